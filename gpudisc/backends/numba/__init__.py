@@ -1,0 +1,34 @@
+"""The tuned CPU backend: Numba kernels that release the interpreter lock, on the thread pool."""
+
+from importlib import import_module
+from typing import Any, cast
+
+from gpudisc.backends.protocol import Backend
+
+_HOMES = {
+    "moments": "scatter",
+    "score": "scoring",
+    "logistic": "newton",
+    "rank": "ranking",
+    "placement_sums": "ranking",
+    "placements": "ranking",
+    "table": "ranking",
+    "resample": "bootstrap",
+    "close_pairs": "pairs",
+}
+
+
+class _Numba:
+    """Imports each primitive on first use, so that a call loads only the kernels it needs."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(name)
+        primitive = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        setattr(self, name, primitive)
+        return primitive
+
+
+def backend() -> Backend:
+    import_module("numba")
+    return cast(Backend, _Numba())

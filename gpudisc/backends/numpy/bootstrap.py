@@ -1,0 +1,106 @@
+"""Resampling as its definition reads: count the draws, trace the curve, reduce it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpudisc.backends.draws import DRAWS_PER_WORD, NODES, TILE, TILE_BITS, Draws, Sampling, words
+from gpudisc.backends.resampling import Plan, Reductions, Request, Side
+from gpudisc.inputs.arrays import to_host
+from gpudisc.threads import spans
+
+BATCH_CELLS = 2**17  # rows × replicates at a time, so that temporaries stay in cache
+
+
+def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+    sampling = plan.sampling
+    walks = [[_on_host(side) for side in walk] for walk in plan.walks]
+    step = max(1, BATCH_CELLS // sum(len(side.units) for side in walks[0]))
+    for outer in spans(len(replicates), max(step, sampling.batch)):
+        draws = sampling.draw(seed, replicates[outer])
+        for inner in spans(len(draws.keys), step):
+            counts = unit_counts(sampling, Draws(draws.keys[inner], draws.totals[inner]))
+            result = Reductions.zeros(len(counts), len(walks), request)
+            for number, (negative, positive) in enumerate(walks):
+                _reduce(_trace(counts, negative), _trace(counts, positive), request, result, number)
+            yield result
+
+
+def _on_host(side: Side) -> Side:
+    units = side.units
+    units = np.arange(units.start, units.stop) if isinstance(units, range) else to_host(units)
+    return Side(units, to_host(side.weights), to_host(side.ends))
+
+
+def unit_counts(sampling: Sampling, draws: Draws) -> np.ndarray:
+    """(replicates, units): how often each unit is drawn. Steps 2 and 3 of `draws`."""
+    if sampling.groups is not None:
+        return draws.totals
+    blocks = [
+        _block_counts(draws.keys, draws.totals[:, block], block * NODES, size)
+        for block, size in enumerate(sampling.sizes.tolist())
+    ]
+    return np.concatenate(blocks, axis=1)
+
+
+def _block_counts(keys: np.ndarray, totals: np.ndarray, base: int, size: int) -> np.ndarray:
+    totals = totals[:, None]
+    while True:
+        nodes = totals.shape[1]
+        streams = words(keys[:, None], base + nodes + np.arange(nodes))
+        if nodes * TILE >= size:
+            return _tile_counts(streams.ravel(), totals.ravel(), min(size, TILE)).reshape(-1, size)
+        first = _set_bits(streams, totals)
+        totals = np.stack([first, totals - first], axis=-1).reshape(len(keys), -1)
+
+
+def _set_bits(streams: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    index = np.arange(bits.max() // 64 + 1)
+    unused = 64 - np.clip(bits[..., None] - 64 * index, 0, 64)
+    kept = words(streams[..., None], index) << unused.astype(np.uint64)
+    return np.bitwise_count(kept).sum(axis=-1, dtype=np.int64)
+
+
+def _tile_counts(streams: np.ndarray, totals: np.ndarray, size: int) -> np.ndarray:
+    most = int(totals.max())
+    if size == TILE:
+        hashes = words(streams[:, None], np.arange(most // DRAWS_PER_WORD + 1))
+        fields = hashes[..., None] >> np.arange(DRAWS_PER_WORD, dtype=np.uint64) * TILE_BITS
+        picks = fields.reshape(len(streams), -1)[:, :most] & (TILE - 1)
+    else:
+        picks = (words(streams[:, None], np.arange(most)) >> TILE_BITS) * size >> (64 - TILE_BITS)
+    cells = picks.view(np.int64) + size * np.arange(len(streams))[:, None]
+    return np.bincount(cells[np.arange(most) < totals[:, None]], minlength=size * len(streams))
+
+
+def _trace(counts: np.ndarray, side: Side) -> np.ndarray:
+    """(replicates, vertices): the class's weight so far."""
+    drawn = counts.take(side.units, axis=1)
+    cumulative = np.zeros((len(counts), drawn.shape[1] + 1))
+    cumulative[:, 1:] = (drawn if side.weights is None else drawn * side.weights).cumsum(axis=1)
+    return cumulative.take(np.concatenate([[0], side.ends]), axis=1)
+
+
+def _reduce(fp: np.ndarray, tp: np.ndarray, request: Request, out: Reductions, walk: int) -> None:
+    each = np.arange(len(fp))[:, None]
+    negatives, positives = fp[:, -1:], tp[:, -1:]
+    strips = np.diff(fp) * (tp[:, 1:] + tp[:, :-1]) / 2
+    out.totals[:, walk] = np.hstack([negatives, positives])
+    out.area[:, walk] = strips.sum(axis=1)
+    if request.precision:
+        flagged = np.where(tp > 0, tp + fp, 1)
+        out.precision[:, walk] = (np.diff(tp) * (tp / flagged)[:, 1:]).sum(axis=1)
+    for number, (a, b) in enumerate(request.objectives):
+        gain, cost = (a * negatives, b * positives) if request.rates else (a, b)
+        best = (gain * tp - cost * fp).argmax(axis=1)[:, None]
+        out.best[:, walk, number] = np.hstack([fp[each, best], tp[each, best], best])
+    if len(request.probes):
+        last = fp.shape[1] - 1
+        if request.axis == "vertex":
+            before = np.minimum(request.probes, last).astype(int)[None]
+        else:
+            along = fp if request.axis == "fp" else tp
+            before = np.array([c.searchsorted(request.probes * c[-1], "right") - 1 for c in along])
+        area = np.hstack([np.zeros_like(negatives), strips.cumsum(axis=1)])
+        for side, vertex in enumerate([before, np.minimum(before + 1, last)]):
+            out.probes[:, walk, :, side] = np.stack([v[each, vertex] for v in (fp, tp, area)], -1)

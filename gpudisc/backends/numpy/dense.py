@@ -1,0 +1,124 @@
+"""Moments, scores and the logistic pass, a chunk of rows at a time."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
+from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.threads import spans
+
+CHUNK_CELLS = 2**18  # 2 MB of float64, so that temporaries stay in cache
+
+
+def _chunks(block: Array, *columns: Array | None, width: int = 0) -> Iterator[tuple[Array, ...]]:
+    for rows in spans(len(block), max(256, CHUNK_CELLS // max(block.shape[1], width))):
+        yield rows, *(None if a is None else to_host(a[rows]) for a in (block, *columns))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def moments(
+    block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
+) -> Moments:
+    chunks = _chunks(block, codes, weights)
+    result = reduce(add, (_moments(x, y, n_classes, w, pooled) for _, x, y, w in chunks))
+    if not result.is_finite():
+        raise NotFinite
+    return result
+
+
+def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bool) -> Moments:
+    if w is not None:
+        if not np.isfinite(x[w == 0]).all():
+            raise NotFinite
+        x, codes, w = x[w > 0], codes[w > 0], w[w > 0]
+    d = x.shape[1]
+    count = np.bincount(codes, minlength=n_classes)
+    weight = count.astype(float) if w is None else np.bincount(codes, w, n_classes).astype(float)
+    mean, scatter = np.zeros((n_classes, d)), np.zeros((1 if pooled else n_classes, d, d))
+    for k in count.nonzero()[0]:
+        members = (codes == k).nonzero()[0]
+        rows = x[members].astype(float, copy=False)
+        first = rows[0].copy()
+        rows -= first
+        gap = (np.ones(len(rows)) if w is None else w[members]) @ rows / weight[k]
+        rows -= gap
+        if w is not None:
+            rows *= np.sqrt(w[members])[:, None]
+        mean[k] = first + gap
+        scatter[0 if pooled else k] += rows.T @ rows
+    return Moments(count, weight, mean, scatter)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
+    result = np.empty(*result_layout(len(block), scorer, output, dtype))
+    for rows, x in _chunks(block, width=len(scorer.offsets)):
+        raw = _raw(x, scorer, dtype)
+        if not np.isfinite(raw).all():
+            raise NotFinite
+        result[rows] = (raw if output == "raw" else _finish(_class_scores(raw, scorer), output)).T
+    return result
+
+
+def _raw(x: Array, scorer: Scorer, dtype: np.dtype) -> Array:
+    """(values, rows): with the rows last, reductions over the classes are vectorised."""
+
+    def product(matrix: Array, centre: Array) -> Array:
+        return matrix.astype(dtype, copy=False) @ (x - centre).astype(dtype, copy=False).T
+
+    if isinstance(scorer, Linear):
+        return product(scorer.weights, scorer.centre) + scorer.offsets.astype(dtype)[:, None]
+    raw = np.empty((len(scorer.centres), len(x)), dtype)
+    for k, centre in enumerate(scorer.centres):
+        whitened = product(scorer.factors[k % len(scorer.factors)], centre)
+        np.einsum("ij,ij->j", whitened, whitened, out=raw[k])
+    return raw
+
+
+def _class_scores(raw: Array, scorer: Scorer) -> Array:
+    if isinstance(scorer, Linear):
+        return np.concatenate([np.zeros_like(raw), raw]) if len(raw) == 1 else raw
+    return scorer.offsets.astype(raw.dtype)[:, None] - raw / 2
+
+
+def _finish(scores: Array, output: Output) -> Array:
+    if output == "label":
+        return scores.argmax(axis=0)
+    if output == "log_odds":
+        return scores[1] - scores[0]
+    scores -= scores.max(axis=0)
+    odds = np.exp(scores)
+    if output == "proba":
+        return odds / odds.sum(axis=0)
+    odds[scores.argmax(axis=0), np.arange(odds.shape[1])] = 0
+    return scores - np.log1p(odds.sum(axis=0))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def logistic(
+    block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
+) -> LogisticSums:
+    chunks = _chunks(block, codes, weights)
+    result = reduce(add, (_logistic(x, y, w, model, sandwich) for _, x, y, w in chunks))
+    if not result.is_finite():
+        raise NotFinite
+    return result
+
+
+def _logistic(x: Array, y: Array, w: Array | None, model: Linear, sandwich: bool) -> LogisticSums:
+    z = np.ones((x.shape[1] + 1, len(x)))
+    np.subtract(x.T, model.centre[:, None], out=z[1:])
+    sign = 1.0 - 2.0 * y
+    against = sign * (model.weights[0] @ z[1:] + model.offsets[0])  # log-odds of the wrong class
+    small = np.exp(-np.abs(against))
+    weight = 1.0 if w is None else w
+    loss = weight * (np.maximum(against, 0) + np.log1p(small))
+    residual = weight * sign * np.where(against > 0, 1, small) / (1 + small)
+    gradient = z @ residual
+    z *= residual if sandwich else np.sqrt(weight * small) / (1 + small)
+    return LogisticSums(float(loss.sum()), gradient, z @ z.T)

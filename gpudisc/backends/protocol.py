@@ -1,0 +1,87 @@
+"""The seam: the operations that touch every row.
+
+A backend is any object, usually a module, with these functions. It knows no statistic, frame
+or file, and trusts its arguments, which `gpudisc.inputs` has checked. It never writes to them.
+Every array argument may be on the host or on a device, and may be read-only. Small results
+(moments, sums, reductions) are on the host.
+
+A *block* is a (rows, d) array of float32 or float64 with any strides and at least one row.
+*Codes* are contiguous uint8 or int32. *Weights* are contiguous float64, or None for all ones.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from gpudisc.backends.ordering import Ordering, PlacementSums, Table
+from gpudisc.backends.resampling import Plan, Reductions, Request
+from gpudisc.backends.scorers import Linear, Output, Scorer
+from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.inputs.arrays import Array
+
+
+class NotFinite(ArithmeticError):
+    """A backend met NaN, or an infinity where none may be. The caller finds the place."""
+
+
+class Backend(Protocol):
+    def moments(
+        self, block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
+    ) -> Moments:
+        """Each class's moments in float64; with `pooled`, one scatter summed over classes.
+
+        Rows are shifted by a row of their class before summing, so a column that is constant
+        within a class has exactly that mean and no scatter. Raises `NotFinite` for NaN or
+        infinity in any row, even one of weight zero, and for overflow.
+        """
+
+    def score(self, block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
+        """One result for each row, computed in `dtype` after centring in float64.
+
+        The result is C-ordered, and on a device only if `block` is. Raises `NotFinite` when a
+        row's raw values are not finite.
+        """
+
+    def logistic(
+        self, block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
+    ) -> LogisticSums:
+        """One Newton pass at the log-odds `model`; `codes` are 0 and 1. Raises `NotFinite`."""
+
+    def rank(self, scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
+        """Sort each class's scores, keeping row numbers if `rows`. Raises `NotFinite` for NaN.
+
+        `scores` are float32, float64, int32 or int64 with any stride, and `positive` is a
+        contiguous boolean mask; either class may be empty. With `reverse`, low scores rank
+        high. The ordering shares no memory with the arguments.
+        """
+
+    def placement_sums(self, ordering: Ordering) -> PlacementSums:
+        """The sums from which the AUC and DeLong's variance follow, for unweighted rows."""
+
+    def placements(self, ordering: Ordering, weights: Array | None) -> Array:
+        """For each row, the weight of the other class that ranks below it, ties counting half.
+
+        Float64, in the rows' own order, where the ordering lives. Needs `ordering.rows`.
+        """
+
+    def table(self, ordering: Ordering) -> Table:
+        """The distinct scores and the rows down to each, where the ordering lives."""
+
+    def resample(
+        self, plan: Plan, request: Request, seed: int, replicates: range
+    ) -> Iterator[Reductions]:
+        """The reductions of those replicates, in order, in batches of well under a second.
+
+        A replicate depends on the plan, the seed and its number alone: see `draws`.
+        """
+
+    def close_pairs(
+        self, block: Array, bounds: np.ndarray, directions: np.ndarray, width: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Between-class pairs of rows whose projections are a gap |D| <= `width` apart.
+
+        `block` is C-ordered float64 and centred, with class k in rows `bounds[k]:bounds[k + 1]`,
+        and `directions` is (m, d). Gives the number of such pairs and the sum of `width` − |D|
+        over them, both float64 of shape (m, K(K − 1)/2), in the order of `np.triu_indices(K, 1)`.
+        """

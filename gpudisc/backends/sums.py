@@ -1,0 +1,69 @@
+"""What a pass over the rows leaves behind. Sums of separate blocks merge with `+`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The first two moments of K classes. A class with no weight has zeros throughout."""
+
+    count: np.ndarray  # (K,) int64: rows of positive weight
+    weight: np.ndarray  # (K,)
+    mean: np.ndarray  # (K, d)
+    scatter: np.ndarray  # (K, d, d), Σ w (x − mean)(x − mean)′; if pooled, their sum as (1, d, d)
+
+    @classmethod
+    def about(
+        cls,
+        shift: np.ndarray,
+        count: np.ndarray,
+        weight: np.ndarray,
+        total: np.ndarray,
+        products: np.ndarray,
+    ) -> "Moments":
+        """From the weighted totals and products of rows less their class's `shift`."""
+        present = (weight > 0)[:, None]
+        gap = total / np.where(present, weight[:, None], 1)
+        scatter = products - _outer(gap, weight, len(products))
+        return cls(count, weight, np.where(present, shift + gap, 0), scatter)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Moments of two sets of rows taken together (Chan, Golub and LeVeque, 1979)."""
+        weight = self.weight + other.weight
+        share = other.weight / np.where(weight > 0, weight, 1)
+        # Updating by the gap keeps the precision that sums of squares lose on large means.
+        gap = other.mean - self.mean
+        scatter = _outer(gap, self.weight * share, len(self.scatter))
+        scatter += self.scatter
+        scatter += other.scatter
+        return Moments(self.count + other.count, weight, self.mean + gap * share[:, None], scatter)
+
+    def is_finite(self) -> bool:
+        diagonal = self.scatter.diagonal(axis1=1, axis2=2)
+        return bool(np.isfinite(self.mean).all() and np.isfinite(diagonal).all())
+
+
+def _outer(vectors: np.ndarray, weight: np.ndarray, layers: int) -> np.ndarray:
+    """weight · v v′ for each class, or their sum if there is one layer. Exactly symmetric."""
+    scaled = vectors * np.sqrt(weight)[:, None]
+    return (scaled.T @ scaled)[None] if layers == 1 else scaled[:, :, None] * scaled[:, None, :]
+
+
+@dataclass(frozen=True)
+class LogisticSums:
+    """One Newton pass, with z = (1, x − centre) and p the fitted probability of code 1."""
+
+    loss: float  # −Σ w log P(y): half the deviance
+    gradient: np.ndarray  # (d + 1,), Σ w (p − y) z
+    hessian: np.ndarray  # (d + 1, d + 1), Σ w p (1 − p) z z′; for a sandwich Σ w² (p − y)² z z′
+
+    def __add__(self, other: "LogisticSums") -> "LogisticSums":
+        return LogisticSums(
+            self.loss + other.loss, self.gradient + other.gradient, self.hessian + other.hessian
+        )
+
+    def is_finite(self) -> bool:
+        sums = self.loss, self.gradient, self.hessian.diagonal()
+        return all(np.isfinite(values).all() for values in sums)

@@ -1,0 +1,1 @@
+"""The one boundary: arrays, frames, labels and weights, checked and converted."""

@@ -1,0 +1,126 @@
+"""Arrays wherever they live. Inside the package an array is NumPy's or CuPy's."""
+
+import sys
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpudisc.errors import BackendError, InputError
+
+Array: TypeAlias = Any
+"""A `numpy.ndarray` on the host or a `cupy.ndarray` on a device."""
+
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def _is(value: Any, library: str, name: str) -> bool:
+    """Whether `value` is a `library.name`, without importing the library."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def on_device(value: Any) -> bool:
+    """Whether `value` is an array, of any library, in a CUDA device's memory."""
+    if isinstance(value, np.ndarray) or not hasattr(type(value), "__dlpack_device__"):
+        return False
+    if _is(value, "pyarrow", "Array"):  # which refuses the question for most of its types
+        return False
+    return value.__dlpack_device__()[0] in _DLPACK_CUDA
+
+
+def namespace(array: Array) -> ModuleType:
+    """`cupy` for a CuPy array, and otherwise `numpy`."""
+    return sys.modules["cupy"] if _is(array, "cupy", "ndarray") else np
+
+
+def to_host(array: Array) -> Any:
+    """A CuPy array copied to the host; anything else, None too, as it is."""
+    return array.get() if _is(array, "cupy", "ndarray") else array
+
+
+def beside(array: Array, other: Array) -> Array:
+    """`array` where `other` lives, copied only if it is elsewhere. None stays None."""
+    if array is None or namespace(other) is np:
+        return to_host(array)
+    with other.device:
+        return namespace(other).asarray(array)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A user's array, tensor, series or list as an array, left where it lives.
+
+    Masked entries are refused; NaN is left for the caller, who can often find it for free.
+    """
+    if type(value) is np.ndarray or _is(value, "cupy", "ndarray"):
+        return value
+    if _is(value, "numpy.ma", "MaskedArray"):
+        refuse_missing(np.ma.getmaskarray(value), name)
+    if _is(value, "torch", "Tensor"):
+        value = value.detach()
+        if value.dtype == sys.modules["torch"].bfloat16:
+            value = value.float()
+    if on_device(value):
+        return _from_dlpack(value, name)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(
+            f"{name} has rows of different lengths. Give every row the same number of values."
+        ) from error
+
+
+def _from_dlpack(value: Any, name: str) -> Array:
+    try:
+        import cupy
+    except ImportError as error:
+        raise BackendError(
+            f"{name} is on a GPU, which needs CuPy. Install gpudisc's cuda12 or cuda13 extra, "
+            "or move the data to the host."
+        ) from error
+    with cupy.cuda.Device(value.__dlpack_device__()[1]):
+        return cupy.from_dlpack(value)
+
+
+def as_vector(value: Any, name: str, rows: int | None = None) -> Array:
+    """One value for each row, as a one-dimensional array; a single column is accepted."""
+    array = as_array(value, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} has shape {array.shape}. Give one value for each row.")
+    check_length(len(array), name, rows)
+    return array
+
+
+def check_length(length: int, name: str, rows: int | None) -> None:
+    """Refuse a column that is empty, or whose length is not the expected `rows`."""
+    if rows is not None and length != rows:
+        raise InputError(
+            f"{name} has {length:,} values for {rows:,} rows. Give one value for each row."
+        )
+    if length == 0:
+        raise InputError(f"{name} is empty. Give at least one row.")
+
+
+def refuse_rows(bad: Array, name: str, fault: str, remedy: str) -> None:
+    """Raise if any of `bad` is true, with the count and the first place, counted from 0."""
+    count = int(bad.sum())
+    if count:
+        row, *column = np.unravel_index(int(bad.argmax()), bad.shape or (1,))
+        place = f"row {row}" + (f", column {column[0]}" if column else "")
+        values = "value, at" if count == 1 else "values, the first at"
+        raise InputError(f"{name} has {count:,} {fault} {values} {place}. {remedy}")
+
+
+def refuse_missing(missing: Array, name: str) -> None:
+    """Raise if any of `missing` is true."""
+    refuse_rows(missing, name, "missing (NaN or null)", "Drop those rows or fill them in.")
+
+
+def like_input(result: Array, original: Any) -> Any:
+    """A per-row result where the user's input lives: CuPy in, CuPy out; torch in, torch out."""
+    if _is(original, "torch", "Tensor"):
+        return sys.modules["torch"].from_dlpack(result).to(original.device)
+    if _is(original, "jax", "Array") and on_device(original):
+        return sys.modules["jax"].numpy.from_dlpack(beside(result, as_array(original, "X")))
+    return beside(result, original)

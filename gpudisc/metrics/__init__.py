@@ -1,0 +1,1 @@
+"""ROC curves, their intervals and tests, and confusion statistics."""

@@ -1,0 +1,1 @@
+"""Moments, Gaussian and logistic models, saved models and the scikit-learn estimators."""
