@@ -5,6 +5,9 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.threads import spans
+
+GROUP_CELLS = 2**16  # projections made and sorted in one call, so that short rows share its cost
 
 
 def close_pairs(
@@ -12,17 +15,33 @@ def close_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     block = to_host(block)
     sums = []
-    for direction in directions:
-        classes = [np.sort(block[start:stop] @ direction) for start, stop in pairwise(bounds)]
+    for part in spans(len(directions), max(1, GROUP_CELLS // len(block))):
+        classes = [np.sort(directions[part] @ block[a:b].T) for a, b in pairwise(bounds)]
         sums.append([_window_sums(x, z, width) for x, z in combinations(classes, 2)])
-    counts, hinges = np.moveaxis(np.array(sums), -1, 0)
+    counts, hinges = np.concatenate(sums, axis=-1).transpose(1, 2, 0)
     return counts, hinges
 
 
-def _window_sums(x: np.ndarray, z: np.ndarray, width: float) -> tuple[float, float]:
-    prefix = np.concatenate([[0], z.cumsum()])
-    low, middle = z.searchsorted(x - width), z.searchsorted(x)
-    high = z.searchsorted(x + width, "right")
-    under = prefix[middle] - prefix[low] - (middle - low) * (x - width)
-    over = (high - middle) * (x + width) - (prefix[high] - prefix[middle])
-    return float((high - low).sum()), float((under + over).sum())
+def _window_sums(x: np.ndarray, z: np.ndarray, width: float) -> np.ndarray:
+    """The count and the hinge for each row of `x` against the same row of `z`, both sorted."""
+    left, right = x - width, x + width
+    low, middle, high = _places(z, left, "left"), _places(z, x, "left"), _places(z, right, "right")
+    prefix = _prefix_sums(z).ravel()
+    at_middle = prefix[middle]
+    under = at_middle - prefix[low] - (middle - low) * left
+    over = (high - middle) * right - (prefix[high] - at_middle)
+    return np.array([(high - low).sum(axis=1), (under + over).sum(axis=1)])
+
+
+def _places(z: np.ndarray, keys: np.ndarray, side: str) -> np.ndarray:
+    """Where each row's keys fall in that row of `z`, as places in the flattened prefix sums."""
+    places = np.array([row.searchsorted(key, side) for row, key in zip(z, keys, strict=True)])
+    return places + (z.shape[1] + 1) * np.arange(len(z))[:, None]
+
+
+def _prefix_sums(z: np.ndarray) -> np.ndarray:
+    """Sums that grow outward from zero, so that a far outlier spoils none but its own."""
+    prefix = np.zeros((len(z), z.shape[1] + 1))
+    prefix[:, 1:] = np.maximum(z, 0).cumsum(axis=1)
+    prefix[:, :-1] -= np.minimum(z, 0)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return prefix
