@@ -1,0 +1,109 @@
+"""The twin of `resample`: draws in Python's integers, and curves traced row by row."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gpudisc.backends.draws import Sampling
+from gpudisc.backends.resampling import Plan, Reductions, Side, summable
+
+
+def word(stream, index):
+    z = (stream + index * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def node_counts(key, block, node, size, draws):
+    stream = word(key, block * 512 + node)
+    if size > 4096:
+        bits = "".join(f"{word(stream, i):064b}"[::-1] for i in range(draws // 64 + 1))
+        first = bits[:draws].count("1")
+        halves = (2 * node, first), (2 * node + 1, draws - first)
+        return [c for half, m in halves for c in node_counts(key, block, half, size // 2, m)]
+    counts = [0] * size
+    for j in range(draws):
+        if size == 4096:
+            counts[word(stream, j // 5) >> 12 * (j % 5) & 4095] += 1
+        else:
+            counts[(word(stream, j) >> 12) * size >> 52] += 1
+    return counts
+
+
+def unit_counts(sampling, key, totals):
+    if sampling.groups is not None:
+        return totals
+    blocks = enumerate(zip(sampling.sizes.tolist(), totals, strict=True))
+    return [c for block, (size, m) in blocks for c in node_counts(key, block, 1, size, m)]
+
+
+def trace(side, counts):
+    """The class's weight at every vertex."""
+    values = [0.0]
+    for start, stop in pairwise([0, *side.ends.tolist()]):
+        value = values[-1]
+        for row in range(start, stop):
+            value += counts[side.units[row]] * (1 if side.weights is None else side.weights[row])
+        values.append(float(value))
+    return values
+
+
+def reduce(fp, tp, request):
+    """Totals, area, precision, best and probes of one curve."""
+    vertices = range(len(fp))
+    areas, precision = [0.0], 0.0
+    for g in vertices[1:]:
+        areas.append(areas[-1] + (fp[g] - fp[g - 1]) * (tp[g] + tp[g - 1]) / 2)
+        if request.precision and tp[g] > tp[g - 1]:
+            precision += (tp[g] - tp[g - 1]) * tp[g] / (tp[g] + fp[g])
+    best, probes = [], []
+    for a, b in request.objectives:
+        gain, cost = (a * fp[-1], b * tp[-1]) if request.rates else (a, b)
+        values = [gain * tp[g] - cost * fp[g] for g in vertices]
+        g = values.index(max(values))
+        best.append([fp[g], tp[g], g])
+    along = np.array({"fp": fp, "tp": tp, "vertex": vertices}[request.axis])
+    for probe in request.probes:
+        g = (along <= probe * (1 if request.axis == "vertex" else along[-1])).nonzero()[0][-1]
+        probes.append([[fp[v], tp[v], areas[v]] for v in (g, min(g + 1, vertices[-1]))])
+    best, probes = np.reshape(best, (-1, 3)), np.reshape(probes, (-1, 2, 3))
+    return [fp[-1], tp[-1]], areas[-1], precision, best, probes
+
+
+def resample(plan, request, seed, replicates):
+    draws = plan.sampling.draw(seed, replicates)
+    rows = []
+    for key, totals in zip(draws.keys.tolist(), draws.totals.tolist(), strict=True):
+        counts = unit_counts(plan.sampling, key, totals)
+        walks = [reduce(trace(n, counts), trace(p, counts), request) for n, p in plan.walks]
+        rows.append(list(zip(*walks, strict=True)))
+    return Reductions(*(np.array(column, float) for column in zip(*rows, strict=True)))
+
+
+def plan(y, scores, *, weights=None, clusters=None, groups=None, stratified=False, ranges=False):
+    """The plan that draws rows, `clusters` numbered from 0, or rows that stand for `groups`.
+
+    With `ranges`, the rows are numbered in the first ordering, whose units are then ranges.
+    """
+    y = np.asarray(y, bool)
+    runs = int((~y).sum()), int(y.sum())
+    order = np.lexsort((-np.asarray(scores[0]), y)) if ranges else y.argsort(kind="stable")
+    units = order.argsort() if clusters is None else clusters
+    walks = []
+    for number, score in enumerate(np.asarray(scores, float)):
+        sides, distinct = [], np.unique(-score)
+        for members, first in ((~y).nonzero()[0], 0), (y.nonzero()[0], runs[0]):
+            rows = members[np.argsort(-score[members], kind="stable")]
+            ranged = ranges and number == 0
+            sides.append(
+                Side(
+                    range(first, first + len(rows)) if ranged else units[rows].astype(np.int32),
+                    None if weights is None else summable(weights[rows]),
+                    (-score[rows]).searchsorted(distinct, "right"),
+                )
+            )
+        walks.append(tuple(sides))
+    runs = runs if clusters is None else (int(clusters.max()) + 1,)
+    sampling = Sampling(runs, stratified, None if groups is None else groups[order])
+    return Plan(sampling, tuple(walks))
