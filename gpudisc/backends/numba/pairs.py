@@ -2,9 +2,10 @@
 
 For sorted classes x and z, the pairs within a width w of x[i] are the z between the places of
 x[i] − w and x[i] + w. Those places, and that of x[i] itself, come from three merges without
-branches. A merge waits on its own loads, so the three share one loop and run in the time of one.
-Each class is followed by +inf, which ends its merges with no test of bounds. The sorting is
-NumPy's, which uses SIMD and releases the interpreter lock.
+branches. A merge waits on its own loads and comparisons, so the three share one loop, and compare
+integer keys, which answer in half the time of floats. Each class is followed by +inf, which ends
+its merges with no test of bounds. The sorting is NumPy's, which uses SIMD and releases the
+interpreter lock.
 """
 
 from itertools import pairwise
@@ -16,10 +17,9 @@ from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 
 TILE_ROWS = 128  # a transposed tile of a few dozen columns stays in L1
-TASK_CELLS = 2**15  # projections for a task: a tenth of a millisecond, well over its overhead
-GROUP_CELLS = 2**20  # projections held at once, to stay in L3 ...
-GROUP_DIRECTIONS = 8  # ... but this many directions share a read of a long block ...
-MOST_CELLS = 2**24  # ... if they fit in 128 MB
+TASK_CELLS = 2**16  # projections for a task: they stay in L2, and take well over its overhead
+GROUP_DIRECTIONS = 8  # at least this many directions share a read of the block ...
+MOST_CELLS = 2**24  # ... if the projections of all threads fit in 128 MB
 
 
 def close_pairs(
@@ -27,15 +27,18 @@ def close_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     block, bounds = _frozen(block, np.float64), _frozen(bounds, np.int64)
     directions = _frozen(directions, np.float64)
-    rows, classes = len(block), len(bounds) - 1
-    sharing = min(max(GROUP_DIRECTIONS, thread_count()), MOST_CELLS // rows)
-    group = max(GROUP_CELLS // rows, sharing, 1)
+    rows, classes, threads = len(block), len(bounds) - 1, thread_count()
     sums = np.empty((len(directions), classes * (classes - 1) // 2, 2))
-    buffer = np.empty((min(group, len(directions)), rows + classes))
-    buffer[:, bounds[1:] + np.arange(classes)] = np.inf
-    for part in spans(len(directions), group):
-        z = buffer[: part.stop - part.start]
-        _group_sums(block, bounds, directions[part], float(width), z, sums[part])
+
+    def run(group: slice) -> None:
+        _group_sums(block, bounds, directions[group], float(width), sums[group])
+
+    held = max(1, MOST_CELLS // rows)
+    if min(held, len(directions)) >= GROUP_DIRECTIONS * threads:
+        parallel_map(run, spans(len(directions), max(GROUP_DIRECTIONS, TASK_CELLS // rows)))
+    else:  # the threads share each group instead
+        for group in spans(len(directions), held):
+            run(group)
     return sums[..., 0], sums[..., 1]
 
 
@@ -46,11 +49,11 @@ def _frozen(array: Array, dtype: type) -> np.ndarray:
     return view
 
 
-def _group_sums(
-    block: Array, bounds: Array, directions: Array, width: float, z: Array, sums: Array
-) -> None:
+def _group_sums(block: Array, bounds: Array, directions: Array, width: float, sums: Array) -> None:
     classes = list(enumerate(pairwise(bounds.tolist())))
-    step = max(TILE_ROWS, 4 * TASK_CELLS // len(z))
+    z = np.empty((len(directions), len(block) + len(classes)))
+    z[:, bounds[1:] + np.arange(len(classes))] = np.inf
+    step = max(TILE_ROWS, 8 * TASK_CELLS // len(z))
     pieces = [
         (first, min(first + step, stop), k)
         for k, (start, stop) in classes
@@ -96,14 +99,18 @@ def _window_sums(z: Array, bounds: Array, width: float, sums: Array) -> None:
     for k in range(classes):
         longest = max(longest, bounds[k + 1] - bounds[k])
     places = np.empty((3, longest + 1), np.uint32)
+    keys = np.empty((4, longest + 1), np.int64)
     prefix = np.empty(longest + 1)
     for a in range(len(z)):
         for j in range(1, classes):
             second = z[a, bounds[j] + j : bounds[j + 1] + j + 1]
             _prefix_sums(second, prefix)
+            _keys(second, 0.0, keys[3])
             for i in range(j):
                 first = z[a, bounds[i] + i : bounds[i + 1] + i + 1]
-                _merge(first, second, width, places[0], places[1], places[2])
+                for side in range(3):
+                    _keys(first, (side - 1) * width, keys[side])
+                _merge(keys, len(first) + len(second) - 2, places)
                 pair = i * (2 * classes - i - 1) // 2 + j - i - 1
                 sums[a, pair, 0], sums[a, pair, 1] = _hinges(first, prefix, width, places)
 
@@ -125,15 +132,23 @@ def _prefix_sums(z: Array, prefix: Array) -> None:
 
 
 @kernel()
-def _merge(x: Array, z: Array, width: float, low: Array, middle: Array, high: Array) -> None:
+def _keys(x: Array, shift: float, keys: Array) -> None:
+    """Integers in the order of x + shift, with −0 equal to 0."""
+    for i in range(len(x)):
+        bits = np.float64(x[i] + shift).view(np.int64)
+        keys[i] = -(bits & 0x7FFF_FFFF_FFFF_FFFF) if bits < 0 else bits
+
+
+@kernel()
+def _merge(keys: Array, steps: int, places: Array) -> None:
     """For each x, how many z are under x − width, under x, and at most x + width."""
+    left, x, right, z = keys[0], keys[1], keys[2], keys[3]
+    low, middle, high = places[0], places[1], places[2]
     one = np.uint64(1)
     i = j = k = p = q = r = np.uint64(0)
-    for _ in range(len(x) + len(z) - 2):
+    for _ in range(steps):
         low[i], middle[j], high[k] = p, q, r
-        a = np.uint64(z[p] < x[i] - width)
-        b = np.uint64(z[q] < x[j])
-        c = np.uint64(z[r] <= x[k] + width)
+        a, b, c = np.uint64(z[p] < left[i]), np.uint64(z[q] < x[j]), np.uint64(z[r] <= right[k])
         p, q, r = p + a, q + b, r + c
         i, j, k = i + (one - a), j + (one - b), k + (one - c)
 
