@@ -16,14 +16,21 @@ def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iter
     sampling = plan.sampling
     walks = [[_on_host(side) for side in walk] for walk in plan.walks]
     step = max(1, BATCH_CELLS // sum(len(side.units) for side in walks[0]))
-    for outer in spans(len(replicates), max(step, sampling.batch)):
-        draws = sampling.draw(seed, replicates[outer])
+    for part in aligned(replicates, max(1, step // sampling.batch) * sampling.batch):
+        draws = sampling.draw(seed, part)
         for inner in spans(len(draws.keys), step):
             counts = unit_counts(sampling, Draws(draws.keys[inner], draws.totals[inner]))
             result = Reductions.zeros(len(counts), len(walks), request)
             for number, (negative, positive) in enumerate(walks):
                 _reduce(_trace(counts, negative), _trace(counts, positive), request, result, number)
             yield result
+
+
+def aligned(replicates: range, step: int) -> list[range]:
+    """The replicates, cut at the multiples of `step`, so that no host batch is drawn twice."""
+    first, stop = replicates.start, replicates.stop
+    cuts = range(first - first % step, stop, step) if replicates else ()
+    return [range(max(cut, first), min(cut + step, stop)) for cut in cuts]
 
 
 def _on_host(side: Side) -> Side:

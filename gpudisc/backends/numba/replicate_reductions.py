@@ -1,0 +1,217 @@
+"""Precision, best vertices and probes, by tracing segments again from their corners.
+
+The corners say which segments can hold a best vertex or a probe, and only those are visited.
+Each reduction is a kernel of its own, so a call compiles only what it asks for. The terms and
+layouts are those of `replicate_curves`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.numba.replicate_curves import AREA, FP, TP, at_vertex, sum_rows
+from gpudisc.backends.numba.replicate_lanes import (
+    LANES,
+    any_lane,
+    inlined,
+    lane_kernel,
+    load,
+    spread,
+    store,
+    where,
+)
+
+VERTEX = 2
+AXES = {"fp": FP, "tp": TP, "vertex": VERTEX}
+
+
+@inlined
+def _revisit(
+    sums: np.ndarray, corners: np.ndarray, counts: np.ndarray, walk: tuple, segment: int
+) -> tuple[Any, Any]:
+    """Both sides' sums through a segment, from its corner on."""
+    negatives, positives, cuts = walk
+    first, last = cuts[segment], cuts[segment + 1]
+    return (
+        sum_rows(sums[FP], load(corners[FP], segment), counts, negatives, first, last),
+        sum_rows(sums[TP], load(corners[TP], segment), counts, positives, first, last),
+    )
+
+
+@inlined
+def _greater(a: Any, b: Any) -> Any:
+    return where(a > b, a, b)
+
+
+@lane_kernel
+def sum_precision(
+    parts: np.ndarray,  # (packs, segments, LANES), written
+    corners: np.ndarray,
+    counts: np.ndarray,
+    walk: tuple,
+    start: int,  # the jobs to do; each is one segment of one pack
+    stop: int,
+    sums: np.ndarray,  # scratch
+    rises: np.ndarray,  # (SEGMENT + 1,) int64, scratch
+) -> None:
+    fps, tps, zero = sums[FP], sums[TP], spread(0.0)
+    for job in range(start, stop):
+        pack, segment = job // parts.shape[1], job % parts.shape[1]
+        negative_rows, positive_rows = _revisit(sums, corners[pack], counts[pack], walk, segment)
+        # Division is the cost, so it is kept for the steps that have a positive row.
+        (ends, end), found = positive_rows, np.uint64(0)
+        for step in range(len(ends)):
+            rises[found] = step
+            found += np.uint64(ends[step] > end)
+            end = ends[step]
+        tp, total = load(corners[pack, TP], segment), zero
+        for rise in range(found):
+            place = np.uint64(rises[rise])
+            fp, next_tp = at_vertex(fps, negative_rows, place), at_vertex(tps, positive_rows, place)
+            total = total + where(next_tp > zero, (next_tp - tp) * (next_tp / (next_tp + fp)), zero)
+            tp = next_tp
+        store(parts[pack], segment, total)
+
+
+@lane_kernel
+def find_best(
+    best: np.ndarray,  # as in `Reductions`, written
+    ordering: int,
+    objectives: np.ndarray,  # (objectives, 2)
+    rates: bool,
+    corners: np.ndarray,
+    counts: np.ndarray,
+    walk: tuple,
+    start: int,  # the jobs to do; each is one objective of one pack
+    stop: int,
+    sums: np.ndarray,  # scratch
+    found: np.ndarray,  # (3, LANES), scratch
+) -> None:
+    cuts, zero = walk[2], spread(0.0)
+    segments = len(cuts) - 1
+    for job in range(start, stop):
+        pack, number = job // len(objectives), job % len(objectives)
+        fps, tps = corners[pack, FP], corners[pack, TP]
+        gain, cost = spread(objectives[number, 0]), spread(objectives[number, 1])
+        if rates:
+            gain, cost = gain * load(fps, segments), cost * load(tps, segments)
+        floor = top = best_fp = best_tp = best_vertex = zero
+        for corner in range(segments + 1):
+            floor = _greater(gain * load(tps, corner) - cost * load(fps, corner), floor)
+        for segment in range(segments):
+            # Rounding is monotone, so no vertex of the segment can exceed this.
+            most = where(gain > zero, load(tps, segment + 1), load(tps, segment))
+            least = where(cost > zero, load(fps, segment), load(fps, segment + 1))
+            ceiling = gain * most - cost * least
+            if not any_lane((ceiling >= floor) & (ceiling > top)):
+                continue
+            negative_rows, positive_rows = _revisit(
+                sums, corners[pack], counts[pack], walk, segment
+            )
+            for step in range(cuts[segment + 1] - cuts[segment]):
+                fp = at_vertex(sums[FP], negative_rows, step)
+                tp = at_vertex(sums[TP], positive_rows, step)
+                value = gain * tp - cost * fp
+                better = value > top
+                top = where(better, value, top)
+                best_fp, best_tp = where(better, fp, best_fp), where(better, tp, best_tp)
+                best_vertex = where(better, spread(cuts[segment] + step + 1), best_vertex)
+        store(found, FP, best_fp)
+        store(found, TP, best_tp)
+        store(found, VERTEX, best_vertex)
+        for lane in range(min(LANES, len(best) - pack * LANES)):
+            for part in range(3):
+                best[pack * LANES + lane, ordering, number, part] = found[part, lane]
+
+
+@inlined
+def _trace(
+    curve: np.ndarray,
+    sums: np.ndarray,
+    corners: np.ndarray,
+    counts: np.ndarray,
+    walk: tuple,
+    segment: int,
+) -> None:
+    """FP, TP and the area at every vertex of a segment, its corner first."""
+    negative_rows, positive_rows = _revisit(sums, corners, counts, walk, segment)
+    fps, tps, areas = curve[FP], curve[TP], curve[AREA]
+    fp, tp, area = (
+        load(corners[FP], segment),
+        load(corners[TP], segment),
+        load(corners[AREA], segment),
+    )
+    store(fps, 0, fp)
+    store(tps, 0, tp)
+    store(areas, 0, area)
+    for step in range(len(negative_rows[0])):
+        next_fp = at_vertex(sums[FP], negative_rows, step)
+        next_tp = at_vertex(sums[TP], positive_rows, step)
+        area = area + (next_fp - fp) * (next_tp + tp) * spread(0.5)
+        fp, tp = next_fp, next_tp
+        store(fps, step + 1, fp)
+        store(tps, step + 1, tp)
+        store(areas, step + 1, area)
+
+
+@inlined
+def _last_within(values: np.ndarray, lane: int, length: int, target: float) -> int:
+    """The last of the first `length` values that is at most `target`, as the first one is."""
+    low = 0
+    while length > 1:
+        half = length >> 1
+        low += half * (values[np.uint64(low + half), lane] <= target)
+        length -= half
+    return low
+
+
+@lane_kernel
+def read_probes(
+    out: np.ndarray,  # `Reductions.probes`, written
+    ordering: int,
+    probes: np.ndarray,
+    axis: int,
+    corners: np.ndarray,
+    counts: np.ndarray,
+    walk: tuple,
+    start: int,  # the packs to do
+    stop: int,
+    sums: np.ndarray,  # scratch
+    curve: np.ndarray,  # (3, SEGMENT + 1, LANES), scratch
+    targets: np.ndarray,  # (1, LANES), scratch: the coordinate of each lane's next probe
+    done: np.ndarray,  # (LANES,) int64, scratch: the probes that each lane has read
+) -> None:
+    cuts = walk[2]
+    for pack in range(start, stop):
+        lanes, along = min(LANES, len(out) - pack * LANES), corners[pack, axis]
+        for lane in range(LANES):
+            done[lane] = 0
+            scale = 1.0 if axis == VERTEX else along[-1, lane]
+            targets[0, lane] = probes[0] * scale if lane < lanes else np.inf
+        for segment in range(len(cuts) - 1):
+            first, last = cuts[segment], cuts[segment + 1]
+            reach = spread(last) if axis == VERTEX else load(along, segment + 1)
+            if not any_lane(reach > load(targets, 0)):
+                continue
+            _trace(curve, sums, corners[pack], counts[pack], walk, segment)
+            for lane in range(lanes):
+                scale = 1.0 if axis == VERTEX else along[-1, lane]
+                end = float(last) if axis == VERTEX else along[segment + 1, lane]
+                probe, target = done[lane], targets[0, lane]
+                while target < end:
+                    if axis == VERTEX:
+                        vertex = int(target) - first
+                    else:
+                        vertex = _last_within(curve[axis], lane, last - first, target)
+                    pair = out[pack * LANES + lane, ordering, probe]
+                    for part in range(3):
+                        pair[0, part] = curve[part, vertex, lane]
+                        pair[1, part] = curve[part, vertex + 1, lane]
+                    probe += 1
+                    target = probes[probe] * scale if probe < len(probes) else np.inf
+                done[lane], targets[0, lane] = probe, target
+        for lane in range(lanes):
+            for probe in range(done[lane], len(probes)):
+                pair = out[pack * LANES + lane, ordering, probe]
+                for part in range(3):
+                    pair[0, part] = pair[1, part] = corners[pack, part, -1, lane]
