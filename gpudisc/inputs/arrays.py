@@ -14,7 +14,7 @@ Array: TypeAlias = Any
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 
 
-def _is(value: Any, library: str, name: str) -> bool:
+def is_a(value: Any, library: str, name: str) -> bool:
     """Whether `value` is a `library.name`, without importing the library."""
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
@@ -23,19 +23,19 @@ def on_device(value: Any) -> bool:
     """Whether `value` is an array, of any library, in a CUDA device's memory."""
     if isinstance(value, np.ndarray) or not hasattr(type(value), "__dlpack_device__"):
         return False
-    if _is(value, "pyarrow", "Array"):  # which refuses the question for most of its types
+    if is_a(value, "pyarrow", "Array"):  # which refuses the question for most of its types
         return False
     return value.__dlpack_device__()[0] in _DLPACK_CUDA
 
 
 def namespace(array: Array) -> ModuleType:
     """`cupy` for a CuPy array, and otherwise `numpy`."""
-    return sys.modules["cupy"] if _is(array, "cupy", "ndarray") else np
+    return sys.modules["cupy"] if is_a(array, "cupy", "ndarray") else np
 
 
 def to_host(array: Array) -> Any:
     """A CuPy array copied to the host; anything else, None too, as it is."""
-    return array.get() if _is(array, "cupy", "ndarray") else array
+    return array.get() if is_a(array, "cupy", "ndarray") else array
 
 
 def beside(array: Array, other: Array) -> Array:
@@ -51,14 +51,16 @@ def as_array(value: Any, name: str) -> Array:
 
     Masked entries are refused; NaN is left for the caller, who can often find it for free.
     """
-    if type(value) is np.ndarray or _is(value, "cupy", "ndarray"):
+    if type(value) is np.ndarray or is_a(value, "cupy", "ndarray"):
         return value
-    if _is(value, "numpy.ma", "MaskedArray"):
+    if is_a(value, "numpy.ma", "MaskedArray"):
         refuse_missing(np.ma.getmaskarray(value), name)
-    if _is(value, "torch", "Tensor"):
+    if is_a(value, "torch", "Tensor"):
         value = value.detach()
         if value.dtype == sys.modules["torch"].bfloat16:
             value = value.float()
+        if not value.is_cuda:
+            value = value.cpu()
     if on_device(value):
         return _from_dlpack(value, name)
     try:
@@ -117,10 +119,17 @@ def refuse_missing(missing: Array, name: str) -> None:
     refuse_rows(missing, name, "missing (NaN or null)", "Drop those rows or fill them in.")
 
 
+def missing_objects(array: np.ndarray) -> np.ndarray:
+    """Which entries of a one-dimensional object array are None, NaN, NaT or pandas' NA."""
+    absent = getattr(sys.modules.get("pandas"), "NA", None)
+    flags = (item is None or item is absent or bool(item != item) for item in array)
+    return np.fromiter(flags, np.bool_, len(array))
+
+
 def like_input(result: Array, original: Any) -> Any:
     """A per-row result where the user's input lives: CuPy in, CuPy out; torch in, torch out."""
-    if _is(original, "torch", "Tensor"):
+    if is_a(original, "torch", "Tensor"):
         return sys.modules["torch"].from_dlpack(result).to(original.device)
-    if _is(original, "jax", "Array") and on_device(original):
+    if is_a(original, "jax", "Array") and on_device(original):
         return sys.modules["jax"].numpy.from_dlpack(beside(result, as_array(original, "X")))
     return beside(result, original)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import Array, as_vector, namespace, refuse_missing, to_host
+from gpudisc.inputs.arrays import Array, as_vector, namespace, on_device
+from gpudisc.inputs.coding import code_column
+from gpudisc.inputs.counting import extremes
 
 _UNDERSTOOD = [(0, 1), (-1, 1), ("no", "yes"), ("false", "true")]
 
@@ -20,30 +22,28 @@ class Labels:
 
 
 def encode(value: Any, name: str = "y", rows: int | None = None) -> Labels:
-    """Labels, levels or cluster names of any type, from an array, series or list."""
-    labels = as_vector(value, name, rows)
-    refuse_missing(labels != labels, name)
-    classes, codes = namespace(labels).unique(labels, return_inverse=True)
-    return Labels(to_host(classes), codes.astype(np.uint8 if len(classes) <= 256 else np.int32))
+    """Labels, levels or cluster names of any type, from an array, series or list.
+
+    The classes keep the labels' type, and text from a frame becomes an object array. The result
+    shares no memory with `value`. Missing labels are refused.
+
+    >>> encode(["b", "a", "b"])
+    Labels(classes=array(['a', 'b'], dtype='<U1'), codes=array([1, 0, 1], dtype=uint8))
+    """
+    return Labels(*code_column(value, name, rows))
 
 
 def positive_index(classes: np.ndarray, positive: Any = None, name: str = "y") -> int:
     """The place of the positive class among `classes`, inferred only where that is safe."""
-    labels = classes.tolist()
     if positive is not None:
-        if positive not in labels:
-            raise InputError(
-                f"The positive class {quoted(positive)} is not in {name}, whose labels are "
-                f"{listed(labels)}. Name one of those."
-            )
-        return labels.index(positive)
-    folded = [label.lower() if isinstance(label, str) else label for label in labels]
+        return _named_index(classes, positive, name)
+    folded = [_folded(label) for label in _shown(classes[:3])]
     for no, yes in _UNDERSTOOD:
-        if folded in ([no, yes], [yes, no]):
+        if classes.dtype.kind not in "mM" and folded in ([no, yes], [yes, no]):
             return folded.index(yes)
     raise InputError(
-        f"The labels of {name} are {listed(labels)}, and which is positive cannot be told. "
-        "Name it with positive=."
+        f"The labels of {name} are {listed(_shown(classes))}, and which is positive cannot be "
+        "told. Name it with positive=."
     )
 
 
@@ -52,18 +52,62 @@ def binary(value: Any, positive: Any = None, name: str = "y") -> tuple[Array, np
 
     The mask may share memory with `value`: copy it before keeping it.
     """
-    labels = encode(value, name)
-    if len(labels.classes) == 1:
+    if (flags := _flags(value, name)) is not None:
+        classes = np.array([0, 1], flags.dtype)
+        mask = flags.view(np.bool_)
+        if positive_index(classes, positive, name) == 1:
+            return mask, classes
+        return ~mask, classes[::-1]
+    classes, codes = code_column(value, name, None)
+    if len(classes) == 1:
         raise InputError(
-            f"{name} has only one class, {listed(labels.classes.tolist())}. "
-            "Give rows of both classes."
+            f"{name} has only one class, {listed(_shown(classes))}. Give rows of both classes."
         )
-    if len(labels.classes) > 2:
+    if len(classes) > 2:
         raise InputError(
-            f"{name} has {len(labels.classes):,} classes ({listed(labels.classes.tolist())}) "
+            f"{name} has {len(classes):,} classes ({listed(_shown(classes))}) "
             "where two are needed. Merge them into two, or use multiclass_auc."
         )
-    mask = labels.codes.view(np.bool_)
-    if positive_index(labels.classes, positive, name) == 1:
-        return mask, labels.classes
-    return ~mask, labels.classes[::-1]
+    mask = codes.view(np.bool_)
+    if positive_index(classes, positive, name) == 1:
+        return mask, classes
+    return namespace(mask).logical_not(mask, out=mask), classes[::-1]
+
+
+def _flags(value: Any, name: str) -> Array | None:
+    """`value` if it is a mask already: contiguous bytes that hold 0 and 1, and both of them."""
+    if type(value) is not np.ndarray and not on_device(value):
+        return None
+    flags = as_vector(value, name)
+    if flags.dtype.kind in "biu" and flags.itemsize == 1 and flags.flags.c_contiguous:
+        return flags if extremes(flags.view(np.uint8)) == (0, 1) else None
+    return None
+
+
+def _named_index(classes: np.ndarray, positive: Any, name: str) -> int:
+    if not isinstance(positive, list | tuple | set | dict) and not getattr(positive, "ndim", 0):
+        # NumPy's scalars know that float32 0.1 is 0.1, and Python's that a date is that date.
+        for index, (scalar, plain) in enumerate(zip(classes, classes.tolist(), strict=True)):
+            if _equal(plain, positive) or _equal(scalar, positive):
+                return index
+    raise InputError(
+        f"The positive class {quoted(positive)} is not in {name}, whose labels are "
+        f"{listed(_shown(classes))}. Name one of those."
+    )
+
+
+def _equal(label: Any, other: Any) -> bool:
+    try:
+        return bool(label == other)
+    except (TypeError, ValueError):  # pandas' NA, or a sequence
+        return False
+
+
+def _folded(label: Any) -> Any:
+    text = label.decode("latin-1") if isinstance(label, bytes) else label
+    return text.lower() if isinstance(text, str) else text
+
+
+def _shown(classes: np.ndarray) -> list[Any]:
+    """The labels as users know them: `tolist` would turn times into integers."""
+    return list(classes) if classes.dtype.kind in "mMf" else classes.tolist()

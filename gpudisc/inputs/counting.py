@@ -1,0 +1,270 @@
+"""Numbers as codes, without sorting the rows: `np.unique` would cost more than a fit.
+
+Each function gives the sorted distinct values and each row's place among them. Long arrays are
+worked in chunks on the thread pool, so that a chunk is read from memory once.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from gpudisc.inputs.arrays import Array, namespace, refuse_missing, to_host
+from gpudisc.threads import parallel_map, spans
+
+Coded: TypeAlias = tuple[np.ndarray, Array]
+Value = TypeVar("Value")
+
+CHUNK = 1 << 17  # rows: stays in cache, and is long enough to hide the interpreter's share
+SHORT = 1 << 13  # rows up to which the number of calls matters more than the passes
+SAMPLE = 1024  # rows looked at to guess the labels
+FEW = 12  # labels up to which one comparison for each beats a table
+
+
+def code_type(n_classes: int) -> type[np.integer]:
+    return np.uint8 if n_classes <= 256 else np.int32
+
+
+def each_chunk(function: Callable[[slice], Value], rows: int) -> list[Value]:
+    return parallel_map(function, spans(rows, CHUNK))
+
+
+def sample(values: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows; the step is odd, so that alternating labels all show."""
+    return values[:: len(values) // SAMPLE | 1]
+
+
+def recode(table: np.ndarray, codes: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`table[codes]`, in `out`, or else over `codes` if they have the table's type."""
+    if out is None:
+        out = codes if table.dtype == codes.dtype else np.empty(len(codes), table.dtype)
+    result, entries = out, table[:257].tolist()
+    if len(table) <= 256 and entries == list(range(len(table))):
+        result[:] = codes
+    elif entries == [1, 0]:
+        np.equal(codes, 0, out=result.view(np.bool_) if result.itemsize == 1 else result)
+    else:
+        each_chunk(lambda rows: table.take(codes[rows], out=result[rows], mode="clip"), len(codes))
+    return result
+
+
+def code_numbers(values: np.ndarray, name: str) -> Coded:
+    """Booleans, integers or floats on the host."""
+    if len(values) <= SHORT:
+        return code_whole(values, name)
+    if values.dtype.kind == "b":
+        return _code_booleans(values)
+    seen = distinct(sample(values))
+    if values.dtype.kind != "f" and int(seen[-1]) - int(seen[0]) < _widest_table(len(values)):
+        coded = _count(values, seen)
+    else:
+        coded = match(values, seen)
+    return coded or _search(values, name)
+
+
+def code_whole(values: Array, name: str) -> Coded:
+    """Numbers by operations on the whole array: for short ones, and for any on a device."""
+    xp = namespace(values)
+    numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
+    low, high = extremes(numbers)
+    if low != low:
+        refuse_missing(values != values, name)
+    if low == high or (values.dtype.kind == "b" and low):
+        return np.array([low], values.dtype), xp.zeros(len(values), np.uint8)
+    upper = numbers != low
+    if _two_valued(values, upper, low, high):
+        return np.array([low, high], values.dtype), upper.view(np.uint8)
+    if high - low < _widest_table(len(values)) and _whole(values):
+        offsets = _offsets(values, low)
+        present = xp.zeros(int(high - low) + 1, np.bool_)
+        present[offsets] = True
+        places = to_host(present).nonzero()[0]
+        if len(places) < len(present):
+            offsets = (present.cumsum() - 1).astype(code_type(len(places))).take(offsets)
+        return _raised(places, low, values.dtype), offsets.astype(
+            code_type(len(places)), copy=False
+        )
+    classes = xp.unique(values)
+    return to_host(classes), classes.searchsorted(values).astype(code_type(len(classes)))
+
+
+def extremes(values: Array) -> tuple[Any, Any]:
+    """The least and the greatest value as Python numbers, both NaN if any is."""
+    if isinstance(values, np.ndarray):
+        if len(values) <= SHORT:  # where these start up several times faster than min and max
+            return values.item(values.argmin()), values.item(values.argmax())
+        return values.min().item(), values.max().item()
+    low, high = namespace(values).stack([values.min(), values.max()]).tolist()  # one wait
+    return low, high
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique` by sorting, which for numbers is faster than its hashing. Keeps every NaN."""
+    ordered = np.sort(values)
+    first = np.ones(len(ordered), np.bool_)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first]
+
+
+def match(values: np.ndarray, classes: np.ndarray, most: int = FEW) -> Coded | None:
+    """Compare each row with each of `classes`, a sorted guess. None if over `most` occur."""
+    codes = np.empty(len(values), np.uint8)
+    missed: list[np.ndarray] = []
+
+    def compare(rows: slice) -> None:
+        if any(len(others) > most for others in missed):
+            return
+        chunk, out = values[rows], codes[rows]
+        known = chunk == classes[-1:]
+        np.multiply(known.view(np.uint8), len(classes) - 1, out=out)
+        for code in range(len(classes) - 1):
+            equal = chunk == classes[code : code + 1]
+            known |= equal
+            if code:
+                out += equal.view(np.uint8) * code
+        if not known.all():
+            missed.append(distinct(chunk[~known]))
+
+    while len(classes) <= most and (classes == classes).all():
+        each_chunk(compare, len(values))
+        if not missed:
+            return classes, codes
+        classes = distinct(np.concatenate([classes, *missed]))
+        missed.clear()
+    return None
+
+
+def _widest_table(rows: int) -> int:
+    """The widest range of integers for which a slot each is cheaper than sorting."""
+    return min(4 * rows + 1024, 1 << 30)
+
+
+def _two_valued(values: Array, upper: Array, low: Any, high: Any) -> bool:
+    if values.dtype.kind == "b" or (values.dtype.kind != "f" and high - low == 1):
+        return True
+    if values.dtype.kind != "f" and high - low != 2:  # −1 and 1 are worth a look
+        return False
+    return not (upper ^ (values == high)).any()
+
+
+def _whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool((namespace(values).floor(values) == values).all())
+
+
+def _offsets(values: Array, low: Any) -> Array:
+    """`values − low` as indices, where the difference may not fit the values' own type."""
+    if values.dtype.itemsize < 8:
+        values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+    return (values - low if low else values).astype(np.intp, copy=False)
+
+
+def _raised(offsets: np.ndarray, low: Any, dtype: np.dtype) -> np.ndarray:
+    """The inverse of `_offsets`."""
+    wide = offsets.astype(np.uint64) if dtype.kind == "u" else offsets
+    return (wide + low if low else wide).astype(dtype)
+
+
+def _code_booleans(values: np.ndarray) -> Coded:
+    codes = np.empty(len(values), np.uint8)
+    flags = values.view(np.uint8)
+    each_chunk(lambda rows: np.not_equal(flags[rows], 0, out=codes[rows].view(bool)), len(codes))
+    if codes.view(bool).any() and not codes.view(bool).all():
+        return np.array([False, True]), codes
+    codes[:] = 0
+    return np.array([bool(values[0])]), codes
+
+
+def _count(values: np.ndarray, seen: np.ndarray) -> Coded | None:
+    """Integers by their distance from the least. None if the range proves too wide."""
+    low_bytes = np.empty(len(values), np.uint8)
+    unsigned = values.view(f"u{values.itemsize}")
+    from_zero = seen[0] == 0
+
+    def narrow(rows: slice) -> tuple[int, int]:
+        # Read as unsigned, a negative value is huge, so one reduction checks both ends.
+        small = from_zero and (high := int(unsigned[rows].max())) < 128
+        np.copyto(low_bytes[rows], values[rows], casting="unsafe")
+        return (0, high) if small else extremes(values[rows])
+
+    lows, highs = zip(*each_chunk(narrow, len(values)), strict=True)
+    low, high = min(lows), max(highs)
+    if high - low >= _widest_table(len(values)):
+        return None
+    present = np.zeros(high - low + 1, np.bool_)
+    present[0] = present[-1] = present[_offsets(seen, low)] = True
+    if len(present) > 256:
+        codes = _count_wide(values, low, present)
+    else:
+        if low % 256:
+            low_bytes -= np.uint8(low % 256)
+        codes = _count_bytes(low_bytes, present)
+    return _raised(present.nonzero()[0], low, values.dtype), codes
+
+
+def _count_bytes(offsets: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Complete `present`, and close the gaps that absent values leave in `offsets`."""
+    unseen = (~present).nonzero()[0].tolist()
+
+    def look(rows: slice) -> None:
+        chunk = offsets[rows].tobytes()
+        present[[offset for offset in unseen if not present[offset] and offset in chunk]] = True
+
+    if unseen:
+        each_chunk(look, len(offsets))
+    steps = present.nonzero()[0].tolist()[1:]
+    if len(steps) + 1 == len(present):
+        return offsets
+    if len(steps) >= FEW:
+        return recode((present.cumsum() - 1).astype(np.uint8), offsets)
+
+    def close(rows: slice) -> None:
+        offsets[rows] = sum((offsets[rows] >= step).view(np.uint8) for step in steps)
+
+    each_chunk(close, len(offsets))
+    return offsets
+
+
+def _count_wide(values: np.ndarray, low: int, present: np.ndarray) -> np.ndarray:
+    """Complete `present`, and number the rows by it."""
+
+    def mark(rows: slice) -> None:
+        present[_offsets(values[rows], low)] = True
+
+    def number(rows: slice) -> None:
+        table.take(_offsets(values[rows], low), out=codes[rows], mode="clip")
+
+    each_chunk(mark, len(values))
+    table = present.cumsum(dtype=np.int32)
+    table -= 1
+    table = table.astype(code_type(table[-1] + 1), copy=False)
+    codes = np.empty(len(values), table.dtype)
+    each_chunk(number, len(values))
+    return codes
+
+
+def _search(values: np.ndarray, name: str) -> Coded:
+    """Any numbers: find the classes by sorting, then look each row up in a hash table of them."""
+    pieces = parallel_map(lambda rows: distinct(values[rows]), spans(len(values), 16 * CHUNK))
+    classes = distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
+    if classes[-1] != classes[-1]:
+        refuse_missing(values != values, name)
+    bits = max(16, (4 * len(classes)).bit_length())
+
+    def slots(numbers: np.ndarray) -> np.ndarray:
+        words = numbers.view(f"u{numbers.itemsize}") * np.uint64(0x9E3779B97F4A7C15)
+        words >>= 64 - bits  # Fibonacci hashing
+        return words.view(np.int64)
+
+    table = np.zeros(1 << bits, code_type(len(classes)))
+    table[slots(classes)] = np.arange(len(classes))
+    codes = np.empty(len(values), table.dtype)
+
+    def look_up(rows: slice) -> None:
+        chunk, out = values[rows], codes[rows]
+        table.take(slots(chunk), out=out, mode="clip")
+        collided = (classes.take(out) != chunk).nonzero()[0]
+        collided = collided[chunk[collided].argsort()]  # a search in order stays in cache
+        out[collided] = classes.searchsorted(chunk[collided])
+
+    each_chunk(look_up, len(values))
+    return classes, codes
