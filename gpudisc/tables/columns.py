@@ -1,0 +1,225 @@
+"""One file's cells turned into numbers and labels, or refused by column, line and value."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+
+from gpudisc.errors import InputError, quoted
+from gpudisc.tables import numerals
+from gpudisc.tables.cells import as_mask, as_numpy, is_number, is_text, likeness, tidy
+from gpudisc.tables.kinds import Kind, kind_of, mostly_numbers
+from gpudisc.tables.levels import coded, compact
+from gpudisc.tables.rows import Demand, Request, Rows
+from gpudisc.tables.source import Raw, Source
+from gpudisc.tables.totals import Sums, with_last_marked, without_named_totals
+from gpudisc.threads import parallel_map
+
+
+class Columns:
+    """The columns of one source."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def present(self, name: str) -> list[str]:
+        """The sampled cells of that column that are not missing."""
+        missing = self.source.reading.missing_numbers
+        return [cell for cell in map(tidy, self.source.sample[name]) if cell not in missing]
+
+    def kind(self, name: str) -> Kind:
+        first = name == self.source.names[0]
+        return kind_of(name, self.source.types[name], self.present(name), first)
+
+    @cached_property
+    def notations(self) -> dict[str, numerals.Notation]:
+        source = self.source
+        samples = {
+            name: [
+                cell
+                for cell in self.present(name)
+                if numerals.looks_numeric(cell) or numerals.is_truth(cell)
+            ]
+            for name in source.names
+            if is_text(source.types[name])
+        }
+        return numerals.notations(samples, source.reading.decimal, source.point_is_usual)
+
+    def read(self, request: Request, whole: bool, spellings: dict[str, str]) -> Iterator[Rows]:
+        """The rows in batches; `spellings` remembers labels from one file to the next."""
+        source, sums = self.source, Sums()
+        gaps: dict[str, tuple[int, int]] = {}  # by column: the first missing record, and the count
+        for raw, last in with_last_marked(self._raw(request, whole)):
+            if last and source.by_hand:
+                raw, words = without_named_totals(raw, source.sample)
+                source.notes += [f"The closing row {quoted(w)} was left out." for w in words]
+                if not len(raw.records):
+                    break
+            numbers = self._all_numbers(raw, request)
+            if source.by_hand:
+                sums.add(numbers, len(raw.records))
+                if last and sums.end_in_totals(numbers):
+                    source.notes.append("The closing row holds totals, and was left out.")
+                    raw = replace(raw, cells=raw.cells[:-1], records=raw.records[:-1])
+                    numbers = {name: values[:-1] for name, values in numbers.items()}
+            rows = self._complete(raw, request, numbers, gaps)
+            if source.reading.drop_missing or not gaps:
+                self._check_spellings(rows, request, spellings)
+                for name in request.levels:
+                    self._refuse_numbers_as_text(rows, name)
+                yield rows
+        if gaps and not source.reading.drop_missing:
+            raise self._missing(gaps)
+
+    def _raw(self, request: Request, whole: bool) -> Iterator[Raw]:
+        as_text = {*request.all_labels, *request.kept}
+        plain = {
+            name: notation.decimal
+            for name in request.numbers
+            if name not in as_text and (notation := self.notations.get(name))
+            if notation.decimal and numerals.is_plain(self.present(name), notation)
+        }
+        repeating = [
+            name for name in (*request.labels, *request.levels) if name not in request.kept
+        ]
+        batches = self.source.read(request.names, plain, repeating, whole)
+        if not whole:
+            return batches
+        # Only a file that turned out to be untidy comes in several parts.
+        parts = list(batches)
+        if len(parts) < 2:
+            return iter(parts)
+        cells = pa.concat_tables(part.cells for part in parts)
+        return iter([Raw(cells, np.concatenate([part.records for part in parts]), 1.0)])
+
+    def _all_numbers(self, raw: Raw, request: Request) -> dict[str, np.ndarray]:
+        arrays = parallel_map(partial(self._numbers, raw, request), list(request.numbers))
+        return dict(zip(request.numbers, arrays, strict=True))
+
+    def _numbers(self, raw: Raw, request: Request, name: str) -> np.ndarray:
+        """A column as numbers, with NaN where missing."""
+        cells, reading = raw.cells[name], self.source.reading
+        if is_text(cells.type):
+            cells, stray = numerals.parse(cells, self.notations[name], reading.missing_numbers)
+            if stray is not None:
+                raise self._stray(name, raw.records[as_mask(stray).argmax()])
+        elif not is_number(cells.type) and not pa.types.is_null(cells.type):
+            raise InputError(
+                f"{self._called(name)} holds {self.kind(name).value}. Use a column of numbers."
+            )
+        whole_numbers = pa.types.is_integer(cells.type) and not cells.null_count
+        if not (request.numbers[name] is Demand.SCORE and (whole_numbers or cells.type == "float")):
+            cells = cells.cast(pa.float64(), safe=False)
+        values = as_numpy(cells.fill_null(np.nan) if cells.null_count else cells)
+        if reading.missing and not self.source.by_hand:
+            marks = [float(mark) for mark in reading.missing if mark.lstrip("-").isdecimal()]
+            values = np.where(np.isin(values, marks), np.nan, values)
+        return values
+
+    def _complete(
+        self,
+        raw: Raw,
+        request: Request,
+        numbers: dict[str, np.ndarray],
+        gaps: dict[str, tuple[int, int]],
+    ) -> Rows:
+        """The rows with no missing cell; the others are counted in `gaps`."""
+        labels = {name: self._coded(raw, name) for name in request.all_labels}
+        flawed = parallel_map(lambda values: not np.isfinite(values).all(), list(numbers.values()))
+        missing = {}
+        for (name, values), flaw in zip(numbers.items(), flawed, strict=True):
+            demand = request.numbers[name]
+            if flaw or demand in (Demand.WEIGHT, Demand.COUNT):
+                self._refuse(name, raw.records[demand.fails(values)], demand)
+                missing[name] = np.isnan(values)
+        missing |= {name: codes < 0 for name, (_, codes) in labels.items()}
+        missing = {name: mask for name, mask in missing.items() if mask.any()}
+        for name, mask in missing.items():
+            first, count = gaps.get(name, (int(raw.records[mask.argmax()]), 0))
+            gaps[name] = first, count + int(mask.sum())
+        complete = ~np.logical_or.reduce(list(missing.values())) if missing else None
+        keep = slice(None) if complete is None else complete
+        return Rows(
+            {name: values[keep] for name, values in numbers.items()},
+            {name: compact(classes, codes[keep]) for name, (classes, codes) in labels.items()},
+            raw.records[keep],
+            complete,
+            raw.cells.select(list(request.kept)),
+            raw.progress,
+        )
+
+    def _coded(self, raw: Raw, name: str) -> tuple[list[str], np.ndarray]:
+        missing = self.source.missing_text
+        if is_number(raw.cells[name].type):
+            missing |= {"nan"}
+        try:
+            return coded(raw.cells[name], missing)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise InputError(
+                f"{self._called(name)} holds {Kind.OTHER.value}. Use another column."
+            ) from error
+
+    def _check_spellings(self, rows: Rows, request: Request, seen: dict[str, str]) -> None:
+        """Refuse a label that differs from an earlier one only as "YES" does from "Yes"."""
+        for name in (*request.labels, *request.levels):
+            labels = rows.labels[name]
+            for code, label in enumerate(labels.classes):
+                earlier = seen.setdefault(f"{name}\0{likeness(label)}", label)
+                if earlier == label:
+                    continue
+                mine = labels.codes == code
+                theirs = labels.classes[labels.codes] == earlier
+                if 0 < theirs.sum() < mine.sum():
+                    mine, label, earlier = theirs, earlier, label
+                place, _ = self.source.locate(int(rows.records[mine.argmax()]), name)
+                raise InputError(
+                    f"{self._called(name)} has {quoted(label)} at {place}, and {quoted(earlier)} "
+                    f"elsewhere. Spell them alike or, if they differ, give --categorical {name}."
+                )
+
+    def _refuse_numbers_as_text(self, rows: Rows, name: str) -> None:
+        """Refuse a feature whose first rows looked like text, if most of its levels are numbers."""
+        labels = rows.labels[name]
+        if mostly_numbers(labels.classes.tolist()):
+            words = np.array([not numerals.looks_numeric(label) for label in labels.classes])
+            raise self._stray(name, rows.records[words[labels.codes].argmax()])
+
+    def _called(self, name: str) -> str:
+        return f"Column {quoted(name)} of {self.source.path}"
+
+    def _stray(self, name: str, record: int) -> InputError:
+        place, value = self.source.locate(int(record), name)
+        found = f"{self._called(name)} has {quoted(value.strip()[:60])} at {place}"
+        if numerals.is_ambiguous(value) and not self.source.reading.decimal:
+            return InputError(
+                f"{found}, which may have a decimal mark or a thousands separator. "
+                'Give the decimal mark, as --decimal "." or --decimal ",".'
+            )
+        return InputError(
+            f"{found}, which is not a number like the others. Mend it, name it with --missing, "
+            f"or give --categorical {name} if the column holds labels."
+        )
+
+    def _refuse(self, name: str, records: np.ndarray, demand: Demand) -> None:
+        if len(records):
+            place, value = self.source.locate(int(records[0]), name)
+            raise InputError(
+                f"{self._called(name)} has {value.strip()} at {place}. It must be {demand.value}."
+            )
+
+    def _missing(self, gaps: dict[str, tuple[int, int]]) -> InputError:
+        name = min(gaps, key=lambda name: gaps[name][0])
+        record, count = gaps.pop(name)
+        place, value = self.source.locate(record, name)
+        cells = "value, at" if count == 1 else "values, the first at"
+        said = f" ({quoted(value.strip())})" if value.strip() else ""
+        others = [f"{quoted(other)} has {gap[1]:,}" for other, gap in gaps.items()]
+        more = "".join(f"; {other}" for other in others[:5]) + "; and so on" * (len(others) > 5)
+        remedy = "Fill them in, or give --drop-missing"
+        if value.strip().isalpha() and value.strip().isupper():
+            remedy += f' (or --missing "" if {quoted(value.strip())} is a label)'
+        return InputError(
+            f"{self._called(name)} has {count:,} missing {cells} {place}{said}{more}. {remedy}."
+        )

@@ -1,0 +1,225 @@
+"""CSV and its relatives, perhaps compressed. Arrow reads the rows; `csv` shows us the first few."""
+
+import codecs
+import csv
+import io
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+from charset_normalizer import from_bytes
+
+from gpudisc.errors import InputError, quoted
+from gpudisc.tables.cells import empty_rows
+from gpudisc.tables.header import HEADER_WITHIN, column_names, find_header
+from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source
+
+_SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+# In order of preference. The detector ranks by what prose looks like: left to itself, it takes a
+# table with a few accents for Chinese or Urdu.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HEAD_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 22  # also the longest row; Arrow reads up to 32 blocks ahead
+_LABELS = pa.dictionary(pa.int32(), pa.string())
+
+
+class Delimited(Source):
+    """A text file with one row to a line."""
+
+    def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
+        super().__init__(path, reading)
+        with self._opened() as (_, stream):
+            head = stream.read(_HEAD_BYTES)
+        cut = len(head) == _HEAD_BYTES
+        self.encoding = self._encoding(head.rstrip(bytes(range(128, 256))) if cut else head)
+        text = head.decode(self.encoding, "replace").removeprefix("\ufeff")
+        lines = list(islice(io.StringIO(text, newline=""), 2 * SAMPLE_ROWS))
+        if not text.strip():
+            raise InputError(f"{path} is empty. Give a file with a header and rows below it.")
+        csv.field_size_limit(_BLOCK_BYTES)
+        self.separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
+        self.point_is_usual = self.separator != ";"
+        self._lay_out(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
+
+    def _encoding(self, head: bytes) -> str:
+        name = self.reading.encoding
+        if name is None:
+            matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
+            possible = {name for match in matches for name in match.could_be_from_charset}
+            name = next(filter(possible.__contains__, _ENCODINGS), None)
+            if name is None:
+                raise InputError(
+                    f"{self.path} is not Parquet, a workbook, or text in UTF-8, UTF-16 or "
+                    "Windows-1252. If it is text, name its encoding with --encoding."
+                )
+            if name == "cp1252":
+                self.notes.append(f"{self.path} was read as Windows-1252; --encoding changes that.")
+        try:
+            b"1234".decode(name, "replace")
+        except LookupError:
+            raise InputError(
+                f"--encoding is {quoted(name)}, which is not known. Give one such as cp1252."
+            ) from None
+        return codecs.lookup(name).name
+
+    def _lay_out(self, lines: list[str], wanted: Sequence[str]) -> None:
+        """Find the header, and take the sample from the rows below it."""
+        reader = csv.reader(lines, delimiter=self.separator)
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        top = find_header(rows, wanted)
+        self.skipped, header = ends[top], rows[top]
+        below = [row for row in rows[top + 1 :] if "".join(row).strip()][:SAMPLE_ROWS]
+        self.header_only = top == len(rows) - 1
+        widths = Counter(map(len, below))
+        width = widths.most_common(1)[0][0] if below else len(header)
+        if width == len(header) + 1:  # R's row names have no header cell, nor has a last separator
+            ends_empty = not any(row[-1].strip() for row in below if len(row) == width)
+            header = [*header, ""] if ends_empty else ["", *header]
+        elif not "".join(header[width:]).strip():
+            header = header[:width]
+        self.names, self.unnamed, self.repeated = column_names(header)
+        below = [row for row in below if len(row) == len(header)]
+        self.sample = {name: [row[n] for row in below] for n, name in enumerate(self.names)}
+        self.types = dict.fromkeys(self.names, pa.string())
+
+    @contextmanager
+    def _opened(self, mapped: bool = False) -> Iterator[tuple[Any, Any]]:
+        """The file, and the stream of what it holds once it is decompressed."""
+        file = pa.memory_map(str(self.path)) if mapped else pa.OSFile(str(self.path))
+        start = file.read_at(4, 0) if file.size() else b""
+        codec = next((name for mark, name in _COMPRESSIONS.items() if start.startswith(mark)), None)
+        file.seek(0)
+        try:
+            # Arrow closes it when its last reader ends, which may be after we have stopped.
+            yield file, pa.CompressedInputStream(file, codec) if codec else file
+        except OSError as error:
+            raise InputError(
+                f"{self.path} is cut short or damaged ({error}). Copy or export it again."
+            ) from error
+
+    def read(
+        self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
+    ) -> Iterator[Raw]:
+        if self.header_only:
+            return
+        marks = Counter(plain.values())
+        decimal = marks.most_common(1)[0][0] if marks else "."
+        # The first column is where "Total" stands.
+        types = dict.fromkeys([self.names[0], *names], pa.string()) | dict.fromkeys(labels, _LABELS)
+        if self.reading.missing is None:  # Arrow would not see -999 in " -999"
+            types |= {name: pa.float64() for name in plain if plain[name] == decimal}
+        done = 0
+        try:
+            for raw in self._parse(types, decimal, whole, careful=False):
+                if empty_rows(raw.cells) is not None:  # or only the columns that we read are
+                    break
+                yield raw
+                done += len(raw.records)
+            else:
+                return
+        except (pa.ArrowInvalid, UnicodeError):
+            pass
+        yield from self._carefully(list(types), done)
+
+    def _carefully(self, names: list[str], done: int) -> Iterator[Raw]:
+        """The rows after the first `done`, as text, with every column looked at."""
+        try:
+            for raw in self._parse(self.types, ".", whole=False, careful=True):
+                start = max(done - int(raw.records[0]), 0)
+                if start < len(raw.records):
+                    raw = Raw(raw.cells[start:], raw.records[start:], raw.progress)
+                    raw = raw.without_empty_rows()
+                    cells = raw.cells.select(names)
+                    cells.validate(full=True)
+                    yield Raw(cells, raw.records, raw.progress)
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if "Empty CSV file" not in str(error):
+                raise self._fault(error) from error
+
+    def _parse(
+        self, types: dict[str, pa.DataType], decimal: str, whole: bool, careful: bool
+    ) -> Iterator[Raw]:
+        read = arrow_csv.ReadOptions(
+            column_names=self.names,
+            skip_rows=self.skipped,
+            block_size=_BLOCK_BYTES,
+            encoding="utf8" if self.encoding in ("utf-8", "utf-8-sig") else self.encoding,
+        )
+        parse = arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
+        if careful:
+            parse.invalid_row_handler = lambda row: "skip" if self._blank(row.text) else "error"
+        convert = arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=list(self.reading.missing_numbers),
+            decimal_point=decimal,
+            check_utf8=not careful,
+        )
+        with self._opened(mapped=whole) as (file, stream):
+            if whole:
+                tables = iter([arrow_csv.read_csv(stream, read, parse, convert)])
+            else:
+                batches = arrow_csv.open_csv(stream, read, parse, convert)
+                tables = (pa.Table.from_batches([batch]) for batch in batches)
+            done = 0
+            for cells in filter(len, tables):
+                records = np.arange(done, done := done + len(cells))
+                yield Raw(cells, records, 1.0 if file.closed else file.tell() / file.size())
+
+    def _blank(self, text: str) -> bool:
+        return not text.strip(f' \t\r\n"\x1a{self.separator}')
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows that Arrow counts, each with its line. Slow, so only for an error's sake."""
+        with self._opened() as (_, stream):
+            text = io.TextIOWrapper(stream, self.encoding, "replace", newline="")
+            reader = csv.reader(islice(text, self.skipped, None), delimiter=self.separator)
+            line = self.skipped + 1
+            try:
+                for row in reader:
+                    if len(row) == len(self.names) or not self._blank("".join(row)):
+                        yield line, row
+                    line = self.skipped + reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(
+                    f"The row at line {line:,} of {self.path} does not end. Close its quotes."
+                ) from error
+
+    def _fault(self, error: Exception) -> InputError:
+        """Arrow's complaint, with the line that caused it."""
+        undecodable = isinstance(error, UnicodeError) or "UTF8" in str(error)
+        for line, row in self._records():
+            if undecodable and "\ufffd" in "".join(row):
+                return InputError(
+                    f"Line {line:,} of {self.path} is not {self.encoding} text. "
+                    "Name the file's encoding, as in --encoding cp1252."
+                )
+            if len(row) != len(self.names):
+                return InputError(
+                    f"Line {line:,} of {self.path}, which starts {quoted(row[0][:40])}, has "
+                    f"{len(row)} values for {len(self.names)} columns. Mend or delete that line."
+                )
+        return InputError(f"{self.path} cannot be read ({str(error)[:200]}). Export it again.")
+
+    def locate(self, record: int, name: str) -> tuple[str, str]:
+        line, row = next(islice(self._records(), record, None))
+        return f"line {line:,}", row[self.names.index(name)]
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
+    """How many of the first rows have the commonest width, if that is more than one column."""
+    rows = islice(csv.reader(lines, delimiter=separator), 2 * HEADER_WITHIN)
+    widths = Counter(len(row) for row in rows if row)
+    width, count = widths.most_common(1)[0]
+    # A header with no cell for the row names agrees too. A single column counts as tab-separated.
+    if width == 1:
+        return 0, separator == "\t"
+    return count + (width > 2 and widths[width - 1] == 1), separator != ","

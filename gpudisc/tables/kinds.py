@@ -1,0 +1,80 @@
+"""What a column holds, told from its first rows. Later cells that disagree are refused."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum
+from itertools import pairwise
+
+import pyarrow as pa
+
+from gpudisc.tables.cells import is_number, is_text
+from gpudisc.tables.numerals import is_truth, looks_numeric
+
+
+class Kind(Enum):
+    """Each value finishes the sentence "The column holds ..."."""
+
+    NUMBER = "numbers"
+    TEXT = "text"
+    DATE = "dates"
+    IDENTIFIER = "row numbers or identifiers"
+    NOTHING = "no values"
+    OTHER = "neither numbers nor text"
+
+
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
+    r"|\d\d?[- ][^\W\d_]{3,9}[- ,]+\d{2,4}|[^\W\d_]{3,9} \d\d?, \d{4})([T ]\d.*)?"
+)
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|uuid)|index|row[\W_]?names?|unnamed: 0)|.*[a-z]I[dD]")
+_PADDED = re.compile(r"0\d+")
+_NUMBER_AND_UNIT = re.compile(r"[<>~≤≥]? ?[-+−]?\d[\d., ]*(\D{0,12})")
+_ENOUGH = 20  # distinct values, to tell identifiers and measurements from levels
+
+
+def is_date(text: str) -> bool:
+    """Whether that cell is a date, in any usual order."""
+    return _DATE.fullmatch(text) is not None
+
+
+def mostly_numbers(values: Sequence[str]) -> bool:
+    """Whether those distinct labels are really measurements, perhaps with a unit, as "12 kg"."""
+    numeric = sum(_NUMBER_AND_UNIT.fullmatch(value) is not None for value in values)
+    return (
+        numeric > _ENOUGH and 2 * numeric > len(values) and not any(map(_PADDED.fullmatch, values))
+    )
+
+
+def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -> Kind:
+    """The kind of a column, from how it is `stored` and its sampled cells that are not missing."""
+    if pa.types.is_temporal(stored):
+        return Kind.DATE
+    if not (is_text(stored) or is_number(stored)):
+        return Kind.NOTHING if pa.types.is_null(stored) else Kind.OTHER
+    if not cells:
+        return Kind.NUMBER if is_number(stored) else Kind.NOTHING
+    distinct = set(cells)
+    unique = len(distinct) == len(cells) > 2
+    if _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH):
+        return Kind.IDENTIFIER
+    if first and len(cells) > _ENOUGH and _counts_up(cells):
+        return Kind.IDENTIFIER
+    if is_number(stored) or 2 * sum(map(is_truth, cells)) > len(cells):
+        return Kind.NUMBER
+    if 2 * sum(map(is_date, distinct)) > len(distinct):
+        return Kind.DATE
+    # Codes such as 00123 and postcodes are all digits of one length, and are not quantities.
+    codes = len(set(map(len, distinct))) == 1 and any(map(_PADDED.fullmatch, distinct))
+    numeric = set(filter(looks_numeric, distinct))
+    # Either majority will do: a column may be mostly one word, such as "unknown".
+    most = 2 * len(numeric) > len(distinct) or 2 * sum(c in numeric for c in cells) > len(cells)
+    if most and not codes:
+        return Kind.NUMBER
+    nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
+    return Kind.IDENTIFIER if nearly_unique and not mostly_numbers(list(distinct)) else Kind.TEXT
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    return all(cell.isdecimal() and len(cell) < 20 for cell in cells) and all(
+        int(b) - int(a) == 1 for a, b in pairwise(cells)
+    )

@@ -1,0 +1,145 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12, 12%, (12) and TRUE."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudisc.tables.cells import Cells, among
+
+_UNITS = "$€£¥%"
+_TRUTH = {"true": "1", "false": "0"}
+_LOOSE = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[$€£¥%]?[-)]?")
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or one and a bit
+
+
+def _spelling(decimal: str) -> str:
+    """The pattern of a number with that decimal mark, and thousands set off in any other way."""
+    mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
+    groups = "|".join(rf"[1-9]\d{{0,2}}({gap}\d{{3}})+" for gap in (other, "[ '’]"))
+    return rf"[-+]?((\d+|{groups})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?"
+
+
+_SPELLED = {mark: re.compile(_spelling(mark)) for mark in ".,"}
+
+
+def looks_numeric(text: str) -> bool:
+    """Whether a reader would take that cell for a number, however it is written."""
+    return _LOOSE.fullmatch(text) is not None
+
+
+def is_truth(text: str) -> bool:
+    """Whether that cell is true or false, in any letter case."""
+    return text.lower() in _TRUTH
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How one column writes its numbers."""
+
+    decimal: str | None  # None where nothing tells
+    grouped: bool = False  # whether the other mark, as in 1,234, is known to set off thousands
+    unit: str = ""  # a currency sign, which is dropped, or "%", which means hundredths
+    truth: bool = False  # true and false, for 1 and 0
+
+
+def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
+    """The decimal mark that most cells can only have, and whether 1,234 would be in keeping."""
+    bare = [cell.strip(f"{_UNITS}()−-+ ") for cell in cells if "," in cell or "." in cell]
+    fits = {mark: set(filter(_SPELLED[mark].fullmatch, bare)) for mark in ".,"}
+    only = {".": fits["."] - fits[","], ",": fits[","] - fits["."]}
+    if not any(only.values()):
+        return None, True
+    decimal = max(".,", key=lambda mark: len(only[mark]))
+    other = "," if decimal == "." else "."
+    return decimal, any(other in cell for cell in only[decimal])
+
+
+def notations(
+    samples: Mapping[str, Sequence[str]], decimal: str | None, point_is_usual: bool
+) -> dict[str, Notation]:
+    """Each number column's notation, from its own cells or else from those of the others."""
+    evidence = {name: _evidence(cells) for name, cells in samples.items()}
+    marks = {mark for mark, _ in evidence.values() if mark}
+    shared = marks.pop() if len(marks) == 1 else None
+    found = {}
+    for name, cells in samples.items():
+        mark, grouped = evidence[name]
+        if decimal:
+            mark, grouped = decimal, True
+        elif mark is None:
+            # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
+            mark, grouped = shared, not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
+            if mark is None and point_is_usual:
+                mark, grouped = ".", False
+        joined = "".join(cells)
+        unit = next((unit for unit in _UNITS if 2 * joined.count(unit) > len(cells)), "")
+        truth = 2 * sum(map(is_truth, cells)) > len(cells)
+        found[name] = Notation(mark, grouped, unit, truth)
+    return found
+
+
+def is_plain(cells: Sequence[str], notation: Notation) -> bool:
+    """Whether Arrow can parse such a column by itself, which is several times faster."""
+    if notation.decimal is None:
+        return False
+    pattern = re.compile(rf"[-+]?\d*{re.escape(notation.decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
+    return all(map(pattern.fullmatch, cells))
+
+
+def _matches(text: Cells, pattern: str) -> Cells:
+    return pc.match_substring_regex(text, f"^({pattern})$")
+
+
+def _undressed(text: Cells, notation: Notation) -> Cells:
+    """The cells with an ordinary minus sign in front, and without the column's unit."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    if notation.truth:
+        for word, digit in _TRUTH.items():
+            text = pc.replace_substring_regex(text, f"(?i)^{word}$", digit)
+    if notation.unit:
+        bare = pc.replace_substring_regex(text, f" ?[{notation.unit}] ?", "", max_replacements=1)
+        # Among percentages a bare 12 may be 12 or 0.12, so it is made unreadable.
+        text = pc.if_else(pc.equal(bare, text), "%", bare) if notation.unit == "%" else bare
+    if pc.any(pc.or_(pc.ends_with(text, ")"), pc.ends_with(text, "-"))).as_py():
+        text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return text
+
+
+def _parsed(text: Cells, decimal: str) -> Cells:
+    """The cells that are numbers with that decimal mark; null for the others."""
+    spelled = pc.if_else(_matches(text, f"{_spelling(decimal)}|(?i:[-+]?inf(inity)?)"), text, None)
+    for gap in ("," if decimal == "." else "."), " ", "'", "’":
+        spelled = pc.replace_substring(spelled, gap, "")
+    return pc.replace_substring(spelled, ",", ".").cast(pa.float64())
+
+
+def parse(cells: Cells, notation: Notation, missing: Collection[str]) -> tuple[Cells, Cells | None]:
+    """Text as float64, null where missing; and which cells, if any, are neither."""
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    text = pc.if_else(among(text, missing), None, text)
+    if notation.decimal == "." and notation.unit != "%":
+        try:
+            return text.cast(pa.float64()), None
+        except pa.ArrowInvalid:
+            pass
+    text = _undressed(text, notation)
+    if notation.decimal:
+        numbers = _parsed(text, notation.decimal)
+    else:
+        numbers = pc.coalesce(_parsed(text, "."), _parsed(text, ","))
+    if notation.decimal is None or not notation.grouped:
+        doubtful = _EITHER.replace("[.,]", "[.,]".replace(notation.decimal or " ", ""))
+        numbers = pc.if_else(_matches(text, doubtful), None, numbers)
+    stray = pc.and_(numbers.is_null(), text.is_valid())
+    if notation.unit == "%":
+        numbers = pc.divide(numbers, 100.0)
+    return numbers, stray if pc.any(stray).as_py() else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether that cell is a number with either decimal mark, as 1,234 is."""
+    return re.fullmatch(_EITHER, text.strip(f"{_UNITS}()−- ")) is not None

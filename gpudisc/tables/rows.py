@@ -1,0 +1,68 @@
+"""What a command asks of a table, and the rows that it gets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+import pyarrow as pa
+
+from gpudisc.inputs.labels import Labels
+
+
+class Demand(Enum):
+    """What a column's numbers must be. Each value finishes the sentence "It must be ..."."""
+
+    SCORE = "a number"  # infinite ones rank, and a stored type is kept
+    FINITE = "finite"
+    WEIGHT = "finite, and zero or more"
+    COUNT = "a whole number, zero or more"
+
+    def fails(self, values: np.ndarray) -> np.ndarray:
+        """Which values, NaN aside, break the demand."""
+        bad = np.zeros(len(values), bool) if self is Demand.SCORE else np.isinf(values)
+        if self in (Demand.WEIGHT, Demand.COUNT):
+            bad |= values < 0
+        if self is Demand.COUNT:
+            bad |= values > np.floor(values)
+        return bad
+
+
+@dataclass(frozen=True)
+class Request:
+    """Columns by the names that `Table.find` gives. One may be asked for in several ways."""
+
+    numbers: Mapping[str, Demand] = field(default_factory=dict)
+    labels: Sequence[str] = ()  # such as classes: "Yes" beside "yes" is refused
+    levels: Sequence[str] = ()  # labels for indicators, which must not be numbers in disguise
+    groups: Sequence[str] = ()  # labels in which letter case may matter, such as clusters
+    kept: Sequence[str] = ()  # passed through as they are, even where missing
+
+    @property
+    def all_labels(self) -> list[str]:
+        return list(dict.fromkeys([*self.labels, *self.levels, *self.groups]))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers, *self.all_labels, *self.kept]))
+
+    def renamed(self, new: Mapping[str, str]) -> "Request":
+        """The same request, in another file's spelling."""
+        lists = self.labels, self.levels, self.groups, self.kept
+        numbers = {new[name]: demand for name, demand in self.numbers.items()}
+        return Request(numbers, *([new[name] for name in names] for names in lists))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a table. `numbers` and `labels` hold the complete ones only."""
+
+    numbers: dict[str, np.ndarray]
+    labels: dict[str, Labels]  # of text; a batch's classes are those that it has
+    records: np.ndarray  # each complete row's place in its file
+    complete: np.ndarray | None = None  # over all the rows; None if none was dropped
+    kept: pa.Table | None = None  # all the rows
+    progress: float = 1.0  # the share of the table read so far
+
+    def __len__(self) -> int:
+        return len(self.records)

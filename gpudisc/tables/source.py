@@ -1,0 +1,80 @@
+"""What every kind of file offers: column names, a sample, and its cells in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gpudisc.tables.cells import MISSING_NUMBER, MISSING_TEXT, empty_rows
+
+SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about how to read a file."""
+
+    encoding: str | None = None
+    decimal: str | None = None  # "." or ","
+    sheet: str | None = None
+    missing: tuple[str, ...] | None = None  # cells that are missing, in place of the usual ones
+    drop_missing: bool = False
+    categorical: tuple[str, ...] = ()  # columns of labels, to be taken as they are spelled
+
+    @property
+    def missing_numbers(self) -> frozenset[str]:
+        return frozenset({"", *(MISSING_NUMBER if self.missing is None else self.missing)})
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Some rows of a file, as its library read them."""
+
+    cells: pa.Table
+    records: np.ndarray  # each row's place among the file's rows, for `Source.locate`
+    progress: float  # the share of the file read so far
+
+    def without_empty_rows(self) -> "Raw":
+        empty = empty_rows(self.cells)
+        if empty is None:
+            return self
+        return Raw(self.cells.filter(~empty), self.records[~empty], self.progress)
+
+
+class Source(ABC):
+    """One file."""
+
+    names: list[str]  # tidied and distinct
+    unnamed: set[str]  # those of `names` that stand in for an empty header cell
+    repeated: list[str]  # those that the header has more than once
+    types: dict[str, pa.DataType]  # how each column is stored
+    sample: dict[str, list[str]]  # the first cells of each column, as text
+    by_hand = True  # whether people edit such files, and so add totals and write "NA"
+    point_is_usual = True  # whether 1.234 has a decimal point when nothing else tells
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        self.notes: list[str] = []
+
+    @property
+    def missing_text(self) -> frozenset[str]:
+        """The labels that stand for a missing value."""
+        usual = MISSING_TEXT if self.by_hand else ()
+        return frozenset({"", *(usual if self.reading.missing is None else self.reading.missing)})
+
+    @abstractmethod
+    def read(
+        self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
+    ) -> Iterator[Raw]:
+        """The rows that are not empty, with at least the columns `names`.
+
+        The rest are hints, for speed: `plain` gives the decimal mark of columns that should hold
+        bare numbers, `labels` repeat a few values, and with `whole` memory need not be spared.
+        """
+
+    @abstractmethod
+    def locate(self, record: int, name: str) -> tuple[str, str]:
+        """Where a user finds that row, such as "line 7", and what its cell in `name` says."""

@@ -1,0 +1,179 @@
+"""A file as people really save it gives the clean file's rows."""
+
+import csv
+import gzip
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpudisc import InputError
+from gpudisc.tables import delimited
+from tests.tables.reading import CLEAN, VALUES, read, written
+
+HEADER, *LINES = CLEAN.splitlines()
+BODY = "".join(f"{line}\n" for line in LINES)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "write.csv": f'"",{HEADER}\n' + "".join(f'"{n}",{s}\n' for n, s in enumerate(LINES, 1)),
+    "write.table": f"{HEADER}\n" + "".join(f"{n},{s}\n" for n, s in enumerate(LINES, 1)),
+    "titles": 'Loans, by month\n\n"Source:\nthe bank",,,\n,,,\n' + CLEAN,
+    "titles and crlf": ("Loans\n\n\n" + CLEAN).replace("\n", "\r\n"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "two header rows": "Who,,Values,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\nNo,b", "\n\n,,,\n   \nNo,b") + ",,,\n\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "space before quotes": CLEAN.replace(",a", ', "a"').replace("group", ' "group"'),
+    "last separator": CLEAN.replace("\n", ",\n"),
+    "last separator in rows only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "last separator in header only": f"{HEADER},\n{BODY}",
+    "capital names": f"{HEADER.upper()}\n{BODY}",
+    "totals": CLEAN + "Total,,1228.375,10\n",
+    "totals and means": CLEAN + "\nTotal:,,1228.375,10\nAverage,,307,2.5\n",
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_saved_another_way_gives_the_same_rows(tmp_path, way):
+    assert read(written(tmp_path, SAVED[way])) == VALUES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_few_accents_survive_each_encoding(tmp_path, encoding):
+    text = "town,x\n" + "Leeds,1\n" * 500 + "São Paulo,2\nZürich,3\nEspaña €,4\n"
+    towns = read(written(tmp_path, text.encode(encoding)), ["x"], ["town"])["town"]
+    assert towns[-3:] == ["São Paulo", "Zürich", "España €"]
+
+
+def test_a_named_encoding_is_used(tmp_path):
+    path = written(tmp_path, "город,x\nМосква,1\n".encode("cp1251"))
+    assert read(path, ["x"], ["город"], encoding="cp1251")["город"] == ["Москва"]
+    with pytest.raises(InputError, match="not known"):
+        read(path, encoding="klingon")
+
+
+def test_an_accent_past_the_sample_is_refused_by_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 100)
+    path = written(tmp_path, ("town,x\n" + "Leeds,1\n" * 50 + "Zürich,3\n").encode("cp1252"))
+    with pytest.raises(InputError, match=r"Line 52 .* --encoding"):
+        read(path, ["x"], ["town"])
+
+
+def test_totals_with_no_name_are_left_out(tmp_path):
+    rows = "".join(f"{n % 2},{n + 0.5}\n" for n in range(20))
+    found = read(written(tmp_path, f"y,x\n{rows}10,200\n"), ["x"], ["y"])
+    assert found == {"y": ["0", "1"] * 10, "x": [n + 0.5 for n in range(20)]}
+
+
+def test_a_level_called_total_is_kept(tmp_path):
+    path = written(tmp_path, "knee,x\nTotal,1\nPartial,2\nTotal,3\n")
+    assert read(path, ["x"], ["knee"])["knee"] == ["Total", "Partial", "Total"]
+
+
+def test_a_row_is_empty_only_if_its_unread_cells_are_too(tmp_path):
+    path = written(tmp_path, "y,x,note\nNo,1,a\n,,b\nYes,2,c\n")
+    with pytest.raises(InputError, match="1 missing value, at line 3"):
+        read(path, ["x"], ["y"])
+
+
+def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
+    lines = [f"{'ab'[n % 2]},{n}\n" for n in range(6000)]
+    lines[3000] += "\n,\n  \n"
+    lines[5000] = "a,5 000\n"
+    found = read(written(tmp_path, "y,x\n" + "".join(lines)), ["x"], ["y"])
+    assert found["x"] == list(range(6000))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (HEADER + "\n", "no rows"),
+        (HEADER, "no rows"),
+        (CLEAN + "No,a", 'Line 6 .* starts "No", has 2 values for 4 columns'),
+        (CLEAN.replace("\nNo,b", "\n\nNo,b,9"), "Line 5 .* has 5 values for 4 columns"),
+        (gzip.compress((CLEAN * 50).encode())[:-20], "cut short"),
+        (b"PAR1 and no more", "cut short"),
+        (b"PK\x03\x04 and no more", "damaged"),
+        (bytes(range(256)) * 4, "not Parquet, a workbook, or text"),
+        (CLEAN.replace("group", "gruop"), 'no column "group". Did you mean "gruop"'),
+        (CLEAN.replace("z", "x"), 'more than one column named "x"'),
+        (BODY, 'no column "x"'),
+    ],
+)
+def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(written(tmp_path, content))
+
+
+def test_a_pattern_reads_its_files_in_order_whatever_their_columns_order(tmp_path):
+    whole = pa.table(VALUES)
+    pq.write_table(whole[:1], tmp_path / "a.parquet")
+    pq.write_table(whole[:0], tmp_path / "b.parquet")
+    pq.write_table(whole[1:].select(["z", "x", "group", "y"]), tmp_path / "c.parquet")
+    assert read(tmp_path / "*.parquet") == read(tmp_path) == VALUES
+    pq.write_table(whole.drop_columns("x"), tmp_path / "d.parquet")
+    with pytest.raises(InputError, match=r'd\.parquet has no column "x"'):
+        read(tmp_path)
+    with pytest.raises(InputError, match="no file"):
+        read(tmp_path / "*.csv")
+
+
+def test_parquet_keeps_na_as_a_label_and_refuses_nulls_by_row(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"y": ["NA", "EU", "NA"], "x": [1, 2, None]}), path)
+    assert read(path, ["x"], ["y"], drop_missing=True) == {"y": ["NA", "EU"], "x": [1, 2]}
+    with pytest.raises(InputError, match="1 missing value, at row 3"):
+        read(path, ["x"], ["y"])
+
+
+def test_a_workbook_is_read_exactly_from_the_sheet_that_has_the_column(tmp_path):
+    import xlsxwriter
+
+    values = VALUES | {"x": [1e-12, 0.123456789012345, 3e20, -7.5]}
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me")
+        sheet = book.add_worksheet("Loans")
+        sheet.write(1, 1, "Loans by month")
+        for place, (name, cells) in enumerate(values.items(), 1):
+            sheet.write_column(3, place, [name, *cells])
+        sheet.write_row(9, 1, ["Total", None, 5, 10])
+        sheet.write_column(3, 5, ["w", 1, 2, "three", 4])
+    assert read(tmp_path / "a.xlsx") == values
+    with pytest.raises(InputError, match='"three" at row 7'):
+        read(tmp_path / "a.xlsx", ["w"])
+    with pytest.raises(InputError, match='sheets are "Notes" and "Loans"'):
+        read(tmp_path / "a.xlsx", sheet="Deposits")
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "b;c", 'd"e', "f,g", "h\ni"]), st.floats(-1e9, 1e9)),
+        min_size=1,
+    ),
+    st.sampled_from([",", ";", "\t"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_comes_back(tmp_path, rows, separator, quoting):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("y", "x"), *rows])
+    found = read(written(tmp_path, text.getvalue()), ["x"], ["y"], decimal=".")
+    assert list(zip(found["y"], found["x"], strict=True)) == rows
