@@ -1,0 +1,228 @@
+"""Reads a few rows of a block into cache, as doubles, in the order that a kernel wants.
+
+Kernels are given addresses and strides rather than arrays. Type, layout and flags are then
+decided at run time, once for each vector, and each kernel is compiled once for them all.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from gpudisc.backends.numba.vectors import (
+    INDEX,
+    INT32,
+    LANES,
+    Vector,
+    at,
+    call,
+    first_lanes,
+    inlined,
+    instruction,
+    nothing,
+    place,
+    pointer,
+    shuffle,
+    store,
+    suffix,
+    touch,
+)
+
+Source: TypeAlias = tuple[int, int, int, int, int]
+"""A block's address, its strides between rows and columns, its columns, and a cell's bytes."""
+
+Labels: TypeAlias = tuple[int, int, int]
+"""The codes' address, a code's bytes, and the weights' address or 0."""
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR = Vector(types.float64, LANES)
+
+AHEAD_BYTES = 8192  # prefetched: about what memory delivers during its own latency
+
+
+def address(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def addresser(array: np.ndarray) -> Callable[[int, int], int]:
+    """A quick way to the address of array[i, j], for tasks to use while they hold the lock."""
+    start, (first, second, *_) = address(array), array.strides
+    return lambda i, j: start + i * first + j * second
+
+
+def source_of(block: np.ndarray) -> Source:
+    return address(block), block.strides[0], block.strides[1], block.shape[1], block.itemsize
+
+
+def labels_of(codes: np.ndarray, weights: np.ndarray | None) -> Labels:
+    return address(codes), codes.itemsize, 0 if weights is None else address(weights)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Doubles that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    start = -address(spare) % 64 // 8
+    return spare[start : start + size].reshape(shape)
+
+
+@inlined
+def code_of(labels: Labels, row: int) -> Any:
+    codes, size, _ = labels
+    if size == 1:
+        return np.int64(pointer(codes, np.uint8)[row])
+    return np.int64(pointer(codes, np.int32)[row])
+
+
+@inlined
+def weight_of(labels: Labels, row: int) -> float:
+    return pointer(labels[2], np.float64)[row] if labels[2] else 1.0
+
+
+def _either(builder: Any, condition: Any, emit: Any) -> list[Any]:
+    """Branch to `emit(True)` or `emit(False)`, each of which gives a list of vectors."""
+    branches = []
+    with builder.if_else(condition) as cases:
+        for case, holds in zip(cases, (True, False), strict=True):
+            with case:
+                branches.append((emit(holds), builder.block))
+    merged = [builder.phi(_DOUBLES) for _ in branches[0][0]]
+    for values, block in branches:
+        for phi, value in zip(merged, values, strict=True):
+            phi.add_incoming(value, block)
+    return merged
+
+
+def _widened(builder: Any, size: Any, emit: Any) -> list[Any]:
+    """The vectors `emit(kind)`, as doubles, where `kind` is a vector of cells of that size."""
+
+    def of_type(double: bool) -> list[Any]:
+        vectors = emit(_DOUBLES if double else ir.VectorType(ir.FloatType(), LANES))
+        return [builder.fpext(vector, _DOUBLES) for vector in vectors]
+
+    return _either(builder, builder.icmp_signed("==", size, INDEX(8)), of_type)
+
+
+def _runs(builder: Any, starts: list[Any], count: Any, size: Any) -> list[Any]:
+    """The adjacent cells at each address. Those after the first `count` are zero, and not read."""
+
+    def run(start: Any, kind: Any, whole: bool) -> Any:
+        start = builder.inttoptr(start, kind.as_pointer())
+        if whole:
+            return builder.load(start, align=1)
+        mask, name = first_lanes(builder, count, LANES), f"llvm.masked.load.{suffix(kind)}.p0"
+        return call(builder, name, kind, start, INT32(1), mask, kind(None))
+
+    def runs(whole: bool) -> list[Any]:
+        return _widened(builder, size, lambda kind: [run(start, kind, whole) for start in starts])
+
+    return _either(builder, builder.icmp_signed(">=", count, INDEX(LANES)), runs)
+
+
+def _steps(builder: Any, start: Any, stride: Any, count: Any) -> list[Any]:
+    """An address for each lane. Lanes after the first `count` repeat the first."""
+    inside = (builder.icmp_signed("<", INDEX(i), count) for i in range(LANES))
+    offsets = (builder.mul(stride, INDEX(i)) for i in range(LANES))
+    pairs = zip(inside, offsets, strict=True)
+    return [builder.add(start, builder.select(ok, offset, INDEX(0))) for ok, offset in pairs]
+
+
+@instruction(lambda *_: _VECTOR)
+def _adjacent(builder: Any, start: Any, count: Any, size: Any, ahead: Any) -> Any:
+    touch(builder, builder.add(start, ahead))
+    return _runs(builder, [start], count, size)[0]
+
+
+@instruction(lambda *_: _VECTOR)
+def _scattered(builder: Any, start: Any, stride: Any, count: Any, size: Any, ahead: Any) -> Any:
+    def gathered(kind: Any) -> list[Any]:
+        vector = kind(None)
+        for lane, step in enumerate(_steps(builder, start, stride, count)):
+            cell = builder.load(builder.inttoptr(step, kind.element.as_pointer()), align=1)
+            vector = builder.insert_element(vector, cell, INT32(lane))
+        return [vector]
+
+    touch(builder, builder.add(start, ahead))
+    return _widened(builder, size, gathered)[0]
+
+
+@instruction(nothing)
+def _transpose(
+    builder: Any,
+    start: Any,
+    stride: Any,
+    runs: Any,
+    count: Any,
+    size: Any,
+    ahead: Any,
+    out: Any,
+    gap: Any,
+) -> None:
+    """Turn `runs` runs of `count` adjacent cells into LANES vectors, stored `gap` apart."""
+    starts = _steps(builder, start, stride, runs)
+    for step in starts:
+        touch(builder, builder.add(step, ahead))
+    square = _runs(builder, starts, count, size)
+    for bit in (1 << i for i in range(LANES.bit_length() - 1)):
+        low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
+        high = [lane + bit for lane in low]
+        square = [
+            shuffle(builder, square[i & ~bit], square[i | bit], high if i & bit else low)
+            for i in range(LANES)
+        ]
+    for i, vector in enumerate(square):
+        builder.store(vector, place(builder, out, builder.mul(gap, INDEX(i)), LANES), align=8)
+
+
+@inlined
+def _copy(start: int, size: int, ahead: int, lines: Any, along: Any, out: Any) -> None:
+    """Copy lines of cells as vectors along each line, filling the last vector with finite values.
+
+    `lines` and `along` are each a count, a stride in the block and a gap in `out`: between lines,
+    and between a line's vectors. `out` needs room for a multiple of LANES lines.
+    """
+    (count, line_stride, line_gap), (length, stride, gap) = lines, along
+    vectors = (length + LANES - 1) // LANES
+    if stride == size:
+        for line in range(count):
+            for v in range(vectors):
+                cell = start + line * line_stride + v * LANES * size
+                store(
+                    out, line * line_gap + v * gap, _adjacent(cell, length - v * LANES, size, ahead)
+                )
+    elif line_stride == size:
+        for v in range(vectors):
+            for line in range(0, count, LANES):
+                cell, left = start + line * size + v * LANES * stride, length - v * LANES
+                target = at(out, line * line_gap + v * gap)
+                _transpose(cell, stride, left, count - line, size, ahead, target, line_gap)
+    else:
+        for line in range(count):
+            for v in range(vectors):
+                cell, left = start + line * line_stride + v * LANES * stride, length - v * LANES
+                store(out, line * line_gap + v * gap, _scattered(cell, stride, left, size, ahead))
+
+
+@inlined
+def _ahead(source: Source, rows: int) -> int:
+    _, stride, _, columns, size = source
+    return stride * max(rows, AHEAD_BYTES // (columns * size))
+
+
+@inlined
+def read_rows(source: Source, first: int, rows: int, out: Any, gap: int, panel_gap: int) -> None:
+    """Put columns LANES p and on of row `first` + r in the vector at out[r gap + p panel_gap]."""
+    start, stride, step, columns, size = source
+    lines, along = (rows, stride, gap), (columns, step, panel_gap)
+    _copy(start + first * stride, size, _ahead(source, rows), lines, along, out)
+
+
+@inlined
+def read_columns(source: Source, first: int, rows: int, out: Any, gap: int) -> None:
+    """Put column j of row `first` + r at out[j gap + r]."""
+    start, stride, step, columns, size = source
+    lines, along = (columns, step, gap), (rows, stride, LANES)
+    _copy(start + first * stride, size, _ahead(source, rows), lines, along, out)

@@ -1,0 +1,252 @@
+"""Explicit vectors and bare pointers for the dense kernels.
+
+LLVM will not find a register tile, a transpose or a vector `exp` by itself, so the kernels name
+their vectors. These are LLVM's generic ones, which it lowers to whatever the processor has; only
+the sizes below depend on the host. A scalar beside a vector stands for that value in every lane.
+"""
+
+import operator
+import zlib
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
+
+from gpudisc.backends.numba.jit import kernel
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+# The doubles in a vector. AVX-512 holds 32 vectors of eight; AVX2 and NEON hold 16 of four.
+LANES = 8 if "+avx512f" in _FEATURES else 4
+# A strip has one row in each lane, and is as many vectors as keep the arithmetic units busy.
+STRIP = 32 if LANES == 8 else 8
+
+INDEX, INT32 = ir.IntType(64), ir.IntType(32)
+
+_INLINED_FILES = "vectors", "elementary", "reading", "gram"
+
+inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+
+
+def vector_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that inlines code from other files, whose changes Numba's cache would miss."""
+    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _INLINED_FILES)
+    function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
+    return kernel(_nrt=False, no_cfunc_wrapper=True)(function)
+
+
+def padded(length: int, multiple: int = LANES) -> int:
+    return -(-length // multiple) * multiple
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def instruction(returns: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *values)` callable from a kernel; `returns` maps types to its type.
+
+    An argument that is a constant in the kernel reaches `emit` as an `ir.Constant`.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            values = [
+                INDEX(kind.literal_value) if isinstance(kind, types.IntegerLiteral) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            result = emit(builder, *values)
+            if isinstance(result, list):
+                return context.make_tuple(builder, signature.return_type, result)
+            return context.get_dummy_value() if result is None else result
+
+        @wraps(emit)
+        def typed(_: Any, *kinds: Any) -> Any:
+            return returns(*kinds)(*kinds), lower
+
+        return intrinsic(prefer_literal=True)(typed)
+
+    return define
+
+
+def nothing(*_: Any) -> Any:
+    return types.void
+
+
+def same(*kinds: Any) -> Any:
+    """The type of the last vector among the arguments."""
+    return [kind for kind in kinds if isinstance(kind, Vector)][-1]
+
+
+# For writing instructions: these take and give LLVM values.
+
+
+def call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def suffix(kind: Any) -> str:
+    return f"v{kind.count}{kind.element.intrinsic_name}"
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
+
+
+def spread(builder: Any, value: Any, kind: Any) -> Any:
+    """`value` as a vector of that kind."""
+    if isinstance(value, int | float):
+        return kind([value] * kind.count)
+    if isinstance(value.type, ir.VectorType):
+        return value
+    if value.type != kind.element:
+        convert = builder.sitofp if isinstance(value.type, ir.IntType) else builder.fptrunc
+        value = convert(value, kind.element)
+    single = builder.insert_element(kind(ir.Undefined), value, INT32(0))
+    return shuffle(builder, single, single, [0] * kind.count)
+
+
+def alike(builder: Any, *values: Any) -> list[Any]:
+    kinds = (getattr(value, "type", None) for value in values)
+    kind = next(kind for kind in kinds if isinstance(kind, ir.VectorType))
+    return [spread(builder, value, kind) for value in values]
+
+
+def fused(builder: Any, *values: Any) -> Any:
+    a, b, c = alike(builder, *values)
+    return call(builder, f"llvm.fmuladd.{suffix(a.type)}", a.type, a, b, c)
+
+
+def place(builder: Any, start: Any, index: Any, lanes: int) -> Any:
+    kind = ir.VectorType(start.type.pointee, lanes)
+    return builder.bitcast(builder.gep(start, [index]), kind.as_pointer())
+
+
+def first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    kind = ir.VectorType(INT32, lanes)
+    limit = spread(builder, builder.trunc(count, INT32), kind)
+    return builder.icmp_signed("<", kind(list(range(lanes))), limit)
+
+
+def touch(builder: Any, address: Any) -> None:
+    byte = builder.inttoptr(address, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(0), INT32(2), INT32(1))
+
+
+# For writing kernels.
+
+
+@intrinsic
+def pointer(_: Any, address: Any, like: Any) -> Any:
+    """An address or pointer, as a pointer to the scalar type `like` or to the type of that number."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cast = builder.bitcast if isinstance(address, types.CPointer) else builder.inttoptr
+        return cast(values[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(getattr(like, "dtype", like))(address, like), lower
+
+
+@instruction(lambda start, _: start)
+def at(builder: Any, start: Any, index: Any) -> Any:
+    return builder.gep(start, [index])
+
+
+@intrinsic
+def strip_rows(_: Any, start: Any) -> Any:
+    """The rows in a strip of the numbers that `start` points to, as a constant."""
+    rows = STRIP * 64 // start.dtype.bitwidth
+    return types.literal(rows)(start), lambda *_: INDEX(rows)
+
+
+@instruction(lambda start, _, lanes: Vector(start.dtype, lanes.literal_value))
+def load(builder: Any, start: Any, index: Any, lanes: Any) -> Any:
+    return builder.load(place(builder, start, index, lanes.constant), align=4)
+
+
+@instruction(nothing)
+def store(builder: Any, start: Any, index: Any, value: Any) -> None:
+    """Rounds doubles if `start` points to singles."""
+    target = place(builder, start, index, value.type.count)
+    if value.type != target.type.pointee:
+        value = builder.fptrunc(value, target.type.pointee)
+    builder.store(value, target, align=4)
+
+
+@instruction(lambda start, lanes: Vector(start.dtype, lanes.literal_value))
+def zeros(builder: Any, like: Any, lanes: Any) -> Any:
+    return spread(builder, 0.0, ir.VectorType(like.type.pointee, lanes.constant))
+
+
+@instruction(same)
+def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c."""
+    return fused(builder, a, b, c)
+
+
+@instruction(same)
+def sqrt(builder: Any, value: Any) -> Any:
+    return call(builder, f"llvm.sqrt.{suffix(value.type)}", value.type, value)
+
+
+@instruction(same)
+def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest, NaN among them."""
+    a, b, then, otherwise = alike(builder, a, b, then, otherwise)
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@instruction(same)
+def head(builder: Any, value: Any, count: Any) -> Any:
+    """The first `count` lanes, and zeros after."""
+    return builder.select(first_lanes(builder, count, value.type.count), value, value.type(None))
+
+
+@instruction(lambda value: value.dtype)
+def total(builder: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+    while half := value.type.count // 2:
+        halves = (shuffle(builder, value, value, range(i, i + half)) for i in (0, half))
+        value = builder.fadd(*halves)
+    return builder.extract_element(value, INT32(0))
+
+
+def _define_operator(function: Callable[..., Any], name: str) -> None:
+    @type_callable(function)
+    def _(_: Any) -> Any:
+        return lambda a, b: same(a, b) if Vector in (type(a), type(b)) else None
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Number)
+    @lower_builtin(function, types.Number, Vector)
+    def _(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return getattr(builder, name)(*alike(builder, *values))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
