@@ -3,8 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import math
-import replace
+from dataclasses import replace
 
 import numpy as np
 
