@@ -1,0 +1,121 @@
+"""Labelled rows to fit on, in memory or as a stream. A model sees only `Source.fold`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, as_vector, beside, check_length
+from gpudisc.inputs.blocks import Design, total
+from gpudisc.inputs.features import as_features, encode_part
+from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.weights import as_counts, as_weights
+
+Sum = TypeVar("Sum")
+
+KEPT_BYTES = 2**24  # of codes and weights, kept from one pass to the next
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, at least one, with their own classes and levels."""
+
+    design: Design
+    labels: Labels
+    sample_weight: Array | None
+    counts: Array | None
+
+    @property
+    def weights(self) -> Array | None:
+        if self.sample_weight is None or self.counts is None:
+            return self.counts if self.sample_weight is None else self.sample_weight
+        return self.sample_weight * beside(self.counts, self.sample_weight)
+
+
+class Source(Protocol):
+    def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
+        """One pass: the sum of `function` over the batches, or None if there are no rows."""
+
+
+class Data:
+    """X, y and their weights in memory. There may be no rows."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        counts: Any = None,
+        *,
+        schema: Schema | None = None,
+        owner: str = "the model",
+    ) -> None:
+        self.features = as_features(X, schema, owner)
+        if y is None:
+            raise InputError("Fitting requires y to be passed, but the target y is None.")
+        self._slabs = self.features.slabs()
+        self._y = y
+        self._sample_weight = self._vector(sample_weight, "sample_weight")
+        self._counts = self._vector(counts, "counts")
+        if len(self._slabs) > 1:
+            self._y = y if hasattr(y, "__len__") else as_vector(y, "y")
+            check_length(len(self._y), "y", self.features.rows)
+        row_bytes = (
+            1 + sum(self.features.text) + 8 * (sample_weight is not None) + 8 * (counts is not None)
+        )
+        self._room = max(1, KEPT_BYTES // row_bytes)
+        self._kept: dict[int, Batch] = {}
+
+    def _vector(self, value: Any, name: str) -> Array | None:
+        rows = self.features.rows
+        return None if value is None or rows == 0 else as_vector(value, name, rows)
+
+    def _weights(self, rows: slice) -> tuple[Array | None, Array | None]:
+        length = rows.stop - rows.start
+        sample_weight, counts = (
+            None if values is None else values[rows]
+            for values in (self._sample_weight, self._counts)
+        )
+        return as_weights(sample_weight, "sample_weight", length), as_counts(counts, length)
+
+    def _read(self, rows: slice) -> Batch:
+        labels = encode_part(self._y, rows, "y", self.features.rows)
+        try:
+            weights = self._weights(rows)
+        except InputError:
+            self._weights(slice(0, self.features.rows))  # which counts rows in the whole
+            raise
+        return Batch(self.features.read(rows), labels, *weights)
+
+    def batches(self) -> Iterator[tuple[slice, Batch]]:
+        for rows in self._slabs:
+            batch = self._kept.get(rows.start) or self._read(rows)
+            if rows.stop <= self._room or len(self._slabs) == 1:
+                self._kept[rows.start] = batch
+            yield rows, batch
+
+    def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
+        try:
+            return total(function(batch) for _, batch in self.batches())
+        except ArithmeticError:  # a backend's NotFinite
+            self.features.refuse_not_finite()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Rows too many for memory. Each call of `start` gives all of them, a `Data` at a time."""
+
+    start: Callable[[], Iterable[Data]]
+
+    def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
+        result, first = None, 0
+        for data in self.start():
+            try:
+                part = data.fold(function)
+            except InputError as error:
+                if first == 0:
+                    raise
+                raise type(error)(f"In the batch that starts at row {first}: {error}") from None
+            result, first = total([result, part]), first + data.features.rows
+        return result

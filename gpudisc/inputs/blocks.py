@@ -1,0 +1,157 @@
+"""The block iterator: arrays and frames as blocks of numbers, which is all a backend sees."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import Array, beside, on_device
+from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.schema import Schema
+from gpudisc.threads import parallel_map, spans
+
+Sum = TypeVar("Sum")
+
+BLOCK_CELLS = 2**18  # 2 MB: still in cache when the backend reads it
+LANES = 8  # blocks in flight. Fixed, so that the thread count changes no sum
+WIDE_BLOCK_CELLS = 2**21  # for one block at a time, when each leaves a large sum to merge
+
+_CONVERTED = np.empty((0, 0))
+
+
+def total(parts: Iterable[Any]) -> Any:
+    """The parts added in order, passing over None, which stands for no rows."""
+    return reduce(lambda a, b: b if a is None else a if b is None else a + b, parts, None)
+
+
+def is_block(matrix: Array) -> bool:
+    """Whether a backend can read `matrix` as it is."""
+    return matrix.dtype in (np.float64, np.float32) and getattr(matrix.flags, "aligned", True)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Rows whose text is coded, from which blocks with the features of `schema` are made."""
+
+    schema: Schema
+    rows: int
+    matrix: Array | None  # all the columns, if they are numbers in one array
+    columns: list[Any]  # otherwise each column: numbers, or `Labels` for text
+
+    def under(self, schema: Schema, unseen_as_baseline: bool = False) -> "Design":
+        """The same rows with a fitted model's features."""
+        if schema.names and self.schema.names and schema.names != self.schema.names:
+            return self._reordered(schema.names).under(schema, unseen_as_baseline)
+        if schema.has_text or self.schema.has_text:
+            for column, (seen, known) in enumerate(
+                zip(self.schema.levels, schema.levels, strict=True)
+            ):
+                _check_column(seen, known, self.schema.column(column), unseen_as_baseline)
+        return Design(schema, self.rows, self.matrix, self.columns)
+
+    def _reordered(self, names: tuple[str, ...]) -> "Design":
+        order = [(self.schema.names or ()).index(name) for name in names]
+        columns = self.columns if self.matrix is None else list(self.matrix.T)
+        schema = replace(
+            self.schema, names=names, levels=tuple(self.schema.levels[j] for j in order)
+        )
+        return Design(schema, self.rows, None, [columns[j] for j in order])
+
+    def block(self, rows: slice | np.ndarray) -> Array:
+        """The features of a span of rows, or of the rows with those numbers."""
+        if self.matrix is not None:
+            block = self.matrix[rows if isinstance(rows, slice) else beside(rows, self.matrix)]
+            return block if is_block(block) else as_floats(block, "X")
+        length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        features, start = np.empty((self.schema.width, length)), 0
+        for place, column in enumerate(self.columns):
+            if isinstance(column, Labels):
+                wanted = self._codes_of_indicators(place)
+                features[start : start + len(wanted)] = column.codes[rows] == wanted[:, None]
+                start += len(wanted)
+            else:
+                values = (
+                    np.asarray(column[rows])
+                    if isinstance(rows, slice)
+                    else np.asarray(column)[rows]
+                )
+                if values.dtype.kind not in "biuf":
+                    values = as_floats(values, f"X's {self.schema.column(place)}")
+                features[start] = values
+                start += 1
+        return features.T
+
+    def _codes_of_indicators(self, place: int) -> np.ndarray:
+        code = {level: k for k, level in enumerate(self.columns[place].classes.tolist())}
+        levels = (self.schema.levels[place] or ())[self.schema.baseline :]
+        return np.array([code.get(level, -1) for level in levels], np.int16)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the rows are one block as they stand."""
+        return self.matrix is not None and is_block(self.matrix)
+
+    @property
+    def typical(self) -> Array:
+        """An array of the blocks' type, where they live, for choosing a backend."""
+        return self.matrix if self.is_whole else _CONVERTED
+
+    def fill(self, result: Array, function: Callable[[Array, slice], Array], values: int) -> None:
+        """Set `result[rows] = function(block, rows)`, which works on `values` numbers a row."""
+        width = values if self.is_whole else max(values, self.schema.width)
+        step = max(64, BLOCK_CELLS // max(width, 2))
+        if on_device(self.matrix):
+            step = self.rows
+
+        def store(rows: slice) -> None:
+            result[rows] = function(self.block(rows), rows)
+
+        _in_lanes(store, spans(self.rows, step), LANES)
+
+    def fold(self, function: Callable[[Array, slice], Sum], cells: int = 0) -> Sum:
+        """The sum of `function(block, rows)` over the blocks; each sum holds `cells` numbers."""
+        if self.is_whole:
+            return function(self.matrix, slice(0, self.rows))
+        wide = cells > BLOCK_CELLS // 4
+        step = max(64, (WIDE_BLOCK_CELLS if wide else BLOCK_CELLS) // self.schema.width)
+        return _in_lanes(
+            lambda rows: function(self.block(rows), rows),
+            spans(self.rows, step),
+            1 if wide else LANES,
+        )
+
+
+def _in_lanes(function: Callable[[slice], Any], pieces: list[slice], lanes: int) -> Any:
+    """The sum of `function` over the pieces, with runs of them shared among the threads."""
+    if len(pieces) == 1:
+        return function(pieces[0])
+    runs = [pieces[len(pieces) * j // lanes : len(pieces) * (j + 1) // lanes] for j in range(lanes)]
+    return total(parallel_map(lambda run: total(map(function, run)), runs))
+
+
+def as_floats(values: Array, name: str) -> Array:
+    """Numbers of any type as float64."""
+    try:
+        return values.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{name} holds a value that is not a number ({error}). "
+            "Correct it, or give text as a text column of a data frame."
+        ) from error
+
+
+def _check_column(seen: Any, known: Any, column: str, unseen_as_baseline: bool) -> None:
+    if (seen is None) != (known is None):
+        now, then = ("numbers", "text") if seen is None else ("text", "numbers")
+        raise InputError(
+            f"X has {now} in {column}, where the model was fitted with {then}. "
+            "Give a data frame whose columns have the types that they had in fitting."
+        )
+    if seen and not unseen_as_baseline and (unseen := sorted(set(seen) - set(known))):
+        raise InputError(
+            f"X has {listed(unseen)} in {column}, not seen in fitting, where its levels were "
+            f"{listed(known)}. Drop or recode those rows, or fit again with them."
+        )

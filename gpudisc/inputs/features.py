@@ -1,0 +1,155 @@
+"""X at the boundary: an array or a frame, checked but not yet read."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.arrays import Array, as_array, namespace, on_device, to_host
+from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
+from gpudisc.inputs.frames import as_one_block, frame_columns, is_frame, part
+from gpudisc.inputs.labels import Labels, encode
+from gpudisc.inputs.schema import Schema, check_levels
+from gpudisc.threads import spans
+
+SLAB_ROWS = 2**21  # rows coded at a time, which bounds the memory for codes and weights
+PROBE_ROWS = 2**13  # an identifier shows in these, before millions of them are hashed
+
+
+@dataclass(frozen=True)
+class Features:
+    rows: int
+    names: tuple[str, ...] | None
+    matrix: Array | None  # all the columns, if they are numbers in one array
+    columns: list[Any]  # otherwise each column
+    text: list[bool]  # for each column, whether it is text
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the rows are one block as they stand."""
+        return self.matrix is not None and is_block(self.matrix)
+
+    def slabs(self) -> list[slice]:
+        """The spans of rows to `read` one after another."""
+        if on_device(self.matrix):
+            return spans(self.rows, max(self.rows, 1))
+        return spans(self.rows, SLAB_ROWS // (1 + sum(self.text) // 8))
+
+    def read(self, rows: slice) -> Design:
+        """Those rows, with an indicator for each level that they hold."""
+        length = rows.stop - rows.start
+        if self.matrix is not None:
+            return Design(
+                Schema(self.names, (None,) * len(self.text)), length, self.matrix[rows], []
+            )
+        columns = [
+            self._levels(place, rows) if self.text[place] else column[rows]
+            for place, column in enumerate(self.columns)
+        ]
+        levels = tuple(
+            tuple(c.classes.tolist()) if isinstance(c, Labels) else None for c in columns
+        )
+        return Design(Schema(self.names, levels), length, None, columns)
+
+    def _levels(self, place: int, rows: slice) -> Labels:
+        column, name = self.columns[place], self._name(place)
+        probe = [slice(0, PROBE_ROWS)] if rows.start == 0 and rows.stop > 8 * PROBE_ROWS else []
+        for span in (*probe, rows):
+            labels = encode_part(column, span, name.capitalize()[0] + name[1:], self.rows)
+            check_levels(len(labels.classes), name)
+        return labels
+
+    def _name(self, place: int) -> str:
+        return f"column {quoted(self.names[place]) if self.names else place}"
+
+    def refuse_not_finite(self) -> NoReturn:
+        """Find what made a backend's sums NaN or infinite."""
+        for fault, remedy, test in (
+            ("missing (NaN or null)", "Drop those rows or fill them in.", "isnan"),
+            ("infinite", "Drop those rows or cap the values.", "isinf"),
+        ):
+            counts, firsts = self._find(test)
+            if counts.any():
+                place = int(firsts.argmin())
+                values = "value, at" if counts[place] == 1 else "values, the first at"
+                rest = int(counts.sum() - counts[place])
+                more = f", and {rest:,} more in other columns" if rest else ""
+                raise InputError(
+                    f"X has {counts[place]:,} {fault} {values} row {firsts[place]}, in "
+                    f"{self._name(place)}{more}. {remedy}"
+                )
+        raise InputError(
+            "X has values so large that the arithmetic overflows. Rescale the columns or weights "
+            'that hold them, and score with dtype="float64".'
+        )
+
+    def _find(self, test: str) -> tuple[np.ndarray, np.ndarray]:
+        """For each column, the count of values that pass NumPy's `test`, and the first row."""
+        counts, firsts = np.zeros(len(self.text), int), np.full(len(self.text), self.rows)
+        groups = [(slice(j, j + 1), c) for j, c in enumerate(self.columns) if not self.text[j]]
+        for places, values in groups if self.matrix is None else [(slice(None), self.matrix)]:
+            for rows in spans(self.rows, max(1, BLOCK_CELLS // len(counts[places]))):
+                block = as_floats(as_array(values[rows], "X"), "X")
+                bad = getattr(namespace(block), test)(block).reshape(len(block), -1)
+                if bad.any():
+                    found, first = to_host(bad.sum(axis=0)), to_host(bad.argmax(axis=0))
+                    counts[places] += found
+                    first = np.where(found, rows.start + first, self.rows)
+                    firsts[places] = np.minimum(firsts[places], first)
+        return counts, firsts
+
+
+def encode_part(column: Any, rows: slice, name: str, length: int) -> Labels:
+    """The labels in a span of a column of `length` rows. An error counts rows in the whole."""
+    if rows.stop - rows.start == length:
+        return encode(column, name, length)
+    try:
+        return encode(part(column, rows), name)
+    except InputError:
+        encode(column, name, length)
+        raise
+
+
+def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") -> Features:
+    """X checked, with the columns of `schema` if one is given. It may have no rows."""
+    features = _from_frame(X, schema) if is_frame(X) else _from_array(X)
+    found = len(features.text)
+    if found == 0:
+        raise InputError(
+            f"X has 0 feature(s) (shape=({features.rows}, 0)) while a minimum of 1 is required. "
+            "Give at least one column."
+        )
+    if schema and found != len(schema.levels):
+        raise InputError(
+            f"X has {found} features, but {owner} is expecting {len(schema.levels)} features as "
+            "input. Give the columns that it was fitted with, in the same order."
+        )
+    return features
+
+
+def _from_frame(X: Any, schema: Schema | None) -> Features:
+    rows, names, columns, text = frame_columns(X, schema)
+    matrix = as_one_block(columns) if columns else None
+    return Features(rows, names, matrix, columns if matrix is None else [], text)
+
+
+def _from_array(X: Any) -> Features:
+    if hasattr(X, "toarray"):
+        raise InputError("X is sparse, which is not supported. Make it dense with X.toarray().")
+    matrix = as_array(X, "X")
+    if matrix.ndim != 2:
+        raise InputError(
+            f"X has shape {matrix.shape} where (rows, columns) is needed. Reshape your data: "
+            "X.reshape(-1, 1) for a single column, or X.reshape(1, -1) for a single row."
+        )
+    if matrix.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give X's two parts as separate columns.")
+    if matrix.dtype.kind not in "biufO":
+        raise InputError(
+            f"X is an array of {matrix.dtype}, not of numbers. Convert it, or give text as "
+            "columns of a data frame."
+        )
+    if not is_block(matrix) and on_device(matrix):
+        matrix = matrix.astype(np.float64)
+    return Features(len(matrix), None, matrix, [], [False] * matrix.shape[1])

@@ -1,0 +1,126 @@
+"""The columns of a pandas, polars or Arrow table, left where they are."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.arrays import refuse_missing
+from gpudisc.inputs.schema import Schema
+
+
+def is_frame(value: Any) -> bool:
+    kind = type(value)
+    return hasattr(kind, "columns") or hasattr(kind, "column_names")
+
+
+def part(column: Any, rows: slice) -> Any:
+    """Those rows of a series, array or list, by position."""
+    return getattr(column, "iloc", column)[rows]
+
+
+def frame_columns(
+    table: Any, schema: Schema | None
+) -> tuple[int, tuple[str, ...], list[Any], list[bool]]:
+    """The row count, and the names, columns and which are text; those of `schema` if it has names.
+
+    A text column is the library's own series. A numeric one can be sliced and given to NumPy.
+    """
+    frame = _wrap(table)
+    labels = {str(label): label for label in frame.columns}
+    if len(labels) < len(frame.columns):
+        raise InputError("Two columns of X have names that read the same. Rename one.")
+    names = schema.names if schema and schema.names else tuple(labels)
+    if absent := [name for name in names if name not in labels]:
+        raise InputError(
+            f"X lacks {listed(absent)}, which the model was fitted with. "
+            f"Its columns are {listed(labels)}."
+        )
+    series = [frame.get_column(labels[name]) for name in names]
+    text = [_is_text(column, name) for column, name in zip(series, names, strict=True)]
+    if schema and schema.names:  # a category of numbers may come back as plain numbers
+        text = [found or bool(known) for found, known in zip(text, schema.levels, strict=True)]
+    columns = [
+        column.to_native() if is_text else _numbers(column, name)
+        for column, name, is_text in zip(series, names, text, strict=True)
+    ]
+    return len(frame), names, columns, text
+
+
+def _wrap(table: Any) -> Any:
+    import narwhals as nw
+
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(table, arrow.RecordBatch):
+        table = arrow.Table.from_batches([table])
+    try:
+        return nw.from_native(table, eager_only=True)
+    except nw.exceptions.DuplicateError:
+        names = list(getattr(table, "column_names", table.columns))
+        twice = dict.fromkeys(name for name in names if names.count(name) > 1)
+        raise InputError(f"X has several columns named {listed(twice)}. Rename them.") from None
+    except TypeError as error:
+        raise InputError(
+            f"X is a {type(table).__name__}, which is not a table in memory. "
+            "Collect it into a pandas, polars or Arrow table."
+        ) from error
+
+
+def _is_text(series: Any, name: str) -> bool:
+    import narwhals as nw
+
+    dtype = series.dtype
+    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
+        return True
+    if dtype.is_temporal() or dtype.is_nested() or isinstance(dtype, nw.Binary):
+        raise InputError(
+            f"Column {quoted(name)} has type {dtype}. Drop it, or convert it to numbers or text."
+        )
+    return False
+
+
+def _numbers(series: Any, name: str) -> Any:
+    native = series.to_native()
+    if isinstance(native.dtype if hasattr(native, "iloc") else None, np.dtype):
+        if native.dtype.kind == "c":
+            raise InputError(f"Column {quoted(name)} is complex. Give its parts as two columns.")
+        if native.dtype.kind != "O":
+            return native.to_numpy()
+    if series.null_count():
+        refuse_missing(series.is_null().to_numpy(), f"Column {quoted(name)}")
+    return _Decimals(series) if series.dtype.is_decimal() else getattr(native, "array", native)
+
+
+class _Decimals:
+    """A decimal column that its own library converts, a slice at a time."""
+
+    def __init__(self, series: Any) -> None:
+        self.series = series
+
+    def __getitem__(self, rows: slice) -> "_Decimals":
+        return _Decimals(self.series[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        import narwhals as nw
+
+        return self.series.cast(nw.Float64).to_numpy()
+
+
+def as_one_block(columns: Sequence[Any]) -> np.ndarray | None:
+    """A view of columns that lie evenly spaced in one array, as pandas often keeps them."""
+    first = columns[0]
+    if not all(
+        type(column) is np.ndarray
+        and column.base is not None
+        and column.base is first.base
+        and (column.dtype, column.strides) == (first.dtype, first.strides)
+        for column in columns
+    ):
+        return None
+    gaps = set(np.diff([column.ctypes.data for column in columns]).tolist())
+    if len(gaps) != 1:
+        return None
+    shape, strides = (len(first), len(columns)), (first.strides[0], gaps.pop())
+    return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)

@@ -1,0 +1,62 @@
+"""Mahalanobis distances to given means."""
+
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.scorers import Quadratic
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import as_array, to_host
+from gpudisc.inputs.blocks import as_floats
+from gpudisc.inputs.features import as_features
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.factors import correlation, inverse_factor, involved, whiten
+from gpudisc.models.scoring import score_rows
+
+
+def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") -> Any:
+    """The squared distance (x − m)′ S⁻¹ (x − m) from each row to each mean (Mahalanobis, 1936).
+
+    `means` is (K, d), or (d,) for one. One (d, d) covariance is shared, and (K, d, d) gives one
+    for each mean. The result is (rows, K). The columns of X are numbers, taken by position.
+
+    >>> mahalanobis([[2.0, 3.0]], [[0, 0], [2, 0]], [[4, 0], [0, 1]]).tolist()
+    [[10.0, 9.0]]
+    """
+    centres, matrices = np.atleast_2d(_finite(means, "means")), _finite(covariances, "covariances")
+    k, d = len(centres), len(as_features(X).text)
+    if centres.shape != (k, d) or k == 0:
+        raise InputError(f"means has shape {centres.shape}. For this X give (K, {d}).")
+    if matrices.shape not in ((d, d), (1, d, d), (k, d, d)):
+        raise InputError(
+            f"covariances has shape {matrices.shape}. Give ({d}, {d}), or ({k}, {d}, {d})."
+        )
+    schema, factors = Schema(None, (None,) * d), np.empty((matrices.size // d**2, d, d))
+    for c, matrix in enumerate(matrices.reshape(-1, d, d)):
+        factors[c] = _factor(
+            matrix, f"covariances[{c}]" if matrices.ndim == 3 else "covariances", schema
+        )
+    return score_rows(X, schema, Quadratic(centres, factors, np.zeros(k)), "raw", backend=backend)
+
+
+def _finite(value: Any, name: str) -> np.ndarray:
+    array = to_host(as_array(value, name))
+    if array.dtype.kind not in "biufO" or not np.isfinite(array := as_floats(array, name)).all():
+        raise InputError(f"{name} holds a NaN, an infinity or no real number. Give finite numbers.")
+    return np.ascontiguousarray(array)
+
+
+def _factor(covariance: np.ndarray, name: str, schema: Schema) -> np.ndarray:
+    columns = np.flatnonzero(covariance.diagonal() <= 0)
+    if len(columns) == 0:
+        sd = np.sqrt(covariance.diagonal())
+        correlations = correlation(covariance, sd)
+        if np.abs(correlations - correlations.T).max() > 1e-6:
+            raise InputError(f"{name} is not symmetric. Give a covariance matrix, not its factor.")
+        if (factor := inverse_factor(correlations)) is not None:
+            return factor / sd
+        columns = involved(whiten(correlations)[1])
+    raise InputError(
+        f"{name} is singular or not positive definite, in {schema.describe(columns)}. "
+        "Drop what is constant or collinear, or shrink the matrix toward its diagonal."
+    )

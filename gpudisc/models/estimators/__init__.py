@@ -1,0 +1,25 @@
+"""The scikit-learn estimators: thin wrappers over the fitted models, which are their `model_`."""
+
+import os
+
+from gpudisc.models.estimators.discriminant import LDA, QDA
+from gpudisc.models.estimators.regression import Logistic
+from gpudisc.models.saved import load_model
+
+__all__ = ["LDA", "QDA", "Logistic", "load"]
+
+
+def load(path: str | os.PathLike[str]) -> LDA | QDA | Logistic:
+    """The estimator that `save` or `gpudisc fit` wrote to `path`. Loading runs no code from it.
+
+    A truncated, edited or newer file is refused. If a threshold was saved, `predict` applies it.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     LDA().fit([[0], [1], [4], [6]], ["a", "a", "b", "b"]).save(f"{folder}/model.json")
+    ...     load(f"{folder}/model.json").predict([[5]]).tolist()
+    ['b']
+    """
+    model = load_model(path)
+    kinds: dict[str, type[LDA | QDA | Logistic]] = {"LDA": LDA, "QDA": QDA, "Logistic": Logistic}
+    return kinds[model.name](**model.parameters)._adopt(model)

@@ -1,0 +1,94 @@
+"""What the three estimators share."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from gpudisc.errors import InputError
+from gpudisc.inputs.batches import Data
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.fitted import Model
+from gpudisc.models.options import as_dtype
+from gpudisc.models.saved import save_model
+from gpudisc.results import Result
+
+
+class NotReady(InputError, NotFittedError):
+    """The estimator is not fitted, or the batches given so far make no model."""
+
+
+def fitted(source: str | Callable[[Any], Any], doc: str) -> Any:
+    """An attribute that is read from the fitted model."""
+    read = attrgetter(source) if isinstance(source, str) else source
+    return property(lambda self: read(self.model_), doc=doc)
+
+
+class Estimator(ClassifierMixin, BaseEstimator):
+    backend: str
+    dtype: Any
+    _model: Any
+
+    features_ = fitted("features", 'The name of each feature, such as "student=Yes".')
+    positive_ = fitted("positive", "The positive class saved with the model, or None.")
+    threshold_ = fitted("threshold", "The threshold saved with the model, or None.")
+
+    @property
+    def model_(self) -> Any:
+        """The fitted model, which stands without scikit-learn."""
+        if not self.__sklearn_is_fitted__():
+            raise NotReady(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._model if isinstance(self._model, Model) else self._model.finished
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def predict(self, X: Any) -> Any:
+        """The most probable class of each row, or the decision at a saved threshold."""
+        return self.model_.predict(X, backend=self.backend, dtype=self.dtype)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The posterior probabilities, (rows, classes), in the order of `classes_`."""
+        return self.model_.predict_proba(X, backend=self.backend, dtype=self.dtype)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithms of the posteriors, accurate even where those round to 0 or 1."""
+        return self.model_.predict_log_proba(X, backend=self.backend, dtype=self.dtype)
+
+    def decision_function(self, X: Any) -> Any:
+        """The log-odds of `classes_[1]`; with more classes, log posteriors plus a constant."""
+        return self.model_.decision_function(X, backend=self.backend, dtype=self.dtype)
+
+    def summary(self) -> Result:
+        """The tables that R prints for this model."""
+        return self.model_.summary()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `gpudisc.load` and `gpudisc score`."""
+        parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}
+        save_model(replace(self.model_, parameters=parameters), path)
+
+    def _data(
+        self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None
+    ) -> Data:
+        as_dtype(self.dtype)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return Data(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
+
+    def _adopt(self, model: Any) -> Self:
+        """Take on a fitted model, or the unfinished one that `partial_fit` builds."""
+        self._model, self.classes_ = model, model.classes
+        self.n_features_in_ = len(model.schema.levels)
+        if model.schema.names:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        return self

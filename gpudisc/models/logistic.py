@@ -1,0 +1,206 @@
+"""Logistic regression by Newton's method, on standardized columns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.newton import MOST_PASSES, Optimum, minimise, solve
+from gpudisc.backends.scorers import Linear
+from gpudisc.backends.sums import LogisticSums
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.batches import Source
+from gpudisc.models.fitted import Model, uncentred
+from gpudisc.models.moments import ClassMoments, summarise
+from gpudisc.models.notices import warn
+from gpudisc.models.options import check_l2
+from gpudisc.models.passes import Passes
+from gpudisc.models.standard import Standard, standardize
+from gpudisc.models.summaries import LogisticSummary
+
+SAMPLE_CELLS = 2**20  # the most that the starting sample holds: 8 MB
+SAMPLE_ROWS = 2**16  # enough for an error of about 0.02, which three steps take below 1e-12
+# Millions of rows stop a pass sooner, with the estimates good to about this tolerance and the
+# standard errors to its square root.
+LARGE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LogisticModel(Model):
+    name = "Logistic"
+
+    scorer: Linear
+    standard_errors: np.ndarray  # (d + 1,), intercept first; infinite for a dropped feature
+    deviance: float
+    null_deviance: float
+    degrees: float  # the coefficients fitted; under a penalty, their effective number
+    sandwich: bool
+    converged: bool
+    passes: int  # Newton passes over all the rows
+
+    @property
+    def aic(self) -> float:
+        return self.deviance + 2 * self.degrees
+
+    def summary(self) -> LogisticSummary:
+        estimates = np.concatenate([uncentred(self.scorer), self.scorer.weights[0]])
+        z, rows = estimates / self.standard_errors, float(self.counts.sum())
+        return LogisticSummary(
+            classes=self.classes.copy(),
+            terms=["(Intercept)", *self.features],
+            estimates=estimates,
+            standard_errors=self.standard_errors.copy(),
+            z=z,
+            pvalues=np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z]),
+            deviance=self.deviance,
+            null_deviance=self.null_deviance,
+            aic=self.aic,
+            df_residual=rows - self.degrees,
+            df_null=rows - 1,
+            sandwich=self.sandwich,
+            warnings=self.warnings,
+        )
+
+
+def fit_logistic(
+    source: Source,
+    l2: float = 0.0,
+    *,
+    sandwich: bool = False,
+    backend: str = "auto",
+    moments: ClassMoments | None = None,
+) -> LogisticModel:
+    """Give `sandwich` with sampling weights, and `moments` if `source` is already summarised."""
+    check_l2(l2)
+    moments = moments or summarise(source, True, backend)
+    _check_classes(moments)
+    standard, dropped = standardize(moments, l2)
+    passes = Passes(moments.final.schema, moments.classes, backend)
+    weight = moments.sums.weight
+    null_loss = -float(weight @ np.log(weight / weight.sum()))
+    penalty = np.full(len(standard.start), float(l2))
+    penalty[0] = 0
+    made = 0
+
+    def sums(model: Linear, sandwich: bool = False) -> LogisticSums:
+        nonlocal made
+        made += not sandwich
+        result = source.fold(partial(passes.sums, model=model, sandwich=sandwich))
+        if result is None:
+            raise InputError(
+                "The rows ran out on a second pass. Give batches that can be read again."
+            )
+        return result
+
+    objective = _objective(sums, standard, penalty)
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
+    if moments.sums.count.sum() > 4 * size and size > 10 * len(penalty):
+        start = _fit_to_sample(source, passes, moments, standard, penalty, size)
+        optimum = minimise(objective, start, LARGE_TOLERANCE, null_loss)
+    else:
+        optimum = minimise(objective, standard.start, scale=null_loss)
+
+    scorer, found = standard.scorer(optimum.coefficients), optimum.coefficients
+    variance = solve(optimum.sums.hessian, np.eye(len(found)))
+    degrees = len(found) - float(variance.diagonal() @ penalty)
+    if sandwich:
+        variance = variance @ standard.rescaled(sums(scorer, True)).hessian @ variance
+    messages = (*dropped, *_trouble(optimum, moments, standard))
+    for message in messages:
+        warn(message)
+    return LogisticModel(
+        schema=passes.schema,
+        classes=moments.classes.copy(),
+        counts=moments.sizes,
+        means=moments.means,
+        scorer=scorer,
+        parameters={"l2": l2},
+        warnings=messages,
+        standard_errors=standard.errors(variance),
+        deviance=max(
+            0.0,
+            2 * optimum.sums.loss
+            - float(penalty @ (found - optimum.step * optimum.converged) ** 2),
+        ),
+        null_deviance=2 * null_loss,
+        degrees=degrees,
+        sandwich=sandwich,
+        converged=optimum.converged,
+        passes=made,
+    )
+
+
+def _check_classes(moments: ClassMoments) -> None:
+    moments.check_usable("Logistic")
+    if len(moments.classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported by Logistic, and y has "
+            f"{len(moments.classes):,} classes: {listed(moments.classes.tolist())}. "
+            "Merge them into two, or use LDA or QDA."
+        )
+
+
+def _objective(
+    sums: Callable[[Linear], LogisticSums], standard: Standard, penalty: np.ndarray
+) -> Callable[[np.ndarray], LogisticSums]:
+    """The loss with ½ Σ penalty × coefficient², as a function of standardized coefficients."""
+
+    def evaluate(coefficients: np.ndarray) -> LogisticSums:
+        result = standard.rescaled(sums(standard.scorer(coefficients)))
+        if not penalty.any():
+            return result
+        pull = penalty * coefficients
+        return result + LogisticSums(float(pull @ coefficients) / 2, pull, np.diag(penalty))
+
+    return evaluate
+
+
+def _fit_to_sample(
+    source: Source,
+    passes: Passes,
+    moments: ClassMoments,
+    standard: Standard,
+    penalty: np.ndarray,
+    size: int,
+) -> np.ndarray:
+    """The coefficients from about `size` rows, half from each class where it has so many."""
+    strides = np.maximum(1, moments.sums.count / (size / 2))
+    parts = source.fold(partial(passes.sample, strides=strides))
+    if not parts:
+        return standard.start
+    block, codes, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    drawn = np.bincount(codes, weights, 2)
+    if not drawn.all():
+        return standard.start
+    weights *= (moments.sums.weight / drawn)[codes]
+    # A level that is absent from the sample, or pure in it, must not send its slope to infinity:
+    # each slope is held by a small fraction of a row at the far end of its column.
+    reach = np.abs(block - standard.centre).max(axis=0)[standard.kept] / standard.sd
+    hold = np.concatenate(
+        [[0], 0.02 * weights.min(where=weights > 0, initial=np.inf) * np.maximum(reach, 1) ** 2]
+    )
+    engine = choose(passes.backend, "logistic", moments.sums.count.sum() * block.shape[1], block)
+    objective = _objective(
+        lambda model: engine.logistic(block, codes, weights, model, False), standard, penalty + hold
+    )
+    return minimise(objective, standard.start, 1e-5).coefficients
+
+
+def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> list[str]:
+    if optimum.separated:
+        slopes = np.abs(optimum.step[1:] if optimum.step.any() else optimum.coefficients[1:])
+        columns = moments.final.schema.describe(standard.kept[slopes >= 1e-3 * slopes.max()])
+        return [
+            f"Logistic found separation along {columns}: some rows are predicted perfectly, so "
+            "those estimates have no finite value and their standard errors mean nothing. "
+            "Set l2 above 0, or drop or merge what separates the classes."
+        ]
+    if not optimum.converged:
+        return [
+            f"Logistic did not converge in {MOST_PASSES} passes, so its estimates are unreliable. "
+            "Look for extreme values in X, or set l2 above 0."
+        ]
+    return []

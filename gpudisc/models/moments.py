@@ -1,0 +1,225 @@
+"""Each class's count, mean and scatter: all that LDA and QDA need from the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.sums import Moments
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import beside, namespace, to_host
+from gpudisc.inputs.batches import Batch, Data, Source
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
+from gpudisc.models.notices import warn
+from gpudisc.results import Result, plain
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClassMoments(Result):
+    """The moments of each class. `a + b` merges two, by label, column name and level."""
+
+    classes: np.ndarray  # sorted; only those with weight
+    schema: Schema  # with an indicator for every level, so that any may become the baseline
+    sums: Moments
+    summed: bool  # whether only the sum of the classes' scatters is kept
+
+    @cached_property
+    def final(self) -> "ClassMoments":
+        """These moments without each text column's baseline, as a model uses them."""
+        if self.schema.baseline or not self.schema.has_text:
+            return self
+        return self._select(slice(None), replace(self.schema, baseline=True))
+
+    @property
+    def features(self) -> list[str]:
+        return self.final.schema.features
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each class's count: its weight, or its rows of positive weight if they are more."""
+        return np.maximum(self.sums.weight, self.sums.count)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """(K,): `sizes`, as integers where they are whole."""
+        whole = (self.sizes % 1 == 0).all() and (self.sizes < 2**53).all()
+        return self.sizes.astype(np.int64 if whole else np.float64)
+
+    @property
+    def means(self) -> np.ndarray:
+        """(K, d)."""
+        return self.final.sums.mean.copy()
+
+    @property
+    def covariances(self) -> np.ndarray:
+        """(K, d, d), with divisors n_k − 1."""
+        covariances, alone = self.class_covariances(1), self.sizes <= 1
+        if alone.any():
+            warn(f"The covariance of class {listed(self.classes[alone].tolist())} is NaN: one row.")
+            covariances[alone] = np.nan
+        return covariances
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """(d, d), with divisor n − K."""
+        if (self.sizes <= 1).all():
+            warn("The pooled covariance is NaN: every class has one row.")
+            return np.full((self.final.schema.width,) * 2, np.nan)
+        return self.pooled_covariance(1)
+
+    def class_covariances(self, lost: int) -> np.ndarray:
+        """With divisors n_k − `lost`; zero for a class of one row."""
+        factor = self.sizes / self.sums.weight / np.where(self.sizes > lost, self.sizes - lost, 1)
+        return self.final.sums.scatter * factor[:, None, None]
+
+    def pooled_covariance(self, lost: int) -> np.ndarray:
+        """Pooled by counts, with divisor n − K × `lost`."""
+        scatter, rows = self.final.sums.scatter, self.sizes.sum()
+        divisor = rows - lost * len(self.classes)
+        if self.summed:
+            return scatter[0] * (rows / self.sums.weight.sum() / divisor)
+        return np.einsum("k,kij->ij", self.sizes / self.sums.weight / divisor, scatter)
+
+    def __add__(self, other: "ClassMoments") -> "ClassMoments":
+        if not isinstance(other, ClassMoments):
+            return NotImplemented
+        schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
+        summed = self.summed or other.summed
+        check_size(schema, classes, 1 if summed else len(classes))
+        sums = self._within(classes, schema, summed) + other._within(classes, schema, summed)
+        return ClassMoments(classes, schema, sums, summed)
+
+    def __radd__(self, other: Any) -> "ClassMoments":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def _within(self, classes: np.ndarray, schema: Schema, summed: bool) -> Moments:
+        """The sums laid out for more classes and levels, whose places hold zeros."""
+        sums = self.sums
+        if summed and not self.summed:
+            sums = replace(sums, scatter=sums.scatter.sum(axis=0, keepdims=True))
+        if len(classes) == len(self.classes) and schema == self.schema:
+            return sums
+        place = {label: k for k, label in enumerate(classes.tolist())}
+        rows = np.array([place[label] for label in self.classes.tolist()], int)
+        columns = np.array(self.schema.places(schema), int)
+        k, d = len(classes), schema.width
+        wider = Moments(
+            np.zeros(k, np.int64),
+            np.zeros(k),
+            np.zeros((k, d)),
+            np.zeros((1 if summed else k, d, d)),
+        )
+        wider.count[rows], wider.weight[rows] = sums.count, sums.weight
+        wider.mean[np.ix_(rows, columns)] = sums.mean
+        wider.scatter[np.ix_([0] if summed else rows, columns, columns)] = sums.scatter
+        return wider
+
+    def _select(self, classes: Any, schema: Schema) -> "ClassMoments":
+        """The moments of some classes and some features."""
+        sums, columns = self.sums, np.array(schema.places(self.schema), int)
+        scatter = sums.scatter if self.summed else sums.scatter[classes]
+        mean = sums.mean[classes].take(columns, axis=1)
+        scatter = scatter.take(columns, axis=1).take(columns, axis=2)
+        sums = Moments(sums.count[classes], sums.weight[classes], mean, scatter)
+        return ClassMoments(self.classes[classes], schema, sums, self.summed)
+
+    def without_weightless(self) -> "ClassMoments":
+        """Without the classes and levels found only in rows of weight zero."""
+        present = self.sums.mean.any(axis=0)
+        keys = {key for key, there in zip(self.schema.keys, present, strict=True) if there}
+        levels = tuple(
+            seen and tuple(level for level in seen if (column, level) in keys)
+            for column, seen in enumerate(self.schema.levels)
+        )
+        if levels == self.schema.levels and self.sums.weight.all():
+            return self
+        return self._select(self.sums.weight > 0, replace(self.schema, levels=levels))
+
+    def check_usable(self, model: str) -> None:
+        """Refuse what no model can be fitted to."""
+        if len(self.classes) < 2:
+            raise InputError(
+                f"{model} needs two classes or more, and y has only one class with any weight, "
+                f"{listed(self.classes.tolist())}. Give rows of another class."
+            )
+        if self.schema.has_text:
+            check_identifiers(self.schema, self.sizes.sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "classes", "features", "counts", "means", "covariances", "pooled"
+        return {name: plain(getattr(self, name)) for name in names}
+
+    def __str__(self) -> str:
+        from gpudisc.report.text import table
+
+        columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
+        rows = [[str(label), count, *mean] for label, count, mean in zip(*columns, strict=True)]
+        return "Counts and means by class\n" + table(rows, ["class", "count", *self.features])
+
+
+def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The sorted labels that either holds."""
+    labels = ours.tolist() + theirs.tolist()
+    try:
+        sorted(labels)
+    except TypeError:
+        raise InputError(
+            f"The labels {listed(ours.tolist())} and {listed(theirs.tolist())} differ in type. "
+            "Give every batch labels of one type."
+        ) from None
+    return np.unique(np.concatenate([ours, theirs]))
+
+
+def batch_moments(batch: Batch, pooled: bool, backend: str) -> ClassMoments | None:
+    """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters."""
+    design, labels, weights = batch.design, batch.labels, batch.weights
+    k, d = len(labels.classes), design.schema.width
+    # Under fractional weights the classes' scatters pool with factors known only at the end.
+    summed = pooled and (batch.sample_weight is None or k * d * d > MOST_CELLS)
+    check_size(design.schema, labels.classes, 1 if summed else k)
+    engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
+    sums = design.fold(
+        lambda block, rows: engine.moments(
+            block, labels.codes[rows], k, None if weights is None else weights[rows], summed
+        ),
+        d * d * (1 if summed else k),
+    )
+    if batch.counts is not None and batch.sample_weight is not None:
+        kept = beside(batch.counts, weights) * (weights > 0)
+        count = namespace(kept).bincount(beside(labels.codes, kept), kept, k)
+        sums = replace(sums, count=to_host(count).astype(np.int64))
+    moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed)
+    if weights is None:
+        return moments
+    return moments.without_weightless() if sums.weight.any() else None
+
+
+def summarise(source: Source, pooled: bool = False, backend: str = "auto") -> ClassMoments:
+    """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic."""
+    moments = source.fold(partial(batch_moments, pooled=pooled, backend=backend))
+    if moments is None:
+        raise InputError(
+            "X is empty, or all its weights are zero. Give at least one row of positive weight."
+        )
+    return moments
+
+
+def class_moments(
+    X: Any, y: Any, sample_weight: Any = None, *, counts: Any = None, backend: str = "auto"
+) -> ClassMoments:
+    """Each class's count, mean and covariance, and the pooled covariance, in one pass.
+
+    The result has `classes`, `counts`, `means`, `covariances` (divisors n_k − 1), `pooled`
+    (divisor n − K) and `features`. With weights, a class's count is the larger of its total
+    weight and its rows of positive weight. `a + b` gives the moments of both sets of rows
+    (Chan, Golub and LeVeque, 1979), which may differ in their classes and levels.
+
+    >>> a = class_moments([[0.0], [2.0]], ["x", "x"])
+    >>> b = class_moments([[4.0], [5.0], [7.0]], ["x", "y", "y"])
+    >>> (a + b).means.tolist(), (a + b).covariances.ravel().round(9).tolist()
+    ([[2.0], [6.0]], [4.0, 2.0])
+    """
+    return summarise(Data(X, y, sample_weight, counts), False, backend)

@@ -1,0 +1,91 @@
+"""The options of the models, checked before any row is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed
+
+_DTYPES = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
+
+
+def is_number(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+
+
+def as_dtype(value: Any) -> np.dtype:
+    """The precision of scoring."""
+    try:
+        return _DTYPES[value if isinstance(value, str) else np.dtype(value).name]
+    except (KeyError, TypeError):
+        raise InputError(f'dtype is {value!r}. Give "float64" or "float32".') from None
+
+
+def check_l2(value: Any) -> None:
+    if not is_number(value, 0, 1e300):
+        raise InputError(f"l2 is {value!r}. Give a finite number, zero or more.")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What LDA and QDA take; see the estimators."""
+
+    priors: Any = None
+    shrinkage: float | str = 0.0
+    covariance: str = "unbiased"
+    pooling: float = 0.0
+    n_components: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.is_auto or is_number(self.shrinkage, 0, 1)):
+            raise InputError(
+                f'shrinkage is {self.shrinkage!r}. Give a number from 0 to 1, or "auto".'
+            )
+        if not is_number(self.pooling, 0, 1):
+            raise InputError(f"pooling is {self.pooling!r}. Give a number from 0 to 1.")
+        if not isinstance(self.covariance, str) or self.covariance not in ("unbiased", "mle"):
+            raise InputError(f'covariance is {self.covariance!r}. Give "unbiased" or "mle".')
+        count = self.n_components
+        if count is not None and not (isinstance(count, Integral) and is_number(count, 1, np.inf)):
+            raise InputError(f"n_components is {count!r}. Give a whole number from 1 up, or None.")
+        if self.priors is not None:
+            _as_priors(
+                list(self.priors.values()) if isinstance(self.priors, Mapping) else self.priors
+            )
+
+    @property
+    def is_auto(self) -> bool:
+        return isinstance(self.shrinkage, str) and self.shrinkage == "auto"
+
+    @property
+    def lost(self) -> int:
+        """The degrees of freedom that each class's mean takes from the divisor."""
+        return int(self.covariance == "unbiased")
+
+    def class_priors(self, classes: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The priors in the order of `classes`; by default their shares of the `weight`."""
+        if self.priors is None:
+            return weight / weight.sum()
+        labels, given = classes.tolist(), self.priors
+        by_label = isinstance(given, Mapping) or (
+            hasattr(given, "iloc") and set(given.index) == set(labels)
+        )
+        if len(given) != len(labels) or (by_label and any(k not in given for k in labels)):
+            raise InputError(
+                f"priors does not match the {len(labels):,} classes of y, {listed(labels)}. "
+                "Give one prior for each, in that order or as a mapping by label."
+            )
+        return _as_priors([given[label] for label in labels] if by_label else given)
+
+
+def _as_priors(values: Any) -> np.ndarray:
+    try:
+        priors = np.array(values, float)
+    except (TypeError, ValueError):
+        priors = np.array(np.nan)
+    if priors.ndim != 1 or not (priors > 0).all() or not abs(priors.sum() - 1) < 1e-5:
+        raise InputError(f"priors is {values!r}. Give positive numbers that sum to 1.")
+    return priors / priors.sum()

@@ -1,0 +1,75 @@
+"""The passes over the rows that a logistic fit makes. Each is a picklable function of a batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.scorers import Linear
+from gpudisc.backends.sums import LogisticSums
+from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+from gpudisc.inputs.batches import Batch
+from gpudisc.inputs.blocks import Design
+from gpudisc.inputs.schema import Schema
+
+
+@dataclass(frozen=True)
+class Passes:
+    schema: Schema
+    classes: np.ndarray
+    backend: str
+
+    def _read(self, batch: Batch) -> tuple[Design, Array]:
+        """The model's features, and codes that are 1 for its second class."""
+        # The first pass saw every level and class but those in rows of weight zero.
+        design = batch.design.under(self.schema, unseen_as_baseline=True)
+        seen, known, codes = (
+            batch.labels.classes.tolist(),
+            self.classes.tolist(),
+            batch.labels.codes,
+        )
+        if seen != known:
+            second = seen.index(known[1]) if known[1] in seen else len(seen)
+            codes = (codes == second).view(np.uint8)
+        return design, codes
+
+    def sums(self, batch: Batch, model: Linear, sandwich: bool) -> LogisticSums:
+        design, codes = self._read(batch)
+        weights, d = batch.weights, self.schema.width
+        if sandwich and batch.counts is not None:  # each of a row's copies adds its own square
+            root = beside(batch.counts, weights) ** 0.5
+            weights = root if batch.sample_weight is None else root * batch.sample_weight
+        engine = choose(self.backend, "logistic", design.rows * d, design.typical, d / 2)
+        return design.fold(
+            lambda block, rows: engine.logistic(
+                block, codes[rows], None if weights is None else weights[rows], model, sandwich
+            ),
+            d * d,
+        )
+
+    def sample(self, batch: Batch, strides: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """One row in about every `strides[k]` of class k, weighted to stand for the rest.
+
+        The picks are spread over the whole batch, so sorted rows do no harm.
+        """
+        design, codes = self._read(batch)
+        weights, rng = batch.weights, np.random.default_rng(design.rows)
+        parts: list[tuple[np.ndarray, ...]] = []
+        for k, stride in enumerate(strides):
+            starts = np.arange(0, design.rows, stride)
+            if stride < 8:
+                rows = to_host(namespace(codes).flatnonzero(codes == k))
+                picks = (starts[starts < len(rows)]).astype(int)
+                rows = rows[picks]
+            else:
+                rows = (starts + stride * rng.random(len(starts))).astype(int)
+                rows = rows[rows < design.rows]
+                rows = rows[to_host(codes[beside(rows, codes)]) == k]
+            if len(rows):
+                own = (
+                    np.ones(len(rows))
+                    if weights is None
+                    else to_host(weights[beside(rows, weights)])
+                )
+                parts.append((to_host(design.block(rows)), np.full(len(rows), k, np.uint8), own))
+        return parts

@@ -1,0 +1,207 @@
+"""Saved models: JSON, as docs/saved-models.md describes."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.scorers import Linear, Quadratic
+from gpudisc.backends.sums import Moments
+from gpudisc.errors import InputError, quoted
+from gpudisc.files import replacing
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.fitted import Model
+from gpudisc.models.gaussian import GaussianModel
+from gpudisc.models.linear import LinearModel
+from gpudisc.models.logistic import LogisticModel
+from gpudisc.models.moments import ClassMoments
+from gpudisc.models.options import Options, as_dtype, check_l2
+from gpudisc.models.quadratic import QuadraticModel
+from gpudisc.results import plain
+
+FORMAT = 1
+
+# Each model's arrays, with a letter for each dimension: k classes, d features,
+# m linear scores, r the rank and a the axes.
+_SHARED = {"counts": "k", "means": "kd"}
+_ARRAYS: dict[type[Model], dict[str, str]] = {
+    LinearModel: _SHARED
+    | {
+        "priors": "k",
+        "covariance": "dd",
+        "shrinkage": "",
+        "whitener": "rd",
+        "scalings": "da",
+        "explained": "a",
+    },
+    QuadraticModel: _SHARED | {"priors": "k", "covariance": "kdd", "shrinkage": "k"},
+    LogisticModel: _SHARED,
+}
+_LINEAR = {"centre": "d", "weights": "md", "offsets": "m"}
+_QUADRATIC = {"centres": "kd", "factors": "kdd", "offsets": "k"}
+_MOMENTS = {"count": "k", "weight": "k", "mean": "kw", "scatter": "lww"}  # w with the baselines
+_LOGISTIC = {
+    "deviance": float,
+    "null_deviance": float,
+    "degrees": float,
+    "sandwich": bool,
+    "converged": bool,
+    "passes": int,
+}
+_PARAMETERS = {
+    "LDA": {"priors", "shrinkage", "covariance", "n_components"},
+    "QDA": {"priors", "shrinkage", "covariance", "pooling"},
+    "Logistic": {"l2"},
+}
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    document = _document(model)
+    try:
+        document["checksum"] = _checksum(document)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model cannot be saved as JSON ({error}). Fit it with labels and levels that "
+            "are text, booleans or finite numbers."
+        ) from error
+    with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
+        for place, (key, value) in enumerate(document.items()):
+            file.write(f'{"," if place else "{"}\n "{key}": {json.dumps(value)}')
+        file.write("\n}\n")
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    name, remedy = quoted(os.fspath(path)), "Restore it from a copy, or fit and save it again."
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is truncated, or is not JSON ({error}). {remedy}") from error
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"{name} is not a gpudisc model: it has no format number. {remedy}")
+    if version > FORMAT:
+        raise InputError(
+            f"{name} has format {version}, which is newer than this release's {FORMAT}. "
+            "Upgrade gpudisc."
+        )
+    try:
+        if document.pop("checksum", None) != _checksum(document):
+            raise ValueError("its checksum does not match")
+        return _model(document)
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise InputError(f"{name} was edited or damaged: {cause}. {remedy}") from error
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    text = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _document(model: Model) -> dict[str, Any]:
+    document = {
+        "format": FORMAT,
+        "model": model.name,
+        "parameters": plain(model.parameters),
+        "columns": plain(model.schema.names),
+        "levels": plain(model.schema.levels),
+        "classes": plain(model.classes.tolist()),
+        "class_type": model.classes.dtype.str,
+        "positive": plain(model.positive),
+        "threshold": model.threshold,
+        "extras": plain(model.extras),
+        "warnings": list(model.warnings),
+        **_lists(model, _ARRAYS[type(model)]),
+        "scorer": _lists(model.scorer, _LINEAR if isinstance(model.scorer, Linear) else _QUADRATIC),
+    }
+    if isinstance(model, GaussianModel):
+        document["moments"] = {
+            "summed": model.moments.summed,
+            **_lists(model.moments.sums, _MOMENTS),
+        }
+    if isinstance(model, LogisticModel):
+        errors = model.standard_errors.tolist()
+        document["standard_errors"] = [error if error < np.inf else None for error in errors]
+        document |= {name: kind(getattr(model, name)) for name, kind in _LOGISTIC.items()}
+    return document
+
+
+def _lists(holder: Any, names: dict[str, str]) -> dict[str, Any]:
+    return {name: getattr(holder, name).tolist() for name in names}
+
+
+def _model(document: dict[str, Any]) -> Model:
+    kind = {kind.name: kind for kind in _ARRAYS}[document["model"]]
+    schema, classes = _schema(document), _classes(document)
+    k, d = len(classes), schema.width
+    sizes = {"k": k, "d": d, "m": 1 if k == 2 else k}
+    fields: dict[str, Any] = _arrays(document, _ARRAYS[kind], sizes)
+    if kind is QuadraticModel:
+        fields["scorer"] = Quadratic(**_arrays(document["scorer"], _QUADRATIC, sizes))
+    else:
+        fields["scorer"] = Linear(**_arrays(document["scorer"], _LINEAR, sizes))
+    if kind is LogisticModel:
+        errors = [np.inf if error is None else error for error in document["standard_errors"]]
+        fields["standard_errors"] = np.array(errors, float).reshape(d + 1)
+        fields |= {name: convert(document[name]) for name, convert in _LOGISTIC.items()}
+    else:
+        fields["moments"] = _moments(document["moments"], classes, schema)
+    model = kind(
+        schema=schema,
+        classes=classes,
+        parameters=_parameters(document["parameters"], kind.name),
+        warnings=tuple(map(str, document["warnings"])),
+        extras=dict(document["extras"]),
+        **fields,
+    )
+    if document["positive"] is None:
+        return model
+    return model.deciding(document["positive"], document["threshold"])
+
+
+def _schema(document: dict[str, Any]) -> Schema:
+    names = document["columns"] and tuple(map(str, document["columns"]))
+    levels = tuple(None if seen is None else tuple(seen) for seen in document["levels"])
+    if not levels or len(set(names or range(len(levels)))) != len(levels):
+        raise ValueError('"columns" does not match "levels"')
+    return Schema(names, levels, baseline=levels.count(None) < len(levels))
+
+
+def _classes(document: dict[str, Any]) -> np.ndarray:
+    labels, dtype = document["classes"], np.dtype(document["class_type"])
+    if len(labels) < 2 or labels != sorted(set(labels)):
+        raise ValueError('"classes" is not a sorted list of two labels or more')
+    return np.array(labels, dtype)
+
+
+def _parameters(parameters: dict[str, Any], model: str) -> dict[str, Any]:
+    own = {name: parameters[name] for name in _PARAMETERS[model]}
+    if model == "Logistic":
+        check_l2(own["l2"])
+    else:
+        Options(**own)
+    return own | {"dtype": as_dtype(parameters.get("dtype", "float64")).name}
+
+
+def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> ClassMoments:
+    full, summed = Schema(schema.names, schema.levels), bool(section["summed"])
+    sizes = {"k": len(classes), "w": full.width, "l": 1 if summed else len(classes)}
+    sums = _arrays(section, _MOMENTS, sizes)
+    sums["count"] = sums["count"].astype(np.int64)
+    return ClassMoments(classes.copy(), full, Moments(**sums), summed)
+
+
+def _arrays(
+    section: dict[str, Any], shapes: dict[str, str], sizes: dict[str, int]
+) -> dict[str, Any]:
+    """The backends trust their arguments, so every shape is checked here."""
+    arrays = {name: np.array(section[name], float) for name in shapes}
+    for name, array in arrays.items():
+        letters = zip(shapes[name], array.shape, strict=False)
+        fits = all(sizes.setdefault(letter, size) == size > 0 for letter, size in letters)
+        if not (fits and array.ndim == len(shapes[name]) and np.isfinite(array).all()):
+            raise ValueError(f'"{name}" has the wrong shape, or a value that is not a number')
+    return arrays

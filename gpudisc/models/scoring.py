@@ -1,0 +1,75 @@
+"""One result for each row of X, in bounded memory, returned where X lives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, like_input, on_device
+from gpudisc.inputs.blocks import Design
+from gpudisc.inputs.features import Features, as_features
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.options import as_dtype
+
+FEW_ROWS = 2**12  # whose scores take too little memory to be worth finishing in pieces
+
+
+def scoring_function(
+    design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
+) -> Callable[[Array], Array]:
+    """What scores one block of `design`."""
+    d, values = design.schema.width, len(scorer.offsets)
+    intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
+    engine = choose(backend, "score", design.rows * d, design.typical, intensity)
+    return lambda block: engine.score(block, scorer, output, dtype)
+
+
+def score_rows(
+    X: Any,
+    schema: Schema,
+    scorer: Scorer,
+    output: Output,
+    *,
+    backend: str = "auto",
+    dtype: Any = "float64",
+    unseen_as_baseline: bool = False,
+    owner: str = "the model",
+    finish: Callable[[Array], Array] | None = None,
+) -> Any:
+    """The `output` of `scorer` for each row, passed a block at a time through any `finish`."""
+    features, precision = as_features(X, schema, owner), as_dtype(dtype)
+    if features.rows == 0:
+        raise InputError("X is empty. Give at least one row.")
+
+    def prepare(rows: slice) -> tuple[Design, Callable[[Array], Array]]:
+        design = features.read(rows).under(schema, unseen_as_baseline)
+        score = scoring_function(design, scorer, output, backend, precision)
+        return design, score if finish is None else lambda block: finish(score(block))
+
+    try:
+        whole = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
+        if whole and features.is_whole:
+            design, score = prepare(slice(0, features.rows))
+            result = score(design.matrix)
+        else:
+            empty = np.zeros(*result_layout(0, scorer, output, precision))
+            result = _in_pieces(
+                features, prepare, finish(empty) if finish else empty, len(scorer.offsets)
+            )
+    except NotFinite:
+        features.refuse_not_finite()
+    if type(X) is np.ndarray or result.dtype.kind not in "biuf":
+        return result
+    return like_input(result, X)
+
+
+def _in_pieces(features: Features, prepare: Callable, like: np.ndarray, values: int) -> np.ndarray:
+    result = np.empty((features.rows, *like.shape[1:]), like.dtype)
+    for rows in features.slabs():
+        design, score = prepare(rows)
+        design.fill(result[rows], lambda block, _, score=score: score(block), values)  # type: ignore[misc]
+    return result

@@ -1,0 +1,79 @@
+"""The standardized columns on which a logistic model is fitted, and the way back from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpudisc.backends.scorers import Linear
+from gpudisc.backends.sums import LogisticSums
+from gpudisc.models.factors import aliased, correlation, whiten
+from gpudisc.models.moments import ClassMoments
+from gpudisc.models.within import constant_columns, examine
+
+FARTHEST_START = 4.0  # between the class means, in standard deviations within them
+
+
+@dataclass(frozen=True)
+class Standard:
+    centre: np.ndarray  # (d,)
+    kept: np.ndarray  # the places of the features that are neither constant nor redundant
+    sd: np.ndarray  # of those features, over both classes
+    start: np.ndarray  # standardized coefficients, intercept first
+
+    def scorer(self, coefficients: np.ndarray) -> Linear:
+        weights = np.zeros((1, len(self.centre)))
+        weights[0, self.kept] = coefficients[1:] / self.sd
+        return Linear(self.centre, weights, coefficients[:1].copy())
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.concatenate([[0], self.kept + 1]), np.concatenate([[1], self.sd])
+
+    def rescaled(self, sums: LogisticSums) -> LogisticSums:
+        """A backend's sums, as they would be for the standardized columns."""
+        terms, sd = self._terms
+        hessian = (
+            sums.hessian if len(terms) == len(sums.gradient) else sums.hessian[np.ix_(terms, terms)]
+        )
+        return LogisticSums(sums.loss, sums.gradient[terms] / sd, correlation(hessian, sd))
+
+    def errors(self, variance: np.ndarray) -> np.ndarray:
+        """Standard errors in the columns' own units, from the standardized `variance`."""
+        terms, sd = self._terms
+        errors = np.full(len(self.centre) + 1, np.inf)
+        errors[terms] = np.sqrt(np.abs(variance.diagonal())) / sd
+        origin = np.concatenate([[1], -self.centre[self.kept] / self.sd])
+        errors[0] = np.sqrt(abs(origin @ variance @ origin))
+        return errors
+
+
+def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, list[str]]:
+    """The scale for two classes' moments, and a warning if any column has to be dropped."""
+    schema, sums = moments.final.schema, moments.final.sums
+    share, gap = sums.weight / sums.weight.sum(), sums.mean[1] - sums.mean[0]
+    pooled = sums.scatter.sum(axis=0) / sums.weight.sum()
+    within = examine(moments, pooled, "Logistic")
+    kept, phrases = within.varying, constant_columns(schema, within.varying)
+    sd = np.sqrt(pooled.diagonal() + share.prod() * gap**2)
+    remedy = "Remove what is redundant."
+    if len(within.null) and not l2:
+        total = (pooled + share.prod() * np.outer(gap, gap))[np.ix_(kept, kept)]
+        null = whiten(correlation(total, sd[kept]))[1] if within.few_rows else within.null
+        if redundant := aliased(null):
+            phrases.append(f"{schema.describe(kept[redundant])} (collinear with earlier columns)")
+            kept = np.delete(kept, redundant)
+        if within.few_rows:
+            remedy = "There are too few rows for so many columns: set l2 for shrinkage."
+
+    # LDA's coefficients are the start, cut back where they would saturate the probabilities.
+    start = np.zeros(len(kept) + 1)
+    start[0] = np.log(share[1] / share[0])
+    if not len(within.null):
+        whitened = within.whitener @ (gap[kept] / within.sd)
+        distance = float(np.linalg.norm(whitened))
+        trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
+        start[0] += trust * distance**2 * (share[1] - 0.5)
+        start[1:] = trust * (whitened @ within.whitener) * sd[kept] / within.sd
+    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], start)
+    return standard, [f"Logistic dropped {', and '.join(phrases)}. {remedy}"] * bool(phrases)

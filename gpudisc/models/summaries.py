@@ -1,0 +1,83 @@
+"""What `summary()` returns: the tables that MASS and glm print."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.results import Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DiscriminantSummary(Result):
+    """Priors and group means; for LDA also the axes and their shares of the trace."""
+
+    model: str
+    classes: np.ndarray
+    features: list[str]
+    counts: np.ndarray
+    priors: np.ndarray
+    means: np.ndarray  # (classes, features)
+    scalings: np.ndarray | None  # (features, axes)
+    explained_variance_ratio: np.ndarray | None
+    warnings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        from gpudisc.report.text import printable, table
+
+        labels = [str(label) for label in self.classes.tolist()]
+        counts = [int(count) if count % 1 == 0 else count for count in self.counts.tolist()]
+        priors = table(zip(labels, self.priors, counts, strict=True), ["class", "prior", "count"])
+        parts = [
+            self.model,
+            f"Prior probabilities of groups\n{priors}",
+            "Group means\n" + table(_named(self.features, self.means.T), ["", *labels]),
+        ]
+        if self.scalings is not None and self.explained_variance_ratio is not None:
+            axes = [f"LD{axis + 1}" for axis in range(self.scalings.shape[1])]
+            loadings = table(_named(self.features, self.scalings), ["", *axes])
+            parts.append(f"Coefficients of linear discriminants\n{loadings}")
+            parts.append("Proportion of trace\n" + table([self.explained_variance_ratio], axes))
+        return "\n\n".join([*parts, *map(printable, self.warnings)])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LogisticSummary(Result):
+    """glm's table. A dropped term has estimate 0, an infinite standard error and p = 1."""
+
+    classes: np.ndarray
+    terms: list[str]  # the intercept first
+    estimates: np.ndarray
+    standard_errors: np.ndarray
+    z: np.ndarray
+    pvalues: np.ndarray  # two-sided
+    deviance: float
+    null_deviance: float
+    aic: float
+    df_residual: float
+    df_null: float
+    sandwich: bool
+    warnings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        from gpudisc.report.text import cell, printable, table
+
+        columns = np.column_stack([self.estimates, self.standard_errors, self.z, self.pvalues])
+        rows = [
+            row if row[2] < np.inf else [row[0], "dropped", None, None, None]
+            for row in _named(self.terms, columns)
+        ]
+        error = "sandwich s.e." if self.sandwich else "std. error"
+        negative, positive = (printable(str(label)) for label in self.classes.tolist())
+        parts = [
+            f"Logistic regression: log-odds of {positive} against {negative}",
+            table(rows, ["", "estimate", error, "z", "p"]),
+            f"Null deviance {cell(self.null_deviance)} on {self.df_null:,.0f} degrees of freedom\n"
+            f"Residual deviance {cell(self.deviance)} on {self.df_residual:,.0f} degrees of "
+            f"freedom\nAIC {cell(self.aic)}",
+        ]
+        return "\n\n".join([*parts, *map(printable, self.warnings)])
+
+
+def _named(names: list[str], rows: np.ndarray) -> list[list[Any]]:
+    return [[name, *row] for name, row in zip(names, rows.tolist(), strict=True)]

@@ -1,0 +1,86 @@
+"""The variation within classes: which columns have any, and which give the label away."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpudisc.errors import InputError
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.factors import COLLINEAR, correlation, involved, whiten
+from gpudisc.models.moments import ClassMoments
+
+EPSILON = float(np.finfo(float).eps)
+SMALLEST = 1e-140  # the squares of smaller values underflow
+
+
+@dataclass(frozen=True)
+class Within:
+    """The pooled covariance taken apart. All but `varying` cover the varying features only."""
+
+    varying: np.ndarray  # the places of the features that are not constant
+    sd: np.ndarray
+    correlations: np.ndarray
+    whitener: np.ndarray  # (rank, varying), on the correlation scale
+    null: np.ndarray  # (varying − rank, varying): the collinear directions
+    few_rows: bool  # whether there are too few rows for full rank
+
+
+def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Whether the spread is no more than the rounding of the values."""
+    return sd <= EPSILON * np.abs(mean)
+
+
+def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within:
+    """Take the pooled `covariance` apart, and refuse a leak of the label."""
+    schema, means = moments.final.schema, moments.final.sums.mean
+    sd, size = np.sqrt(np.maximum(covariance.diagonal(), 0)), np.abs(means).max(axis=0)
+    flat = is_constant(sd, size)
+    varying = np.flatnonzero(~flat)
+    if len(varying) < len(sd):
+        _check_flat(schema, flat, means, size, model)
+        covariance, means, sd = covariance[np.ix_(varying, varying)], means[:, varying], sd[varying]
+    if len(varying) == 0:
+        raise InputError(
+            f"{model} cannot fit: every column of X is constant. Give one that varies."
+        )
+    correlations = correlation(covariance, sd)
+    whitener, null = whiten(correlations)
+    few_rows = bool(moments.sums.count.sum() - len(means) < len(varying))
+    if len(null) and not few_rows:
+        gaps = (means - means[0]) / sd
+        beyond = gaps @ null.T @ null
+        # A collinear direction may keep a little variance, and the means then differ a little.
+        if (beyond**2).sum() > 100 * COLLINEAR * (len(sd) + (gaps**2).sum()):
+            raise _leak(model, f"a combination of {schema.describe(varying[involved(beyond)])}")
+    return Within(varying, sd, correlations, whitener, null, few_rows)
+
+
+def _check_flat(
+    schema: Schema, flat: np.ndarray, means: np.ndarray, size: np.ndarray, model: str
+) -> None:
+    if len(tiny := np.flatnonzero(flat & (size > 0) & (size < SMALLEST))):
+        raise InputError(
+            f"{model} cannot fit: the values in {schema.describe(tiny)} are under {SMALLEST:g}, "
+            "too small to square. Rescale them."
+        )
+    if len(leaks := np.flatnonzero(flat & (np.ptp(means, axis=0) > 8 * EPSILON * size))):
+        raise _leak(model, "each of " * (len(leaks) > 1) + schema.describe(leaks))
+
+
+def _leak(model: str, what: str) -> InputError:
+    return InputError(
+        f"{model} cannot fit: {what} is constant within each class but differs between them, "
+        "so it leaks the label. Drop what was derived from the label."
+    )
+
+
+def constant_columns(schema: Schema, varying: np.ndarray) -> list[str]:
+    """Phrases that name the constant columns, among them text of one level; or none."""
+    phrases = []
+    if len(varying) < schema.width:
+        phrases.append(schema.describe(np.setdiff1d(np.arange(schema.width), varying)))
+    if schema.has_text:
+        phrases += [
+            schema.column(j) for j, seen in enumerate(schema.levels) if seen and not seen[1:]
+        ]
+    return [f"{phrase} (constant)" for phrase in phrases]
