@@ -71,9 +71,8 @@ def code_whole(values: Array, name: str) -> Coded:
         refuse_missing(values != values, name)
     if low == high or (values.dtype.kind == "b" and low):
         return np.array([low], values.dtype), xp.zeros(len(values), np.uint8)
-    upper = numbers != low
-    if _two_valued(values, upper, low, high):
-        return np.array([low, high], values.dtype), upper.view(np.uint8)
+    if _two_valued(values, low, high):
+        return np.array([low, high], values.dtype), (numbers != low).view(np.uint8)
     if high - low < _widest_table(len(values)) and _whole(values):
         offsets = _offsets(values, low)
         present = xp.zeros(int(high - low) + 1, np.bool_)
@@ -139,12 +138,12 @@ def _widest_table(rows: int) -> int:
     return min(4 * rows + 1024, 1 << 30)
 
 
-def _two_valued(values: Array, upper: Array, low: Any, high: Any) -> bool:
+def _two_valued(values: Array, low: Any, high: Any) -> bool:
     if values.dtype.kind == "b" or (values.dtype.kind != "f" and high - low == 1):
         return True
     if values.dtype.kind != "f" and high - low != 2:  # −1 and 1 are worth a look
         return False
-    return not (upper ^ (values == high)).any()
+    return bool(((values == low) | (values == high)).all())
 
 
 def _whole(values: Array) -> bool:

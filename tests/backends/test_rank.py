@@ -1,5 +1,6 @@
 """`rank`, `placement_sums`, `placements` and `table`, on every backend."""
 
+import tracemalloc
 from dataclasses import astuple
 from fractions import Fraction
 
@@ -112,6 +113,12 @@ def shaped(shape, n):
         "one long tie": lambda: (np.where(abs(scores) < 1e6, 0, scores), positive),
         "sorted": lambda: (scores[order], positive[order]),
         "descending": lambda: (scores[order[::-1]], positive[order[::-1]]),
+        "descending with ties": lambda: (np.round(scores[order[::-1]] / 1e6), positive),
+        "sorted but for one row": lambda: (
+            np.where(np.arange(n) == 2**15 % n, -1e9, scores[order]),
+            positive,
+        ),
+        "saturating": lambda: (1 / (1 + np.exp(-scores / 1e5)), positive),
         "separated": lambda: (scores + 1e9 * positive, positive),
         "rare positives": lambda: sample(n, prevalence=0.001),
         "rare negatives": lambda: sample(n, prevalence=0.999),
@@ -130,6 +137,9 @@ SHAPES = [
     "one long tie",
     "sorted",
     "descending",
+    "descending with ties",
+    "sorted but for one row",
+    "saturating",
     "separated",
     "rare positives",
     "rare negatives",
@@ -288,6 +298,24 @@ def test_the_thread_count_changes_no_bit(real_backend, monkeypatch):
         results.append((astuple(engine.placement_sums(ordering)), placements, rows))
     for result in results[1:]:
         np.testing.assert_equal(result, results[0])
+
+
+@pytest.mark.parametrize("shape", ["sorted", "descending", "short ties"])
+def test_long_strided_input(real_backend, shape):
+    scores, positive = shaped(shape, 200_002)
+    check(real_backend, scores.astype(np.float32)[::2], positive[::2].copy(), reverse=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_sums_take_under_twice_the_bytes_of_the_scores(real_backend, dtype):
+    engine = load(real_backend)
+    scores, positive = sample(2_000_000, dtype)
+    engine.placement_sums(engine.rank(scores, positive, False, False))
+    tracemalloc.start()
+    engine.placement_sums(engine.rank(scores, positive, False, False))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak + positive.nbytes < 2 * scores.nbytes
 
 
 def test_many_ties_do_not_overflow_32_bits(real_backend):

@@ -5,14 +5,18 @@ processor set to flush subnormals cannot make distinct scores equal.
 """
 
 from functools import cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numba.extending import register_jitable
 
 from gpudisc.backends.numba.jit import kernel
 
 Encoding: TypeAlias = tuple[int, int]
 """The mask of a float's magnitude (0 for integers), and −1 to reverse the order (else 0)."""
+
+GLANCE = 512  # keys compared without a branch, when looking for an order that is already there
+RISES, FALLS = 1, 2
 
 
 @cache
@@ -34,16 +38,38 @@ def key_range(dtype: np.dtype, reverse: bool) -> tuple[int, int]:
     return -infinity - reverse, infinity - reverse
 
 
-@kernel()
-def to_key(bits: int, code: Encoding) -> int:
+@register_jitable
+def to_key(bits: Any, code: Encoding) -> Any:
+    """The key of a score's bits; outside a kernel, of a whole array of them."""
     magnitude, flip = code
     negative = (np.int64(bits) >> 63) & magnitude
     return ((bits ^ negative) + (negative & 1)) ^ flip
 
 
-@kernel()
+@register_jitable
 def to_bits(key: int, code: Encoding) -> int:
     magnitude, flip = code
     key ^= flip
     negative = (key >> 63) & magnitude
     return (key - (negative & 1)) ^ negative
+
+
+def plain(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only, so that one compiled kernel takes whatever the user brought."""
+    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel()
+def trend(bits: np.ndarray, code: Encoding) -> int:
+    """RISES if a key is ever above the one before it, plus FALLS if one is ever below."""
+    found = 0
+    for start in range(0, len(bits) - 1, GLANCE):
+        part = bits[start : start + GLANCE + 1]
+        for i in range(len(part) - 1):
+            key, following = to_key(part[i], code), to_key(part[np.uint64(i + 1)], code)
+            found |= RISES * (following > key) | FALLS * (following < key)
+        if found == RISES | FALLS:
+            break
+    return found

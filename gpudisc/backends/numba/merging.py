@@ -19,7 +19,7 @@ def _passes(other: int, key: int, ties: bool) -> bool:
     return other <= key if ties else other < key
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)  # counting references would cost more than the search
 def _advance(others: np.ndarray, j: int, key: int, ties: bool) -> int:
     """The number of `others` below `key`, or with `ties` at or below it, known to be >= j."""
     last = len(others) - 1

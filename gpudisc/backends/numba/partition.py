@@ -6,19 +6,22 @@ the thread pool: the first notes each row's range in a byte and counts, the seco
 Nothing depends on the number of threads, and rows keep their order within a bucket.
 """
 
+from functools import reduce
+from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
 from gpudisc.backends.numba.jit import kernel
-from gpudisc.backends.numba.keys import Encoding, key_type, to_key
+from gpudisc.backends.numba.keys import FALLS, RISES, Encoding, key_type, plain, to_key, trend
 from gpudisc.threads import parallel_map, spans
 
 RANGES = 256  # at most: a row's range fits a byte, and the lines being written fit the L1 cache
 RANGE_ROWS = 1 << 14  # at least: sorting fewer would not hide the cost of the call
 UNDIVIDED = 1 << 16  # rows that one thread sorts before the pool could wake
 OVERSAMPLING = 16  # sampled rows for each range: sizes then vary by about a quarter
-CELLS = 128  # guide cells for each range: few then hold more than one splitter
+CELLS = 4096  # of the guide, for each range: most cover exponents that no score has, and stay cold
 BLOCKS = 128  # of rows: enough to share evenly between many threads
 BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is copied
 
@@ -36,39 +39,63 @@ def partition(scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_row
     bits, labels = scores.view(key_type(scores.dtype)), positive.view(np.uint8)
     keys = np.empty(n, bits.dtype)
     rows = np.empty(n if keep_rows else 0, np.int32 if n < 2**31 else np.int64)
+
+    def deal(block: slice, ranges: np.ndarray, cursors: np.ndarray) -> None:
+        part = plain(bits[block]), plain(labels[block])
+        _deal(*part, code, ranges, cursors, block.start, keys, rows)
+
     if n < UNDIVIDED:
         negatives = n - int(np.count_nonzero(positive))
-        ranges, cursors = np.zeros(n, np.uint8), np.array([0, negatives])
-        _deal(plain(bits), plain(labels), code, ranges, cursors, 0, keys, rows)
+        deal(slice(0, n), np.zeros(n, np.uint8), np.array([0, negatives]))
         return Buckets(keys, rows, [0, negatives, n])
 
-    splitters, guide, shift, n_ranges = _guide(_splitters(bits, code))
-    blocks = spans(n, int(np.clip(-(-n // BLOCKS), *BLOCK_ROWS)))
-    ranges = np.empty(n, np.uint8)
+    blocks = spans(n, min(max(-(-n // BLOCKS), BLOCK_ROWS[0]), BLOCK_ROWS[1]))
+    if direction := _direction(bits, code, blocks):
+        blocks = blocks[::direction]
+        ranges, counts = _count_classes(positive, blocks)
+    else:
+        ranges, counts = _count_ranges(bits, labels, code, blocks)
+    # Counts come by (block, range, class), and keys lie in memory by (class, range, block).
+    starts = counts.T.cumsum().reshape(counts.T.shape) - counts.T
+    parallel_map(lambda b: deal(blocks[b], ranges[b], starts.T[b].flatten()), range(len(blocks)))
+    bounds = starts if direction else starts[:, :, 0]
+    return Buckets(keys, rows, [*bounds.ravel().tolist(), n])
 
-    def count(block: slice) -> np.ndarray:
+
+def _direction(bits: np.ndarray, code: Encoding, blocks: list[slice]) -> int:
+    """1 or −1 if the rows are in order already, when each block is a range of its own; else 0."""
+    found = trend(plain(bits[:: len(bits) // 64]), code)
+    if found != RISES | FALLS:
+        overlapping = [bits[block.start : block.stop + 1] for block in blocks]
+        found = reduce(or_, parallel_map(lambda part: trend(plain(part), code), overlapping))
+    return {FALLS: -1, RISES | FALLS: 0}.get(found, 1)
+
+
+def _count_classes(
+    positive: np.ndarray, blocks: list[slice]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """As `_count_ranges`, with one range."""
+    sizes = np.array([block.stop - block.start for block in blocks])
+    positives = np.array(parallel_map(lambda block: np.count_nonzero(positive[block]), blocks))
+    counts = np.column_stack([sizes - positives, positives])
+    return [np.zeros(sizes.max(), np.uint8)] * len(blocks), counts[:, None]
+
+
+def _count_ranges(
+    bits: np.ndarray, labels: np.ndarray, code: Encoding, blocks: list[slice]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each block, the range of each row, and the rows by range and class."""
+    splitters, guide, shift, n_ranges = _guide(_splitters(bits, code))
+    whole = np.empty(len(bits), np.uint8)
+    ranges = [whole[block] for block in blocks]
+
+    def count(b: int) -> np.ndarray:
         counts = np.zeros(2 * n_ranges, np.int64)
-        part = plain(bits[block]), plain(labels[block])
-        _classify(*part, code, splitters, n_ranges, guide, shift, ranges[block], counts)
+        part = plain(bits[blocks[b]]), plain(labels[blocks[b]])
+        _classify(*part, code, splitters, n_ranges, guide, shift, ranges[b], counts)
         return counts
 
-    def deal(index: int) -> None:
-        block = blocks[index]
-        part = plain(bits[block]), plain(labels[block])
-        _deal(*part, code, ranges[block], starts[index].flatten(), block.start, keys, rows)
-
-    # The kernels number buckets by (range, class); in memory they lie by (class, range, block).
-    counts = np.reshape(parallel_map(count, blocks), (len(blocks), n_ranges, 2)).T
-    starts = (counts.cumsum().reshape(counts.shape) - counts).T
-    parallel_map(deal, range(len(blocks)))
-    return Buckets(keys, rows, [*starts[0].T.ravel().tolist(), n])
-
-
-def plain(array: np.ndarray) -> np.ndarray:
-    """Contiguous and read-only, so that one compiled kernel takes whatever the user brought."""
-    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
-    view.flags.writeable = False
-    return view
+    return ranges, np.reshape(parallel_map(count, range(len(blocks))), (len(blocks), n_ranges, 2))
 
 
 def _splitters(bits: np.ndarray, code: Encoding) -> np.ndarray:
@@ -76,7 +103,7 @@ def _splitters(bits: np.ndarray, code: Encoding) -> np.ndarray:
     n_ranges = min(len(bits) // RANGE_ROWS, RANGES)
     golden = np.arange(n_ranges * OVERSAMPLING) * 0.6180339887498949  # in step with no period
     sample = bits[((golden - np.floor(golden)) * len(bits)).astype(np.intp)]
-    quantiles = np.sort(_keys(sample, code))[OVERSAMPLING::OVERSAMPLING]
+    quantiles = np.sort(to_key(sample.astype(np.int64), code))[OVERSAMPLING::OVERSAMPLING]
     repeated = (quantiles[:-1] == quantiles[1:]) & (quantiles[1:] > np.iinfo(np.int64).min)
     quantiles[:-1] -= repeated
     return np.array(sorted(set(quantiles.tolist())))
@@ -86,21 +113,13 @@ def _guide(splitters: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Padded splitters, and for equal cells of 2^shift keys the splitters in earlier cells."""
     n_ranges = len(splitters) + 1
     shift = ((int(splitters[-1]) - int(splitters[0])) // (CELLS * n_ranges)).bit_length()
-    cells = ((splitters - splitters[0]).view(np.uint64) >> np.uint64(shift)).astype(np.intp)
-    cells[1:] -= cells[:-1].copy()
-    cells[0] = 1
-    guide = np.arange(len(splitters), dtype=np.uint8).repeat(cells)
+    ends = ((splitters - splitters[0]).view(np.uint64) >> np.uint64(shift)).astype(np.intp) + 1
+    guide = np.empty(ends[-1], np.uint8)
+    for place, (start, stop) in enumerate(pairwise([0, *ends.tolist()])):
+        guide[start:stop] = place
     padded = np.full(RANGES, np.iinfo(np.int64).max)
     padded[: len(splitters)] = splitters
     return padded, guide, shift, n_ranges
-
-
-@kernel()
-def _keys(bits: np.ndarray, code: Encoding) -> np.ndarray:
-    keys = np.empty(len(bits), np.int64)
-    for i in range(len(bits)):
-        keys[i] = to_key(bits[i], code)
-    return keys
 
 
 @kernel()

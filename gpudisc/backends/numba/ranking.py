@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudisc.backends.numba import merging
-from gpudisc.backends.numba.keys import encoding, key_range
-from gpudisc.backends.numba.partition import UNDIVIDED, partition, plain
-from gpudisc.backends.numba.sorting import sort_keys, sort_with_rows
+from gpudisc.backends.numba.keys import encoding, key_range, plain
+from gpudisc.backends.numba.partition import UNDIVIDED, partition
+from gpudisc.backends.numba.sorting import sort_bucket
 from gpudisc.backends.ordering import Ordering, PlacementSums, Table
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.inputs.arrays import Array, to_host
@@ -35,16 +35,9 @@ def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
     scores = to_host(scores)
     code = encoding(scores.dtype, reverse)
     keys, numbers, bounds = partition(scores, to_host(positive), code, rows)
-
-    def sort(bucket: slice) -> None:
-        if rows:
-            sort_with_rows(keys[bucket], numbers[bucket])
-        else:
-            sort_keys(keys[bucket])
-
     buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
     buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
-    _map(sort, buckets, len(keys))
+    _map(lambda bucket: sort_bucket(keys[bucket], numbers[bucket]), buckets, len(keys))
     split = bounds[len(bounds) // 2]
     parts = keys[:split], keys[split:]
     least, greatest = key_range(scores.dtype, reverse)

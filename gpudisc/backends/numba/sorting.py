@@ -9,18 +9,23 @@ differ in those alone.
 import numpy as np
 
 from gpudisc.backends.numba.jit import kernel
+from gpudisc.backends.numba.keys import FALLS, plain, trend
 
 REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
 
 
-def sort_keys(keys: np.ndarray) -> None:
-    if not _is_sorted(keys):
+def sort_bucket(keys: np.ndarray, rows: np.ndarray) -> None:
+    """Sort `keys` in place, and `rows` with them unless it is empty."""
+    found = trend(plain(keys), (0, 0))
+    if found == FALLS:
+        keys[:], rows[:] = keys[::-1].copy(), rows[::-1].copy()
+    elif found & FALLS and len(rows):
+        _sort_with_rows(keys, rows)
+    elif found & FALLS:
         keys.sort()
 
 
-def sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
-    if _is_sorted(keys):
-        return
+def _sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
     words = np.empty(len(keys), np.uint64)
     place_bits = len(keys).bit_length()
     _pack(keys, place_bits, words)
@@ -29,14 +34,6 @@ def sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
     if not _unpack(words, place_bits, old_keys, old_rows, keys, rows):
         order = old_keys.argsort()
         keys[:], rows[:] = old_keys[order], old_rows[order]
-
-
-@kernel()
-def _is_sorted(keys: np.ndarray) -> bool:
-    for i in range(len(keys) - 1):  # noqa: SIM110  (Numba compiles no generators)
-        if keys[np.uint64(i + 1)] < keys[i]:
-            return False
-    return True
 
 
 @kernel()

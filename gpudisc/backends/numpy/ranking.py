@@ -5,6 +5,9 @@ import numpy as np
 from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.threads import spans
+
+CHUNK = 1 << 15  # rows at a time, so that no temporary is as long as the scores
 
 
 def flipped(values: np.ndarray) -> np.ndarray:
@@ -15,12 +18,12 @@ def flipped(values: np.ndarray) -> np.ndarray:
 def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
     scores, positive = to_host(scores), to_host(positive)
     keys, numbers = [], []
-    for members in (~positive).nonzero()[0], positive.nonzero()[0]:
-        part = flipped(scores[members]) if reverse else scores[members]
+    for members in ~positive, positive:
+        part = _select(scores, members, reverse)
         if rows:
             order = part.argsort()
             part = part[order]
-            numbers.append(members[order])
+            numbers.append(members.nonzero()[0][order])
         else:
             part.sort()
         if len(part) and part[-1] != part[-1]:  # NaN sorts last
@@ -30,19 +33,43 @@ def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
     return Ordering((keys[0], keys[1]), kept, scores.dtype, reverse)
 
 
+def _select(scores: np.ndarray, members: np.ndarray, reverse: bool) -> np.ndarray:
+    """By row numbers, which is several times faster than by a mask that looks random."""
+    part = np.empty(np.count_nonzero(members), scores.dtype)
+    filled = 0
+    for span in spans(len(scores), CHUNK):
+        chosen = scores[span][members[span].nonzero()[0]]
+        part[filled : filled + len(chosen)] = flipped(chosen) if reverse else chosen
+        filled += len(chosen)
+    return part
+
+
 def _placements(keys: Array, others: Array, weights: Array | None = None) -> Array:
-    below, through = others.searchsorted(keys, "left"), others.searchsorted(keys, "right")
+    below = through = others.searchsorted(keys)
+    if len(others) and (others.take(below, mode="clip") == keys).any():
+        through = others.searchsorted(keys, "right")
     if weights is None:
         return (below + through) / 2
     cumulative = np.concatenate([[0], weights.cumsum()])
     return (cumulative[below] + cumulative[through]) / 2
 
 
+def _spread(keys: Array, others: Array) -> tuple[float, float]:
+    """The sum of the placements of `keys`, and their scatter."""
+    total, scatter = 0, 0.0  # totals are doubled, so that the gaps between means are exact
+    for span in spans(len(keys), CHUNK):
+        placed = _placements(keys[span], others)
+        n, before, part = len(placed), span.start, int(2 * placed.sum())
+        scatter += float(np.square(placed - part / (2 * n)).sum())
+        if before:
+            scatter += (part * before - total * n) ** 2 / (4 * before * n * (before + n))
+        total += part
+    return total / 2, scatter
+
+
 def placement_sums(ordering: Ordering) -> PlacementSums:
     negatives, positives = ordering.keys
-    placed = _placements(negatives, positives), _placements(positives, negatives)
-    low, high = (float(np.square(u - u.sum() / max(len(u), 1)).sum()) for u in placed)
-    wins = float(placed[1].sum())
+    (_, low), (wins, high) = _spread(negatives, positives), _spread(positives, negatives)
     return PlacementSums.of_rows(len(negatives), len(positives), wins, (low, high))
 
 
