@@ -1,0 +1,96 @@
+"""The outcome of `gpudisc evaluate` or `gpudisc roc`: all that text, JSON and the page show.
+
+report/digest.py turns it into sentences and tables.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpudisc.inputs.labels import Labels
+
+if TYPE_CHECKING:
+    from gpudisc.models.fitted import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """What was used."""
+
+    command: str  # the command line, quoted for a shell
+    version: str
+    file: str  # as the user gave it; a name or a pattern
+    target: str
+    positive: Any  # the positive class; None where more than two classes are compared
+    feature_sets: tuple[tuple[str, ...], ...] = ()  # none for `roc`
+    split: str | None = None  # in a sentence's words: "a stratified quarter..."; None for `roc`
+    in_sample: bool = False  # whether the models were evaluated on their own training rows
+    training_rows: int | None = None
+    weights: str | None = None  # the names of those columns
+    counts: str | None = None
+    cluster: str | None = None
+    by: str | None = None
+    costs: tuple[float, float] | None = None  # of a false positive and a false negative
+    level: float = 0.95  # of every interval
+    replicates: int = 0  # of each bootstrap; 0 if there was none
+    seed: int = 0
+    backend: str  # those that did the work, such as "numba"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Assessment:
+    """How well one model, or one column of scores, did on the evaluated rows."""
+
+    name: str
+    auc: Any  # an Estimate: DeLong's, the mean over the folds, or Hand and Till's
+    bootstrap_auc: Any = None  # an Estimate, if there was a bootstrap
+    bootstrap: Any = None  # `curve.bootstrap(...)`, with the run's seed, for bands
+    curve: Any = None  # of `scores`, with True as the positive class; None without a positive class
+    scores: np.ndarray | None = None  # (rows,): a model's log-odds of the positive class, or as read
+    lower: bool = False  # whether low scores mean positive
+    probabilities: np.ndarray | None = None  # (rows, K) by `model.classes`, with more than two
+    confusion: Any = None  # a Confusion; None for `roc` without a threshold
+    rates: dict[str, Any] = field(default_factory=dict)  # its main proportions, as Estimates
+    threshold: float | None = None  # as users see it: a probability, or in the score's own units
+    cutoff: float | None = None  # the same on the scale of `scores`; None if each fold chose one
+    model: "Model | None" = None  # with folds, the one fitted to all rows
+    features: tuple[str, ...] = ()  # the model's columns
+    fold_aucs: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Group:
+    """The assessments of the same rows: all the evaluated ones, or a segment of them."""
+
+    name: Any = None  # a segment's label
+    rows: int
+    positives: int | None = None  # rows of the positive class, unweighted
+    assessments: tuple[Assessment, ...] = ()
+    # By pair of names, the paired test of the first AUC minus the second:
+    # `.difference`, `.low`, `.high`, `.statistic` and `.pvalue`. None in sample.
+    pairs: dict[tuple[str, str], Any] = field(default_factory=dict)
+    joint_pvalue: float | None = None  # that three AUCs or more are all equal
+    failures: dict[str, str] = field(default_factory=dict)  # by name, why it is not assessed
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Findings:
+    """One run of `evaluate` or `roc`. Arrays are on the host, and may have millions of rows."""
+
+    setting: Setting
+    columns: dict[str, np.ndarray | Labels]  # every feature, or for `roc` every score; all rows
+    labels: Labels  # the class of each of those rows
+    weights: np.ndarray | None = None  # for each of those rows
+    counts: np.ndarray | None = None
+    clusters: np.ndarray | None = None  # as codes
+    evaluated: np.ndarray | None = None  # which rows `overall` assesses, as a mask; None for all
+    overall: Group
+    segments: tuple[Group, ...] = ()  # for `roc --by`
+    notes: tuple[str, ...] = ()  # sentences: what was left out or assumed, and warnings
+    seconds: dict[str, float] = field(default_factory=dict)  # each step's time, in order
+
+    @property
+    def has_models(self) -> bool:
+        """Whether this is from `evaluate`, which fits models, and not `roc`."""
+        return bool(self.setting.feature_sets)
