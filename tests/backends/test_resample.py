@@ -16,7 +16,7 @@ from gpudisc.backends.resampling import Reductions, Request
 from tests import naive
 from tests.backends import naive_resampling as twin
 
-SHARES = np.array([0, 0, 1e-9, 0.1, 0.25, 0.5, 0.5, 0.9, 1 - 1e-9, 1, 1, 1.5])
+SHARES = np.array([-0.0, 0, 1e-9, 0.1, 0.25, 0.5, 0.5, 0.9, 1 - 1e-9, 1, 1, 1.5])
 OBJECTIVES = (1, 1), (-1, -1), (0.1, 0.3), (1, -2), (-1, 2), (0, 1), (1, 0), (0, 0), (0, -1)
 EVERYTHING = Request(True, ((1.0, 1.0), (-1.0, -1.0), (0.3, 0.1)), True, SHARES, "fp")
 REQUESTS = {
@@ -200,6 +200,27 @@ def test_threads_and_ranges_change_no_bit(real_backend, kind, monkeypatch):
         results.append(vars(Reductions.joined(parts)))
     np.testing.assert_equal(results[0], results[1])
     np.testing.assert_equal(results[0], results[2])
+
+
+@pytest.mark.parametrize("kind", ["plain", "clustered paired weighted"])
+def test_threads_that_share_their_counts_change_no_bit(kind, monkeypatch):
+    """Numba's way with many millions of rows, brought down to a few thousand."""
+    plan = sample(kind, 30_000)
+    expected = run("numba", plan, EVERYTHING, range(3, 80))
+    monkeypatch.setenv("GPUDISC_THREADS", "5")
+    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.HELD_CELLS", 2**21)
+    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.CALL_CELLS", 2**15)
+    np.testing.assert_equal(vars(run("numba", plan, EVERYTHING, range(3, 80))), vars(expected))
+
+
+@pytest.mark.parametrize("axis", ["fp", "tp"])
+@pytest.mark.parametrize("kind", ["ranges", "gathered"])
+def test_ties_of_about_a_power_of_two(backend, kind, axis):
+    lengths = [size + step for size in (2, 64, 128, 256, 512) for step in (-1, 0, 1)] * 2
+    score = np.repeat(np.arange(len(lengths)), lengths)
+    plan = twin.plan(score % 2, [score], ranges=kind == "ranges")
+    request = replace(EVERYTHING, probes=np.linspace(0, 1, 100), axis=axis)
+    assert_like_twin(backend, plan, request, range(2))
 
 
 def test_read_only_plans_are_accepted(backend):

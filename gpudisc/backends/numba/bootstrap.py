@@ -36,12 +36,14 @@ from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 
 # A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
-LEAST_CELLS = 2**19  # less is not worth waking a thread for
+LEAST_CELLS = 2**20  # less is not worth waking a thread for
 CALL_CELLS = 2**22  # in one call of a kernel, beside which the Python around it is nothing
-TASK_CELLS = 2**26  # in one task, which Ctrl-C waits for
+TASK_CELLS = 2**25  # in one task, which draws on the host once and which Ctrl-C waits for
+BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
-TASKS = 4  # for each thread in a batch, so that a slow thread holds up little
-PROBE_CELLS = 64  # what a probe costs
+HELD_GROUPS = 2**25  # likewise, at about 80 bytes each
+TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
+PROBE_CELLS = 128  # what a probe costs
 GROUP_CELLS = 256  # what the host's multinomial costs for each group
 
 
@@ -50,10 +52,11 @@ def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iter
     return method(plan, request, seed, replicates)
 
 
-def _task_size(replicates: int, cells: int, threads: int, multiple: int) -> int:
-    """The replicates in a task, when each has that many cells."""
-    size = min(max(replicates // (threads * TASKS), LEAST_CELLS // cells), TASK_CELLS // cells)
-    return max(1, size // multiple) * multiple
+def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
+    """The replicates in a task, if each has that many cells: whole host batches if it can be."""
+    even = replicates // (thread_count() * TASKS)
+    size = min(max(even, LEAST_CELLS // cells), TASK_CELLS // cells)
+    return max(1, size // batch * batch // multiple or size // multiple) * multiple
 
 
 def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
@@ -62,10 +65,12 @@ def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> It
     def task(part: range) -> list[Reductions]:
         return list(plain.resample(plan, request, seed, part))
 
-    sampling, threads = plan.sampling, thread_count()
+    sampling = plan.sampling
     cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(request.probes)
-    parts = plain.aligned(replicates, _task_size(len(replicates), cells, threads, sampling.batch))
-    for batch in spans(len(parts), threads * TASKS):
+    size = _task_size(len(replicates), cells, sampling.batch, sampling.batch)
+    threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
+    parts = plain.aligned(replicates, size)
+    for batch in spans(len(parts), threads * max(1, BATCH_CELLS // (size * cells))):
         for results in parallel_map(task, parts[batch]):
             yield from results
 
@@ -73,11 +78,11 @@ def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> It
 def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
     walks = parallel_map(_walk, plan.walks)
     rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
-    cells = rows * len(walks) + PROBE_CELLS * (len(request.probes) + 1)
+    cells = len(walks) * (rows + PROBE_CELLS * (len(request.probes) + 1))
     threads = thread_count()
     if threads * LANES * rows <= HELD_CELLS:
-        size = _task_size(len(replicates), cells, threads, LANES)
-        held, tasks = min(size * rows, CALL_CELLS), threads * TASKS
+        size = _task_size(len(replicates), cells, LANES, plan.sampling.batch)
+        held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
     else:
         size = max(1, HELD_CELLS // (LANES * cells)) * LANES
         held, tasks = size * rows, 1
@@ -135,8 +140,8 @@ class _Scratch(local):
         self.planes = _aligned((LANES, PLANE), np.uint8)
         self.nodes = np.empty((LANES, NODES), np.int64)
         self.words = _aligned((WORDS,), np.uint64)
-        self.sums = _aligned((2, SEGMENT + 1, LANES))
-        self.curve = _aligned((3, SEGMENT + 1, LANES))
+        self.sums = _aligned((3, SEGMENT + 2, LANES))
+        self.slots = np.empty((3, SEGMENT + 1), np.uint32)
         self.floats = _aligned((3, LANES))
         self.integers = np.empty(SEGMENT + 1, np.int64)
 
@@ -150,7 +155,7 @@ class _Sweep(local):
     def __init__(self, plan: Plan, request: Request, walks: list, packs: int, rows: int) -> None:
         self.sampling, self.request, self.walks, self.rows = plan.sampling, request, walks, rows
         self.objectives = np.array(request.objectives, float)
-        self.probes = np.array(request.probes, float)
+        self.probes = np.abs(request.probes, dtype=float)  # a zero must not carry a sign
         self.counts = _aligned((packs, plan.sampling.units, LANES), np.uint8)
         self.corners = _aligned((packs * 3 * max(len(walk[2]) for walk in walks) * LANES,))
 
@@ -194,7 +199,7 @@ class _Sweep(local):
             wanted = out.probes, ordering, self.probes, AXES[request.axis]
             self._share(
                 lambda *jobs: read_probes(
-                    *wanted, *curves, *jobs, s.sums, s.curve, s.floats, s.integers
+                    *wanted, *curves, *jobs, s.sums, s.slots, s.floats, s.integers
                 ),
                 packs,
             )

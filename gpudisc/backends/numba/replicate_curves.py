@@ -20,13 +20,15 @@ from gpudisc.backends.numba.replicate_lanes import (
     inlined,
     lane_kernel,
     load,
+    prefetch,
     spread,
     store,
 )
 
-# The most rows and vertices in a segment, whose sums then take 32 kB. It is also the mask that
+# The most rows and vertices in a segment, whose sums then take 16 kB. It is also the mask that
 # folds the rows of one long vertex into the same space, where only the last sum is read.
-SEGMENT = 255
+SEGMENT = 127
+AHEAD = 128  # rows: enough to hide a trip to memory, and to bridge the other side's turn
 FP, TP, AREA = range(3)
 
 
@@ -63,7 +65,12 @@ def _prefix_sums(
     store(sums, 0, total)
     for step in range(high - low):
         row = np.uint64(low + step)
-        drawn = load(counts, first + low + step if units is None else units[row])
+        if units is None:
+            prefetch(counts, first + low + step + AHEAD)
+            drawn = load(counts, first + low + step)
+        else:
+            prefetch(counts, units[np.uint64(min(low + step + AHEAD, len(units) - 1))])
+            drawn = load(counts, units[row])
         total = total + (drawn if weights is None else drawn * spread(weights[row]))
         store(sums, (step + 1) & SEGMENT, total)
 
@@ -80,10 +87,16 @@ def sum_rows(
 
 
 @inlined
-def at_vertex(sums: np.ndarray, rows: tuple[np.ndarray, int], step: int) -> Any:
-    """The side's weight after that step of the segment, counted from 0."""
+def slot(rows: tuple[np.ndarray, int], step: int) -> int:
+    """Where a side's sum is after that step of the segment, counted from 0."""
     ends, low = rows
-    return load(sums, (ends[step] - low) & SEGMENT)
+    prefetch(ends, step + 4 * SEGMENT)  # read in bursts too short for the hardware to follow
+    return (ends[step] - low) & SEGMENT
+
+
+@inlined
+def at_vertex(sums: np.ndarray, rows: tuple[np.ndarray, int], step: int) -> Any:
+    return load(sums, slot(rows, step))
 
 
 @lane_kernel
@@ -93,7 +106,7 @@ def sum_segments(
     walk: tuple,
     start: int,  # the jobs to do; each is one segment of one pack
     stop: int,
-    sums: np.ndarray,  # (2, SEGMENT + 1, LANES), scratch
+    sums: np.ndarray,  # (3, SEGMENT + 2, LANES), scratch
 ) -> None:
     negatives, positives, cuts = walk
     fps, tps = sums[FP], sums[TP]

@@ -80,9 +80,8 @@ def _address(context: Any, builder: Any, types_: Any, values: Any, vector: Any) 
     ]
     index += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(index))
     array = context.make_array(array_type)(context, builder, array)
-    # Knowing the last extent saves a multiplication in every loop.
     shape = cgutils.unpack_tuple(builder, array.shape)
-    if vector.count == LANES:
+    if len(values) == 2:  # a row of lanes, and knowing its length saves a multiplication
         shape[-1] = context.get_constant(types.intp, LANES)
     item = cgutils.get_item_pointer2(context, builder, array.data, shape, None, "C", index)
     return builder.bitcast(item, vector.as_pointer())
@@ -109,6 +108,19 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
         builder.store(args[2], address, align=8)
 
     return types.void(array, row, floats), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Start to bring `array[row]` into cache. The row may be past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature.args, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(3), _INT(1)])  # read, keep, data
+
+    return types.void(array, row), emit
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.numba.replicate_curves import AREA, FP, TP, at_vertex, sum_rows
+from gpudisc.backends.numba.replicate_curves import AREA, FP, SEGMENT, TP, at_vertex, slot, sum_rows
 from gpudisc.backends.numba.replicate_lanes import (
     LANES,
     any_lane,
@@ -23,6 +23,8 @@ from gpudisc.backends.numba.replicate_lanes import (
 
 VERTEX = 2
 AXES = {"fp": FP, "tp": TP, "vertex": VERTEX}
+# For each lane: its next probe's coordinate, what its probes are shares of, and its segment's end.
+TARGET, SCALE, REACH = range(3)
 
 
 @inlined
@@ -126,43 +128,46 @@ def find_best(
 
 @inlined
 def _trace(
-    curve: np.ndarray,
     sums: np.ndarray,
+    slots: np.ndarray,
     corners: np.ndarray,
     counts: np.ndarray,
     walk: tuple,
     segment: int,
 ) -> None:
-    """FP, TP and the area at every vertex of a segment, its corner first."""
+    """Leave FP, TP and the area at a segment's vertex v, from 0, in `sums[part, slots[part, v]]`."""
     negative_rows, positive_rows = _revisit(sums, corners, counts, walk, segment)
-    fps, tps, areas = curve[FP], curve[TP], curve[AREA]
-    fp, tp, area = (
-        load(corners[FP], segment),
-        load(corners[TP], segment),
-        load(corners[AREA], segment),
-    )
-    store(fps, 0, fp)
-    store(tps, 0, tp)
-    store(areas, 0, area)
+    for part in range(3):
+        slots[part, 0] = SEGMENT + 1
+        store(sums[part], SEGMENT + 1, load(corners[part], segment))
+    fps, tps, areas = sums[FP], sums[TP], sums[AREA]
+    fp, tp, area = load(fps, SEGMENT + 1), load(tps, SEGMENT + 1), load(areas, SEGMENT + 1)
     for step in range(len(negative_rows[0])):
-        next_fp = at_vertex(sums[FP], negative_rows, step)
-        next_tp = at_vertex(sums[TP], positive_rows, step)
+        fp_slot, tp_slot = slot(negative_rows, step), slot(positive_rows, step)
+        next_fp, next_tp = load(fps, fp_slot), load(tps, tp_slot)
         area = area + (next_fp - fp) * (next_tp + tp) * spread(0.5)
         fp, tp = next_fp, next_tp
-        store(fps, step + 1, fp)
-        store(tps, step + 1, tp)
-        store(areas, step + 1, area)
+        store(areas, step, area)
+        slots[FP, step + 1], slots[TP, step + 1], slots[AREA, step + 1] = fp_slot, tp_slot, step
 
 
 @inlined
-def _last_within(values: np.ndarray, lane: int, length: int, target: float) -> int:
-    """The last of the first `length` values that is at most `target`, as the first one is."""
-    low = 0
+def _last_within(
+    found: np.ndarray, values: np.ndarray, slots: np.ndarray, length: int, targets: np.ndarray
+) -> None:
+    """For each lane, the last of the first `length` vertices that is within its target, or 0.
+
+    The lanes bisect in step, so that each one's waits overlap with the others'.
+    """
+    for lane in range(LANES):
+        found[lane] = 0
     while length > 1:
         half = length >> 1
-        low += half * (values[np.uint64(low + half), lane] <= target)
+        for lane in range(LANES):
+            # The sign bit stands in for a comparison, which would be compiled to a branch.
+            spare = np.float64(targets[lane] - values[slots[np.uint64(found[lane] + half)], lane])
+            found[lane] += half & ~(spare.view(np.int64) >> 63)
         length -= half
-    return low
 
 
 @lane_kernel
@@ -177,39 +182,38 @@ def read_probes(
     start: int,  # the packs to do
     stop: int,
     sums: np.ndarray,  # scratch
-    curve: np.ndarray,  # (3, SEGMENT + 1, LANES), scratch
-    targets: np.ndarray,  # (1, LANES), scratch: the coordinate of each lane's next probe
-    done: np.ndarray,  # (LANES,) int64, scratch: the probes that each lane has read
+    slots: np.ndarray,  # (3, SEGMENT + 1) uint32, scratch
+    floats: np.ndarray,  # (3, LANES), scratch
+    integers: np.ndarray,  # (2 LANES,) or longer, scratch
 ) -> None:
     cuts = walk[2]
+    targets, scales, reaches = floats[TARGET], floats[SCALE], floats[REACH]
+    done, vertices = integers[:LANES], integers[LANES:]
     for pack in range(start, stop):
         lanes, along = min(LANES, len(out) - pack * LANES), corners[pack, axis]
+        store(floats, SCALE, spread(1.0) if axis == VERTEX else load(along, len(cuts) - 1))
         for lane in range(LANES):
             done[lane] = 0
-            scale = 1.0 if axis == VERTEX else along[-1, lane]
-            targets[0, lane] = probes[0] * scale if lane < lanes else np.inf
+            targets[lane] = probes[0] * scales[lane] if lane < lanes else np.inf
         for segment in range(len(cuts) - 1):
             first, last = cuts[segment], cuts[segment + 1]
             reach = spread(last) if axis == VERTEX else load(along, segment + 1)
-            if not any_lane(reach > load(targets, 0)):
-                continue
-            _trace(curve, sums, corners[pack], counts[pack], walk, segment)
-            for lane in range(lanes):
-                scale = 1.0 if axis == VERTEX else along[-1, lane]
-                end = float(last) if axis == VERTEX else along[segment + 1, lane]
-                probe, target = done[lane], targets[0, lane]
-                while target < end:
-                    if axis == VERTEX:
-                        vertex = int(target) - first
-                    else:
-                        vertex = _last_within(curve[axis], lane, last - first, target)
-                    pair = out[pack * LANES + lane, ordering, probe]
-                    for part in range(3):
-                        pair[0, part] = curve[part, vertex, lane]
-                        pair[1, part] = curve[part, vertex + 1, lane]
-                    probe += 1
-                    target = probes[probe] * scale if probe < len(probes) else np.inf
-                done[lane], targets[0, lane] = probe, target
+            if any_lane(reach > load(floats, TARGET)):
+                store(floats, REACH, reach)
+                _trace(sums, slots, corners[pack], counts[pack], walk, segment)
+            while any_lane(reach > load(floats, TARGET)):
+                if axis != VERTEX:
+                    _last_within(vertices, sums[axis], slots[axis], last - first, targets)
+                for lane in range(lanes):
+                    if reaches[lane] > targets[lane]:
+                        vertex = int(targets[lane]) - first if axis == VERTEX else vertices[lane]
+                        pair = out[pack * LANES + lane, ordering, done[lane]]
+                        for part in range(3):
+                            pair[0, part] = sums[part, slots[part, np.uint64(vertex)], lane]
+                            pair[1, part] = sums[part, slots[part, np.uint64(vertex + 1)], lane]
+                        done[lane] += 1
+                        more = done[lane] < len(probes)
+                        targets[lane] = probes[done[lane]] * scales[lane] if more else np.inf
         for lane in range(lanes):
             for probe in range(done[lane], len(probes)):
                 pair = out[pack * LANES + lane, ordering, probe]
