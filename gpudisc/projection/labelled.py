@@ -1,0 +1,94 @@
+"""X and y, checked, and read as moments or as rows laid out by class."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, beside, namespace, on_device, to_host
+from gpudisc.inputs.batches import Batch
+from gpudisc.inputs.blocks import BLOCK_CELLS, Design
+from gpudisc.inputs.features import Features, as_features
+from gpudisc.inputs.labels import Labels, encode
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.limits import check_identifiers, check_size
+from gpudisc.models.moments import ClassMoments, batch_moments
+from gpudisc.projection.groups import Groups, stratified
+from gpudisc.threads import parallel_map, spans
+
+CENTRE_ROWS = 101
+LARGEST = 1e150  # whose square, and so any projection's, is still finite
+
+
+@dataclass(frozen=True)
+class Labelled:
+    features: Features
+    design: Design  # with an indicator for every level, as the moments want it
+    labels: Labels
+
+    @classmethod
+    def read(cls, X: Any, y: Any) -> "Labelled":
+        features = as_features(X)
+        if y is None:
+            raise InputError("A projection requires y to be passed, but the target y is None.")
+        if features.rows == 0:
+            raise InputError("X is empty. Give at least one row of each class.")
+        labels = encode(y, "y", features.rows)
+        design = features.read(slice(0, features.rows))
+        check_size(design.schema, labels.classes, 0)
+        check_identifiers(design.schema, features.rows)
+        return cls(features, design, labels)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The features that directions weigh: text is coded against its first level."""
+        return replace(self.design.schema, baseline=self.design.schema.has_text)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return to_host(self.labels.codes).argsort(kind="stable")
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        codes = to_host(self.labels.codes)[self._order]
+        starts = codes.searchsorted(np.arange(len(self.labels.classes), dtype=codes.dtype))
+        return np.append(starts, len(codes))
+
+    def moments(self, pooled: bool, backend: str) -> ClassMoments:
+        try:
+            moments = batch_moments(Batch(self.design, self.labels, None, None), pooled, backend)
+        except NotFinite:
+            self.features.refuse_not_finite()
+        assert moments is not None  # which only weights of zero bring about
+        return moments
+
+    def sample(self, size: int) -> Groups:
+        """About `size` rows on the host, the same ones every time, and not centred."""
+        places, bounds = stratified(self.bounds, size, np.random.default_rng(0))
+        return Groups(to_host(self.design.under(self.schema).block(self._order[places])), bounds)
+
+    def groups(self) -> Groups:
+        """One float64 copy of all rows, where X lives."""
+        design, xp = self.design.under(self.schema), namespace(self.design.matrix)
+        n, d = design.rows, self.schema.width
+        # A middle value of each column, not its mean: outliers cannot move it, and whole numbers
+        # stay whole, so that a gap of exactly the resolution still counts as one.
+        some = design.block(np.linspace(0, n - 1, CENTRE_ROWS).astype(int))
+        centre = xp.sort(some, axis=0)[CENTRE_ROWS // 2].astype(float)
+        places = np.empty(n, np.intp)
+        places[self._order] = np.arange(n)
+        places = beside(places, centre)
+        rows: Array = xp.empty_like(centre, shape=(n, d))
+
+        @np.errstate(invalid="ignore", over="ignore")
+        def copy(part: slice) -> bool:
+            rows[places[part]] = block = design.block(part) - centre
+            return bool(block.min() >= -LARGEST and block.max() <= LARGEST)
+
+        step = n if on_device(centre) else max(64, BLOCK_CELLS // 4 // d)
+        if not all(parallel_map(copy, spans(n, step))):
+            self.features.refuse_not_finite()
+        return Groups(rows, self.bounds)

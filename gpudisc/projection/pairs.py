@@ -1,0 +1,101 @@
+"""The list of between-class pairs, and collision, overlap and repulsion over it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpudisc.projection.batches import project
+from gpudisc.projection.collisions import class_pairs, pair_counts
+from gpudisc.projection.groups import Groups, draw
+from gpudisc.projection.tuples import Tuples
+
+MOST_PAIRS = 1_000_000
+MOST_CANDIDATES = 4 * MOST_PAIRS  # pairs close on the first direction, tried on the others
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Pairs of two classes: `first[i]` with each of `second[low[i]:low[i] + counts[i]]`."""
+
+    first: np.ndarray
+    second: np.ndarray
+    low: np.ndarray
+    counts: np.ndarray
+
+    def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        ends = self.counts.cumsum()
+        places = draw(int(ends[-1]), size, rng)
+        i = np.repeat(np.arange(len(ends)), np.diff(places.searchsorted(ends), prepend=0))
+        return np.array([self.first[i], self.second[places + (self.low + self.counts - ends)[i]]])
+
+
+def all_pairs(groups: Groups, weights: np.ndarray, rng: np.random.Generator) -> Tuples:
+    """Every between-class pair, sampled down to `MOST_PAIRS`; `weights` are the classes'."""
+    members, each = _listed(groups, weights, np.zeros(len(groups.rows)), 1, MOST_PAIRS, rng)
+    return Tuples(groups.rows, members, each / each.sum())
+
+
+def unresolved_pairs(
+    groups: Groups, weights: np.ndarray, earlier: np.ndarray, width: float, rng: np.random.Generator
+) -> Tuples:
+    """The pairs that the `earlier` directions leave under `width` apart; all, if there are none."""
+    z = project(groups.rows, earlier)
+    most = MOST_PAIRS if len(earlier) == 1 else MOST_CANDIDATES
+    members, each = _listed(groups, weights, z[0], width, most, rng)
+    squares = sum(np.square(row[members[0]] - row[members[1]]) for row in z)
+    close = np.flatnonzero(squares < width**2)
+    if not len(close):
+        return all_pairs(groups, weights, rng)
+    close = close[draw(len(close), MOST_PAIRS, rng)]
+    return Tuples(groups.rows, members[:, close], each[close] / each[close].sum())
+
+
+def _listed(
+    groups: Groups,
+    weights: np.ndarray,
+    z: np.ndarray,
+    width: float,
+    most: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `most` of the pairs that are within `width` on `z`, or all, and their weights."""
+    order = np.concatenate([part.start + z[part].argsort() for part in groups.slices])
+    z = z[order]
+
+    def windows(a: slice, b: slice) -> _Windows:
+        low, high = z[b].searchsorted(z[a] - width), z[b].searchsorted(z[a] + width, "right")
+        return _Windows(order[a], order[b], low, high - low)
+
+    # The windows are found twice, as those of many classes would not fit in memory together.
+    classes = class_pairs(groups)
+    counts = np.array([windows(a, b).counts.sum() for a, b in classes]) * (weights > 0)
+    mass, quotas = counts * weights / pair_counts(groups), counts
+    if counts.sum() > most:
+        quotas = np.minimum(counts, np.ceil(most * mass / mass.sum()).astype(int))
+    members = np.hstack([windows(*ab).draw(n, rng) for ab, n in zip(classes, quotas, strict=True)])
+    each = np.repeat(mass / np.maximum(quotas, 1), quotas)
+    if groups.shares is not None:
+        each *= (groups.shares * np.repeat(groups.sizes, groups.sizes))[members].prod(axis=0)
+    return members, each
+
+
+def pair_index(
+    pairs: Tuples, directions: np.ndarray, index: str, width: float, earlier: np.ndarray
+) -> np.ndarray:
+    """The index of each direction over the list. Only repulsion takes in the `earlier` ones."""
+
+    def term(gaps: Iterator[np.ndarray], weights: np.ndarray) -> np.ndarray:
+        gap = next(gaps)
+        distance = gap @ directions.T
+        np.abs(distance, out=distance)
+        if index == "collision":
+            return weights @ (distance <= width)
+        if index == "overlap":
+            np.subtract(width, distance, out=distance)
+            return weights @ distance.clip(0, width, out=distance) / width**2
+        distance *= distance
+        distance += width**2 + np.square(gap @ earlier.T).sum(axis=1, keepdims=True)
+        return weights @ np.divide(width**2, distance, out=distance)
+
+    return pairs.total(term, len(directions))
