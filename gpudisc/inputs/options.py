@@ -1,0 +1,93 @@
+"""Checks of options: numbers, proportions and choices."""
+
+import math
+from collections.abc import Collection
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.arrays import as_array, to_host
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {quoted(value)}. The choices are {listed(choices, 12)}.")
+    return value
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {quoted(value)}. Give True or False.")
+    return bool(value)
+
+
+def exact_number(value: Any, name: str) -> Any:
+    """A number other than NaN, in a Python type, which compares exactly with any other."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not isinstance(value, Real | Decimal) or value != value:
+        raise InputError(f"{name} is {quoted(value)}. Give a number.")
+    return value
+
+
+def non_negative(value: Any, name: str) -> float:
+    number = float(exact_number(value, name))
+    if not 0 <= number < math.inf:
+        raise InputError(f"{name} is {value}. Give a finite number, zero or more.")
+    return number
+
+
+def whole(value: Any, name: str, least: int, most: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(f"{name} is {quoted(value)}. Give a whole number, {least} to {most:,}.")
+    return int(value)
+
+
+def as_level(value: Any) -> float:
+    level = float(exact_number(value, "level"))
+    if not 0 < level < 1:
+        raise InputError(f"level is {value}. Give a number between 0 and 1, such as 0.95.")
+    return level
+
+
+def numbers(value: Any, name: str) -> list[Any]:
+    """One number or a sequence of them, as a list of exact numbers."""
+    array = to_host(as_array(value, name))
+    if array.ndim > 1 or array.size == 0:
+        raise InputError(f"{name} has shape {array.shape}. Give a number, or a list of numbers.")
+    items = value if isinstance(value, list | tuple) else array.ravel().tolist()
+    return [exact_number(item, name) for item in items]
+
+
+def proportions(value: Any, name: str) -> np.ndarray:
+    """One or more numbers in [0, 1], as a vector."""
+    shares = np.array(numbers(value, name), float)
+    outside = shares[(shares < 0) | (shares > 1)]
+    if len(outside):
+        raise InputError(f"{name} has {outside[0]:g}, outside [0, 1]. Give a share, such as 0.9.")
+    return shares
+
+
+def only_one(**options: Any) -> tuple[str, Any]:
+    """The name and value of the one option that is not None."""
+    given = [(name, value) for name, value in options.items() if value is not None]
+    if len(given) != 1:
+        raise InputError(f"Give exactly one of {listed(options)}.")
+    return given[0]
+
+
+def as_seed(rng: Any) -> int:
+    """A 64-bit seed from what `numpy.random.default_rng` takes."""
+    try:
+        return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"rng is {quoted(rng)}. Give a whole number from 0 up, a NumPy Generator or None."
+        ) from error

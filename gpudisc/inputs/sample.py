@@ -1,0 +1,157 @@
+"""The rows that a statistic is about: their classes, counts, sampling weights and clusters."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+from gpudisc.inputs.labels import binary, encode
+from gpudisc.inputs.weights import as_counts, as_weights
+
+MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of positive weight. All arrays live in one place."""
+
+    classes: np.ndarray  # of two, the negative one first
+    codes: Array  # may share memory with the caller's labels: see `owned`
+    rows: int  # as given, with those of no weight
+    kept: Array | None = None  # which of the given rows these are, if not all
+    counts: Array | None = None
+    sampling: Array | None = None  # sampling weights, in multiples of `unit`
+    unit: float = 1.0
+    clusters: Array | None = None  # int32, with no number left out
+    n_clusters: int = 0
+
+    @property
+    def plain(self) -> bool:
+        return self.counts is None and self.sampling is None and self.clusters is None
+
+    @property
+    def positive(self) -> Array:
+        """Which rows are positive, when there are two classes."""
+        return self.codes.view(np.bool_)
+
+    @cached_property
+    def weights(self) -> Array | None:
+        """Count × sampling weight."""
+        return _product(self.counts, self.sampling)
+
+    @cached_property
+    def squares(self) -> Array | None:
+        """Count × sampling weight², by which a row enters a variance."""
+        return _product(self.weights, self.sampling)
+
+    @cached_property
+    def members(self) -> list[Array]:
+        """The row numbers of each class."""
+        return [(self.codes == k).nonzero()[0] for k in range(len(self.classes))]
+
+    def by_class(self, values: Array | None) -> list[Any]:
+        return [None if values is None else values.take(rows) for rows in self.members]
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The rows that each class stands for."""
+        if self.counts is None:
+            return [len(rows) for rows in self.members]
+        return [int(counts.sum()) for counts in self.by_class(self.counts)]
+
+    @cached_property
+    def units(self) -> list[int]:
+        """The independent units, rows or clusters, that hold each class."""
+        if self.clusters is None:
+            return self.sizes
+        xp = namespace(self.codes)
+        return [int(xp.count_nonzero(xp.bincount(c))) for c in self.by_class(self.clusters)]
+
+    def select(self, values: Array) -> Array:
+        """Of a value for each given row, those of the rows that count."""
+        return values if self.kept is None else values[beside(self.kept, values)]
+
+    def beside(self, other: Array) -> "Sample":
+        if namespace(other) is namespace(self.codes):
+            return self
+        names = "codes", "kept", "counts", "sampling", "clusters"
+        return replace(self, **{name: beside(getattr(self, name), other) for name in names})
+
+    def owned(self) -> "Sample":
+        """A sample that later changes to the caller's labels cannot reach."""
+        return replace(self, codes=self.codes.copy())
+
+
+def _product(a: Array | None, b: Array | None) -> Array | None:
+    return b if a is None else a if b is None else a * b
+
+
+def weighted_sum(values: Array, weights: Array | None) -> float:
+    return float(values.sum() if weights is None else (values * weights).sum())
+
+
+def as_sample(
+    classes: np.ndarray, codes: Array, sample_weight: Any, counts: Any, cluster: Any
+) -> Sample:
+    """Check weights, counts and clusters against coded labels, and drop rows of no weight."""
+    rows = len(codes)
+    sampling, unit = _rescaled(beside(as_weights(sample_weight, "sample_weight", rows), codes))
+    counts = beside(as_counts(counts, rows), codes)
+    if counts is not None:
+        if float(counts.max()) > MAX_COUNT or float(counts.sum()) > MAX_COUNT:
+            raise InputError("counts add up to more than 2^53. Pass them as sample_weight.")
+        counts = counts.copy()
+    clusters = None if cluster is None else beside(encode(cluster, "cluster", rows).codes, codes)
+    weights, kept = _product(counts, sampling), None
+    if weights is not None and not weights.min() > 0:
+        kept = weights.nonzero()[0]
+        if not len(kept):
+            raise InputError("Every row has a weight or count of zero. Give some a positive one.")
+        codes, counts, sampling, clusters = (
+            None if column is None else column[kept]
+            for column in (codes, counts, sampling, clusters)
+        )
+    return Sample(classes, codes, rows, kept, counts, sampling, unit, *_numbered(clusters))
+
+
+def _rescaled(weights: Array | None) -> tuple[Array | None, float]:
+    """Weights near 1, whose powers cannot overflow. A power of two rescales them exactly."""
+    if weights is None:
+        return None, 1.0
+    unit = math.ldexp(1, math.frexp(float(weights.max()))[1] - 1)
+    return weights / unit, unit
+
+
+def _numbered(clusters: Array | None) -> tuple[Array | None, int]:
+    if clusters is None:
+        return None, 0
+    xp = namespace(clusters)
+    numbers = (xp.bincount(clusters) > 0).cumsum()
+    if int(numbers[-1]) < 2:
+        raise InputError(
+            "cluster puts every row in a single cluster, which leaves no variance to estimate. "
+            "Give two clusters or more, or leave cluster out."
+        )
+    return (numbers - 1).astype(np.int32).take(clusters), int(numbers[-1])
+
+
+def refuse_weightless_class(sample: Sample) -> None:
+    if sample.kept is not None:
+        present = namespace(sample.codes).bincount(sample.codes, minlength=len(sample.classes))
+        for label in sample.classes[to_host(present) == 0].tolist():
+            raise InputError(
+                f"Every row of class {quoted(label)} has a weight or count of zero. "
+                "Give each class some weight."
+            )
+
+
+def binary_sample(y: Any, positive: Any, sample_weight: Any, counts: Any, cluster: Any) -> Sample:
+    """A sample of two classes, both of some weight."""
+    mask, classes = binary(y, positive)
+    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
+    refuse_weightless_class(sample)
+    return sample

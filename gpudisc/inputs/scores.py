@@ -1,0 +1,83 @@
+"""Scores, in a type that a backend can rank and that orders them exactly as given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import Array, as_array, as_vector, refuse_missing, refuse_rows, to_host
+
+# For each kind and width, the narrowest type that backends rank and that holds every value.
+_RANKED_AS = {
+    **dict.fromkeys(["b1", "i1", "i2", "i4", "u1", "u2"], np.int32),
+    **dict.fromkeys(["u4", "i8"], np.int64),
+    **dict.fromkeys(["f2", "f4"], np.float32),
+    "f8": np.float64,
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One score for each row. NaN is left for the backend, which finds it for free."""
+
+    name: str
+    values: Array  # float32, float64, int32 or int64
+    levels: np.ndarray | None = None  # if `values` are places among these sorted, wider numbers
+
+    def refuse_missing(self) -> None:
+        refuse_missing(self.values != self.values, self.name)
+
+
+def as_scores(value: Any, name: str, rows: int) -> Scores:
+    if getattr(getattr(value, "dtype", None), "ordered", False):
+        raise InputError(f"{name} holds ordered categories. Give their codes, as .cat.codes.")
+    values = as_vector(value, name, rows)
+    if isinstance(value, list | tuple) and values.dtype == float and _beyond_whole(values):
+        values = np.array(value, object).ravel()  # a list's large integers would be rounded
+    kind = values.dtype.kind
+    if ranked_as := _RANKED_AS.get(f"{kind}{values.dtype.itemsize}"):
+        return Scores(name, values.astype(ranked_as, copy=False))
+    if kind not in "ufO":
+        what = {"M": "dates", "m": "durations", "c": "complex numbers"}.get(kind, "text")
+        raise InputError(f"{name} holds {what}. Convert it to real numbers, one for each row.")
+    if kind == "O":
+        values = _python_numbers(values, name)
+    refuse_missing(values != values, name)
+    levels, places = np.unique(values, return_inverse=True)
+    return Scores(name, places.astype(np.int64, copy=False), to_host(levels))
+
+
+def _beyond_whole(values: np.ndarray) -> bool:
+    size = np.abs(values)
+    return bool(((size >= 2**53) & (size <= 2**64)).any())
+
+
+def _python_numbers(values: np.ndarray, name: str) -> np.ndarray:
+    items = [item.item() if isinstance(item, np.generic) else item for item in values]
+    other = np.array([not isinstance(item, Real | Decimal) for item in items])
+    if other.any():
+        refuse_missing(np.array([item is None or str(item) == "<NA>" for item in items]), name)
+        refuse_rows(other, name, "non-numeric", "Give one number for each row.")
+    return np.array(items, object)
+
+
+def named_columns(value: Any, name: str) -> dict[Any, Any] | None:
+    """The columns of a mapping or frame by name, or of a matrix by number; None for a vector."""
+    if isinstance(value, Mapping):
+        columns = dict(value)
+    elif hasattr(value, "columns"):
+        names = list(getattr(value, "column_names", value.columns))
+        columns = {column: value[column] for column in names}
+        if len(columns) < len(names):
+            raise InputError(f"The columns of {name} ({listed(names)}) repeat a name. Rename one.")
+    elif getattr(value, "ndim", 2) == 2 and (matrix := as_array(value, name)).ndim == 2:
+        columns = dict(enumerate(matrix.T))
+    else:
+        return None
+    if not columns:
+        raise InputError(f"{name} has no columns. Give at least one.")
+    return columns

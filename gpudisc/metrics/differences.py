@@ -1,0 +1,227 @@
+"""Tests of differences between AUCs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.arrays import Array
+from gpudisc.inputs.options import as_level, non_negative, one_of
+from gpudisc.inputs.sample import Sample
+from gpudisc.metrics import delong
+from gpudisc.metrics.estimates import (
+    Estimate,
+    normal_cdf,
+    normal_quantile,
+    percent,
+    quietly,
+    read_only,
+    warn,
+)
+from gpudisc.report.text import cell, table
+from gpudisc.results import Result
+
+CANCELLED = 1e-5  # a difference's variance under this share of its terms' is summed afresh
+RANK_TOLERANCE = 1e-9  # on the correlation scale
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Difference(Result):
+    """The statistic of score `a` less that of `b`, with its test and two-sided interval."""
+
+    a: Any
+    b: Any
+    difference: float
+    low: float
+    high: float
+    se: float
+    statistic: float
+    pvalue: float
+    alternative: str
+    margin: float
+    level: float
+    name: str
+    method: str
+    df: float | None = None  # of the t reference; None for a normal one
+
+    def __str__(self) -> str:
+        claim = {
+            "two-sided": "difference ≠ 0",
+            "greater": f"difference > {0 - self.margin:g}",
+            "less": f"difference < {self.margin:g}",
+        }[self.alternative]
+        rows = [
+            ("difference", self.difference),
+            (f"{percent(self.level)} interval", f"{cell(self.low)} to {cell(self.high)}"),
+            ("z" if self.df is None else f"t, {self.df:,.1f} degrees of freedom", self.statistic),
+            (f"p-value, {claim}", self.pvalue),
+        ]
+        title = f"{self.name} of {quoted(self.a)} less that of {quoted(self.b)} ({self.method})"
+        return f"{cell(title)}\n{table(rows)}"
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    alternative: str
+    margin: float
+
+    @classmethod
+    def checked(cls, alternative: Any, margin: Any) -> "Hypothesis":
+        one_of(alternative, "alternative", ["two-sided", "greater", "less"])
+        if (margin := non_negative(margin, "margin")) and alternative == "two-sided":
+            raise InputError(
+                'A margin needs a one-sided test. Set alternative="greater" or "less".'
+            )
+        return cls(alternative, margin)
+
+    def test(self, a: Any, b: Any, gap: Estimate, df: float | None = None) -> Difference:
+        """The test of an estimated difference, by the normal distribution or Student's."""
+        distance = gap.value + (self.margin if self.alternative == "greater" else -self.margin)
+        if gap.se != 0:
+            z = distance / gap.se
+        else:
+            z = math.copysign(math.inf, distance) if distance else 0.0
+            if gap.value:
+                warn("The difference shows no variance, so its test overstates the evidence.")
+        tail = {"two-sided": -abs(z), "greater": -z, "less": z}[self.alternative]
+        if df is None:
+            pvalue = normal_cdf(tail)
+        else:
+            from scipy.special import stdtr
+
+            pvalue = float(stdtr(df, tail))
+        pvalue *= 2 if self.alternative == "two-sided" else 1
+        ends = gap.value, gap.low, gap.high, gap.se, z, pvalue
+        return Difference(
+            a, b, *ends, self.alternative, self.margin, gap.level, gap.name, gap.method, df
+        )
+
+
+def gap_estimate(
+    gap: float, variance: float, level: float, method: str, df: float | None = None
+) -> Estimate:
+    """The symmetric interval of a difference of AUCs, clipped to [−1, 1]."""
+    level, se = as_level(level), math.sqrt(variance)
+    if math.isnan(se):
+        delong.warn_of_too_few()
+    if df is None:
+        reach = normal_quantile(level) * se
+    else:
+        from scipy.special import stdtrit
+
+        reach = float(stdtrit(df, (1 + level) / 2)) * se
+    low, high = np.clip([gap - reach, gap + reach], -1, 1).tolist()
+    return Estimate(gap, low, high, se, level, "AUC", method)
+
+
+def spreads(
+    sample: Sample, influences: Sequence[Sequence[Array]], means: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance of AUCs, and the variance of the difference of each two."""
+    covariance = delong.covariance(sample, influences, means)
+    terms = np.add.outer(covariance.diagonal(), covariance.diagonal())
+    gaps = terms - 2 * covariance
+    for a, b in combinations(range(len(gaps)), 2):
+        if gaps[a, b] < CANCELLED * terms[a, b]:
+            apart = [u - v for u, v in zip(influences[a], influences[b], strict=True)]
+            gaps[a, b] = gaps[b, a] = delong.covariance(sample, [apart], means).item()
+    return read_only(covariance), gaps
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PairedAucs(Result):
+    """The AUCs of scores of the same rows, with their covariance, in the order of `names`."""
+
+    names: tuple[Any, ...]
+    aucs: np.ndarray
+    covariance: np.ndarray
+    _gaps: np.ndarray  # the variance of each difference
+    method: str
+
+    def _place(self, name: Any) -> int:
+        if name not in self.names:
+            raise InputError(
+                f"There is no score {quoted(name)}. The scores are {listed(self.names)}."
+            )
+        return self.names.index(name)
+
+    def auc(self, name: Any, scale: str = "auc", *, level: float = 0.95) -> Estimate:
+        """One score's AUC with its interval, as from `Roc.delong`."""
+        k = self._place(name)
+        variance = float(self.covariance[k, k])
+        return delong.auc_estimate(float(self.aucs[k]), variance, level, scale, self.method)
+
+    def pair(
+        self,
+        a: Any,
+        b: Any,
+        alternative: str = "two-sided",
+        margin: float = 0.0,
+        *,
+        level: float = 0.95,
+    ) -> Difference:
+        """DeLong's paired test of a − b.
+
+        "greater" tests a − b > −`margin`, that `a` is not inferior, and "less" a − b < `margin`.
+        """
+        hypothesis = Hypothesis.checked(alternative, margin)
+        i, j = self._place(a), self._place(b)
+        gap = gap_estimate(
+            float(self.aucs[i] - self.aucs[j]), float(self._gaps[i, j]), level, self.method
+        )
+        return hypothesis.test(a, b, gap)
+
+    def _joint(self) -> tuple[float, int]:
+        """Wald's χ² for the differences from the first score, and the rank of their covariance."""
+        gaps, variances = self.aucs[1:] - self.aucs[0], self._gaps[0, 1:]
+        if np.isnan(variances).any():
+            delong.warn_of_too_few()
+            return math.nan, len(gaps)
+        if ((self._gaps == 0) & (self.aucs != self.aucs[:, None])).any():
+            warn("A difference shows no variance, so the joint test overstates the evidence.")
+            return math.inf, len(gaps)
+        covariance = (np.add.outer(variances, variances) - self._gaps[1:, 1:]) / 2
+        scale = np.sqrt(np.where(variances > 0, variances, 1))
+        values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+        kept = values > RANK_TOLERANCE
+        return float((((gaps / scale) @ vectors[:, kept]) ** 2 / values[kept]).sum()), int(
+            kept.sum()
+        )
+
+    @property
+    def statistic(self) -> float:
+        """The χ² of the joint test."""
+        return self._joint()[0]
+
+    @property
+    def df(self) -> int:
+        """Its degrees of freedom: the scores that rank differently, less one."""
+        return self._joint()[1]
+
+    @property
+    def pvalue(self) -> float:
+        """Of the joint test that all the AUCs are equal."""
+        statistic, df = self._joint()
+        if df < 2:
+            return 2 * normal_cdf(-math.sqrt(statistic))
+        from scipy.special import chdtrc
+
+        return float(chdtrc(df, statistic))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The AUCs, their covariance and the joint test, as plain Python data."""
+        with quietly():
+            test = {name: getattr(self, name) for name in ("statistic", "df", "pvalue")}
+        return super().to_dict() | test
+
+    def __str__(self) -> str:
+        with quietly():
+            each = [(str(name), self.auc(name)) for name in self.names]
+            joint = f"χ² = {cell(self.statistic)}, df = {self.df}, p = {cell(self.pvalue)}"
+        rows = [(name, e.value, e.low, e.high, e.se) for name, e in each]
+        body = table(rows, ["score", "AUC", "low", "high", "se"])
+        return f"{body}\n95% intervals: {self.method}\nAll AUCs equal: {joint}"

@@ -1,0 +1,127 @@
+"""Estimates with their intervals."""
+
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from gpudisc.report.text import table
+from gpudisc.results import Result
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_quiet = ContextVar("quiet", default=False)
+
+
+def warn(message: str) -> None:
+    """Warn, at the caller's own line, that a value is undefined or not to be trusted."""
+    if _quiet.get():
+        return
+    frame: Any = sys._getframe()
+    depth = 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=depth)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Withhold `warn` in this thread, for a summary that shows every value, defined or not."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def normal_quantile(level: float) -> float:
+    """The z for which ±z holds that share of the normal distribution."""
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def normal_cdf(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.6g}%"
+
+
+def read_only(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(Result):
+    """A value, its confidence interval and its standard error.
+
+    Each is a float, or an array where there is one for each class or each point of a band.
+    """
+
+    value: Any
+    low: Any
+    high: Any
+    se: Any
+    level: float = 0.95
+    name: str = "estimate"
+    method: str = ""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            read_only(value)
+
+    def _row_names(self) -> tuple[str, list[Any]]:
+        many = np.ndim(self.value)
+        return "", [f"{self.name} {k}" for k in range(len(self.value))] if many else [self.name]
+
+    def __str__(self) -> str:
+        corner, names = self._row_names()
+        columns = (np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se))
+        body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
+        return f"{body}\n{percent(self.level)} interval: {self.method}"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BootstrapEstimate(Estimate):
+    """An estimate with its `replicates`, of which `redrawn` replaced ones that lacked a class."""
+
+    replicates: np.ndarray
+    redrawn: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """The public fields as plain Python data, with the number of replicates alone."""
+        fields = super().to_dict()
+        return {"n_resamples": len(fields.pop("replicates"))} | fields
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """The histogram of the replicates, with the interval."""
+        from gpudisc.report import plots
+
+        return plots.replicates(self, ax, **options)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Band(BootstrapEstimate):
+    """The rate `name` at each point of `grid`, which holds values of `axis`."""
+
+    axis: str  # "specificity", "sensitivity" or "threshold"
+    grid: np.ndarray
+    simultaneous: bool
+
+    def _row_names(self) -> tuple[str, list[Any]]:
+        return f"{self.name} at {self.axis}", self.grid.tolist()
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """The curve within its band."""
+        from gpudisc.report import plots
+
+        return plots.band(self, ax, **options)

@@ -1,0 +1,76 @@
+"""Cross-validated AUCs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.arrays import Array, beside, namespace
+from gpudisc.inputs.labels import encode
+from gpudisc.inputs.sample import Sample, binary_sample
+from gpudisc.inputs.scores import as_scores
+from gpudisc.metrics.delong import method_name
+from gpudisc.metrics.differences import PairedAucs, spreads
+from gpudisc.metrics.estimates import read_only
+from gpudisc.metrics.ranked import directions
+from gpudisc.metrics.subsets import subset_influence
+
+
+def fold_aucs(
+    y: Any,
+    scores: Mapping[Any, Any],
+    fold: Any,
+    *,
+    positive: Any = None,
+    direction: Any = "higher",
+    sample_weight: Any = None,
+    counts: Any = None,
+    cluster: Any = None,
+    backend: str = "auto",
+) -> PairedAucs:
+    """The mean over folds of the AUC of one or more out-of-fold scores.
+
+    Scores are ranked within each `fold` alone, and the variance comes from those placements
+    (LeDell, Petersen and van der Laan, 2015). The options are those of `compare`. The result
+    gives `.auc(name)`, `.pair(a, b)` and the joint `.pvalue`.
+
+    >>> y, score = [0, 0, 1, 1] * 2, [1, 3, 2, 4, 5, 6, 7, 8]
+    >>> fold_aucs(y, {"model": score}, [0] * 4 + [1] * 4).auc("model").value
+    0.875
+    """
+    sample = binary_sample(y, positive, sample_weight, counts, cluster)
+    folds = _members(sample, fold)
+    aucs, influences = [], []
+    for name, lower in directions(direction, scores).items():
+        column = as_scores(scores[name], f"score {quoted(name)}", sample.rows)
+        column.refuse_missing()
+        values = sample.select(column.values)
+        total = namespace(sample.codes).zeros_like(sample.codes, dtype=float)
+        areas = []
+        for rows in folds:
+            auc, influence = subset_influence(sample, values, rows, lower, backend)
+            areas.append(auc)
+            for own, part in zip(rows, influence, strict=True):
+                total[own] = part / len(folds)
+        aucs.append(np.mean(areas))
+        influences.append(sample.by_class(total))
+    method = f"{method_name(sample)}, mean of {len(folds)} folds"
+    spread = spreads(sample, influences, len(folds) if sample.clusters is None else 1)
+    return PairedAucs(tuple(scores), read_only(np.array(aucs)), *spread, method)
+
+
+def _members(sample: Sample, fold: Any) -> list[list[Array]]:
+    """For each fold, its negative rows and its positive ones."""
+    folds = encode(fold, "fold", sample.rows)
+    codes = sample.by_class(beside(sample.select(folds.codes), sample.codes))
+    result = []
+    for k, label in enumerate(folds.classes.tolist()):
+        result.append([rows[own == k] for rows, own in zip(sample.members, codes, strict=True)])
+        for rows, name in zip(result[-1], sample.classes.tolist(), strict=True):
+            if not len(rows):
+                raise InputError(
+                    f"Fold {quoted(label)} has no row of class {quoted(name)}, so it has no AUC. "
+                    "Use fewer folds."
+                )
+    return result

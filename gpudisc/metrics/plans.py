@@ -1,0 +1,118 @@
+"""What a bootstrap draws. A plan depends on the data alone, never on the backend."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpudisc.backends.draws import Sampling
+from gpudisc.backends.resampling import MAX_UNITS, Plan, Side, summable
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.sample import Sample
+from gpudisc.metrics.ranked import Ranked
+
+# One binomial draw for a whole group costs about as much as drawing this many rows one by one.
+GROUP_ROWS = 256
+GROUP_ROWS_GATHERED = 32  # the same where each row's count must be looked up
+SPELLED_OUT = 2**24  # the most rows that counts may add to a plan
+
+
+def make_plan(curves: Sequence[Ranked], stratified: bool) -> Plan:
+    """The plan for one or more scores of the same rows."""
+    first, sample = curves[0], curves[0].sample
+    if (rows := sum(first.sizes) if sample is None else len(sample.codes)) > MAX_UNITS:
+        raise InputError(
+            f"The bootstrap takes up to {MAX_UNITS:,} rows, not {rows:,}. Use DeLong's interval, "
+            "or merge equal rows and give their counts."
+        )
+    if sample is not None and sample.clusters is not None:
+        return _of_clusters(curves, sample, stratified)
+    if sample is not None and (len(curves) > 1 or sample.sampling is not None):
+        return _of_rows(curves, sample, stratified)
+    return _of_ranks(first, rows, stratified)
+
+
+def _of_ranks(curve: Ranked, rows: int, stratified: bool) -> Plan:
+    """Rows of one class and score are interchangeable, so the table says all."""
+    ends = [curve.table.negatives, curve.table.positives]
+    if curve.weights is not None:
+        ends = [trace[0, 1:].astype(np.int64) for trace in (curve.traces.fp, curve.traces.tp)]
+    runs, groups = curve.sizes, None
+    if sum(runs) >= GROUP_ROWS * len(ends[0]) or sum(runs) > min(rows + SPELLED_OUT, MAX_UNITS):
+        xp = namespace(ends[0])
+        sizes = [xp.diff(end, prepend=0) for end in ends]
+        ends = [(size > 0).cumsum() for size in sizes]
+        runs = [int(end[-1]) for end in ends]
+        groups = np.concatenate([to_host(size[size > 0]) for size in sizes])
+    negative = Side(range(runs[0]), None, ends[0])
+    positive = Side(range(runs[0], sum(runs)), None, ends[1])
+    return Plan(Sampling(tuple(runs), stratified, groups), ((negative, positive),))
+
+
+def _of_rows(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> Plan:
+    """Rows are numbered within their class in the order given, as backends order ties freely."""
+    xp, rows = namespace(sample.codes), len(sample.codes)
+    in_order = xp.concatenate(sample.members)
+    runs, groups, repeats = [len(members) for members in sample.members], None, None
+    numbers = xp.arange(rows)
+    if sample.counts is not None:
+        counts = sample.counts.astype(np.int64)
+        if sum(sample.sizes) >= min(GROUP_ROWS_GATHERED * rows, rows + SPELLED_OUT):
+            groups = to_host(counts[in_order])
+        else:
+            runs, repeats = sample.sizes, counts
+            numbers = counts[in_order].cumsum() - counts[in_order]
+    units = xp.empty(rows, np.int32)
+    units[in_order] = numbers
+    weights = _summable(sample, sample.sampling, sample.counts)
+    walks = tuple(_walk(curve, units, weights, repeats) for curve in curves)
+    return Plan(Sampling(tuple(runs), stratified, groups), walks)
+
+
+def _of_clusters(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> Plan:
+    units, runs = sample.clusters, [sample.n_clusters]
+    assert units is not None
+    if stratified:
+        if sum(sample.units) > sample.n_clusters:
+            raise InputError(
+                "Some clusters hold both classes, so they cannot be drawn class by class. "
+                "Leave stratified out."
+            )
+        xp = namespace(units)
+        positive = xp.bincount(units[sample.positive], minlength=sample.n_clusters) > 0
+        numbers = xp.where(positive, sample.units[0] + positive.cumsum(), (~positive).cumsum()) - 1
+        units, runs = numbers.astype(np.int32)[units], sample.units
+    weights = _summable(sample, sample.weights)
+    return Plan(Sampling(tuple(runs), stratified), tuple(_walk(c, units, weights) for c in curves))
+
+
+def _summable(sample: Sample, weights: Array | None, counts: Array | None = None) -> Array | None:
+    if weights is None:
+        return None
+    xp = namespace(weights)
+    result = xp.empty_like(weights)
+    for rows in sample.members:
+        own = weights[rows]
+        if counts is not None:  # the class's whole weight must set the rounding
+            own = xp.concatenate([own, (own * (counts[rows] - 1)).sum(keepdims=True)])
+        result[rows] = summable(own)[: len(rows)]
+    return result
+
+
+def _walk(
+    curve: Ranked, units: Array, weights: Array | None, repeats: Array | None = None
+) -> tuple[Side, Side]:
+    assert curve.ordering.rows is not None
+    sides = []
+    tabled = curve.table.negatives, curve.table.positives
+    for rising, ends in zip(curve.ordering.rows, tabled, strict=True):
+        rows, copy = rising[::-1], None
+        if repeats is not None:
+            xp = namespace(rows)
+            starts = xp.concatenate([xp.zeros(1, np.int64), repeats[rows].cumsum()])
+            places = xp.arange(int(starts[-1]))
+            source = starts.searchsorted(places, "right") - 1
+            rows, ends, copy = rows[source], starts[ends], places - starts[source]
+        own = units.take(rows) if copy is None else (units.take(rows) + copy).astype(np.int32)
+        sides.append(Side(own, None if weights is None else weights.take(rows), ends))
+    return sides[0], sides[1]

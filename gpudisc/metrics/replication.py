@@ -1,0 +1,108 @@
+"""Running a bootstrap's replicates, here or on an executor's workers."""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import load
+from gpudisc.backends.resampling import Plan
+from gpudisc.metrics.measures import Measure
+from gpudisc.threads import spans, thread_count
+
+TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tenth of a second or so
+MOST_DRAWS = 20  # for each replicate wanted, before a statistic is given up as undefined
+BAR_WIDTH = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs, but for its range of replicates."""
+
+    plan: Plan
+    measure: Measure
+    seed: int
+    backend: str
+
+    def batches(self, replicates: range) -> Iterator[np.ndarray]:
+        """The values (replicates, orderings, values), NaN where a class is absent."""
+        request = self.measure.request
+        for reductions in load(self.backend).resample(self.plan, request, self.seed, replicates):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                values = self.measure(reductions)
+            both = (reductions.totals > 0).all(axis=-1, keepdims=True)
+            yield np.where(both, values, np.nan)
+
+
+def walked_rows(plan: Plan) -> int:
+    return sum(len(side.units) for walk in plan.walks for side in walk)
+
+
+def _task(job: Job, replicates: range) -> np.ndarray:
+    return np.concatenate(list(job.batches(replicates)))
+
+
+def _spread(job: Job, replicates: range, executor: Any) -> Any:
+    """Like `job.batches`, with the job sent once to each worker."""
+    dask = hasattr(executor, "scatter")
+    if dask:
+        workers = max(len(executor.nthreads()), 1)
+    else:
+        workers = getattr(executor, "_max_workers", None) or thread_count()
+    step = -(-len(replicates) // workers)
+    if dask or isinstance(executor, ThreadPoolExecutor):
+        step = min(step, max(TASK_CELLS // walked_rows(job.plan), 16))
+    sent = executor.scatter([job], broadcast=True, hash=False)[0] if dask else job
+    futures = []
+    try:
+        for part in spans(len(replicates), step):
+            futures.append(executor.submit(_task, sent, replicates[part]))
+        for future in futures:
+            yield future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+@contextmanager
+def _reporter(progress: Any) -> Iterator[Callable[[int, int], Any]]:
+    def bar(done: int, total: int) -> None:
+        filled = "#" * (BAR_WIDTH * done // total)
+        print(
+            f"\rbootstrap [{filled:{BAR_WIDTH}}] {done:,}/{total:,}",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+
+    if callable(progress):
+        yield progress
+    elif progress and sys.stderr.isatty():
+        try:
+            yield bar
+        finally:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    else:
+        yield lambda done, total: None
+
+
+def replicate(job: Job, wanted: int, executor: Any, progress: Any) -> tuple[np.ndarray, int]:
+    """The first `wanted` replicates in which the statistic is defined, and how many were not."""
+    parts: list[np.ndarray] = []
+    done = drawn = 0
+    with _reporter(progress) as report:
+        while done < wanted and drawn < MOST_DRAWS * (wanted + 10):
+            numbers = range(drawn, drawn + wanted - done)
+            # The few that replace undefined ones are not worth sending the plan again.
+            local = executor is None or drawn > 0
+            with closing(job.batches(numbers) if local else _spread(job, numbers, executor)) as run:
+                for values in run:
+                    parts.append(values[~np.isnan(values).any(axis=(1, 2))])
+                    done += len(parts[-1])
+                    report(done, wanted)
+            drawn = numbers.stop
+    return np.concatenate(parts), drawn - done
