@@ -133,6 +133,9 @@ def _code_arrow(column: Any, name: str) -> Coded:
         refuse_missing(column.is_null(nan_is_null=True).to_numpy(), name)
     if str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
         return code_arrow_text(column)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        parts = [np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)]  # needs no pandas
+        return code_numbers(np.concatenate(parts) if len(parts) > 1 else parts[0], name)
     return _code_array(column.to_numpy(), name)
 
 

@@ -256,7 +256,7 @@ def _search(values: np.ndarray, name: str) -> Coded:
 
     table = np.zeros(1 << bits, code_type(len(classes)))
     table[slots(classes)] = np.arange(len(classes))
-    codes = np.empty(len(values), table.dtype)
+    codes: np.ndarray = np.empty(len(values), table.dtype)
 
     def look_up(rows: slice) -> None:
         chunk, out = values[rows], codes[rows]

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -14,12 +15,16 @@ from gpudisc.inputs.counting import SHORT, Coded, code_type, distinct, match, re
 from gpudisc.threads import parallel_map, spans, thread_count
 
 _WORTH_IMPORTING = 500_000  # rows that a dict hashes in the time that pyarrow takes to load
-_FEW_TEXTS = 3  # labels up to which comparing text with each beats hashing it
-_FEW_OBJECTS = 64  # the same for comparing addresses
+_FEW_TEXTS = 3  # labels up to which comparing text with each is about as quick as hashing it
+_FEW_OBJECTS = 64  # the same for comparing the addresses of objects
 
 
 def arrow_pays(rows: int) -> bool:
-    return rows >= (SHORT if "pyarrow.compute" in sys.modules else _WORTH_IMPORTING)
+    return rows >= _WORTH_IMPORTING or _arrow_is_ready(rows)
+
+
+def _arrow_is_ready(rows: int) -> bool:
+    return rows >= SHORT and "pyarrow.compute" in sys.modules
 
 
 def arrange(levels: np.ndarray, codes: np.ndarray, name: str) -> Coded:
@@ -73,13 +78,20 @@ def code_objects(values: np.ndarray, name: str) -> Coded:
 
 def code_text(values: np.ndarray, name: str) -> Coded:
     """NumPy's text or bytes, of fixed or variable width."""
-    fixed = values.dtype.kind != "T"
-    if not hasattr(values.dtype, "na_object"):
+    complete = not hasattr(values.dtype, "na_object")
+    fixed = values.dtype.kind != "T"  # StringDType takes a lock, so threads cannot compare it
+    if fixed and not _arrow_is_ready(len(values)):
         glimpse = values[:: len(values) // 32 | 1].tolist()
         if coded := match(values, np.array(sorted(set(glimpse)), values.dtype), _FEW_TEXTS):
             return coded
-    if fixed and arrow_pays(len(values)):
-        return _code_records(np.ascontiguousarray(values))
+    if complete and arrow_pays(len(values)):
+        import pyarrow as pa
+
+        if fixed:
+            return _code_records(np.ascontiguousarray(values))
+        with suppress(pa.ArrowNotImplementedError):  # older releases do not read StringDType
+            classes, codes = code_arrow_text(pa.table({"text": values})[0])
+            return classes.astype(values.dtype), codes
     classes, codes = code_items(values.tolist(), name)
     return classes.astype(values.dtype), codes
 
@@ -96,7 +108,9 @@ def code_arrow_text(column: Any) -> Coded:
         places = np.from_dlpack(pc.rank(levels, tiebreaker="dense")).astype(np.intp) - 1
         examples = np.empty(places.max() + 1, np.int64)
         examples[places] = np.arange(len(places))
-        return levels.take(examples).to_numpy(zero_copy_only=False), places
+        # pyarrow's own conversions from and to NumPy would import pandas.
+        chosen = pa.Array.from_buffers(pa.int64(), len(examples), [None, pa.py_buffer(examples)])
+        return np.array(levels.take(chosen).to_pylist(), object), places
 
     return _hash(column, ranked)
 

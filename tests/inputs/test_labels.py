@@ -167,7 +167,7 @@ def words(k):
 
 
 @pytest.mark.parametrize(("n", "k"), [(50, 1), (50, 5), (70_001, 2), (70_001, 4), (70_001, 700)])
-def test_text_in_every_container(n, k):
+def test_text_in_every_container(n, k, monkeypatch):
     expected = drawn(words(k), n)
     labels = drawn(words(k).astype(object), n).tolist()
     classes, codes = np.unique(expected, return_inverse=True)
@@ -178,11 +178,20 @@ def test_text_in_every_container(n, k):
         assert coded.codes.dtype == (np.uint8 if k <= 256 else np.int32), kind
         assert_array_equal(coded.codes, codes, kind)
     encoded = np.char.encode(expected)
-    for values in expected, expected[::2], expected.astype(TEXT()), encoded:
+    for values in expected, expected[::2], expected.astype(TEXT())[::-1], encoded:
         check(values, values)
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, "pyarrow.compute")
+        for values in expected, expected.astype(TEXT()), encoded:
+            check(values, values)
     check(expected.astype(object), expected, object)  # no two rows share an object
     check(labels, np.array(labels))
     check(pa.array(encoded.tolist()), encoded, object)
+
+
+def test_text_that_arrow_reads_in_several_chunks():
+    values = drawn(np.array(["b" * 500, "a" * 500, "c"], TEXT()), 40_000)
+    check(values, values)
 
 
 @pytest.mark.parametrize("n", [20, 20_000])
@@ -335,5 +344,16 @@ from gpudisc.inputs.labels import encode
 for labels in list("abcdef"), np.array(list("abcdef")), np.arange(10**6) * 10**9:
     encode(labels)
 assert not {"pyarrow", "pandas", "numba", "narwhals"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_arrow_columns_do_not_load_pandas():
+    script = """
+import io, sys, pyarrow.csv
+from gpudisc.inputs.labels import encode
+for column in pyarrow.csv.read_csv(io.BytesIO(b"a,b\\n1,x\\n2,y")).columns:
+    encode(column)
+assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -47,7 +47,8 @@ def to_key(bits: Any, code: Encoding) -> Any:
 
 
 @register_jitable
-def to_bits(key: int, code: Encoding) -> int:
+def to_bits(key: Any, code: Encoding) -> Any:
+    """The inverse of `to_key`, but that −0 comes back as 0."""
     magnitude, flip = code
     key ^= flip
     negative = (key >> 63) & magnitude
