@@ -7,7 +7,7 @@ import numpy as np
 from gpudisc.threads import parallel_map, spans
 
 PIECE_CELLS = 2**16  # projections in a piece: they and their temporaries stay in L2
-GROUP_CELLS = 2**24  # 128 MB of projections, so that many directions share a read of long data
+GROUP_CELLS = 2**23  # 64 MB of projections, so that many directions share a read of long data
 SPAN_ROWS = 2**13
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import as_array, refuse_rows, to_host
 from gpudisc.inputs.blocks import as_floats
-from gpudisc.projection.blas import one_blas_thread
 from gpudisc.projection.collisions import class_weights
 from gpudisc.projection.labelled import Labelled
 from gpudisc.projection.normals import Normals

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import to_host
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.within import is_constant
 from gpudisc.projection.axes import fisher_axes, normal_axes
-from gpudisc.projection.blas import one_blas_thread
 from gpudisc.projection.collisions import class_weights
 from gpudisc.projection.frames import Joint, descend
 from gpudisc.projection.groups import Groups

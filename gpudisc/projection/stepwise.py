@@ -20,8 +20,8 @@ Data = TypeVar("Data", Groups, Tuples)
 
 SEARCH_ROWS = 2**13  # enough to find the right hill ...
 ROWS_PER_COLUMN = 64
-SEARCH_TUPLES = 2**15  # ... as are these, which cost a quarter of a row each
-POLISH_FACTOR = 16  # times as many find its top, and all of them then take one step
+SEARCH_TUPLES = 2**14  # ... as are these, which cost a quarter of a row each
+POLISH_FACTOR = 8  # times as many find its top, and all of them then take one step
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Index:
     ) -> list[Evaluate]:
         """The objective after the `earlier` directions: on samples, and last on all the data."""
         if self.name == "ball" and not self.sorts(groups):
-            tuples = _ladder(one_from_each(groups, rng), SEARCH_TUPLES // 2, rng)
+            tuples = _ladder(one_from_each(groups, rng), SEARCH_TUPLES, rng)
             return [partial(ball_share, rung, width=self.width) for rung in tuples]
         if self.name in ("collision", "overlap") and len(earlier):
             pairs = unresolved_pairs(groups, self.weights, earlier, self.width, rng)

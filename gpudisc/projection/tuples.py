@@ -7,7 +7,7 @@ import numpy as np
 
 from gpudisc.threads import parallel_map, spans
 
-PIECE_CELLS = 2**17  # tuples × (directions or columns) in a piece, to stay in L2
+PIECE_CELLS = 2**16  # tuples × (directions or columns) in a piece, to stay in L2
 
 
 @dataclass(frozen=True)

@@ -12,21 +12,22 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.numba.jit import kernel
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 
-TILE_ROWS = 128  # a transposed tile of a few dozen columns stays in L1
+SPAN_ROWS = 2**15  # for one matrix product
 TASK_CELLS = 2**16  # projections for a task: they stay in L2, and take well over its overhead
 GROUP_DIRECTIONS = 8  # at least this many directions share a read of the block ...
-MOST_CELLS = 2**24  # ... if the projections of all threads fit in 128 MB
+MOST_CELLS = 2**23  # ... if the projections of all threads fit in 64 MB
 
 
+@one_blas_thread()
 def close_pairs(
     block: Array, bounds: np.ndarray, directions: np.ndarray, width: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    block, bounds = _frozen(block, np.float64), _frozen(bounds, np.int64)
-    directions = _frozen(directions, np.float64)
+    block, bounds, directions = to_host(block), np.array(bounds, np.int64), to_host(directions)
     rows, classes, threads = len(block), len(bounds) - 1, thread_count()
     sums = np.empty((len(directions), classes * (classes - 1) // 2, 2))
 
@@ -42,54 +43,20 @@ def close_pairs(
     return sums[..., 0], sums[..., 1]
 
 
-def _frozen(array: Array, dtype: type) -> np.ndarray:
-    """A read-only C-ordered view, so that one compiled kernel serves every input."""
-    view: np.ndarray = np.ascontiguousarray(to_host(array), dtype).view()
-    view.flags.writeable = False
-    return view
-
-
 def _group_sums(block: Array, bounds: Array, directions: Array, width: float, sums: Array) -> None:
     classes = list(enumerate(pairwise(bounds.tolist())))
     z = np.empty((len(directions), len(block) + len(classes)))
     z[:, bounds[1:] + np.arange(len(classes))] = np.inf
-    step = max(TILE_ROWS, 8 * TASK_CELLS // len(z))
+    homes = [(block[start:stop], z[:, start + k : stop + k]) for k, (start, stop) in classes]
     pieces = [
-        (first, min(first + step, stop), k)
-        for k, (start, stop) in classes
-        for first in range(start, stop, step)
+        (rows[span].T, home[:, span])
+        for rows, home in homes
+        for span in spans(len(rows), SPAN_ROWS)
     ]
-    parallel_map(lambda piece: _project(block, directions, *piece, z), pieces)
+    parallel_map(lambda piece: np.matmul(directions, piece[0], out=piece[1]), pieces)
     parts = spans(len(z), max(1, TASK_CELLS // len(block)))
-    runs = [z[part, start + k : stop + k] for part in parts for k, (start, stop) in classes]
-    parallel_map(np.ndarray.sort, runs)
+    parallel_map(np.ndarray.sort, [home[part] for part in parts for _, home in homes])
     parallel_map(lambda part: _window_sums(z[part], bounds, width, sums[part]), parts)
-
-
-@kernel(fastmath={"contract"})
-def _project(block: Array, directions: Array, start: int, stop: int, gap: int, z: Array) -> None:
-    """z[a, i + gap] = directions[a] · block[i], for rows `start` to `stop`."""
-    d = block.shape[1]
-    tile = np.empty((d, TILE_ROWS))
-    for first in range(start, stop, TILE_ROWS):
-        size = min(TILE_ROWS, stop - first)
-        for i in range(size):
-            row = block[first + i]
-            for j in range(d):
-                tile[j, i] = row[j]
-        for a in range(len(directions)):
-            out, v = z[a, first + gap : first + gap + size], directions[a]
-            for i in range(size):
-                out[i] = 0.0
-            for j in range(0, d - 3, 4):
-                p, q, r, s = v[j], v[j + 1], v[j + 2], v[j + 3]
-                t, u, w, x = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
-                for i in range(size):
-                    out[i] = out[i] + p * t[i] + q * u[i] + r * w[i] + s * x[i]
-            for j in range(d - d % 4, d):
-                p, t = v[j], tile[j]
-                for i in range(size):
-                    out[i] += p * t[i]
 
 
 @kernel()

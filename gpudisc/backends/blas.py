@@ -1,7 +1,7 @@
-"""BLAS held to one thread during a search.
+"""BLAS held to one thread while the pool's threads call it.
 
-A search makes thousands of small products from the pool's threads. BLAS's own threads would spin
-between them and take the cores, which on a busy machine makes it ten times slower.
+Between thousands of small products BLAS's own threads would spin and take the cores, which on a
+busy machine makes a search ten times slower.
 """
 
 import threading
