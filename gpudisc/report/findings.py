@@ -46,17 +46,16 @@ class Assessment:
     auc: Any  # an Estimate: DeLong's, the mean over the folds, or Hand and Till's
     bootstrap_auc: Any = None  # an Estimate, if there was a bootstrap
     bootstrap: Any = None  # `curve.bootstrap(...)`, with the run's seed, for bands
-    curve: Any = None  # of `scores`, with True as the positive class; None without a positive class
-    scores: np.ndarray | None = None  # (rows,): a model's log-odds of the positive class, or as read
+    curve: Any = None  # of `scores` (folds pooled), with True as positive; None if no class is
+    scores: np.ndarray | None = None  # (rows,): log-odds of the positive class, or as read
     lower: bool = False  # whether low scores mean positive
-    probabilities: np.ndarray | None = None  # (rows, K) by `model.classes`, with more than two
+    probabilities: np.ndarray | None = None  # (rows, K) by `model.classes`, if none is positive
     confusion: Any = None  # a Confusion; None for `roc` without a threshold
     rates: dict[str, Any] = field(default_factory=dict)  # its main proportions, as Estimates
     threshold: float | None = None  # as users see it: a probability, or in the score's own units
     cutoff: float | None = None  # the same on the scale of `scores`; None if each fold chose one
     model: "Model | None" = None  # with folds, the one fitted to all rows
     features: tuple[str, ...] = ()  # the model's columns
-    fold_aucs: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,7 +67,7 @@ class Group:
     positives: int | None = None  # rows of the positive class, unweighted
     assessments: tuple[Assessment, ...] = ()
     # By pair of names, the paired test of the first AUC minus the second:
-    # `.difference`, `.low`, `.high`, `.statistic` and `.pvalue`. None in sample.
+    # `.difference`, `.low`, `.high`, `.statistic` and `.pvalue`. Empty in sample.
     pairs: dict[tuple[str, str], Any] = field(default_factory=dict)
     joint_pvalue: float | None = None  # that three AUCs or more are all equal
     failures: dict[str, str] = field(default_factory=dict)  # by name, why it is not assessed

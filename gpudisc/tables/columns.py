@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +23,9 @@ class Columns:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.present = cache(self._present)
 
-    def present(self, name: str) -> list[str]:
+    def _present(self, name: str) -> list[str]:
         """The sampled cells of that column that are not missing."""
         missing = self.source.reading.missing_numbers
         return [cell for cell in map(tidy, self.source.sample[name]) if cell not in missing]

@@ -17,8 +17,9 @@ class Kind(Enum):
     NUMBER = "numbers"
     TEXT = "text"
     DATE = "dates"
-    IDENTIFIER = "row numbers or identifiers"
-    NOTHING = "no values"
+    SERIAL = "row numbers or numeric identifiers"
+    IDENTIFIER = "identifiers"
+    NOTHING = "no values in its first rows"
     OTHER = "neither numbers nor text"
 
 
@@ -55,10 +56,9 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
         return Kind.NUMBER if is_number(stored) else Kind.NOTHING
     distinct = set(cells)
     unique = len(distinct) == len(cells) > 2
-    if _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH):
-        return Kind.IDENTIFIER
-    if first and len(cells) > _ENOUGH and _counts_up(cells):
-        return Kind.IDENTIFIER
+    named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
+    if all(map(str.isdecimal, distinct)) and (named or (first and _counts_up(cells))):
+        return Kind.SERIAL
     if is_number(stored) or 2 * sum(map(is_truth, cells)) > len(cells):
         return Kind.NUMBER
     if 2 * sum(map(is_date, distinct)) > len(distinct):
@@ -71,10 +71,10 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
     if most and not codes:
         return Kind.NUMBER
     nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
-    return Kind.IDENTIFIER if nearly_unique and not mostly_numbers(list(distinct)) else Kind.TEXT
+    if named or (nearly_unique and not mostly_numbers(list(distinct))):
+        return Kind.IDENTIFIER
+    return Kind.TEXT
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    return all(cell.isdecimal() and len(cell) < 20 for cell in cells) and all(
-        int(b) - int(a) == 1 for a, b in pairwise(cells)
-    )
+    return len(cells) > _ENOUGH and all(b - a == 1 for a, b in pairwise(map(float, cells)))

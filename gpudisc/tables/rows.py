@@ -37,6 +37,7 @@ class Request:
     levels: Sequence[str] = ()  # labels for indicators, which must not be numbers in disguise
     groups: Sequence[str] = ()  # labels in which letter case may matter, such as clusters
     kept: Sequence[str] = ()  # passed through as they are, even where missing
+    every_row: bool = False  # whether rows are of use even if none is complete
 
     @property
     def all_labels(self) -> list[str]:
@@ -49,8 +50,9 @@ class Request:
     def renamed(self, new: Mapping[str, str]) -> "Request":
         """The same request, in another file's spelling."""
         lists = self.labels, self.levels, self.groups, self.kept
+        labels, levels, groups, kept = ([new[name] for name in names] for names in lists)
         numbers = {new[name]: demand for name, demand in self.numbers.items()}
-        return Request(numbers, *([new[name] for name in names] for names in lists))
+        return Request(numbers, labels, levels, groups, kept, self.every_row)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ class Reading:
     sheet: str | None = None
     missing: tuple[str, ...] | None = None  # cells that are missing, in place of the usual ones
     drop_missing: bool = False
-    categorical: tuple[str, ...] = ()  # columns of labels, to be taken as they are spelled
 
     @property
     def missing_numbers(self) -> frozenset[str]:

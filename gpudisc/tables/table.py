@@ -78,6 +78,7 @@ class Table:
         self.first = Columns(_open(self.paths[0], reading, wanted))
         self.names = self.first.source.names
         self.notes: list[str] = []
+        self.spellings: dict[str, str] = {}  # of labels; share it with a table that must agree
         self.dropped = 0  # rows left out of the latest reading for a missing cell
 
     def find(self, name: str) -> str:
@@ -88,20 +89,21 @@ class Table:
         """What a column holds, to judge by the first rows of the first file."""
         return self.first.kind(name)
 
+    def sample(self, name: str) -> list[str]:
+        """A column's first cells, as text, without the missing ones."""
+        return self.first.present(name)
+
+    def is_unnamed(self, name: str) -> bool:
+        """Whether the header has no name for that column, as for R's row names."""
+        return name in self.first.source.unnamed
+
     def batches(self, request: Request) -> Iterator[Rows]:
         """The rows, in order, a few megabytes at a time."""
         return self._read(request, whole=False)
 
     def read(self, request: Request) -> Rows:
         """All the rows at once, without the kept columns."""
-        parts = list(self._read(request, whole=True))
-        if len(parts) == 1:
-            return parts[0]
-        return Rows(
-            {name: np.concatenate([p.numbers[name] for p in parts]) for name in parts[0].numbers},
-            {name: _joined([p.labels[name] for p in parts]) for name in parts[0].labels},
-            np.concatenate([part.records for part in parts]),
-        )
+        return joined(list(self._read(request, whole=True)))
 
     def locate(self, rows: Rows, row: int, name: str) -> str:
         """Where a user finds one of the latest batch's complete rows, such as "line 7 of a.csv"."""
@@ -110,13 +112,12 @@ class Table:
         return f"{place} of {source.path}"
 
     def _read(self, request: Request, whole: bool) -> Iterator[Rows]:
-        spellings: dict[str, str] = {}
         self.dropped = complete = 0
         for number, path in enumerate(self.paths):
             self.current = Columns(_open(path, self.reading, self.wanted)) if number else self.first
             source = self.current.source
             own = {name: _find(source, name) for name in request.names}
-            for rows in self.current.read(request.renamed(own), whole, spellings):
+            for rows in self.current.read(request.renamed(own), whole, self.spellings):
                 complete += len(rows)
                 self.dropped += 0 if rows.complete is None else len(rows.complete) - len(rows)
                 yield replace(
@@ -126,12 +127,23 @@ class Table:
                     progress=(number + rows.progress) / len(self.paths),
                 )
             self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
-        if self.dropped and not complete:
+        if self.dropped and not complete and not request.every_row:
             raise InputError(
                 f"Every row of {self.pattern} has a missing cell. Leave out the empty columns."
             )
-        if not complete:
+        if not complete + self.dropped:
             raise InputError(f"{self.pattern} has no rows below its header. Export it again.")
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """The complete rows of all the parts, in order."""
+    if len(parts) == 1:
+        return replace(parts[0], kept=None)
+    return Rows(
+        {name: np.concatenate([p.numbers[name] for p in parts]) for name in parts[0].numbers},
+        {name: _joined([p.labels[name] for p in parts]) for name in parts[0].labels},
+        np.concatenate([part.records for part in parts]),
+    )
 
 
 def _joined(parts: Sequence[Labels]) -> Labels:

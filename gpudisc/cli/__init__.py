@@ -1,0 +1,86 @@
+"""The command line.
+
+A command is a module with a function `command`, whose docstring is its help, and a list
+`EXAMPLES`. It imports what is heavy inside that function, so that `--help` stays quick. Its name
+goes in `COMMANDS`. options.py has the options that commands share, and terminal.py the output.
+"""
+
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import gpudisc
+from gpudisc.cli.failures import explained
+
+COMMANDS = [
+    "demo",
+    "evaluate",
+    "fit",
+    "score",
+    "roc",
+    "info",
+]
+
+_EXAMPLES = [
+    "gpudisc demo",
+    "gpudisc evaluate loans.csv --target default --report report.html",
+    "gpudisc evaluate --help",
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"gpudisc {gpudisc.__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Discriminant analysis and ROC statistics for millions of rows, on CPU and GPU."""
+
+
+def _epilog(examples: Sequence[str]) -> str:
+    return "\n".join(["\b", "Examples:", *examples])  # \b keeps the lines from being wrapped
+
+
+def application() -> Any:
+    """The commands, ready to parse arguments."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(epilog=_epilog(_EXAMPLES))(_top)
+    for name in COMMANDS:
+        module = import_module(f"gpudisc.cli.{name}")
+        summary = (module.command.__doc__ or "").partition("\n")[0]
+        app.command(name, short_help=summary, epilog=_epilog(module.EXAMPLES))(module.command)
+    return typer.main.get_command(app)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and give its exit status."""
+    try:
+        with explained():
+            application().main(list(arguments), "gpudisc", obj=["gpudisc", *arguments])
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
+
+
+def main() -> NoReturn:
+    """The entry point of the `gpudisc` program."""
+    # As an exception, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

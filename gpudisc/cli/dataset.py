@@ -1,0 +1,108 @@
+"""Labelled rows in memory, as the models take them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.scorers import Output, result_layout
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.batches import Batch
+from gpudisc.inputs.blocks import Design, total
+from gpudisc.inputs.frames import as_one_block
+from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.schema import Schema, check_levels
+from gpudisc.models.fitted import Model
+from gpudisc.models.scoring import scorer_cells, scoring_function
+from gpudisc.tables.levels import compact
+from gpudisc.threads import parallel_map
+
+Column: TypeAlias = np.ndarray | Labels
+
+_OVERFLOW = "Some values are so large that the arithmetic overflows. Rescale their columns."
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows whose cells have been checked: none is missing, and every feature is finite."""
+
+    columns: dict[str, Column]
+    labels: Labels
+    weights: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    clusters: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels.codes)
+
+    @property
+    def weighting(self) -> dict[str, Any]:
+        """The options that every statistic takes."""
+        return {"sample_weight": self.weights, "counts": self.counts, "cluster": self.clusters}
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The fields, which `Findings` has too."""
+        return dict(vars(self))
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows with those numbers, and only the classes and levels that they have."""
+        floats = [name for name, c in self.columns.items() if getattr(c, "dtype", 0) == np.float64]
+        # Side by side in one array, the backends can read them as they stand.
+        places = dict(zip(floats, np.empty((len(floats), len(rows))), strict=True))
+
+        def part(values: Any, out: np.ndarray | None = None) -> Any:
+            if isinstance(values, Labels):
+                return compact(values.classes, values.codes.take(rows))
+            return None if values is None else values.take(rows, out=out, mode="clip")
+
+        parts = parallel_map(lambda c: part(self.columns[c], places.get(c)), list(self.columns))
+        others = map(part, (self.labels, self.weights, self.counts, self.clusters))
+        return Dataset(dict(zip(self.columns, parts, strict=True)), *others)
+
+    def design(self, features: Sequence[str]) -> Design:
+        return design_of({name: self.columns[name] for name in features}, len(self))
+
+    def batch(self, features: Sequence[str]) -> Batch:
+        return Batch(self.design(features), self.labels, self.weights, self.counts)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """A source of rows for the models. Each call of `start` gives all of them."""
+
+    start: Callable[[], Any]
+
+    def fold(self, function: Callable[[Batch], Any]) -> Any:
+        try:
+            return total(map(function, self.start()))
+        except NotFinite:
+            raise InputError(_OVERFLOW) from None
+
+
+def design_of(columns: dict[str, Column], rows: int) -> Design:
+    """Columns of numbers and of levels, ready to be made into blocks."""
+    values = list(columns.values())
+    levels = tuple(tuple(c.classes.tolist()) if isinstance(c, Labels) else None for c in values)
+    for name, seen in zip(columns, levels, strict=True):
+        check_levels(len(seen or ()), f"column {quoted(name)}")
+    matrix = as_one_block(values)
+    return Design(Schema(tuple(columns), levels), rows, matrix, values if matrix is None else [])
+
+
+def scored(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
+    """A model's `output` for each row. A level that it has not seen counts as the baseline."""
+    design, dtype = design.under(model.schema, unseen_as_baseline=True), np.dtype(np.float64)
+    score = scoring_function(design, model.scorer, output, backend, dtype)
+    try:
+        if design.is_whole:
+            return score(design.matrix)
+        result = np.empty(*result_layout(design.rows, model.scorer, output, dtype))
+        design.fill(
+            result, lambda block, _: score(block), len(model.classes), scorer_cells(model.scorer)
+        )
+    except NotFinite:
+        raise InputError(_OVERFLOW) from None
+    return result

@@ -1,0 +1,66 @@
+"""`gpudisc fit`."""
+
+from typing import Annotated
+
+from gpudisc.cli import options as o
+
+EXAMPLES = [
+    "gpudisc fit loans.csv --target default --output model.json",
+    "gpudisc fit 'loans/*.parquet' --target default --model qda --threshold 0.2 --output qda.json",
+]
+
+
+def command(
+    file: o.File,
+    target: o.Target,
+    output: Annotated[str, o.option("--output", "FILE.json", "Where to save the model.")],
+    model: Annotated[str, o.option("--model", "NAME", "lda, qda or logistic.")] = "lda",
+    features: o.Features = None,
+    exclude: o.Exclude = None,
+    categorical: o.Categorical = None,
+    positive: o.Positive = None,
+    threshold: o.Threshold = None,
+    priors: o.Priors = None,
+    shrinkage: o.Shrinkage = "0",
+    pooling: o.Pooling = 0.0,
+    l2: o.L2 = 0.0,
+    weights: o.Weights = None,
+    counts: o.Counts = None,
+    drop_missing: o.DropMissing = False,
+    missing: o.Missing = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    backend: o.Backend = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Fit one model to a file of any length, and save it with its threshold."""
+    from dataclasses import replace
+
+    from gpudisc.cli.fitting import Recipe
+    from gpudisc.cli.outputs import writable
+    from gpudisc.cli.roles import Roles
+    from gpudisc.cli.streaming import fit_stream, show_fitted
+    from gpudisc.cli.terminal import Journal
+    from gpudisc.errors import InputError
+    from gpudisc.models.saved import save_model
+    from gpudisc.tables.table import Table
+
+    name, *others = o.model_names([model])
+    if others or len(features or ()) > 1:
+        raise InputError("fit saves one model. Give one --model and one list of --features.")
+    recipe = Recipe.parse(priors, shrinkage, pooling, l2, backend)
+    if unused := recipe.unused([name]):
+        raise InputError(f"{unused[0]} Leave it out, or change --model.")
+    o.check_backend(backend)
+    journal = Journal()
+    table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
+    path = writable(output, "--output", table.paths)
+    roles = Roles.assign(table, target, weights, counts, None, categorical)
+    roles = roles.with_features(features, exclude or (), journal)
+
+    fitted = fit_stream(name, roles, recipe, positive, threshold, journal)
+    # `score` must take the same cells for missing, or -999 would be scored as a number.
+    fitted = replace(fitted, extras={"target": roles.target, "missing": table.reading.missing})
+    save_model(fitted, path)
+    show_fitted(fitted, path, journal, as_json)

@@ -1,0 +1,44 @@
+"""Where a command's results go. Files are checked before its long work."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from gpudisc.cli.terminal import progress, show, show_json
+from gpudisc.errors import InputError
+from gpudisc.report.findings import Findings
+from gpudisc.report.text import printable
+
+
+def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
+    """The path of an output file, which can be written and is none of the `inputs`."""
+    path = Path(name)
+    if not name or name.endswith(("/", os.sep)) or (path.exists() and not path.is_file()):
+        raise InputError(f"{option} {name} is a folder or a device. Name a file.")
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f"{option} {name} would overwrite an input. Name another file.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{option} {name} is read-only. Name another file.")
+    try:
+        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{option} {name} cannot be written: {error.strerror}. Check its folder."
+        ) from error
+    return path
+
+
+def present(findings: Findings, report: Path | None, as_json: bool, timed: bool = False) -> None:
+    """Show the findings, and write the report if one is asked for."""
+    from gpudisc.report import digest
+
+    if report is not None:
+        from gpudisc.report.page import write_report
+
+        with progress("report"):
+            write_report(findings, report)
+    if as_json:
+        return show_json(digest.as_data(findings))
+    written = f"\n\nThe report is in {printable(str(report))}." * (report is not None)
+    show(digest.as_text(findings, timed) + written)

@@ -1,0 +1,33 @@
+"""The made-up accounts of `gpudisc demo`."""
+
+import numpy as np
+
+from gpudisc.cli.dataset import Column, Dataset
+from gpudisc.inputs.labels import Labels
+
+
+def portfolio(rows: int, seed: int) -> Dataset:
+    """Credit accounts, of which about one in twelve defaults.
+
+    Those that default are also more varied, which QDA can use and the linear models cannot.
+    """
+    rng = np.random.default_rng([seed, 1])  # apart from the split's stream
+    default = rng.random(rows) < 0.08
+
+    def normal(gap: float, spread: float = 1.0) -> np.ndarray:
+        """Standard normal in good accounts; with that mean and spread in the others."""
+        values = rng.standard_normal(rows)
+        values[default] = gap + spread * values[default]
+        return values
+
+    earning, borrowing = normal(-0.35), normal(0.8, 1.3)
+    columns: dict[str, Column] = {
+        "age": np.clip(44 + 10 * normal(-0.3) + 3 * earning, 18, 95).round(),
+        "income": np.exp(10.7 + 0.4 * earning).round(-2),
+        "balance": np.exp(7.6 + 0.35 * borrowing + 0.15 * earning).round(2),
+        "utilisation": np.clip(0.38 + 0.1 * borrowing + 0.1 * normal(0.4, 1.5), 0, 1.2).round(3),
+        "bureau_score": np.clip(690 + 50 * normal(-0.9, 1.2), 300, 850).round(),
+        "spending_change": (0.15 * normal(0.0, 1.8)).round(3),
+    }
+    classes = np.array(["No", "Yes"], dtype=object)
+    return Dataset(columns, Labels(classes, default.view(np.uint8)))

@@ -1,0 +1,94 @@
+"""`gpudisc roc`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from gpudisc.cli import options as o
+
+EXAMPLES = [
+    "gpudisc roc scored.parquet --target default --score ours,bureau --lower bureau",
+    "gpudisc roc visits.csv --target ill --score marker --cluster patient --by site",
+]
+
+
+def command(
+    context: typer.Context,
+    file: o.File,
+    target: o.Target,
+    score: Annotated[list[str], o.option("--score", "A,B", "The columns of scores.")],
+    positive: o.Positive = None,
+    lower: Annotated[
+        list[str] | None, o.option("--lower", "A,B", "The scores on which low means positive.")
+    ] = None,
+    by: Annotated[str | None, o.option("--by", "COL", "Also assess each of its segments.")] = None,
+    threshold: o.ScoreThreshold = None,
+    categorical: o.Categorical = None,
+    weights: o.Weights = None,
+    counts: o.Counts = None,
+    cluster: o.Cluster = None,
+    bootstrap: o.Bootstrap = None,
+    level: o.Level = 0.95,
+    seed: o.Seed = 0,
+    drop_missing: o.DropMissing = False,
+    missing: o.Missing = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    backend: o.Backend = "auto",
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Assess and compare scores that came from any model."""
+    from gpudisc import __version__
+    from gpudisc.cli.assessing import Assessor, replicates_for
+    from gpudisc.cli.outputs import present, writable
+    from gpudisc.cli.roles import Roles, columns_named
+    from gpudisc.cli.segments import Scores, two_classes
+    from gpudisc.cli.terminal import Journal
+    from gpudisc.errors import InputError, listed
+    from gpudisc.report.findings import Findings, Setting
+    from gpudisc.tables.table import Table
+
+    o.check_backend(backend)
+    table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
+    page = None if report is None else writable(report, "--report", table.paths)
+    names, reversed_names = columns_named(table, score), columns_named(table, lower)
+    if odd := [name for name in reversed_names if name not in names]:
+        raise InputError(f"--lower names {listed(odd)}, which --score does not. List it in both.")
+    by = None if by is None else table.find(by)
+    roles = Roles.assign(table, target, weights, counts, cluster, categorical).with_scores(names)
+
+    journal = Journal()
+    rows = roles.read(roles.request(labels=[by] if by else []), journal)
+    data = roles.dataset(rows)
+    label = two_classes(data, positive, roles.target)
+    replicates = replicates_for(bootstrap, len(data), journal)
+    assessor = Assessor(replicates, level, seed, backend, journal)
+    setting = Setting(
+        command=shlex.join(context.obj),
+        version=__version__,
+        file=file,
+        target=roles.target,
+        positive=label,
+        weights=roles.weights,
+        counts=roles.counts,
+        cluster=roles.cluster,
+        by=by,
+        level=level,
+        replicates=replicates,
+        seed=seed,
+        backend=assessor.backends(len(data)),
+    )
+    scores = Scores(label, reversed_names, threshold, assessor)
+    segments = scores.by_segment(data, rows.labels[by], by) if by else ()
+    findings = Findings(
+        setting=setting,
+        **data.fields,
+        overall=scores.overall(data),
+        segments=segments,
+        notes=tuple(journal.notes),
+        seconds=journal.seconds,
+    )
+    present(findings, page, as_json)

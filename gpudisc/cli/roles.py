@@ -1,0 +1,213 @@
+"""Which columns of a table play which part, as the options and the columns' kinds decide."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gpudisc.cli.dataset import Column, Dataset
+from gpudisc.cli.options import items
+from gpudisc.cli.terminal import Journal
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.labels import Labels, positive_index
+from gpudisc.models.limits import FEW_LEVELS
+from gpudisc.tables.kinds import Kind
+from gpudisc.tables.levels import find_label, natural, spelled, typed
+from gpudisc.tables.numerals import is_truth, looks_numeric
+from gpudisc.tables.rows import Demand, Request, Rows
+from gpudisc.tables.table import Table
+
+
+def columns_named(table: Table, values: Sequence[str] | None) -> list[str]:
+    """The columns that an option lists. A name may itself hold a comma."""
+    names = [n for v in values or () for n in ([v] if v in table.names else items([v]))]
+    return list(dict.fromkeys(map(table.find, names)))
+
+
+def class_named(text: str, classes: np.ndarray, option: str) -> int:
+    """The place among `classes` of the label that an option spells."""
+    place = find_label(text, classes.tolist())
+    if place is None:
+        raise InputError(
+            f"{option} names {quoted(text)}, but the classes are {listed(classes.tolist())}. "
+            "Name one of those."
+        )
+    return place
+
+
+def positive_class(classes: np.ndarray, positive: str | None, target: str) -> Any:
+    """The label that `--positive` names, or else the one that is safe to infer."""
+    if positive is None:
+        return classes.tolist()[positive_index(classes, None, f"column {quoted(target)}")]
+    return classes.tolist()[class_named(positive, classes, "--positive")]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns, in the table's own spelling. Make one with `assign`."""
+
+    table: Table
+    target: str
+    weights: str | None
+    counts: str | None
+    cluster: str | None
+    categorical: list[str]
+    feature_sets: tuple[tuple[str, ...], ...] = ()
+    numbers: Mapping[str, Demand] = field(default_factory=dict)  # features and scores
+    levels: Sequence[str] = ()  # the other features
+
+    @classmethod
+    def assign(
+        cls,
+        table: Table,
+        target: str,
+        weights: str | None = None,
+        counts: str | None = None,
+        cluster: str | None = None,
+        categorical: Sequence[str] | None = None,
+    ) -> "Roles":
+        """The roles that options name; `with_features` or `with_scores` completes them."""
+        target = table.find(target)
+        weights, counts, cluster = (
+            None if name is None else table.find(name) for name in (weights, counts, cluster)
+        )
+        if target in (weights, counts, cluster):
+            raise InputError(f"{quoted(target)} is the target. Give it no other part.")
+        roles = cls(table, target, weights, counts, cluster, columns_named(table, categorical))
+        roles._check_target()
+        return roles
+
+    def _check_target(self) -> None:
+        cells = self.table.sample(self.target)
+        values = sorted(set(map(spelled, cells)))
+        many = len(values) > max(FEW_LEVELS, len(cells) / 2)
+        if many and self.target not in self.categorical:
+            raise InputError(
+                f"The target {quoted(self.target)} has {len(values):,} values in {len(cells):,} "
+                f"rows, such as {listed(values[:3])}. Name a column of classes."
+            )
+
+    def with_scores(self, scores: Sequence[str]) -> "Roles":
+        return replace(self, numbers=dict.fromkeys(self._inputs(scores, "--score"), Demand.SCORE))
+
+    def with_features(
+        self, sets: Sequence[str] | None, exclude: Sequence[str], journal: Journal
+    ) -> "Roles":
+        """Each of `sets` is one list of features; without any, all that can be features are."""
+        excluded = columns_named(self.table, exclude)
+        chosen = [columns_named(self.table, [names]) for names in sets or ()]
+        chosen = chosen or [self._default_features(excluded, journal)]
+        feature_sets = [
+            tuple(self._inputs([name for name in names if name not in excluded], "--features"))
+            for names in chosen
+        ]
+        used = dict.fromkeys(name for names in feature_sets for name in names)
+        levels = [name for name in used if self._is_text(name)]
+        numbers = {name: Demand.FINITE for name in used if name not in levels}
+        return replace(
+            self, feature_sets=tuple(dict.fromkeys(feature_sets)), numbers=numbers, levels=levels
+        )
+
+    def _inputs(self, names: Sequence[str], option: str) -> Sequence[str]:
+        if self.target in names:
+            raise InputError(f"{option} lists the target, {quoted(self.target)}. Leave it out.")
+        if not names:
+            raise InputError(f"No column of {self.table.pattern} is left to use. Give {option}.")
+        return names
+
+    def _default_features(self, excluded: Sequence[str], journal: Journal) -> list[str]:
+        named = {self.target, self.weights, self.counts, self.cluster, *excluded}
+        features, unfit = [], dict[str, list[str]]()
+        for name in (name for name in self.table.names if name not in named):
+            kind = Kind.TEXT if name in self.categorical else self.table.kind(name)
+            if self.table.is_unnamed(name):
+                if kind is not Kind.NOTHING:
+                    unfit.setdefault("no name in the header", []).append(name)
+            elif kind in (Kind.NUMBER, Kind.TEXT):
+                features.append(self.table.find(name))
+            else:
+                unfit.setdefault(kind.value, []).append(name)
+        for reason, names in unfit.items():
+            journal.note(f"Not used as a feature, having {reason}: {listed(names)}.")
+        return features
+
+    def _is_text(self, name: str) -> bool:
+        kind = Kind.TEXT if name in self.categorical else self.table.kind(name)
+        if kind in (Kind.DATE, Kind.OTHER):
+            raise InputError(
+                f"Column {quoted(name)} holds {kind.value}. Leave it out, or turn it into numbers."
+            )
+        return kind in (Kind.TEXT, Kind.IDENTIFIER)
+
+    def request(self, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> Request:
+        """What to read: these roles' columns, and any others."""
+        weighting = {self.weights: Demand.WEIGHT, self.counts: Demand.COUNT}
+        demands = {**dict.fromkeys(numbers, Demand.SCORE), **self.numbers, **weighting}
+        checked, exact = [self.target, *labels], self.categorical
+        return Request(
+            {name: demand for name, demand in demands.items() if name is not None},
+            labels=[name for name in checked if name not in exact],
+            levels=[name for name in self.levels if name not in exact],
+            groups=[name for name in (*checked, *self.levels) if name in exact]
+            + ([self.cluster] if self.cluster else []),
+        )
+
+    def read(self, request: Request, journal: Journal, other: Table | None = None) -> Rows:
+        """All the rows of the table, or of an `other` with the same columns."""
+        table = other or self.table
+        table.spellings = self.table.spellings
+        with journal.step("read"):
+            rows = table.read(request)
+        self.check_classes(rows, table)
+        note_reading(table, journal)
+        return rows
+
+    def check_classes(self, rows: Rows, table: Table) -> None:
+        """Refuse a word among classes that are otherwise numbers."""
+        labels = rows.labels[self.target]
+        words = np.array([not (looks_numeric(c) or is_truth(c)) for c in labels.classes], bool)
+        if words.any() and self._has_numeric_classes:
+            row = int(words[labels.codes].argmax())
+            raise InputError(
+                f"The target {quoted(self.target)} has {quoted(labels.classes[labels.codes[row]])} "
+                f"at {table.locate(rows, row, self.target)}, unlike its other classes. Mend it, "
+                f"or give --categorical {self.target}."
+            )
+
+    @property
+    def _has_numeric_classes(self) -> bool:
+        return self.target not in self.categorical and self.table.kind(self.target) is Kind.NUMBER
+
+    def dataset(self, rows: Rows) -> Dataset:
+        """Those rows in their roles."""
+        labels = rows.labels[self.target]
+        # The first rows decide the type, so that it is the same in every batch.
+        first = natural(sorted(set(map(spelled, self.table.sample(self.target)))))
+        columns: dict[str, Column] = {name: rows.numbers[name] for name in self.numbers}
+        columns |= {name: rows.labels[name] for name in self.levels}
+        order = [name for names in self.feature_sets for name in names] or list(columns)
+        return Dataset(
+            {name: columns[name] for name in order},
+            typed(labels) if self._has_numeric_classes and first.dtype != object else labels,
+            rows.numbers[self.weights] if self.weights else None,
+            rows.numbers[self.counts] if self.counts else None,
+            rows.labels[self.cluster].codes if self.cluster else None,
+        )
+
+
+def note_reading(table: Table, journal: Journal) -> None:
+    """Tell what the latest reading of `table` left out or assumed."""
+    journal.note(*table.notes)
+    if table.dropped:
+        rows = "1 row" if table.dropped == 1 else f"{table.dropped:,} rows"
+        journal.note(f"{rows} of {table.pattern} with a missing cell could not be used.")
+
+
+def check_two_classes(labels: Labels, target: str, rows: str = "rows") -> None:
+    """Refuse rows that are all of one class."""
+    if len(labels.classes) < 2:
+        raise InputError(
+            f"The target {quoted(target)} has only one class in the {rows}, "
+            f"{listed(labels.classes.tolist())}. At least two are needed."
+        )

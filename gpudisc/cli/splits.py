@@ -1,0 +1,141 @@
+"""Which rows train a model and which test it."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpudisc.cli.dataset import Dataset
+from gpudisc.errors import InputError, quoted
+from gpudisc.tables.kinds import Kind, is_date
+from gpudisc.tables.rows import Rows
+from gpudisc.tables.table import Table
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].*)?)?")
+
+
+@dataclass(frozen=True)
+class Split:
+    """With neither `held` nor `folds`, every row both trains and tests."""
+
+    words: str
+    held: np.ndarray | None = None  # a mask of the test rows
+    folds: np.ndarray | None = None  # each row's fold, from 0
+
+    @property
+    def in_sample(self) -> bool:
+        return self.held is None and self.folds is None
+
+
+IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
+
+
+def quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
+    """A random quarter of each class held out."""
+    data, folds = _dealt(data, 4, seed)
+    return data, Split(f"a held-out quarter{_manner(data)}", held=folds == 3)
+
+
+def cross_validation(data: Dataset, count: int, seed: int) -> tuple[Dataset, Split]:
+    """`count` random folds, each with its share of each class."""
+    data, folds = _dealt(data, count, seed)
+    classes, codes = data.labels.classes.tolist(), data.labels.codes
+    cells = folds.astype(np.int64) * len(classes) + codes
+    sizes = np.bincount(cells, minlength=count * len(classes)).reshape(count, -1)
+    if not sizes.all():
+        raise InputError(
+            f"Class {quoted(classes[sizes.min(axis=0).argmin()])} has too few "
+            f"{'rows' if data.clusters is None else 'clusters'} to be in each of {count} folds. "
+            "Give fewer --folds, or --in-sample."
+        )
+    return data, Split(f"{count} folds{_manner(data)}", folds=folds)
+
+
+def _manner(data: Dataset) -> str:
+    return ", stratified by class" + ", in whole clusters" * (data.clusters is not None)
+
+
+def _dealt(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
+    """Each row's fold. A row that stands for several becomes one row in each of their folds."""
+    rng, codes = np.random.default_rng(seed), data.labels.codes
+    if data.clusters is not None:
+        # A cluster goes with the rarest class that it holds.
+        rarity = np.bincount(codes).argsort(kind="stable").argsort()
+        strata = np.full(int(data.clusters.max()) + 1, len(rarity))
+        np.minimum.at(strata, data.clusters, rarity[codes])
+        return data, _deal(strata, count, rng, carry=True)[data.clusters]
+    if data.counts is None:
+        return data, _deal(codes, count, rng)
+    shares = rng.multinomial(data.counts.astype(np.int64), np.full(count, 1 / count))
+    rows, folds = shares.nonzero()
+    return replace(data.take(rows), counts=shares[rows, folds].astype(float)), folds
+
+
+def _deal(
+    strata: np.ndarray, count: int, rng: np.random.Generator, carry: bool = False
+) -> np.ndarray:
+    """Folds dealt in turn within each stratum, then shuffled.
+
+    The last fold is served last, so that a class of under `count` rows stays in training. With
+    `carry`, each stratum starts where the one before it stopped.
+    """
+    folds, turn = np.empty(len(strata), np.uint8), 0
+    for stratum, size in enumerate(np.bincount(strata)):
+        hand = np.tile(np.arange(count, dtype=np.uint8), size // count + 2)[turn : turn + size]
+        rng.shuffle(hand)
+        folds[strata == stratum] = hand
+        turn = (turn + size) % count if carry else 0
+    return folds
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """`--test-from COL=VALUE`."""
+
+    column: str
+    value: float | str
+
+    @classmethod
+    def parse(cls, text: str, table: Table) -> "Boundary":
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not (name and value):
+            raise InputError(f"--test-from is {quoted(text)}. Give COL=VALUE, as in Year=2005.")
+        column = table.find(name.rstrip(">"))
+        if table.kind(column) not in (Kind.NUMBER, Kind.SERIAL):
+            return cls(column, value)
+        try:
+            return cls(column, float(value))
+        except ValueError:
+            raise InputError(
+                f"Column {quoted(column)} holds numbers, and {quoted(value)} is not one. "
+                "Give --test-from a number."
+            ) from None
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.value, float)
+
+    def split(self, rows: Rows) -> Split:
+        if self.is_number:
+            held, shown = rows.numbers[self.column] >= self.value, f"{self.value:.15g}"
+        else:
+            labels, shown = rows.labels[self.column], str(self.value)
+            texts = [*labels.classes.tolist(), shown]
+            if any(map(is_date, texts)):
+                self._check_dates(texts)
+                texts = [text.replace("T", " ") for text in texts]
+            held = (np.array(texts[:-1], object) >= texts[-1])[labels.codes]
+        if held.all() or not held.any():
+            raise InputError(
+                f"{'Every' if held.any() else 'No'} row has {quoted(self.column)} from {shown} up. "
+                "Give --test-from a value that leaves rows on both sides."
+            )
+        return Split(f"the rows with {self.column} from {shown} up", held=held)
+
+    def _check_dates(self, texts: list[str]) -> None:
+        odd = next((text for text in texts if not _ISO_DATE.fullmatch(text)), None)
+        if odd is not None:
+            raise InputError(
+                f"--test-from cannot tell the order of dates such as {quoted(odd)}. Write "
+                f"them, in column {quoted(self.column)} and in the option, as 2024-01-31."
+            )

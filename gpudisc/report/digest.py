@@ -1,0 +1,307 @@
+"""Findings as sentences and tables, which the terminal and the page share, and as plain data."""
+
+import dataclasses
+import math
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudisc.errors import listed
+from gpudisc.metrics.estimates import percent
+from gpudisc.report.findings import Assessment, Findings, Group
+from gpudisc.report.text import cell, printable, table
+from gpudisc.results import plain
+
+_WIDTH = 100
+_WIDEST_MATRIX = 12  # classes
+_RATES = {
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "precision (PPV)",
+    "npv": "NPV",
+    "accuracy": "accuracy",
+}
+_COUNTS = {
+    "tn": "true negatives",
+    "fp": "false positives",
+    "fn": "false negatives",
+    "tp": "true positives",
+}
+_OTHERS = {
+    "no_information_rate": "no-information rate",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "kappa": "kappa",
+}
+
+
+class Table(NamedTuple):
+    """Cells are text or numbers, for `text.cell`; the first of a row names it."""
+
+    title: str
+    header: list[Any]
+    rows: list[list[Any]]
+
+
+def headline(findings: Findings) -> str:
+    """The finding, in a sentence."""
+    group, setting = findings.overall, findings.setting
+    best, *others = sorted(group.assessments, key=lambda one: -one.auc.value)
+    rows = "rows"
+    if findings.has_models:
+        rows = "training rows" if setting.in_sample else "held-out rows"
+    sentence = (
+        f"{best.name} has {'the highest AUC,' if others else 'an AUC of'} {best.auc.value:.4f} "
+        f"({percent(setting.level)} interval {_span(best.auc)}){',' * bool(others)} "
+        f"on {group.rows:,} {rows}"
+    )
+    if others and group.pairs:
+        names = best.name, others[0].name
+        test = group.pairs.get(names) or group.pairs[names[1], names[0]]
+        # The best was picked after the fact, so the lead must survive all the comparisons.
+        clear = test.pvalue * len(group.pairs) < 1 - setting.level
+        verdict = "is more than chance would give" if clear else "could be chance"
+        if not math.isnan(test.pvalue):
+            sentence += f"; its lead over {names[1]} {verdict} (p {_pvalue(test.pvalue, '= ')})"
+    return f"{sentence}."
+
+
+def used(findings: Findings) -> list[tuple[str, str]]:
+    """What the run used, as pairs of a name and a text."""
+    setting, group, labels = findings.setting, findings.overall, findings.labels
+    classes = listed(labels.classes.tolist())
+    if setting.positive is not None:
+        classes = f"{listed([setting.positive])} is positive, of {classes}"
+    lines = [
+        ("Data", f"{setting.file}, {len(labels.codes):,} rows"),
+        ("Target", f"{setting.target}: {classes}"),
+    ]
+    for number, features in enumerate(setting.feature_sets, 1):
+        name = f"Set {number}" if len(setting.feature_sets) > 1 else "Features"
+        lines.append((name, ", ".join(features)))
+    if not findings.has_models:
+        names = (one.name + " (low is positive)" * one.lower for one in group.assessments)
+        lines.append(("Scores", ", ".join(names)))
+    if setting.split:
+        sizes = f" ({group.rows:,} rows; fitted on {setting.training_rows:,})"
+        lines.append(("Tested on", setting.split + sizes * (findings.evaluated is not None)))
+    parts = {"Weights": setting.weights, "Counts": setting.counts, "Clusters": setting.cluster}
+    lines += [(name, column) for name, column in parts.items() if column]
+    if setting.costs:
+        costs = "{:g} for a false positive and {:g} for a false negative".format(*setting.costs)
+        lines.append(("Costs", f"{costs}; the threshold costs least on the training rows"))
+    return [*lines, ("Backend", setting.backend), ("Seed", str(setting.seed))]
+
+
+def tables(findings: Findings) -> list[Table]:
+    """Every table of results, in the order to show them."""
+    found = [_aucs(findings), _tests(findings)]
+    if findings.setting.positive is None:
+        for one in findings.overall.assessments:
+            found += _by_class(one)
+    else:
+        found.append(_decisions(findings))
+    if findings.segments:
+        found += _segments(findings)
+    return [one for one in found if one.rows]
+
+
+def remarks(findings: Findings) -> list[str]:
+    """Sentences on what failed, and on what was left out or assumed."""
+    lines = [f"{name} was not fitted: {why}" for name, why in findings.overall.failures.items()]
+    for group in findings.segments:
+        for why in dict.fromkeys(group.failures.values()):
+            lines.append(f"{findings.setting.by} {group.name} was not assessed: {why}")
+    return [*lines, *findings.notes]
+
+
+def timings(findings: Findings) -> Table:
+    """Each step's time."""
+    steps = [*findings.seconds.items(), ("in all", sum(findings.seconds.values()))]
+    return Table("Time", ["step", "seconds"], [[name, f"{time:.2f}"] for name, time in steps])
+
+
+def _span(estimate: Any) -> str:
+    if math.isnan(estimate.low) or math.isnan(estimate.high):
+        return "undefined"
+    return f"{estimate.low:.4f} to {estimate.high:.4f}"
+
+
+def _figure(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.4f}"
+
+
+def _pvalue(value: float, equals: str = "") -> str:
+    return "< 0.0001" if value < 1e-4 else equals + _figure(value)
+
+
+def _auc_columns(findings: Findings) -> list[str]:
+    setting, method = findings.setting, findings.overall.assessments[0].auc.method
+    bootstrap = [f"bootstrap ({setting.replicates:,})"] if setting.replicates else []
+    return ["AUC", method, *bootstrap]
+
+
+def _auc_cells(one: Assessment) -> list[str]:
+    estimates = filter(None, (one.auc, one.bootstrap_auc))
+    return [_figure(one.auc.value), *map(_span, estimates)]
+
+
+def _aucs(findings: Findings) -> Table:
+    return Table(
+        f"AUC, with {percent(findings.setting.level)} intervals",
+        ["model" if findings.has_models else "score", *_auc_columns(findings)],
+        [[one.name, *_auc_cells(one)] for one in findings.overall.assessments],
+    )
+
+
+def _test_rows(group: Group) -> Iterator[list[Any]]:
+    for (a, b), test in group.pairs.items():
+        yield [f"{a} - {b}", _figure(test.difference), _span(test), _pvalue(test.pvalue)]
+    if group.joint_pvalue is not None:
+        yield ["all equal", None, None, _pvalue(group.joint_pvalue)]
+
+
+def _tests(findings: Findings) -> Table:
+    header = ["pair", "difference", f"{percent(findings.setting.level)} interval", "p"]
+    return Table("Paired tests of the AUCs", header, list(_test_rows(findings.overall)))
+
+
+def _cost(one: Assessment, costs: tuple[float, float]) -> float:
+    """The mean cost of a row's decision."""
+    table = one.confusion
+    return float((costs[0] * table.fp + costs[1] * table.fn) / table.matrix.sum())
+
+
+def _decisions(findings: Findings) -> Table:
+    decided = [one for one in findings.overall.assessments if one.confusion]
+    values = {one.name: one.confusion.to_dict() for one in decided}
+    setting, rows = findings.setting, []
+
+    def add(name: str, of: Callable[[Assessment], Any]) -> None:
+        rows.append([name, *map(of, decided)])
+
+    if decided:
+        name = "threshold" if decided[0].cutoff is not None else "threshold (median of folds)"
+        add(name, lambda one: f"{one.threshold:.6g}")
+        for key, name in _COUNTS.items():
+            add(name, lambda one, key=key: values[one.name][key])  # type: ignore[misc]
+        for key, name in _RATES.items():
+            add(name, lambda one, key=key: _rate(one.rates[key]))  # type: ignore[misc]
+        for key, name in _OTHERS.items():
+            add(name, lambda one, key=key: _figure(values[one.name][key]))  # type: ignore[misc]
+        if costs := setting.costs:
+            add("cost per row", lambda one: _cost(one, costs))
+    title = f"Decisions, with {percent(setting.level)} intervals"
+    return Table(title, ["", *values], rows)
+
+
+def _rate(estimate: Any, place: Any = ()) -> str:
+    value, low, high = (np.asarray(v)[place] for v in (estimate.value, estimate.low, estimate.high))
+    return _figure(value) + ("" if math.isnan(low) else f" ({low:.3f}-{high:.3f})")
+
+
+def _by_class(one: Assessment) -> list[Table]:
+    confusion = one.confusion.to_dict()
+    labels = [str(label) for label in confusion["classes"]]
+    counts = [[label, *row] for label, row in zip(labels, confusion["matrix"], strict=True)]
+    summary = f"accuracy {_rate(one.rates['accuracy'])}, kappa {_figure(confusion['kappa'])}"
+    keys = [key for key in _RATES if key != "accuracy"]
+    # Of two classes, the rates are those of the second alone.
+    places: list[Any] = list(enumerate(labels)) if len(labels) > 2 else [((), labels[1])]
+    rates = [[label, *(_rate(one.rates[key], k) for key in keys)] for k, label in places]
+    return [
+        Table(
+            f"Confusion matrix of {one.name}",
+            ["truth \\ predicted", *labels],
+            counts if len(labels) <= _WIDEST_MATRIX else [],
+        ),
+        Table(f"Decisions of {one.name}: {summary}", ["class", *map(_RATES.get, keys)], rates),
+    ]
+
+
+def _segments(findings: Findings) -> list[Table]:
+    by = findings.setting.by
+    aucs, tests, decisions = [], [], []
+    for group in findings.segments:
+        name = str(group.name)
+        tests += [[name, *row] for row in _test_rows(group)]
+        for one in group.assessments:
+            aucs.append([name, one.name, group.rows, group.positives, *_auc_cells(one)])
+            if one.confusion:
+                counts = [getattr(one.confusion, key) for key in _COUNTS]
+                rates = [_rate(one.rates[key]) for key in ("sensitivity", "specificity")]
+                decisions.append([name, one.name, *counts, *rates])
+    return [
+        Table(f"AUC by {by}", [by, "score", "rows", "positives", *_auc_columns(findings)], aucs),
+        Table(f"Paired tests by {by}", [by, *_tests(findings).header], tests),
+        Table(
+            f"Decisions by {by}",
+            [by, "score", *map(str.upper, _COUNTS), "sensitivity", "specificity"],
+            decisions,
+        ),
+    ]
+
+
+def _wrapped(text: str, first: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def as_text(findings: Findings, timed: bool = False) -> str:
+    """The findings for a terminal."""
+    shown = tables(findings) + [timings(findings)] * timed
+    parts = [
+        "\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings)),
+        *(f"{cell(title)}\n{table(rows, header)}" for title, header, rows in shown),
+        "\n".join(f"Note: {printable(remark)}" for remark in remarks(findings)),
+        _wrapped(headline(findings)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _assessment_data(one: Assessment, findings: Findings) -> dict[str, Any]:
+    data: dict[str, Any] = {"auc": one.auc}
+    if one.bootstrap_auc:
+        data["bootstrap_auc"] = one.bootstrap_auc
+    if one.confusion:
+        data |= {"threshold": one.threshold, "confusion": one.confusion.to_dict()}
+        data["rates"] = one.rates
+        if findings.setting.positive is not None:
+            del data["confusion"]["classes"]  # False and True
+        if findings.setting.costs:
+            data["cost"] = _cost(one, findings.setting.costs)
+    if one.model:
+        return data | {"features": one.features, "summary": one.model.summary()}
+    return data | {"direction": "lower" if one.lower else "higher"}
+
+
+def _group_data(group: Group, findings: Findings) -> dict[str, Any]:
+    each = {one.name: _assessment_data(one, findings) for one in group.assessments}
+    data: dict[str, Any] = {"rows": group.rows, "positives": group.positives}
+    data |= {"models" if findings.has_models else "scores": each, "failures": group.failures}
+    if group.pairs:
+        data["pairs"] = list(group.pairs.values())
+    if group.joint_pvalue is not None:
+        data["joint_pvalue"] = group.joint_pvalue
+    return data
+
+
+def as_data(findings: Findings) -> dict[str, Any]:
+    """The findings as plain Python data, without anything that has a value for each row."""
+    data = {
+        "finding": headline(findings),
+        **dataclasses.asdict(findings.setting),
+        "classes": findings.labels.classes,
+        **_group_data(findings.overall, findings),
+    }
+    if findings.segments:
+        data["segments"] = {str(one.name): _group_data(one, findings) for one in findings.segments}
+    return plain(data | {"notes": findings.notes, "seconds": findings.seconds})
