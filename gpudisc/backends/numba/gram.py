@@ -1,10 +1,12 @@
 """Sums of z z′ over rows z, which both the moments and the logistic Hessian are.
 
-Rows wait in a *buffer* of panels. A panel holds LANES columns, as one vector for each row. The
-sum is kept as the upper triangle of a grid of square *tiles*, one for each pair of panels.
+Rows wait in a *buffer* of panels. A panel holds LANES columns, as one vector for each row,
+and one spare so that the panels fall in different cache sets. The sum is kept as the upper
+triangle of a grid of square *tiles*, one for each pair of panels.
 
 The rows of a block are cut into *shards*, each with tiles of its own, which are added in order at
-the end. The cuts depend on the shape alone, so the number of threads cannot change a result.
+the end. The cuts depend on the shape alone, so the number of threads cannot change a result. Where
+memory allows too few shards, threads share one by taking different tiles, which changes no sum.
 """
 
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from gpudisc.backends.numba.reading import address
+from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, TASKS, holding
 from gpudisc.backends.numba.vectors import (
     INDEX,
     LANES,
@@ -28,18 +31,17 @@ from gpudisc.backends.numba.vectors import (
     place,
     pointer,
     store,
+    touch,
     vector_kernel,
     zeros,
 )
 from gpudisc.threads import parallel_map, spans, thread_count
 
 TILE = LANES * LANES
+DEPTH = 96  # rows in a buffer: enough to pay for a visit to every tile
 SWEEP = 3  # tiles summed at once, which takes three quarters of the registers
 
-SHARDS = 64  # at most: four each for sixteen threads
 SHARD_BYTES = 40 * 2**20  # for all the shards' sums and buffers
-LEAST_CYCLES = 300_000  # in a task, to outweigh the interpreter's part
-MOST_CYCLES = 200_000_000  # in a task, so that Ctrl-C is answered promptly
 
 
 def tile_cells(columns: int) -> int:
@@ -47,21 +49,16 @@ def tile_cells(columns: int) -> int:
     return panels * (panels + 1) // 2 * TILE
 
 
-def buffer_rows(columns: int) -> int:
-    """Narrow buffers stay in L1. Wide ones are deep enough to pay for a visit to every tile."""
-    return 64 if columns <= 128 else 128
-
-
 def _cycles(columns: int) -> int:
     """Roughly, for a row: its own handling, its cells' way from memory, and their products."""
-    return 10 + 2 * columns + columns**2 // 32
+    return 20 + 2 * columns + columns**2 // 32
 
 
 def shard_count(rows: int, columns: int, layers: int, cells: int) -> int:
     """For `layers` triangles and `cells` doubles in each shard. A power of two shares out well."""
     room = max(2, SHARD_BYTES // (8 * cells))
     worthwhile = min(rows * _cycles(columns) // LEAST_CYCLES, rows // (256 * layers))
-    return 1 << max(min(SHARDS, room, worthwhile), 1).bit_length() - 1
+    return 1 << max(min(TASKS, room, worthwhile), 1).bit_length() - 1
 
 
 def part_count(rows: int, columns: int, shards: int) -> int:
@@ -78,7 +75,7 @@ def run_shards(
     parts: int,
 ) -> None:
     """Call `task(shard, part, span)` over all rows, in rounds of a fraction of a second."""
-    rounds = -(-rows // (shards * max(MOST_CYCLES // _cycles(columns), 256)))
+    rounds = -(-rows // (shards * max(MOST_CYCLES // _cycles(columns), DEPTH)))
     cuts = [rows * i // (rounds * shards) for i in range(rounds * shards + 1)]
     for first in range(0, rounds * shards, shards):
         tasks = [
@@ -95,6 +92,8 @@ def _add_tiles(builder: Any, tiles: Any, left: Any, top: Any, gap: Any, rows: An
     kind = ir.VectorType(ir.DoubleType(), LANES)
     sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n.constant * LANES)]
     panels = [builder.gep(top, [builder.mul(gap, INDEX(p))]) for p in range(n.constant)]
+    for cell in range(0, n.constant * TILE, 8):
+        touch(builder, tiles, INDEX(cell))
     with cgutils.for_range(builder, rows) as loop:
         row = builder.mul(loop.index, INDEX(LANES))
         vectors = [builder.load(place(builder, panel, row, LANES), align=8) for panel in panels]
@@ -161,5 +160,5 @@ def matrices(tiles: np.ndarray, d: int) -> np.ndarray:
     fixed = address(tiles), shards, layers, d, address(result)
     step = max(1, LEAST_CYCLES // (LANES * d * (shards + 4) // 2))
     tasks = spans(layers * padded(d) // LANES, step)
-    parallel_map(lambda span: _unpack(*fixed, span.start, span.stop), tasks)
+    parallel_map(holding(lambda span: _unpack(*fixed, span.start, span.stop), tiles, result), tasks)
     return result

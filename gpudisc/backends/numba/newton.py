@@ -10,7 +10,7 @@ import numpy as np
 
 from gpudisc.backends.numba import gram
 from gpudisc.backends.numba.elementary import exp, log1p
-from gpudisc.backends.numba.gram import add_products
+from gpudisc.backends.numba.gram import DEPTH, add_products
 from gpudisc.backends.numba.reading import (
     Labels,
     Source,
@@ -23,6 +23,7 @@ from gpudisc.backends.numba.reading import (
     source_of,
     weight_of,
 )
+from gpudisc.backends.numba.tasks import holding
 from gpudisc.backends.numba.vectors import (
     LANES,
     STRIP,
@@ -31,6 +32,7 @@ from gpudisc.backends.numba.vectors import (
     head,
     if_less,
     inlined,
+    keep_rolled,
     load,
     padded,
     pointer,
@@ -54,6 +56,7 @@ LOSS, RESIDUAL, CURVATURE, HEAD = 0, 1, 2, 8
 def _log_odds(row: Any, panels: int, gap: int, centre: Any, slopes: Any) -> float:
     terms = zeros(row, LANES)
     for p in range(panels):
+        keep_rolled()
         z = load(row, p * gap, LANES) - load(centre, p * LANES, LANES)
         terms = fma(z, load(slopes, p * LANES, LANES), terms)
     return total(terms)
@@ -95,17 +98,16 @@ def _accumulate(
     band: tuple[int, int],  # which band of the tiles, of how many
     intercept: float,
     sandwich: bool,
-    depth: int,  # of the buffer
     addresses: tuple[int, int, int, int],  # of the centre and slopes, sums, tiles, and zeros
 ) -> None:
     start, stop = span
     panels = (source[3] + LANES - 1) // LANES
-    width, gap = panels * LANES, (depth + 1) * LANES
+    width, gap = panels * LANES, (DEPTH + 1) * LANES
     centre, sums = pointer(addresses[0], np.float64), pointer(addresses[1], np.float64)
     tiles, odds = pointer(addresses[2], np.float64), pointer(addresses[3], np.float64)
-    signs, weights, buffer = at(odds, depth), at(odds, 2 * depth), at(odds, 3 * depth)
-    for first in range(start, stop, depth):
-        rows = min(depth, stop - first)
+    signs, weights, buffer = at(odds, DEPTH), at(odds, 2 * DEPTH), at(odds, 3 * DEPTH)
+    for first in range(start, stop, DEPTH):
+        rows = min(DEPTH, stop - first)
         read_rows(source, first, rows, buffer, LANES, gap)
         for r in range(rows):
             row = at(buffer, r * LANES)
@@ -127,15 +129,15 @@ def logistic(
 ) -> LogisticSums:
     block, codes, weights = to_host(block), to_host(codes), to_host(weights)
     rows, d = block.shape
-    width, depth, cells = padded(d), gram.buffer_rows(d), gram.tile_cells(d)
-    scratch_cells = 3 * depth + width * (depth + 1)
+    width, cells = padded(d), gram.tile_cells(d)
+    scratch_cells = 3 * DEPTH + width * (DEPTH + 1)
     shards = gram.shard_count(rows, d, 1, cells + scratch_cells)
     bands = gram.part_count(rows, d, shards)
     line = aligned_zeros(2, width)
     line[0, :d], line[1, :d] = model.centre, model.weights[0]
     sums, tiles = aligned_zeros(bands, shards, HEAD + 2 * width), aligned_zeros(shards, 1, cells)
     inputs = source_of(block), labels_of(codes, weights)
-    settings = float(model.offsets[0]), bool(sandwich), depth
+    settings = float(model.offsets[0]), bool(sandwich)
     line_at, sums_at, tiles_at = address(line), addresser(sums), addresser(tiles)
 
     def task(shard: int, band: int, span: tuple[int, int]) -> None:
@@ -143,7 +145,7 @@ def logistic(
         addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), address(scratch)
         _accumulate(*inputs, span, (band, bands), *settings, addresses)
 
-    gram.run_shards(task, rows, d, shards, bands)
+    gram.run_shards(holding(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands)
     result = _assemble(sums[0].sum(axis=0), gram.matrices(tiles, d)[0])
     if not result.is_finite():
         raise NotFinite

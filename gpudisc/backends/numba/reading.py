@@ -31,8 +31,9 @@ from gpudisc.backends.numba.vectors import (
     touch,
 )
 
-Source: TypeAlias = tuple[int, int, int, int, int]
-"""A block's address, its strides between rows and columns, its columns, and a cell's bytes."""
+Source: TypeAlias = tuple[int, int, int, int, int, int]
+"""A block's address, its strides between rows and between columns, its columns, a cell's bytes,
+and the bytes by which to prefetch ahead."""
 
 Labels: TypeAlias = tuple[int, int, int]
 """The codes' address, a code's bytes, and the weights' address or 0."""
@@ -40,7 +41,9 @@ Labels: TypeAlias = tuple[int, int, int]
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _VECTOR = Vector(types.float64, LANES)
 
-AHEAD_BYTES = 8192  # prefetched: about what memory delivers during its own latency
+# Prefetching runs ahead by what memory delivers during its own latency, and by at least so many
+# rows. A block stored by columns needs more, since the processor cannot follow so many streams.
+AHEAD_BYTES, AHEAD_ROWS, AHEAD_ROWS_BY_COLUMN = 8192, 32, 96
 
 
 def address(array: np.ndarray) -> int:
@@ -54,10 +57,16 @@ def addresser(array: np.ndarray) -> Callable[[int, int], int]:
 
 
 def source_of(block: np.ndarray) -> Source:
-    return address(block), block.strides[0], block.strides[1], block.shape[1], block.itemsize
+    assert block.dtype in (np.float64, np.float32)
+    (stride, step), columns, size = block.strides, block.shape[1], block.itemsize
+    least = AHEAD_ROWS if abs(stride) > abs(step) else AHEAD_ROWS_BY_COLUMN
+    ahead = stride * max(least, AHEAD_BYTES // (columns * size))
+    return address(block), stride, step, columns, size, ahead
 
 
 def labels_of(codes: np.ndarray, weights: np.ndarray | None) -> Labels:
+    assert codes.itemsize in (1, 4) and codes.flags.c_contiguous
+    assert weights is None or (weights.dtype == np.float64 and weights.flags.c_contiguous)
     return address(codes), codes.itemsize, 0 if weights is None else address(weights)
 
 
@@ -132,7 +141,7 @@ def _steps(builder: Any, start: Any, stride: Any, count: Any) -> list[Any]:
 
 @instruction(lambda *_: _VECTOR)
 def _adjacent(builder: Any, start: Any, count: Any, size: Any, ahead: Any) -> Any:
-    touch(builder, builder.add(start, ahead))
+    touch(builder, start, ahead)
     return _runs(builder, [start], count, size)[0]
 
 
@@ -145,7 +154,7 @@ def _scattered(builder: Any, start: Any, stride: Any, count: Any, size: Any, ahe
             vector = builder.insert_element(vector, cell, INT32(lane))
         return [vector]
 
-    touch(builder, builder.add(start, ahead))
+    touch(builder, start, ahead)
     return _widened(builder, size, gathered)[0]
 
 
@@ -164,7 +173,7 @@ def _transpose(
     """Turn `runs` runs of `count` adjacent cells into LANES vectors, stored `gap` apart."""
     starts = _steps(builder, start, stride, runs)
     for step in starts:
-        touch(builder, builder.add(step, ahead))
+        touch(builder, step, ahead)
     square = _runs(builder, starts, count, size)
     for bit in (1 << i for i in range(LANES.bit_length() - 1)):
         low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
@@ -207,22 +216,29 @@ def _copy(start: int, size: int, ahead: int, lines: Any, along: Any, out: Any) -
 
 
 @inlined
-def _ahead(source: Source, rows: int) -> int:
-    _, stride, _, columns, size = source
-    return stride * max(rows, AHEAD_BYTES // (columns * size))
+def read_rows(source: Source, first: int, rows: int, out: Any, gap: int, panel_gap: int) -> None:
+    """Put columns LANES p and on of row `first` + r in the vector at out[r gap + p panel_gap]."""
+    start, stride, step, columns, size, ahead = source
+    lines, along = (rows, stride, gap), (columns, step, panel_gap)
+    _copy(start + first * stride, size, ahead, lines, along, out)
 
 
 @inlined
-def read_rows(source: Source, first: int, rows: int, out: Any, gap: int, panel_gap: int) -> None:
-    """Put columns LANES p and on of row `first` + r in the vector at out[r gap + p panel_gap]."""
-    start, stride, step, columns, size = source
-    lines, along = (rows, stride, gap), (columns, step, panel_gap)
-    _copy(start + first * stride, size, _ahead(source, rows), lines, along, out)
+def view_rows(source: Source, first: int, rows: int, stop: int, spare: Any, width: int) -> Any:
+    """A pointer to the rows as doubles, the cells between rows, and the cells to prefetch ahead.
+
+    Each row may be read on to `width`, which is why the last few before `stop` are always copied.
+    """
+    start, stride, step, _, size, ahead = source
+    if step == size == 8 and stride > 0 and stride % 8 == 0 and first + rows + LANES <= stop:
+        return pointer(start + first * stride, np.float64), stride // 8, ahead // 8
+    read_rows(source, first, rows, spare, width, LANES)
+    return spare, width, 0
 
 
 @inlined
 def read_columns(source: Source, first: int, rows: int, out: Any, gap: int) -> None:
     """Put column j of row `first` + r at out[j gap + r]."""
-    start, stride, step, columns, size = source
+    start, stride, step, columns, size, ahead = source
     lines, along = (columns, step, gap), (rows, stride, LANES)
-    _copy(start + first * stride, size, _ahead(source, rows), lines, along, out)
+    _copy(start + first * stride, size, ahead, lines, along, out)

@@ -20,19 +20,22 @@ from gpudisc.backends.numba.reading import (
     aligned_zeros,
     code_of,
     labels_of,
-    read_rows,
     source_of,
+    view_rows,
     weight_of,
 )
+from gpudisc.backends.numba.tasks import holding
 from gpudisc.backends.numba.vectors import (
     LANES,
     at,
     fma,
     if_less,
     inlined,
+    keep_rolled,
     load,
     padded,
     pointer,
+    prefetch,
     sqrt,
     store,
     vector_kernel,
@@ -41,10 +44,11 @@ from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.sums import Moments
 from gpudisc.inputs.arrays import Array, to_host
 
-BATCH = 32  # rows read at a time
+BATCH = 32  # rows read at a time, whose divisions and roots are taken as vectors
+BUFFER_BYTES = 2**24  # for all the classes of a shard
 
-# A class's record, in doubles. Its mean is a shift, which is one of its rows, plus a gap, and
-# those follow the first cache line.
+# A class's record, in 8-byte cells. After the first cache line comes its mean, in two parts: a
+# shift, which is one of its rows, and the mean of its rows less that shift.
 WEIGHT, COUNT, HEAD = 0, 1, 8
 
 
@@ -57,24 +61,37 @@ def _weigh(labels: Labels, first: int, rows: int, owned: Any, records: Any, note
         code, weight = code_of(labels, first + r), weight_of(labels, first + r)
         if low <= code < high:
             record = at(start, code * size)
-            shares[r], scales[r] = weight, record[WEIGHT]
-            record[WEIGHT] += weight
-            record[COUNT] += 1.0 if weight > 0 else 0.0
-    weights, before = load(shares, 0, BATCH), load(scales, 0, BATCH)
-    share = if_less(0, weights, weights / (weights + before), 0)
+            count = pointer(at(record, COUNT), np.int64)
+            # Without weights, the next row need only wait for an integer to be stored.
+            before = record[WEIGHT] if labels[2] else float(count[0])
+            count[0] += weight > 0
+            record[WEIGHT], shares[r], scales[r] = before + weight, weight, before
+    weights, earlier = load(shares, 0, BATCH), load(scales, 0, BATCH)
+    share = if_less(0, weights, weights / (weights + earlier), 0)
     store(shares, 0, share)
-    store(scales, 0, sqrt(before * share))
+    store(scales, 0, sqrt(earlier * share))
 
 
 @inlined
-def _absorb(x: Any, share: float, scale: float, record: Any, panels: int, z: Any, gap: int) -> None:
+def _shift_to(x: Any, record: Any, width: int) -> None:
+    shift, mean = at(record, HEAD), at(record, HEAD + width)
+    for j in range(0, width, LANES):
+        keep_rolled()
+        store(mean, j, load(mean, j, LANES) + (load(shift, j, LANES) - load(x, j, LANES)))
+        store(shift, j, load(x, j, LANES))
+
+
+@inlined
+def _absorb(x: Any, ahead: int, note: Any, record: Any, panels: int, z: Any, gap: int) -> None:
+    """Move the class's mean by the row x, and put its z in a buffer."""
+    share, scale = note[0], note[BATCH]
     shift, mean = at(record, HEAD), at(record, HEAD + panels * LANES)
-    if share == 1:  # the first row of any weight becomes the shift
-        for j in range(0, panels * LANES, LANES):
-            store(mean, j, load(mean, j, LANES) + (load(shift, j, LANES) - load(x, j, LANES)))
-            store(shift, j, load(x, j, LANES))
+    if share == 1:  # the class's first row of any weight
+        _shift_to(x, record, panels * LANES)
     for p in range(panels):
+        keep_rolled()
         j = p * LANES
+        prefetch(x, j + ahead)
         old = load(mean, j, LANES)
         deviation = load(x, j, LANES) - load(shift, j, LANES) - old
         store(mean, j, fma(deviation, share, old))
@@ -92,24 +109,25 @@ def _accumulate(
     depth: int,  # of a buffer
     addresses: tuple[int, int, int],  # of the records, the first owned layer's tiles, and zeros
 ) -> None:
+    panels = (source[3] + LANES - 1) // LANES
     (start, stop), (low, high) = span, owned
-    panels, layers = (source[3] + LANES - 1) // LANES, 1 if pooled else high - low
+    layers = 1 if pooled else high - low
     width, gap, cells = panels * LANES, (depth + 1) * LANES, panels * (panels + 1) // 2 * TILE
     records, size = pointer(addresses[0], np.float64), HEAD + 2 * width
     tiles, notes = pointer(addresses[1], np.float64), pointer(addresses[2], np.float64)
-    batch, buffers = at(notes, 2 * BATCH), at(notes, (2 + width) * BATCH)
+    staging, buffers = at(notes, 2 * BATCH), at(notes, (2 + width) * BATCH)
     filled = pointer(at(buffers, layers * panels * gap), np.int64)
     for first in range(start, stop, BATCH):
         rows = min(BATCH, stop - first)
-        read_rows(source, first, rows, batch, width, LANES)
+        batch, pitch, ahead = view_rows(source, first, rows, stop, staging, width)
         _weigh(labels, first, rows, owned, (records, size), notes)
         for r in range(rows):
             code = code_of(labels, first + r)
             if low <= code < high:
                 layer = 0 if pooled else code - low
                 buffer, count = at(buffers, layer * panels * gap), filled[layer]
-                x, z = at(batch, r * width), at(buffer, count * LANES)
-                _absorb(x, notes[r], notes[BATCH + r], at(records, code * size), panels, z, gap)
+                x, z = at(batch, r * pitch), at(buffer, count * LANES)
+                _absorb(x, ahead, at(notes, r), at(records, code * size), panels, z, gap)
                 filled[layer] = count + 1
                 if count + 1 == depth:
                     add_products(at(tiles, layer * cells), buffer, panels, gap, depth, band)
@@ -120,12 +138,13 @@ def _accumulate(
             add_products(at(tiles, layer * cells), buffer, panels, gap, filled[layer], band)
 
 
-def _buffer_cells(d: int) -> int:
-    return padded(d) * (gram.buffer_rows(d) + 1)
+def _depth(d: int, layers: int) -> int:
+    """The rows in a buffer, which are fewer if very many classes each need one."""
+    return min(gram.DEPTH, max(8, BUFFER_BYTES // (64 * layers * padded(d)) * 8))
 
 
-def _scratch(d: int, layers: int) -> np.ndarray:
-    return aligned_zeros((2 + padded(d)) * BATCH + layers * (_buffer_cells(d) + 1))
+def _scratch_cells(d: int, layers: int, depth: int) -> int:
+    return (2 + padded(d)) * BATCH + layers * (padded(d) * (depth + 1) + 1)
 
 
 def _pass(
@@ -142,39 +161,41 @@ def _pass(
     groups = min(parts, layers)
     bands = -(-parts // groups)
     records = aligned_zeros(bands, shards, n_classes, HEAD + 2 * padded(d))
-    inputs, depth = (source_of(block), labels_of(codes, weights)), gram.buffer_rows(d)
+    inputs, depth = (source_of(block), labels_of(codes, weights)), _depth(d, layers)
     records_at, tiles_at = addresser(records), addresser(tiles)
 
     def task(shard: int, part: int, span: tuple[int, int]) -> None:
         band, group = divmod(part, groups)
         low, high = n_classes * group // groups, n_classes * (group + 1) // groups
-        scratch = _scratch(d, min(layers, high - low))
+        scratch = aligned_zeros(_scratch_cells(d, min(layers, high - low), depth))
         addresses = records_at(band, shard), tiles_at(shard, low), address(scratch)
         _accumulate(*inputs, span, (low, high), (band, bands), layers == 1, depth, addresses)
 
-    gram.run_shards(task, rows, d, shards, groups * bands)
+    gram.run_shards(
+        holding(task, block, codes, weights, records, tiles), rows, d, shards, groups * bands
+    )
     return records[0]
 
 
 def _fields(records: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The weights, shifts and gaps."""
-    shift, gap = HEAD, HEAD + padded(d)
-    return records[..., WEIGHT], records[..., shift : shift + d], records[..., gap : gap + d]
+    """The weights, the shifts, and the means less the shifts."""
+    shift, mean = records[..., HEAD:], records[..., HEAD + padded(d) :]
+    return records[..., WEIGHT], shift[..., :d], mean[..., :d]
 
 
 def _merge(records: np.ndarray, tiles: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
     """Each class's weight and mean. Adds the scatter of the shards' means to the first shard."""
-    weight, shift, gap = _fields(records, d)
+    weight, shift, rest = _fields(records, d)
     shards, n_classes = weight.shape
     if shards == 1:
-        return weight[0].copy(), shift[0] + gap[0]
+        return weight[0].copy(), shift[0] + rest[0]
     classes = np.arange(n_classes, dtype=np.int32)
     # Means are compared as offsets from one row, since far from zero they would be rounded.
     origin = shift[weight.argmax(axis=0), classes]
-    means = (shift - origin + gap).reshape(-1, d)
+    means = (shift - origin + rest).reshape(-1, d)
     merged = _pass(means, np.tile(classes, shards), n_classes, weight.flatten(), tiles[:1])
-    weight, shift, gap = _fields(merged[0], d)
-    return weight.copy(), origin + (shift + gap)
+    weight, shift, rest = _fields(merged[0], d)
+    return weight.copy(), origin + (shift + rest)
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -182,11 +203,12 @@ def moments(
     block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
 ) -> Moments:
     (rows, d), layers = block.shape, 1 if pooled else n_classes
-    cells = layers * (gram.tile_cells(d) + _buffer_cells(d)) + n_classes * (HEAD + 4 * padded(d))
+    cells = layers * gram.tile_cells(d) + _scratch_cells(d, layers, _depth(d, layers))
+    cells += n_classes * (HEAD + 4 * padded(d))  # the records, and their merging
     tiles = aligned_zeros(gram.shard_count(rows, d, layers, cells), layers, gram.tile_cells(d))
     records = _pass(to_host(block), to_host(codes), n_classes, to_host(weights), tiles)
     weight, mean = _merge(records, tiles, d)
-    count = records[..., COUNT].sum(axis=0).astype(np.int64)
+    count = records[..., COUNT].view(np.int64).sum(axis=0)
     result = Moments(count, weight, mean, gram.matrices(tiles, d))
     if not result.is_finite():
         raise NotFinite

@@ -13,6 +13,7 @@ from numba.core import cgutils
 
 from gpudisc.backends.numba.elementary import exp, log1p
 from gpudisc.backends.numba.reading import Source, address, aligned_zeros, read_columns, source_of
+from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, TASKS, holding
 from gpudisc.backends.numba.vectors import (
     INDEX,
     LANES,
@@ -32,6 +33,7 @@ from gpudisc.backends.numba.vectors import (
     store,
     strip_rows,
     total,
+    touch,
     vector_kernel,
     zeros,
 )
@@ -41,10 +43,6 @@ from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans
 
 HEIGHT = 6  # rows of a matrix multiplied at once, which takes three quarters of the registers
-
-TASKS = 64  # wanted: four each for sixteen threads
-LEAST_CYCLES = 300_000  # in a task, to outweigh the interpreter's part
-MOST_CYCLES = 50_000_000  # in a task, so that Ctrl-C is answered promptly
 
 OUTPUTS = get_args(Output)
 RAW, LOG_ODDS, PROBA, LABEL = (
@@ -77,6 +75,10 @@ def _multiply(
     with cgutils.for_range(builder, depth) as loop:
         column = place(builder, strip, builder.mul(loop.index, lanes), lanes.constant)
         vector = builder.load(column, align=4)
+        if height.constant > 1:
+            # The rows to be multiplied next are too short for the processor to prefetch itself.
+            below = builder.add(rows, builder.and_(loop.index, INDEX(7)))
+            touch(builder, matrix, builder.add(builder.mul(below, stride), loop.index))
         for start, running in zip(starts, sums, strict=True):
             cell = builder.load(builder.gep(start, [loop.index]))
             builder.store(fused(builder, cell, vector, builder.load(running)), running)
@@ -229,7 +231,7 @@ def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Arra
         if not _score(source, (span.start, span.stop), *settings, (out, address(scratch)), real):
             raise NotFinite
 
-    cycles = 2 * d + 4 * m + products // 16
+    cycles = 10 + 2 * d + 4 * m + products // 16  # roughly, for a row
     step = min(max(rows // TASKS, LEAST_CYCLES // cycles), MOST_CYCLES // cycles)
-    parallel_map(task, spans(rows, padded(step + 1, lanes)))
+    parallel_map(holding(task, block, arrays, result), spans(rows, padded(step + 1, lanes)))
     return result

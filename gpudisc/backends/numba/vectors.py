@@ -151,9 +151,12 @@ def first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     return builder.icmp_signed("<", kind(list(range(lanes))), limit)
 
 
-def touch(builder: Any, address: Any) -> None:
-    byte = builder.inttoptr(address, cgutils.voidptr_t)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(0), INT32(2), INT32(1))
+def touch(builder: Any, start: Any, index: Any) -> None:
+    """Prefetch start[index], which need not exist. An integer `start` is the address of bytes."""
+    if isinstance(start.type, ir.IntType):
+        start = builder.inttoptr(start, cgutils.voidptr_t)
+    byte = builder.bitcast(builder.gep(start, [index]), cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(0), INT32(3), INT32(1))
 
 
 # For writing kernels.
@@ -161,13 +164,27 @@ def touch(builder: Any, address: Any) -> None:
 
 @intrinsic
 def pointer(_: Any, address: Any, like: Any) -> Any:
-    """An address or pointer, as a pointer to the scalar type `like` or to the type of that number."""
+    """An address or pointer as a pointer to `like`, a scalar type, or to the type of `like`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         cast = builder.bitcast if isinstance(address, types.CPointer) else builder.inttoptr
         return cast(values[0], context.get_value_type(signature.return_type))
 
     return types.CPointer(getattr(like, "dtype", like))(address, like), lower
+
+
+@instruction(nothing)
+def keep_rolled(builder: Any) -> None:
+    """Stop LLVM from unrolling the loops around this, which makes short ones several times slower.
+
+    It may not add branches around a "convergent" call, and this one compiles to nothing.
+    """
+    call(builder, "llvm.sideeffect", ir.VoidType()).attributes.add("convergent")
+
+
+@instruction(nothing)
+def prefetch(builder: Any, start: Any, index: Any) -> None:
+    touch(builder, start, index)
 
 
 @instruction(lambda start, _: start)
