@@ -41,7 +41,7 @@ CALL_CELLS = 2**22  # in one call of a kernel, beside which the Python around it
 TASK_CELLS = 2**25  # in one task, which draws on the host once and which Ctrl-C waits for
 BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
-HELD_GROUPS = 2**25  # likewise, at about 80 bytes each
+HELD_GROUPS = 2**25  # likewise, at about 100 bytes each
 TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
 PROBE_CELLS = 128  # what a probe costs
 GROUP_CELLS = 256  # what the host's multinomial costs for each group
@@ -56,7 +56,9 @@ def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
     """The replicates in a task, if each has that many cells: whole host batches if it can be."""
     even = replicates // (thread_count() * TASKS)
     size = min(max(even, LEAST_CELLS // cells), TASK_CELLS // cells)
-    return max(1, size // batch * batch // multiple or size // multiple) * multiple
+    if size >= batch:
+        size -= size % batch
+    return max(multiple, size - size % multiple)
 
 
 def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
@@ -80,10 +82,10 @@ def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Ite
     rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
     cells = len(walks) * (rows + PROBE_CELLS * (len(request.probes) + 1))
     threads = thread_count()
-    if threads * LANES * rows <= HELD_CELLS:
+    if threads * LANES * rows <= HELD_CELLS:  # each thread takes whole tasks
         size = _task_size(len(replicates), cells, LANES, plan.sampling.batch)
         held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
-    else:
+    else:  # one task at a time, which `_Sweep` shares out
         size = max(1, HELD_CELLS // (LANES * cells)) * LANES
         held, tasks = size * rows, 1
     packs = min(max(1, held // (LANES * rows)), -(-len(replicates) // LANES))

@@ -9,17 +9,23 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from gpudisc.backends.draws import DRAWS_PER_WORD, GOLDEN, MIXERS, NODES, TILE, TILE_BITS
-from gpudisc.backends.numba.replicate_lanes import LANES, WEAVE, inlined, lane_kernel, weave
+from gpudisc.backends.numba.replicate_lanes import (
+    LANES,
+    WEAVE,
+    inlined,
+    lane_kernel,
+    operation,
+    weave,
+)
 
 WORDS = 1024  # hashed ahead: enough for a whole tile
 STRIDE = 32  # words are hashed in multiples of this, which leaves the vector loop no remainder
 PLANE = TILE + 64  # the spare line keeps the planes from sharing cache sets
 
 
-@intrinsic
+@operation
 def _set_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(*args)
 

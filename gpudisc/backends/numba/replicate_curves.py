@@ -8,7 +8,7 @@ needs, and from its corner any segment can be traced again alone (see `replicate
 A *side* is the tuple (units, first, weights, ends) of a `Side`, in which `units` is None for a
 range that starts at `first`. A *walk* is the tuple (negatives, positives, cuts), in which segment
 s runs from vertex `cuts[s]` to vertex `cuts[s + 1]`. Corners are (3, segments + 1, LANES) for
-each pack, with FP, TP and the area first.
+each pack, with FP, TP and the area first. The scratch `sums` are (3, SEGMENT + 2, LANES) alike.
 """
 
 from typing import Any

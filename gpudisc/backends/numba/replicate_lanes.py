@@ -4,6 +4,9 @@ Every replicate walks the same rows in the same order, so with replicates side b
 sum is one vector addition for each row, and one cache miss serves them all. The vectors are
 LLVM's own, which it splits into whatever registers the machine has. No operation is fused or
 reordered, so a replicate's result is the same in any lane and on any machine.
+
+Numba's disk cache watches only a kernel's own file. After editing code here or in
+`replicate_curves`, delete `__pycache__` so that the kernels that inline it are compiled again.
 """
 
 import operator
@@ -31,6 +34,7 @@ WEAVE = 64  # units that `weave` takes at a time: a cache line from each lane
 # Threads would otherwise fight over the counters of the arrays that they share.
 lane_kernel = kernel(_nrt=False)
 inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+operation: Any = intrinsic  # whose declared type wrongly wants the typing context from callers
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
@@ -87,7 +91,7 @@ def _address(context: Any, builder: Any, types_: Any, values: Any, vector: Any) 
     return builder.bitcast(item, vector.as_pointer())
 
 
-@intrinsic
+@operation
 def load(_: Any, array: Any, row: Any) -> Any:
     """`array[row]` of a C-ordered (rows, LANES) array of float64 or uint8."""
 
@@ -99,7 +103,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return floats(array, row), emit
 
 
-@intrinsic
+@operation
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     """`array[row] = value` in a C-ordered (rows, LANES) array of float64."""
 
@@ -110,7 +114,7 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     return types.void(array, row, floats), emit
 
 
-@intrinsic
+@operation
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Start to bring `array[row]` into cache. The row may be past the end."""
 
@@ -123,7 +127,7 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
     return types.void(array, row), emit
 
 
-@intrinsic
+@operation
 def spread(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
@@ -134,12 +138,12 @@ def spread(_: Any, number: Any) -> Any:
     return floats(types.float64), emit
 
 
-@intrinsic
+@operation
 def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return floats(truths, floats, floats), lambda _, builder, __, args: builder.select(*args)
 
 
-@intrinsic
+@operation
 def any_lane(_: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = ir.IntType(LANES)
@@ -148,7 +152,7 @@ def any_lane(_: Any, condition: Any) -> Any:
     return types.boolean(truths), emit
 
 
-@intrinsic
+@operation
 def weave(_: Any, counts: Any, unit: Any, planes: Any, column: Any) -> Any:
     """`counts[unit:][:WEAVE] = planes[:, column:][:, :WEAVE].T`, in bytes, by perfect shuffles."""
 

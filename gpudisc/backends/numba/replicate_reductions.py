@@ -135,7 +135,7 @@ def _trace(
     walk: tuple,
     segment: int,
 ) -> None:
-    """Leave FP, TP and the area at a segment's vertex v, from 0, in `sums[part, slots[part, v]]`."""
+    """Put FP, TP and the area at a segment's vertex v, from 0, in `sums[part, slots[part, v]]`."""
     negative_rows, positive_rows = _revisit(sums, corners, counts, walk, segment)
     for part in range(3):
         slots[part, 0] = SEGMENT + 1

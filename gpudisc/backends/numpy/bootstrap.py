@@ -107,7 +107,9 @@ def _reduce(fp: np.ndarray, tp: np.ndarray, request: Request, out: Reductions, w
             before = np.minimum(request.probes, last).astype(int)[None]
         else:
             along = fp if request.axis == "fp" else tp
-            before = np.array([c.searchsorted(request.probes * c[-1], "right") - 1 for c in along])
+            pairs = zip(along, request.probes * along[:, -1:], strict=True)
+            before = np.array([curve.searchsorted(at, "right") for curve, at in pairs]) - 1
         area = np.hstack([np.zeros_like(negatives), strips.cumsum(axis=1)])
-        for side, vertex in enumerate([before, np.minimum(before + 1, last)]):
-            out.probes[:, walk, :, side] = np.stack([v[each, vertex] for v in (fp, tp, area)], -1)
+        around = np.stack([before, np.minimum(before + 1, last)], -1) + each[..., None] * (last + 1)
+        for part, values in enumerate([fp, tp, area]):
+            out.probes[:, walk, ..., part] = values.take(around)
