@@ -95,7 +95,7 @@ def slot(rows: tuple[np.ndarray, int], step: int) -> int:
 
 
 @inlined
-def at_vertex(sums: np.ndarray, rows: tuple[np.ndarray, int], step: int) -> Any:
+def at_vertex(sums: np.ndarray, rows: tuple[np.ndarray, int], step: Any) -> Any:
     return load(sums, slot(rows, step))
 
 
