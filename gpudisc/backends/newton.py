@@ -8,10 +8,13 @@ import numpy as np
 from gpudisc.backends.sums import LogisticSums
 
 MOST_PASSES = 100
+TOLERANCE = 1e-18
 # Near a finite optimum each step squares the gain that remains. Under separation the gain only
 # falls by a factor of e, so a gain this small that still falls this slowly marks separation.
 _FLAT, _SLOW = 1e-12, 0.05
 _LOSS_ROUNDING = 1e-10
+_MOST_TRIES = 30  # along one step
+_LONGEST = 100  # times the coefficients: saturated probabilities propose steps that overflow
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Optimum:
 def minimise(
     evaluate: Callable[[np.ndarray], LogisticSums],
     start: np.ndarray,
-    tolerance: float = 1e-18,
+    tolerance: float = TOLERANCE,
     scale: float = 0.0,
 ) -> Optimum:
     """Damped Newton steps from `start`, with one call of `evaluate(coefficients)` for each.
@@ -35,24 +38,53 @@ def minimise(
     those of roughly standardized columns. `scale` is the loss of the null model, which is needed
     only if `start` is far better than that.
     """
-    point, sums = start, evaluate(start)
-    scale, before, length = max(scale, sums.loss), np.inf, 1.0
-    step = -solve(sums.hessian, sums.gradient)
-    for _ in range(MOST_PASSES - 1):
+    point, sums, passes = start, evaluate(start), 1
+    scale, before = max(scale, sums.loss), np.inf
+    while True:
+        step = -solve(sums.hessian, sums.gradient)
         gain = -float(sums.gradient @ step)
-        if gain <= _FLAT * scale and gain >= _SLOW * before:
+        if _SLOW * before <= gain <= _FLAT * scale:
             moving = bool(np.abs(step).max() > 1e-6 * (1 + np.abs(point).max()))
             return Optimum(point, sums, step, not moving, moving)
         if gain <= tolerance * sums.loss:
             return Optimum(point + step, sums, step, sums.loss > 0, sums.loss == 0)
+        if passes >= MOST_PASSES:
+            return Optimum(point, sums, step, False, False)
+        step *= min(1, _LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
+        length, sums, tries = _search(evaluate, point, step, sums)
+        point, passes = point + length * step, passes + tries
+        before = gain if length == 1 else np.inf
+
+
+def _search(
+    evaluate: Callable[[np.ndarray], LogisticSums],
+    point: np.ndarray,
+    step: np.ndarray,
+    start: LogisticSums,
+) -> tuple[float, LogisticSums, int]:
+    """How much of `step` to take, the sums there, and the passes that it took to find out.
+
+    An outlier puts a corner in the loss that halving would creep up on. The tangents on either
+    side meet at it, and once Newton's method can see its curvature the search is over.
+    """
+    low, high, below, above = 0.0, 1.0, start, evaluate(point + step)
+    highest = start.loss * (1 + _LOSS_ROUNDING)
+    if above.loss <= highest:
+        return 1.0, above, 1
+    for tries in range(2, _MOST_TRIES + 1):
+        down, up, width = float(below.gradient @ step), float(above.gradient @ step), high - low
+        meeting = (below.loss - above.loss + up * width) / (up - down) if up > down else 0
+        length = low + (meeting if 0 < meeting < width else width / 2)
         trial = evaluate(point + length * step)
-        rise = trial.loss - sums.loss
-        if rise <= _LOSS_ROUNDING * sums.loss:
-            point, sums, before, length = point + length * step, trial, gain, 1.0
-            step = -solve(sums.hessian, sums.gradient)
-        else:  # to the lowest point of the parabola through what is known
-            length *= max(0.01, length * gain / (2 * (rise + length * gain)))
-    return Optimum(point, sums, step, False, False)
+        slope = float(trial.gradient @ step)
+        room = high - length if slope < 0 else length - low
+        if trial.loss <= highest and abs(slope) <= room * (step @ trial.hessian @ step):
+            return length, trial, tries
+        if slope < 0:
+            low, below = length, trial
+        else:
+            high, above = length, trial
+    return low, below, _MOST_TRIES
 
 
 def solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, as_vector, beside, check_length
 from gpudisc.inputs.blocks import Design, total
-from gpudisc.inputs.features import as_features, encode_part
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.features import as_features, read_part
+from gpudisc.inputs.labels import Labels, encode
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.weights import as_counts, as_weights
 
@@ -55,38 +56,26 @@ class Data:
         if y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
         self._slabs = self.features.slabs()
-        self._y = y
-        self._sample_weight = self._vector(sample_weight, "sample_weight")
-        self._counts = self._vector(counts, "counts")
-        if len(self._slabs) > 1:
-            self._y = y if hasattr(y, "__len__") else as_vector(y, "y")
-            check_length(len(self._y), "y", self.features.rows)
-        row_bytes = (
-            1 + sum(self.features.text) + 8 * (sample_weight is not None) + 8 * (counts is not None)
-        )
-        self._room = max(1, KEPT_BYTES // row_bytes)
+        self._given = {"y": y, "sample_weight": sample_weight, "counts": counts}
+        for name, value in self._given.items():
+            if value is not None and len(self._slabs) != 1:  # a lone slab is checked when read
+                self._given[name] = value = (
+                    value if hasattr(value, "__len__") else as_vector(value, name)
+                )
+                if len(value) or self.features.rows:
+                    check_length(len(value), name, self.features.rows)
+        weights = (sample_weight is not None) + (counts is not None)
+        self._room = KEPT_BYTES // (1 + sum(self.features.text) + 8 * weights)
         self._kept: dict[int, Batch] = {}
 
-    def _vector(self, value: Any, name: str) -> Array | None:
-        rows = self.features.rows
-        return None if value is None or rows == 0 else as_vector(value, name, rows)
-
-    def _weights(self, rows: slice) -> tuple[Array | None, Array | None]:
-        length = rows.stop - rows.start
-        sample_weight, counts = (
-            None if values is None else values[rows]
-            for values in (self._sample_weight, self._counts)
-        )
-        return as_weights(sample_weight, "sample_weight", length), as_counts(counts, length)
-
     def _read(self, rows: slice) -> Batch:
-        labels = encode_part(self._y, rows, "y", self.features.rows)
-        try:
-            weights = self._weights(rows)
-        except InputError:
-            self._weights(slice(0, self.features.rows))  # which counts rows in the whole
-            raise
-        return Batch(self.features.read(rows), labels, *weights)
+        def read(name: str, convert: Callable[..., Any]) -> Any:
+            value = self._given[name]
+            return None if value is None else read_part(convert, value, rows, self.features.rows)
+
+        labels = read("y", partial(encode, name="y"))
+        weights = read("sample_weight", partial(as_weights, name="sample_weight"))
+        return Batch(self.features.read(rows), labels, weights, read("counts", as_counts))
 
     def batches(self) -> Iterator[tuple[slice, Batch]]:
         for rows in self._slabs:

@@ -10,16 +10,20 @@ import numpy as np
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, on_device
 from gpudisc.inputs.labels import Labels
-from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.schema import Schema, plain_level
 from gpudisc.threads import parallel_map, spans
 
 Sum = TypeVar("Sum")
 
 BLOCK_CELLS = 2**18  # 2 MB: still in cache when the backend reads it
 LANES = 8  # blocks in flight. Fixed, so that the thread count changes no sum
-WIDE_BLOCK_CELLS = 2**21  # for one block at a time, when each leaves a large sum to merge
+WIDE_BLOCK_CELLS = 2**21  # for one block at a time, when a large model makes each call dear
 
 _CONVERTED = np.empty((0, 0))
+
+
+class NotNumeric(InputError, TypeError):
+    """Also a TypeError, which is what scikit-learn raises for such a value."""
 
 
 def total(parts: Iterable[Any]) -> Any:
@@ -73,21 +77,23 @@ class Design:
                 features[start : start + len(wanted)] = column.codes[rows] == wanted[:, None]
                 start += len(wanted)
             else:
-                values = (
-                    np.asarray(column[rows])
-                    if isinstance(rows, slice)
-                    else np.asarray(column)[rows]
-                )
-                if values.dtype.kind not in "biuf":
-                    values = as_floats(values, f"X's {self.schema.column(place)}")
-                features[start] = values
+                features[start] = self._numbers(place, rows)
                 start += 1
         return features.T
 
+    def _numbers(self, place: int, rows: slice | np.ndarray) -> np.ndarray:
+        column = self.columns[place]
+        values = np.asarray(column[rows]) if isinstance(rows, slice) else np.asarray(column)[rows]
+        if values.dtype.kind in "biuf":
+            return values
+        return as_floats(values, f"X's {self.schema.column(place)}")
+
     def _codes_of_indicators(self, place: int) -> np.ndarray:
-        code = {level: k for k, level in enumerate(self.columns[place].classes.tolist())}
+        code = {
+            plain_level(level): k for k, level in enumerate(self.columns[place].classes.tolist())
+        }
         levels = (self.schema.levels[place] or ())[self.schema.baseline :]
-        return np.array([code.get(level, -1) for level in levels], np.int16)
+        return np.array([code.get(plain_level(level), -1) for level in levels], np.int16)
 
     @property
     def is_whole(self) -> bool:
@@ -99,37 +105,38 @@ class Design:
         """An array of the blocks' type, where they live, for choosing a backend."""
         return self.matrix if self.is_whole else _CONVERTED
 
-    def fill(self, result: Array, function: Callable[[Array, slice], Array], values: int) -> None:
-        """Set `result[rows] = function(block, rows)`, which works on `values` numbers a row."""
-        width = values if self.is_whole else max(values, self.schema.width)
-        step = max(64, BLOCK_CELLS // max(width, 2))
-        if on_device(self.matrix):
-            step = self.rows
+    def fill(
+        self, result: Array, function: Callable[[Array, slice], Array], values: int, cells: int
+    ) -> None:
+        """Set `result[rows] = function(block, rows)` over the blocks.
 
-        def store(rows: slice) -> None:
-            result[rows] = function(self.block(rows), rows)
+        The function works on `values` numbers for each row, with a model of `cells` numbers.
+        """
 
-        _in_lanes(store, spans(self.rows, step), LANES)
+        def store(block: Array, rows: slice) -> None:
+            result[rows] = function(block, rows)
 
-    def fold(self, function: Callable[[Array, slice], Sum], cells: int = 0) -> Sum:
+        self._each(store, values if self.is_whole else max(values, self.schema.width), cells)
+
+    def fold(self, function: Callable[[Array, slice], Sum], cells: int) -> Sum:
         """The sum of `function(block, rows)` over the blocks; each sum holds `cells` numbers."""
         if self.is_whole:
             return function(self.matrix, slice(0, self.rows))
+        return self._each(function, self.schema.width, cells)
+
+    def _each(self, function: Callable[[Array, slice], Any], width: int, cells: int) -> Any:
         wide = cells > BLOCK_CELLS // 4
-        step = max(64, (WIDE_BLOCK_CELLS if wide else BLOCK_CELLS) // self.schema.width)
-        return _in_lanes(
-            lambda rows: function(self.block(rows), rows),
-            spans(self.rows, step),
-            1 if wide else LANES,
-        )
+        step = max(64, (WIDE_BLOCK_CELLS if wide else BLOCK_CELLS) // max(width, 4))
+        pieces = spans(self.rows, self.rows if on_device(self.matrix) else step)
+        lanes = 1 if wide else min(LANES, len(pieces))
+        runs = [
+            pieces[len(pieces) * j // lanes : len(pieces) * (j + 1) // lanes] for j in range(lanes)
+        ]
 
+        def run_through(run: list[slice]) -> Any:
+            return total(function(self.block(rows), rows) for rows in run)
 
-def _in_lanes(function: Callable[[slice], Any], pieces: list[slice], lanes: int) -> Any:
-    """The sum of `function` over the pieces, with runs of them shared among the threads."""
-    if len(pieces) == 1:
-        return function(pieces[0])
-    runs = [pieces[len(pieces) * j // lanes : len(pieces) * (j + 1) // lanes] for j in range(lanes)]
-    return total(parallel_map(lambda run: total(map(function, run)), runs))
+        return total(parallel_map(run_through, runs))
 
 
 def as_floats(values: Array, name: str) -> Array:
@@ -137,7 +144,7 @@ def as_floats(values: Array, name: str) -> Array:
     try:
         return values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(
+        raise NotNumeric(
             f"{name} holds a value that is not a number ({error}). "
             "Correct it, or give text as a text column of a data frame."
         ) from error
@@ -150,7 +157,10 @@ def _check_column(seen: Any, known: Any, column: str, unseen_as_baseline: bool) 
             f"X has {now} in {column}, where the model was fitted with {then}. "
             "Give a data frame whose columns have the types that they had in fitting."
         )
-    if seen and not unseen_as_baseline and (unseen := sorted(set(seen) - set(known))):
+    if seen is None or unseen_as_baseline:
+        return
+    plain = set(map(plain_level, known))
+    if unseen := [level for level in seen if plain_level(level) not in plain]:
         raise InputError(
             f"X has {listed(unseen)} in {column}, not seen in fitting, where its levels were "
             f"{listed(known)}. Drop or recode those rows, or fit again with them."

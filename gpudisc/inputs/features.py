@@ -1,6 +1,8 @@
 """X at the boundary: an array or a frame, checked but not yet read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -56,7 +58,7 @@ class Features:
         column, name = self.columns[place], self._name(place)
         probe = [slice(0, PROBE_ROWS)] if rows.start == 0 and rows.stop > 8 * PROBE_ROWS else []
         for span in (*probe, rows):
-            labels = encode_part(column, span, name.capitalize()[0] + name[1:], self.rows)
+            labels = read_part(partial(encode, name=f"X's {name}"), column, span, self.rows)
             check_levels(len(labels.classes), name)
         return labels
 
@@ -100,15 +102,16 @@ class Features:
         return counts, firsts
 
 
-def encode_part(column: Any, rows: slice, name: str, length: int) -> Labels:
-    """The labels in a span of a column of `length` rows. An error counts rows in the whole."""
+def read_part(convert: Callable[..., Any], column: Any, rows: slice, length: int) -> Any:
+    """`convert` applied to a span of a column of `length` rows. Errors count rows in the whole."""
     if rows.stop - rows.start == length:
-        return encode(column, name, length)
+        return convert(column, rows=length)
     try:
-        return encode(part(column, rows), name)
-    except InputError:
-        encode(column, name, length)
-        raise
+        return convert(part(column, rows), rows=rows.stop - rows.start)
+    except InputError as error:
+        in_part = error
+    convert(column, rows=length)
+    raise in_part
 
 
 def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") -> Features:

@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import refuse_missing
+from gpudisc.inputs.arrays import is_a, refuse_missing
 from gpudisc.inputs.schema import Schema
+
+SMALL_CELLS = 2**16  # pandas copies so few numbers sooner than it hands over their columns
 
 
 def is_frame(value: Any) -> bool:
@@ -38,6 +41,9 @@ def frame_columns(
             f"X lacks {listed(absent)}, which the model was fitted with. "
             f"Its columns are {listed(labels)}."
         )
+    if not (schema and schema.has_text) and _is_small_and_numeric(table):
+        by_name = dict(zip(labels, table.to_numpy(np.float64).T, strict=True))
+        return len(frame), names, [by_name[name] for name in names], [False] * len(names)
     series = [frame.get_column(labels[name]) for name in names]
     text = [_is_text(column, name) for column, name in zip(series, names, strict=True)]
     if schema and schema.names:  # a category of numbers may come back as plain numbers
@@ -49,12 +55,21 @@ def frame_columns(
     return len(frame), names, columns, text
 
 
+def _is_small_and_numeric(table: Any) -> bool:
+    return (
+        is_a(table, "pandas", "DataFrame")
+        and table.size <= SMALL_CELLS
+        and all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes.array
+        )
+    )
+
+
 def _wrap(table: Any) -> Any:
     import narwhals as nw
 
-    arrow = sys.modules.get("pyarrow")
-    if arrow and isinstance(table, arrow.RecordBatch):
-        table = arrow.Table.from_batches([table])
+    if is_a(table, "pyarrow", "RecordBatch"):
+        table = sys.modules["pyarrow"].Table.from_batches([table])
     try:
         return nw.from_native(table, eager_only=True)
     except nw.exceptions.DuplicateError:
@@ -89,18 +104,20 @@ def _numbers(series: Any, name: str) -> Any:
         if native.dtype.kind != "O":
             return native.to_numpy()
     if series.null_count():
-        refuse_missing(series.is_null().to_numpy(), f"Column {quoted(name)}")
-    return _Decimals(series) if series.dtype.is_decimal() else getattr(native, "array", native)
+        refuse_missing(series.is_null().to_numpy(), f"X's column {quoted(name)}")
+    if series.dtype.is_decimal() or str(series.dtype).endswith("128"):
+        return _Cast(series)
+    return getattr(native, "array", native)
 
 
-class _Decimals:
-    """A decimal column that its own library converts, a slice at a time."""
+class _Cast:
+    """Numbers of a type that NumPy lacks, which their own library converts a slice at a time."""
 
     def __init__(self, series: Any) -> None:
         self.series = series
 
-    def __getitem__(self, rows: slice) -> "_Decimals":
-        return _Decimals(self.series[rows])
+    def __getitem__(self, rows: slice) -> "_Cast":
+        return _Cast(self.series[rows])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         import narwhals as nw
@@ -119,7 +136,7 @@ def as_one_block(columns: Sequence[Any]) -> np.ndarray | None:
         for column in columns
     ):
         return None
-    gaps = set(np.diff([column.ctypes.data for column in columns]).tolist())
+    gaps = {b - a for a, b in pairwise(column.ctypes.data for column in columns)}
     if len(gaps) != 1:
         return None
     shape, strides = (len(first), len(columns)), (first.strides[0], gaps.pop())

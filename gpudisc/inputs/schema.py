@@ -93,6 +93,11 @@ class Schema:
         return levels
 
 
+def plain_level(level: Any) -> Any:
+    """A level as it is saved and matched: an interval or a date goes by its text."""
+    return level if isinstance(level, str | int | float) else str(level)
+
+
 def check_levels(count: int, column: str) -> None:
     """Refuse a text column with more levels than a model can use."""
     if count > MOST_LEVELS:

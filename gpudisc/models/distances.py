@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.scorers import Quadratic
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import as_array, to_host
 from gpudisc.inputs.blocks import as_floats
 from gpudisc.inputs.features import as_features
@@ -18,13 +18,23 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
     """The squared distance (x − m)′ S⁻¹ (x − m) from each row to each mean (Mahalanobis, 1936).
 
     `means` is (K, d), or (d,) for one. One (d, d) covariance is shared, and (K, d, d) gives one
-    for each mean. The result is (rows, K). The columns of X are numbers, taken by position.
+    for each mean. The result is (rows, K). The columns of X are numbers. They go by position,
+    unless X is a frame and the means or covariances are pandas objects with the same names.
 
     >>> mahalanobis([[2.0, 3.0]], [[0, 0], [2, 0]], [[4, 0], [0, 1]]).tolist()
     [[10.0, 9.0]]
     """
-    centres, matrices = np.atleast_2d(_finite(means, "means")), _finite(covariances, "covariances")
-    k, d = len(centres), len(as_features(X).text)
+    features = as_features(X)
+    if any(features.text):
+        text = [
+            name for name, flag in zip(features.names or (), features.text, strict=True) if flag
+        ]
+        raise InputError(
+            f"X has text in {listed(text)}. Give numbers, or use LDA or QDA's mahalanobis."
+        )
+    centres = np.atleast_2d(_finite(means, "means", features.names))
+    matrices = _finite(covariances, "covariances", features.names)
+    k, d = len(centres), len(features.text)
     if centres.shape != (k, d) or k == 0:
         raise InputError(f"means has shape {centres.shape}. For this X give (K, {d}).")
     if matrices.shape not in ((d, d), (1, d, d), (k, d, d)):
@@ -39,8 +49,13 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
     return score_rows(X, schema, Quadratic(centres, factors, np.zeros(k)), "raw", backend=backend)
 
 
-def _finite(value: Any, name: str) -> np.ndarray:
+def _finite(value: Any, name: str, columns: tuple[str, ...] | None) -> np.ndarray:
     array = to_host(as_array(value, name))
+    labels = [str(label) for label in value.axes[-1]] if hasattr(value, "iloc") else []
+    if columns and sorted(labels) == sorted(columns):  # pandas objects go by name
+        order = [labels.index(column) for column in columns]
+        array = array[..., order]
+        array = array[order] if name == "covariances" and len(array) == len(order) else array
     if array.dtype.kind not in "biufO" or not np.isfinite(array := as_floats(array, name)).all():
         raise InputError(f"{name} holds a NaN, an infinity or no real number. Give finite numbers.")
     return np.ascontiguousarray(array)

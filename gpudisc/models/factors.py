@@ -55,7 +55,8 @@ def involved(directions: np.ndarray) -> np.ndarray:
 
 def aliased(null: np.ndarray) -> list[int]:
     """The last columns whose removal leaves none of the `null` directions, as R's glm drops."""
-    basis, dropped = np.empty((len(null), len(null))), []  # type: ignore[var-annotated]
+    basis = np.empty((len(null), len(null)))
+    dropped: list[int] = []
     for column in involved(null)[::-1]:
         spanned = basis[: len(dropped)]
         rest = null[:, column] - (spanned @ null[:, column]) @ spanned
@@ -86,9 +87,10 @@ def oas(correlations: np.ndarray, rows: float) -> float:
     return min(1.0, (squares + d * d) / spread) if spread > 0 else 1.0
 
 
-def shrink(matrix: np.ndarray, amount: float) -> None:
+def shrink(matrix: np.ndarray, amount: float) -> np.ndarray:
     """Move `matrix` toward its diagonal, in place."""
     if amount:
         diagonal = matrix.diagonal().copy()
         matrix *= 1 - amount
         np.fill_diagonal(matrix, diagonal)
+    return matrix

@@ -16,7 +16,7 @@ from gpudisc.inputs.batches import Data
 from gpudisc.models.gaussian import GaussianModel
 from gpudisc.models.linear import LinearModel
 from gpudisc.models.options import Options
-from gpudisc.models.scoring import scoring_function
+from gpudisc.models.scoring import scorer_cells, scoring_function
 
 _NOTHING_LEFT = 1e-9  # of the variance along u, once the row is out
 
@@ -50,6 +50,7 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
             result[slab],
             partial(_posteriors, distances, scores, places, codes, slab.start),
             4 * k,
+            scorer_cells(model.distances),
         )
     return result
 

@@ -55,11 +55,8 @@ def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearMode
         if options.is_auto
         else float(options.shrinkage)
     )
-    standard, null = within.whitener, within.null
-    if amount:
-        shrink(covariance, amount)
-        shrink(within.correlations, amount)
-        standard, null = whiten(within.correlations)
+    shrink(covariance, amount)
+    standard, null = whiten(shrink(within.correlations.copy(), amount)) if amount else within.parts
     whitener = np.zeros((len(standard), len(covariance)))
     whitener[:, within.varying] = standard / within.sd
 

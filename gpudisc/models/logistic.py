@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.newton import MOST_PASSES, Optimum, minimise, solve
+from gpudisc.backends.newton import MOST_PASSES, TOLERANCE, Optimum, minimise, solve
 from gpudisc.backends.scorers import Linear
 from gpudisc.backends.sums import LogisticSums
 from gpudisc.errors import InputError, listed
@@ -81,31 +81,25 @@ def fit_logistic(
     passes = Passes(moments.final.schema, moments.classes, backend)
     weight = moments.sums.weight
     null_loss = -float(weight @ np.log(weight / weight.sum()))
-    penalty = np.full(len(standard.start), float(l2))
-    penalty[0] = 0
-    made = 0
+    penalty = np.concatenate([[0], np.full(len(standard.kept), float(l2))])
+    sums = _Counted(source, passes)
 
-    def sums(model: Linear, sandwich: bool = False) -> LogisticSums:
-        nonlocal made
-        made += not sandwich
-        result = source.fold(partial(passes.sums, model=model, sandwich=sandwich))
-        if result is None:
-            raise InputError(
-                "The rows ran out on a second pass. Give batches that can be read again."
-            )
-        return result
-
-    objective = _objective(sums, standard, penalty)
+    start, tolerance = standard.start, TOLERANCE
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
     if moments.sums.count.sum() > 4 * size and size > 10 * len(penalty):
         start = _fit_to_sample(source, passes, moments, standard, penalty, size)
-        optimum = minimise(objective, start, LARGE_TOLERANCE, null_loss)
-    else:
-        optimum = minimise(objective, standard.start, scale=null_loss)
+        tolerance = LARGE_TOLERANCE
+    optimum = minimise(_objective(sums, standard, penalty), start, tolerance, null_loss)
+    if not optimum.separated and (
+        better := standard.recentred(optimum.coefficients, optimum.sums.hessian)
+    ):
+        standard = better
+        optimum = minimise(_objective(sums, better, penalty), better.start, tolerance, null_loss)
 
-    scorer, found = standard.scorer(optimum.coefficients), optimum.coefficients
-    variance = solve(optimum.sums.hessian, np.eye(len(found)))
-    degrees = len(found) - float(variance.diagonal() @ penalty)
+    scorer, made = standard.scorer(optimum.coefficients), sums.passes_made
+    last = optimum.coefficients - optimum.step * optimum.converged  # where the loss was found
+    variance = solve(optimum.sums.hessian, np.eye(len(penalty)))
+    degrees = len(penalty) - float(variance.diagonal() @ penalty)
     if sandwich:
         variance = variance @ standard.rescaled(sums(scorer, True)).hessian @ variance
     messages = (*dropped, *_trouble(optimum, moments, standard))
@@ -120,17 +114,29 @@ def fit_logistic(
         parameters={"l2": l2},
         warnings=messages,
         standard_errors=standard.errors(variance),
-        deviance=max(
-            0.0,
-            2 * optimum.sums.loss
-            - float(penalty @ (found - optimum.step * optimum.converged) ** 2),
-        ),
+        deviance=max(0.0, 2 * optimum.sums.loss - float(penalty @ last**2)),
         null_deviance=2 * null_loss,
         degrees=degrees,
         sandwich=sandwich,
         converged=optimum.converged,
         passes=made,
     )
+
+
+@dataclass
+class _Counted:
+    """A pass over all the rows at a given model."""
+
+    source: Source
+    passes: Passes
+    passes_made: int = 0
+
+    def __call__(self, model: Linear, sandwich: bool = False) -> LogisticSums:
+        self.passes_made += 1
+        result = self.source.fold(partial(self.passes.sums, model=model, sandwich=sandwich))
+        if result is None:
+            raise InputError("A second pass found no rows. Give batches that can be read again.")
+        return result
 
 
 def _check_classes(moments: ClassMoments) -> None:
@@ -196,7 +202,7 @@ def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> lis
         return [
             f"Logistic found separation along {columns}: some rows are predicted perfectly, so "
             "those estimates have no finite value and their standard errors mean nothing. "
-            "Set l2 above 0, or drop or merge what separates the classes."
+            "Set l2 above 0, or look there for extreme values, rare levels or a leak."
         ]
     if not optimum.converged:
         return [

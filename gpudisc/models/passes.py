@@ -1,5 +1,6 @@
 """The passes over the rows that a logistic fit makes. Each is a picklable function of a batch."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,20 +57,14 @@ class Passes:
         weights, rng = batch.weights, np.random.default_rng(design.rows)
         parts: list[tuple[np.ndarray, ...]] = []
         for k, stride in enumerate(strides):
-            starts = np.arange(0, design.rows, stride)
-            if stride < 8:
-                rows = to_host(namespace(codes).flatnonzero(codes == k))
-                picks = (starts[starts < len(rows)]).astype(int)
-                rows = rows[picks]
-            else:
-                rows = (starts + stride * rng.random(len(starts))).astype(int)
-                rows = rows[rows < design.rows]
-                rows = rows[to_host(codes[beside(rows, codes)]) == k]
-            if len(rows):
-                own = (
-                    np.ones(len(rows))
-                    if weights is None
-                    else to_host(weights[beside(rows, weights)])
-                )
-                parts.append((to_host(design.block(rows)), np.full(len(rows), k, np.uint8), own))
+            members = codes == k
+            if weights is not None:
+                members = beside(members, weights) & (weights > 0)
+            rows = namespace(members).flatnonzero(members)
+            runs = math.ceil(len(rows) / stride)
+            picks = ((np.arange(runs) + rng.random(runs)) * stride).astype(int)
+            if len(rows := rows[beside(picks[picks < len(rows)], rows)]):
+                own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
+                block = to_host(design.block(to_host(rows)))
+                parts.append((block, np.full(len(rows), k, np.uint8), own))
         return parts

@@ -34,6 +34,8 @@ class QuadraticModel(GaussianModel):
 
 def fit_qda(moments: ClassMoments, options: Options | None = None) -> QuadraticModel:
     """`moments` must hold each class's scatter: see `summarise`."""
+    if moments.summed:
+        raise ValueError("QDA needs moments that were summarised with pooled=False.")
     options = options or Options()
     fields = common_fields(moments, options, "QDA", "pooling")
     means, covariances = fields["means"], moments.class_covariances(options.lost)

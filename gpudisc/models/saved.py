@@ -12,7 +12,7 @@ from gpudisc.backends.scorers import Linear, Quadratic
 from gpudisc.backends.sums import Moments
 from gpudisc.errors import InputError, quoted
 from gpudisc.files import replacing
-from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.schema import Schema, plain_level
 from gpudisc.models.fitted import Model
 from gpudisc.models.gaussian import GaussianModel
 from gpudisc.models.linear import LinearModel
@@ -23,6 +23,8 @@ from gpudisc.models.quadratic import QuadraticModel
 from gpudisc.results import plain
 
 FORMAT = 1
+
+_CLASS_TYPES = {"U": "str", "T": "object"}
 
 # Each model's arrays, with a letter for each dimension: k classes, d features,
 # m linear scores, r the rank and a the axes.
@@ -61,11 +63,12 @@ _PARAMETERS = {
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     document = _document(model)
     try:
+        document["extras"] = json.loads(json.dumps(document["extras"]))  # whose keys become text
         document["checksum"] = _checksum(document)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"The model cannot be saved as JSON ({error}). Fit it with labels and levels that "
-            "are text, booleans or finite numbers."
+            f"The model cannot be saved as JSON ({error}). Fit it with labels that are "
+            "text, booleans or finite numbers."
         ) from error
     with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
         for place, (key, value) in enumerate(document.items()):
@@ -107,9 +110,9 @@ def _document(model: Model) -> dict[str, Any]:
         "model": model.name,
         "parameters": plain(model.parameters),
         "columns": plain(model.schema.names),
-        "levels": plain(model.schema.levels),
+        "levels": [seen and [*map(plain_level, seen)] for seen in model.schema.levels],
         "classes": plain(model.classes.tolist()),
-        "class_type": model.classes.dtype.str,
+        "class_type": _CLASS_TYPES.get(model.classes.dtype.kind, model.classes.dtype.name),
         "positive": plain(model.positive),
         "threshold": model.threshold,
         "extras": plain(model.extras),

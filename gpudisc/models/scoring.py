@@ -11,11 +11,15 @@ from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, like_input, on_device
 from gpudisc.inputs.blocks import Design
-from gpudisc.inputs.features import Features, as_features
+from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.options import as_dtype
 
 FEW_ROWS = 2**12  # whose scores take too little memory to be worth finishing in pieces
+
+
+def scorer_cells(scorer: Scorer) -> int:
+    return (scorer.weights if isinstance(scorer, Linear) else scorer.factors).size
 
 
 def scoring_function(
@@ -45,31 +49,29 @@ def score_rows(
     if features.rows == 0:
         raise InputError("X is empty. Give at least one row.")
 
-    def prepare(rows: slice) -> tuple[Design, Callable[[Array], Array]]:
+    def score(rows: slice, into: np.ndarray | None = None) -> Array:
         design = features.read(rows).under(schema, unseen_as_baseline)
-        score = scoring_function(design, scorer, output, backend, precision)
-        return design, score if finish is None else lambda block: finish(score(block))
+        raw = scoring_function(design, scorer, output, backend, precision)
+        function = raw if finish is None else lambda block: finish(raw(block))
+        if into is None:
+            return function(design.matrix)
+        design.fill(
+            into, lambda block, _: function(block), len(scorer.offsets), scorer_cells(scorer)
+        )
+        return into
 
+    at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
     try:
-        whole = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
-        if whole and features.is_whole:
-            design, score = prepare(slice(0, features.rows))
-            result = score(design.matrix)
+        if at_once and features.is_whole:
+            result = score(slice(0, features.rows))
         else:
-            empty = np.zeros(*result_layout(0, scorer, output, precision))
-            result = _in_pieces(
-                features, prepare, finish(empty) if finish else empty, len(scorer.offsets)
-            )
+            like = np.zeros(*result_layout(0, scorer, output, precision))
+            like = finish(like) if finish else like
+            result = np.empty((features.rows, *like.shape[1:]), like.dtype)
+            for rows in features.slabs():
+                score(rows, result[rows])
     except NotFinite:
         features.refuse_not_finite()
     if type(X) is np.ndarray or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)
-
-
-def _in_pieces(features: Features, prepare: Callable, like: np.ndarray, values: int) -> np.ndarray:
-    result = np.empty((features.rows, *like.shape[1:]), like.dtype)
-    for rows in features.slabs():
-        design, score = prepare(rows)
-        design.fill(result[rows], lambda block, _, score=score: score(block), values)  # type: ignore[misc]
-    return result

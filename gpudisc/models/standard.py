@@ -11,6 +11,7 @@ from gpudisc.models.factors import aliased, correlation, whiten
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.within import constant_columns, examine
 
+OFF_CENTRE = 1 - 1e-6  # the squared cosine with the intercept at which six digits are lost
 FARTHEST_START = 4.0  # between the class means, in standard deviations within them
 
 
@@ -38,6 +39,19 @@ class Standard:
         )
         return LogisticSums(sums.loss, sums.gradient[terms] / sd, correlation(hessian, sd))
 
+    def recentred(self, coefficients: np.ndarray, hessian: np.ndarray) -> "Standard | None":
+        """A scale that starts from `coefficients`, if the rows that matter lie far off centre.
+
+        A few huge values drag a column's mean away from all the rest, which then look collinear
+        with the intercept.
+        """
+        if (hessian[0, 1:] ** 2 <= OFF_CENTRE * hessian[0, 0] * hessian.diagonal()[1:]).all():
+            return None
+        centre, start = self.centre.copy(), coefficients.copy()
+        centre[self.kept] += hessian[0, 1:] / hessian[0, 0] * self.sd
+        start[0] += coefficients[1:] @ ((centre - self.centre)[self.kept] / self.sd)
+        return Standard(centre, self.kept, self.sd, start)
+
     def errors(self, variance: np.ndarray) -> np.ndarray:
         """Standard errors in the columns' own units, from the standardized `variance`."""
         terms, sd = self._terms
@@ -57,9 +71,10 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, list[str]]:
     kept, phrases = within.varying, constant_columns(schema, within.varying)
     sd = np.sqrt(pooled.diagonal() + share.prod() * gap**2)
     remedy = "Remove what is redundant."
-    if len(within.null) and not l2:
+    singular = within.few_rows or len(within.parts[1]) > 0
+    if singular and not l2:
         total = (pooled + share.prod() * np.outer(gap, gap))[np.ix_(kept, kept)]
-        null = whiten(correlation(total, sd[kept]))[1] if within.few_rows else within.null
+        null = whiten(correlation(total, sd[kept]))[1] if within.few_rows else within.parts[1]
         if redundant := aliased(null):
             phrases.append(f"{schema.describe(kept[redundant])} (collinear with earlier columns)")
             kept = np.delete(kept, redundant)
@@ -69,11 +84,12 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, list[str]]:
     # LDA's coefficients are the start, cut back where they would saturate the probabilities.
     start = np.zeros(len(kept) + 1)
     start[0] = np.log(share[1] / share[0])
-    if not len(within.null):
-        whitened = within.whitener @ (gap[kept] / within.sd)
+    if not singular:
+        whitener = within.parts[0]
+        whitened = whitener @ (gap[kept] / within.sd)
         distance = float(np.linalg.norm(whitened))
         trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
-        start[1:] = trust * (whitened @ within.whitener) * sd[kept] / within.sd
+        start[1:] = trust * (whitened @ whitener) * sd[kept] / within.sd
     standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], start)
     return standard, [f"Logistic dropped {', and '.join(phrases)}. {remedy}"] * bool(phrases)

@@ -1,6 +1,7 @@
 """The variation within classes: which columns have any, and which give the label away."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,12 @@ class Within:
     varying: np.ndarray  # the places of the features that are not constant
     sd: np.ndarray
     correlations: np.ndarray
-    whitener: np.ndarray  # (rank, varying), on the correlation scale
-    null: np.ndarray  # (varying − rank, varying): the collinear directions
     few_rows: bool  # whether there are too few rows for full rank
+
+    @cached_property
+    def parts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The whitener of the correlations, and their collinear directions; see `whiten`."""
+        return whiten(self.correlations)
 
 
 def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -43,16 +47,15 @@ def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within
         raise InputError(
             f"{model} cannot fit: every column of X is constant. Give one that varies."
         )
-    correlations = correlation(covariance, sd)
-    whitener, null = whiten(correlations)
     few_rows = bool(moments.sums.count.sum() - len(means) < len(varying))
-    if len(null) and not few_rows:
+    within = Within(varying, sd, correlation(covariance, sd), few_rows)
+    if not few_rows and len(null := within.parts[1]):
         gaps = (means - means[0]) / sd
         beyond = gaps @ null.T @ null
         # A collinear direction may keep a little variance, and the means then differ a little.
         if (beyond**2).sum() > 100 * COLLINEAR * (len(sd) + (gaps**2).sum()):
             raise _leak(model, f"a combination of {schema.describe(varying[involved(beyond)])}")
-    return Within(varying, sd, correlations, whitener, null, few_rows)
+    return within
 
 
 def _check_flat(
