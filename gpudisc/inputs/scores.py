@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import Array, as_array, as_vector, refuse_missing, refuse_rows, to_host
+from gpudisc.inputs.arrays import (
+    Array,
+    as_array,
+    as_vector,
+    missing_objects,
+    refuse_missing,
+    refuse_rows,
+    to_host,
+)
+from gpudisc.inputs.counting import extremes
 
 # For each kind and width, the narrowest type that backends rank and that holds every value.
 _RANKED_AS = {
@@ -28,8 +37,10 @@ class Scores:
     values: Array  # float32, float64, int32 or int64
     levels: np.ndarray | None = None  # if `values` are places among these sorted, wider numbers
 
-    def refuse_missing(self) -> None:
+    def complete(self) -> "Scores":
+        """These scores, once it is certain that none is NaN."""
         refuse_missing(self.values != self.values, self.name)
+        return self
 
 
 def as_scores(value: Any, name: str, rows: int) -> Scores:
@@ -60,9 +71,21 @@ def _python_numbers(values: np.ndarray, name: str) -> np.ndarray:
     items = [item.item() if isinstance(item, np.generic) else item for item in values]
     other = np.array([not isinstance(item, Real | Decimal) for item in items])
     if other.any():
-        refuse_missing(np.array([item is None or str(item) == "<NA>" for item in items]), name)
+        refuse_missing(missing_objects(values), name)
         refuse_rows(other, name, "non-numeric", "Give one number for each row.")
     return np.array(items, object)
+
+
+def as_probabilities(value: Any, name: str, rows: int) -> Array:
+    """A float32 or float64 in [0, 1] for each row."""
+    scores = as_scores(value, name, rows)
+    values = scores.values if scores.levels is None else scores.levels[scores.values].astype(float)
+    low, high = extremes(values)
+    if not 0 <= low <= high <= 1:
+        scores.complete()
+        remedy = "Give probabilities, which lie in [0, 1], and not scores or percentages."
+        refuse_rows((values < 0) | (values > 1), name, "out-of-range", remedy)
+    return values if values.dtype.kind == "f" else values.astype(float)
 
 
 def named_columns(value: Any, name: str) -> dict[Any, Any] | None:

@@ -1,6 +1,6 @@
 """Bootstrap intervals for the statistics of a curve."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,7 @@ class Resampler(Result):
         if stratified is None:
             clustered = first.sample is not None and first.sample.clusters is not None
             stratified = not (clustered or measure.depends_on_prevalence)
-        plan = self._plan(curves, stratified)
+        plan = make_plan(curves, stratified)
         size = walked_rows(plan) * self.n_resamples
         job = Job(
             plan,
@@ -141,9 +141,6 @@ class Resampler(Result):
             resolve(first.backend, "resample", size, plan.walks[0][0].ends),
         )
         return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
-
-    def _plan(self, curves: list[Ranked], stratified: bool) -> Plan:
-        return make_plan(curves, stratified)
 
 
 def _thresholds(curve: Ranked, vertices: np.ndarray) -> np.ndarray:
@@ -180,7 +177,7 @@ class Bootstrap(Resampler):
     Hinkley, 1997, chapter 5).
     """
 
-    _curve: Ranked = field()
+    _curve: Ranked
 
     def _single(self, measure: Measure, method: str, level: float) -> BootstrapEstimate:
         return single(self._estimate([self._curve], measure, method, level))

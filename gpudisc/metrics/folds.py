@@ -44,8 +44,7 @@ def fold_aucs(
     aucs, influences = [], []
     for name, lower in directions(direction, scores).items():
         column = as_scores(scores[name], f"score {quoted(name)}", sample.rows)
-        column.refuse_missing()
-        values = sample.select(column.values)
+        values = sample.select(column.complete().values)
         total = namespace(sample.codes).zeros_like(sample.codes, dtype=float)
         areas = []
         for rows in folds:

@@ -153,14 +153,14 @@ def directions(direction: Any, names: Collection[Any]) -> dict[Any, bool]:
 def rank(sample: Sample, scores: Scores, lower: bool, backend: str, paired: bool = False) -> Ranked:
     """Rank a score of the given rows. Only weights, clusters and pairing need row numbers."""
     if sample.kept is not None:
-        scores.refuse_missing()
+        scores.complete()
     values = sample.select(scores.values)
     ranker = resolve(backend, "rank", len(values), values)
     rows = paired or not sample.plain
     try:
         ordering = load(ranker).rank(values, sample.positive, lower, rows)
     except NotFinite:
-        scores.refuse_missing()
+        scores.complete()
         raise
     kept = None if ordering.rows is None else sample.beside(ordering.rows[0])
     return Ranked(ordering, ranker, backend, sample.classes, scores.levels, kept if rows else None)
