@@ -12,6 +12,9 @@ TOLERANCE = 1e-18
 # Near a finite optimum each step squares the gain that remains. Under separation the gain only
 # falls by a factor of e, so a gain this small that still falls this slowly marks separation.
 _FLAT, _SLOW = 1e-12, 0.05
+# A slope that rests on few rows adds little to the gain, however far it has still to go. It shows
+# in a gain that does not yet fall this fast.
+_FAST = 1e-5
 _LOSS_ROUNDING = 1e-10
 _MOST_TRIES = 30  # along one step
 _LONGEST = 100  # times the coefficients: saturated probabilities propose steps that overflow
@@ -46,7 +49,7 @@ def minimise(
         if _SLOW * before <= gain <= _FLAT * scale:
             moving = bool(np.abs(step).max() > 1e-6 * (1 + np.abs(point).max()))
             return Optimum(point, sums, step, not moving, moving)
-        if gain <= tolerance * sums.loss:
+        if gain <= min(tolerance * sums.loss, _FAST * before):
             return Optimum(point + step, sums, step, sums.loss > 0, sums.loss == 0)
         if passes >= MOST_PASSES:
             return Optimum(point, sums, step, False, False)

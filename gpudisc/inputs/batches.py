@@ -55,7 +55,8 @@ class Data:
         self.features = as_features(X, schema, owner)
         if y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
-        self._slabs = self.features.slabs()
+        weights = (sample_weight is not None) + (counts is not None)
+        self._slabs = self.features.slabs(weights)
         self._given = {"y": y, "sample_weight": sample_weight, "counts": counts}
         for name, value in self._given.items():
             if value is not None and len(self._slabs) != 1:  # a lone slab is checked when read
@@ -64,7 +65,6 @@ class Data:
                 )
                 if len(value) or self.features.rows:
                     check_length(len(value), name, self.features.rows)
-        weights = (sample_weight is not None) + (counts is not None)
         self._room = KEPT_BYTES // (1 + sum(self.features.text) + 8 * weights)
         self._kept: dict[int, Batch] = {}
 

@@ -32,11 +32,11 @@ class Features:
         """Whether the rows are one block as they stand."""
         return self.matrix is not None and is_block(self.matrix)
 
-    def slabs(self) -> list[slice]:
-        """The spans of rows to `read` one after another."""
+    def slabs(self, weights: int = 0) -> list[slice]:
+        """The spans of rows to `read` one after another, beside so many columns of weights."""
         if on_device(self.matrix):
             return spans(self.rows, max(self.rows, 1))
-        return spans(self.rows, SLAB_ROWS // (1 + sum(self.text) // 8))
+        return spans(self.rows, SLAB_ROWS // (1 + weights + sum(self.text) // 8))
 
     def read(self, rows: slice) -> Design:
         """Those rows, with an indicator for each level that they hold."""

@@ -54,9 +54,9 @@ _LOGISTIC = {
     "passes": int,
 }
 _PARAMETERS = {
-    "LDA": {"priors", "shrinkage", "covariance", "n_components"},
-    "QDA": {"priors", "shrinkage", "covariance", "pooling"},
-    "Logistic": {"l2"},
+    "LDA": ("priors", "shrinkage", "covariance", "n_components"),
+    "QDA": ("priors", "shrinkage", "covariance", "pooling"),
+    "Logistic": ("l2",),
 }
 
 

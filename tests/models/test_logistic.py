@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+import gpudisc as gd
+from gpudisc.backends import newton
+from tests.models.samples import blobs, score_and_information
+
+
+def risky(rows, intercept=-1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 3))
+    return X, (rng.random(rows) < expit(X @ [1, -0.5, 0] + intercept)).astype(int)
+
+
+def check_optimum(model, X, y, rtol):
+    """One more exact Newton step would move nothing, and the errors are the information's."""
+    scores, information = score_and_information(model, X, y)
+    variance = np.linalg.inv(information)
+    errors = np.sqrt(variance.diagonal())
+    assert model.converged_
+    assert np.abs(variance @ scores.sum(axis=0) / errors).max() < 1e-6
+    assert_allclose(model.standard_errors_, errors, rtol=rtol)
+
+
+def test_a_two_by_two_table_by_hand(backend):
+    model = gd.Logistic(backend=backend).fit(
+        [[0], [0], [1], [1]], [0, 1, 0, 1], counts=[8, 2, 3, 6]
+    )
+    assert_allclose([*model.intercept_, *model.coef_[0]], np.log([2 / 8, 8]))
+    assert_allclose(model.standard_errors_**2, [1 / 8 + 1 / 2, 1 / 8 + 1 / 2 + 1 / 3 + 1 / 6])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(120, 3), (12, 20)])
+def test_l2_penalises_the_standardized_slopes_only(backend, rows, columns):
+    X, y = blobs(rows, columns)
+    X, y = X[3:] * 10.0 ** (np.arange(columns) % 5), y[3:]
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    peer = LogisticRegression(C=1 / 4, solver="newton-cholesky", tol=1e-13).fit(Z, y)
+    model = gd.Logistic(l2=4, backend=backend).fit(X, y)
+    assert_allclose(model.decision_function(X), peer.decision_function(Z), atol=1e-8)
+    assert model.deviance_ == pytest.approx(-2 * model.predict_log_proba(X)[range(len(y)), y].sum())
+
+
+def test_sampling_weights_give_sandwich_errors_whatever_their_scale(backend):
+    X, y = risky(300)
+    weights = np.random.default_rng(1).uniform(0.2, 5, 300)
+    for scale in 1, 1e-9, 1e9:
+        model = gd.Logistic(backend=backend).fit(X, y, weights * scale)
+        scores, information = score_and_information(model, X, y, weights)
+        influence = np.linalg.solve(information, scores.T)
+        assert_allclose(influence.sum(axis=1), 0, atol=1e-10)
+        assert_allclose(model.standard_errors_, np.linalg.norm(influence, axis=1), rtol=1e-8)
+
+
+def test_intervals_cover_when_the_good_accounts_are_sampled_one_in_twenty():
+    covered = []
+    for seed in range(400):
+        X, y = risky(20_000, -4, seed)
+        kept = (y == 1) | (np.random.default_rng([seed, 1]).random(len(y)) < 0.05)
+        model = gd.Logistic().fit(X[kept], y[kept], np.where(y[kept], 1, 20))
+        gaps = model.summary().estimates - [-4, 1, -0.5, 0]
+        covered.append(np.abs(gaps) < 1.96 * model.standard_errors_)
+    assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.035)  # three standard errors
+
+
+def test_later_collinear_columns_are_dropped_as_glm_drops_them(backend):
+    X, y = risky(200)
+    wider = pd.DataFrame(
+        {"a": X[:, 0], "one": 1, "b": X[:, 1], "sum": X[:, :2].sum(1), "c": X[:, 2]}
+    )
+    with pytest.warns(UserWarning, match=r'"one" \(constant\), and column "sum"') as caught:
+        model = gd.Logistic(backend=backend).fit(wider, y)
+    plain = gd.Logistic().fit(X, y)
+    assert len(caught) == 1 and model.aic_ == pytest.approx(plain.aic_)
+    assert_allclose(model.coef_[0], np.insert(plain.coef_[0], [1, 2], 0))
+    assert_allclose(model.standard_errors_, np.insert(plain.standard_errors_, [2, 3], np.inf))
+    assert str(model.summary()).count("dropped") == 3  # two rows, and the warning
+
+
+def test_complete_separation_warns_and_stays_finite(backend):
+    X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
+    with pytest.warns(UserWarning, match="separation along column 0"):
+        model = gd.Logistic(backend=backend).fit(X, y)
+    assert model.predict(X).tolist() == y and not model.converged_
+    assert np.isfinite(model.standard_errors_).all()
+    assert gd.Logistic(l2=0.1, backend=backend).fit(X, y).converged_
+
+
+@pytest.mark.parametrize("rows", [300, 300_000])
+@pytest.mark.parametrize("level", ["a", "z"])
+def test_a_pure_level_is_separation(real_backend, rows, level):
+    X, y = risky(rows)
+    group = np.where(X[:, 2] > 0, "m", "n")
+    group[np.flatnonzero(y)[:3]] = level
+    with pytest.warns(UserWarning, match='separation along columns? "g='):
+        model = gd.Logistic(backend=real_backend).fit(pd.DataFrame({"x": X[:, 0], "g": group}), y)
+    rest = gd.Logistic().fit(np.c_[X[:, 0], group == "n"][group != level], y[group != level])
+    assert model.coef_[0, 0] == pytest.approx(rest.coef_[0, 0], rel=1e-7)
+
+
+def test_failure_to_converge_warns(monkeypatch):
+    monkeypatch.setattr(newton, "MOST_PASSES", 2)
+    with pytest.warns(UserWarning, match="did not converge"):
+        assert not gd.Logistic().fit(*risky(200)).converged_
+
+
+@pytest.mark.parametrize("intercept", [-1, -8])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_large_data_takes_three_passes(real_backend, intercept, ordered):
+    X, y = risky(400_000, intercept)
+    order = np.lexsort([X[:, 0], y]) if ordered else slice(None)
+    model = gd.Logistic(backend=real_backend).fit(X[order], y[order])
+    assert model.n_iter_ <= 3
+    check_optimum(model, X, y, rtol=1e-5)
+
+
+def test_a_level_too_rare_for_the_starting_sample(real_backend):
+    X, y = risky(400_000)
+    X[:, 2] = 0
+    X[[*np.flatnonzero(y)[:3], np.flatnonzero(y == 0)[0]], 2] = 1
+    check_optimum(gd.Logistic(backend=real_backend).fit(X, y), X, y, rtol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [200, 300_000])
+@pytest.mark.parametrize(("value", "label"), [(1e6, 0), (999_999_999, 0), (999_999_999, 1)])
+def test_one_huge_value_neither_stalls_the_fit_nor_costs_precision(
+    real_backend, rows, value, label
+):
+    X, y = risky(rows)
+    X[np.flatnonzero(y == label)[0], 0] = value
+    check_optimum(gd.Logistic(backend=real_backend).fit(X, y), X, y, rtol=1e-3)
+
+
+def test_three_classes_are_refused():
+    with pytest.raises(gd.InputError, match="3 classes: 0, 1 and 2"):
+        gd.Logistic().fit(*blobs(classes=3))
