@@ -6,14 +6,12 @@ busy machine makes a search ten times slower.
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
+_owner = threading.Lock()
 
 
 @cache
@@ -23,16 +21,12 @@ def _controller() -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting is the process's: the first caller in sets it, and the last out restores it."""
-    global _holders
-    with _lock:
-        if not _holders:
-            _limit.enter_context(_controller().limit(limits=1))
-        _holders += 1
-    try:
+    """The setting is the whole process's, so one caller at a time sets it and puts it back."""
+    if not _owner.acquire(blocking=False):
         yield
+        return
+    try:
+        with _controller().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
+        _owner.release()

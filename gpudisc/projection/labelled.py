@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,9 +25,13 @@ LARGEST = 1e150  # whose square, and so any projection's, is still finite
 
 @dataclass(frozen=True)
 class Labelled:
-    features: Features
     design: Design  # with an indicator for every level, as the moments want it
     labels: Labels
+    unchecked: Features | None = None  # where to look for NaN, unless every cell is known finite
+
+    def __post_init__(self) -> None:
+        check_size(self.design.schema, self.labels.classes, 0)
+        check_identifiers(self.design.schema, self.design.rows)
 
     @classmethod
     def read(cls, X: Any, y: Any) -> "Labelled":
@@ -37,10 +41,12 @@ class Labelled:
         if features.rows == 0:
             raise InputError("X is empty. Give at least one row of each class.")
         labels = encode(y, "y", features.rows)
-        design = features.read(slice(0, features.rows))
-        check_size(design.schema, labels.classes, 0)
-        check_identifiers(design.schema, features.rows)
-        return cls(features, design, labels)
+        return cls(features.read(slice(0, features.rows)), labels, features)
+
+    def _refuse_not_finite(self) -> NoReturn:
+        if self.unchecked is not None:
+            self.unchecked.refuse_not_finite()
+        raise InputError("X has values so large that the arithmetic overflows. Rescale them.")
 
     @cached_property
     def schema(self) -> Schema:
@@ -61,7 +67,7 @@ class Labelled:
         try:
             moments = batch_moments(Batch(self.design, self.labels, None, None), pooled, backend)
         except NotFinite:
-            self.features.refuse_not_finite()
+            self._refuse_not_finite()
         assert moments is not None  # which only weights of zero bring about
         return moments
 
@@ -90,5 +96,5 @@ class Labelled:
 
         step = n if on_device(centre) else max(64, BLOCK_CELLS // 4 // d)
         if not all(parallel_map(copy, spans(n, step))):
-            self.features.refuse_not_finite()
+            self._refuse_not_finite()
         return Groups(rows, self.bounds)
