@@ -5,6 +5,7 @@ A command is a module with a function `command`, whose docstring is its help, an
 goes in `COMMANDS`. options.py has the options that commands share, and terminal.py the output.
 """
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -83,4 +84,8 @@ def main() -> NoReturn:
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Looking for cycles among Numba's objects, as they load and at exit, takes a fifth of a second.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

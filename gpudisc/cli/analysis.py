@@ -12,6 +12,7 @@ from gpudisc.cli.splits import Split
 from gpudisc.cli.trials import Trial, Trials, expit
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.metrics.decisions import confusion
+from gpudisc.metrics.multiclass import multiclass_auc
 from gpudisc.models.fitted import Model
 from gpudisc.report.findings import Assessment, Group
 
@@ -109,8 +110,6 @@ def _decided(
 def _many_classes(
     name: str, model: Model, probabilities: np.ndarray, test: Dataset, assessor: Assessor
 ) -> Assessment:
-    from gpudisc.metrics.multiclass import multiclass_auc
-
     known, tested = model.classes.tolist(), test.labels.classes.tolist()
     if weightless := [label for label in tested if label not in known]:
         raise InputError(f"No training row of class {listed(weightless)} has any weight.")

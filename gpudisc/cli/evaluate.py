@@ -112,4 +112,5 @@ def command(
         level=level,
         seed=seed,
     )
-    present(evaluation.run(*read_and_split(roles, how, seed, journal), journal), page, as_json)
+    data, split = read_and_split(roles, how, seed, backend, journal)
+    present(evaluation.run(data, split, journal), page, as_json)

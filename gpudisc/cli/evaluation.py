@@ -22,19 +22,23 @@ from gpudisc.tables.table import Table, joined
 
 
 def read_and_split(
-    roles: Roles, how: Table | Boundary | Split | int | None, seed: int, journal: Journal
+    roles: Roles,
+    how: Table | Boundary | Split | int | None,
+    seed: int,
+    backend: str,
+    journal: Journal,
 ) -> tuple[Dataset, Split]:
     """The rows, split by a test table, a boundary, a number of folds, or else a quarter."""
     if isinstance(how, Boundary):
         extra = ([how.column], []) if how.is_number else ([], [how.column])
-        rows = roles.read(roles.request(*extra), journal)
+        rows = roles.read(roles.request(*extra), backend, journal)
         split = how.split(rows)
     elif isinstance(how, Table):
-        parts = [roles.read(roles.request(), journal, table) for table in (None, how)]
+        parts = [roles.read(roles.request(), backend, journal, table) for table in (None, how)]
         rows = joined(parts)
         split = Split(f"the rows of {how.pattern}", held=np.arange(len(rows)) >= len(parts[0]))
     else:
-        data = roles.dataset(roles.read(roles.request(), journal))
+        data = roles.dataset(roles.read(roles.request(), backend, journal))
         check_two_classes(data.labels, roles.target)
         if isinstance(how, Split):
             return data, how

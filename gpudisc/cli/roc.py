@@ -61,7 +61,7 @@ def command(
     roles = Roles.assign(table, target, weights, counts, cluster, categorical).with_scores(names)
 
     journal = Journal()
-    rows = roles.read(roles.request(labels=[by] if by else []), journal)
+    rows = roles.read(roles.request(labels=[by] if by else []), backend, journal)
     data = roles.dataset(rows)
     label = two_classes(data, positive, roles.target)
     replicates = replicates_for(bootstrap, len(data), journal)

@@ -9,6 +9,7 @@ import numpy as np
 from gpudisc.cli.dataset import Column, Dataset
 from gpudisc.cli.options import items
 from gpudisc.cli.terminal import Journal
+from gpudisc.cli.warming import warming
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels, positive_index
 from gpudisc.models.limits import FEW_LEVELS
@@ -153,11 +154,13 @@ class Roles:
             + ([self.cluster] if self.cluster else []),
         )
 
-    def read(self, request: Request, journal: Journal, other: Table | None = None) -> Rows:
+    def read(
+        self, request: Request, backend: str, journal: Journal, other: Table | None = None
+    ) -> Rows:
         """All the rows of the table, or of an `other` with the same columns."""
         table = other or self.table
         table.spellings = self.table.spellings
-        with journal.step("read"):
+        with journal.step("read"), warming(table, backend):
             rows = table.read(request)
         self.check_classes(rows, table)
         note_reading(table, journal)

@@ -62,9 +62,10 @@ class Trials:
                 if (name := kind + suffix) in self.failures:
                     continue
                 try:
-                    with self.journal.step(f"fit {kind}", name):
+                    with self.journal.step("class moments"):
                         pooled = "qda" not in self.kinds or "qda" + suffix in self.failures
                         moments = moments or summarise(source, pooled, self.recipe.backend)
+                    with self.journal.step(f"fit {kind}", name):
                         weighted = train.weights is not None
                         models[name] = self.recipe.fit(kind, source, moments, weighted)
                 except InputError as error:

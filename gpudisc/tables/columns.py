@@ -1,6 +1,8 @@
 """One file's cells turned into numbers and labels, or refused by column, line and value."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
@@ -16,6 +18,8 @@ from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.source import Raw, Source
 from gpudisc.tables.totals import Sums, with_last_marked, without_named_totals
 from gpudisc.threads import parallel_map
+
+_LONG = re.compile(r"-?\d{16,19}")
 
 
 class Columns:
@@ -75,7 +79,7 @@ class Columns:
             raise self._missing(gaps)
 
     def _raw(self, request: Request, whole: bool) -> Iterator[Raw]:
-        as_text = {*request.all_labels, *request.kept}
+        as_text = {*request.all_labels, *request.kept, *self._long_scores(request)}
         plain = {
             name: notation.decimal
             for name in request.numbers
@@ -95,6 +99,11 @@ class Columns:
         cells = pa.concat_tables(part.cells for part in parts)
         return iter([Raw(cells, np.concatenate([part.records for part in parts]), 1.0)])
 
+    def _long_scores(self, request: Request) -> list[str]:
+        """The scores that are whole numbers with more digits than a float keeps."""
+        scores = (name for name, demand in request.numbers.items() if demand is Demand.SCORE)
+        return [name for name in scores if any(map(_LONG.fullmatch, self.present(name)))]
+
     def _all_numbers(self, raw: Raw, request: Request) -> dict[str, np.ndarray]:
         arrays = parallel_map(partial(self._numbers, raw, request), list(request.numbers))
         return dict(zip(request.numbers, arrays, strict=True))
@@ -102,6 +111,9 @@ class Columns:
     def _numbers(self, raw: Raw, request: Request, name: str) -> np.ndarray:
         """A column as numbers, with NaN where missing."""
         cells, reading = raw.cells[name], self.source.reading
+        if is_text(cells.type) and name in self._long_scores(request):
+            with suppress(pa.ArrowInvalid):
+                cells = cells.cast(pa.int64())
         if is_text(cells.type):
             cells, stray = numerals.parse(cells, self.notations[name], reading.missing_numbers)
             if stray is not None:

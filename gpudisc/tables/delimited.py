@@ -91,9 +91,9 @@ class Delimited(Source):
         self.types = dict.fromkeys(self.names, pa.string())
 
     @contextmanager
-    def _opened(self, mapped: bool = False) -> Iterator[tuple[Any, Any]]:
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
         """The file, and the stream of what it holds once it is decompressed."""
-        file = pa.memory_map(str(self.path)) if mapped else pa.OSFile(str(self.path))
+        file = pa.OSFile(str(self.path))
         start = file.read_at(4, 0) if file.size() else b""
         codec = next((name for mark, name in _COMPRESSIONS.items() if start.startswith(mark)), None)
         file.seek(0)
@@ -163,7 +163,7 @@ class Delimited(Source):
             decimal_point=decimal,
             check_utf8=not careful,
         )
-        with self._opened(mapped=whole) as (file, stream):
+        with self._opened() as (file, stream):
             if whole:
                 tables = iter([arrow_csv.read_csv(stream, read, parse, convert)])
             else:

@@ -36,7 +36,12 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
     Each batch is written in another thread, while the caller prepares the next.
     """
     suffix = format_of(path)
-    with replacing(path) as draft, ExitStack() as files, ThreadPoolExecutor(1) as thread:
+    with (
+        _naming(path),
+        replacing(path) as draft,
+        ExitStack() as files,
+        ThreadPoolExecutor(1) as thread,
+    ):
         writer: Any = None
         schema: Any = None
         pending: Future[None] | None = None
@@ -59,6 +64,16 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
         yield add
         if pending is not None:
             pending.result()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Arrow does not say which file it could not write."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
 
 
 def _writer(path: Path, suffix: str, schema: pa.Schema, files: ExitStack) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels
@@ -103,7 +104,9 @@ class Table:
 
     def read(self, request: Request) -> Rows:
         """All the rows at once, without the kept columns."""
-        return joined(list(self._read(request, whole=True)))
+        rows = joined(list(self._read(request, whole=True)))
+        pa.default_memory_pool().release_unused()  # or Arrow sits on a copy's worth of memory
+        return rows
 
     def locate(self, rows: Rows, row: int, name: str) -> str:
         """Where a user finds one of the latest batch's complete rows, such as "line 7 of a.csv"."""

@@ -1,0 +1,248 @@
+"""`gpudisc evaluate` gives R's figures, and never lets the test rows into a fit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpudisc as gd
+from gpudisc.cli import splits
+from gpudisc.cli.dataset import Dataset
+from gpudisc.inputs.labels import encode
+from tests.data import REFERENCE, dataset
+
+DEFAULT = "evaluate Default.csv --target default --bootstrap 0"
+SMARKET = "evaluate Smarket.csv --target Direction --positive Up --features Lag1,Lag2"
+CELLS = "tn", "fp", "fn", "tp"
+
+
+def cells(confusion):
+    return [confusion[name] for name in CELLS]
+
+
+def assert_matches(found, expected, threshold=0.5):
+    auc, delong, at = found["auc"], expected["delong"], expected[f"at_{threshold}"]
+    assert [auc["value"], auc["low"], auc["high"]] == pytest.approx(
+        [delong["auc"], delong["low"], delong["high"]], abs=1e-8
+    )
+    assert cells(found["confusion"]) == cells(at)
+    assert found["rates"]["accuracy"]["low"] == pytest.approx(at["AccuracyLower"], abs=1e-8)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.2])
+def test_the_textbook_analysis_of_default(shell, real_backend, threshold):
+    sets = "--features student,balance --features student,balance,income"
+    found = shell.json(
+        f"{DEFAULT} {sets} --in-sample --threshold {threshold} --backend {real_backend}"
+    )
+    names = {"lda (set 1)": "lda", "qda (set 1)": "qda", "lda (set 2)": "lda_with_income"}
+    for ours, theirs in names.items():
+        assert_matches(found["models"][ours], REFERENCE["default"][theirs], threshold)
+    assert found["backend"] == real_backend
+    assert "pairs" not in found
+
+
+def test_the_textbook_analysis_of_smarket(shell, backend):
+    found = shell.json(f"{SMARKET} --test-from Year=2005 --bootstrap 50 --backend {backend}")
+    for name in "lda", "qda":
+        assert_matches(found["models"][name], REFERENCE["smarket"][name])
+    assert (found["rows"], found["training_rows"], len(found["pairs"])) == (252, 998, 3)
+    assert found["models"]["lda"]["bootstrap_auc"]["n_resamples"] == 50
+
+
+def test_the_text_says_what_was_used_and_found(shell):
+    text = shell.text(f"{SMARKET} --test-from Year=2005 --bootstrap 0")
+    for part in '"Up" is positive', "Lag1, Lag2", "Year from 2005 up", "0.5584  0.4862 to 0.6307":
+        assert part in text
+
+
+def test_a_test_file_or_dates_give_the_same_split(shell):
+    market = dataset("Smarket")
+    market[market.Year < 2005].to_csv("old.csv", index=False)
+    market[market.Year == 2005].iloc[:, ::-1].to_parquet("new.parquet")
+    market.assign(Day=market.Year.astype(str) + "-03-01").to_csv("dated.csv")
+    for line in (
+        f"{SMARKET.replace('Smarket', 'old')} --test new.parquet",
+        f"{SMARKET.replace('Smarket', 'dated')} --test-from Day=2005-01-01",
+    ):
+        found = shell.json(f"{line} --bootstrap 0")
+        assert_matches(found["models"]["qda"], REFERENCE["smarket"]["qda"])
+    market.assign(Day="01/03/" + market.Year.astype(str)).to_csv("dated.csv")
+    assert "order of dates" in shell.error(line)
+
+
+def test_naming_the_other_class_positive_mirrors_the_table(shell):
+    line = f"{DEFAULT} --features student,balance --in-sample --model lda --positive no"
+    lda = shell.json(line)["models"]["lda"]
+    assert cells(lda["confusion"]) == [81, 252, 23, 9644]
+    assert lda["auc"]["value"] == pytest.approx(REFERENCE["default"]["lda"]["delong"]["auc"])
+
+
+def test_columns_that_options_name_or_that_number_rows_are_not_features(shell):
+    loans = dataset("Default").assign(w=1.0, branch=lambda d: d.index % 50, day="2020-01-31")
+    loans.assign(account=[f"A{n}" for n in loans.index], loan_id=loans.index * 3).to_csv("a.csv")
+    line = "evaluate a.csv --target default --weights w --cluster branch --exclude income"
+    found = shell.json(f"{line} --bootstrap 0")
+    assert found["feature_sets"] == [["student", "balance"]]
+    assert all(f'"{name}"' in " ".join(found["notes"]) for name in ("day", "account", "loan_id"))
+    assert "identifier" in shell.error(f"{line} --features account,balance")
+
+
+def test_the_default_split_is_a_seeded_stratified_quarter(shell):
+    first, again, other = (shell.json(f"{DEFAULT} --seed {seed}") for seed in (1, 1, 2))
+    assert (first["rows"], first["positives"]) == (9667 // 4 + 333 // 4, 333 // 4)
+    assert first["models"] == again["models"] != other["models"]
+
+
+def test_no_cluster_is_split():
+    rng = np.random.default_rng(0)
+    clusters = rng.integers(0, 80, 1000).astype(np.int32)
+    data = Dataset({}, encode(rng.random(1000) < 0.05), clusters=clusters)
+    for parts in splits.quarter(data, 0)[1].held, splits.cross_validation(data, 5, 0)[1].folds:
+        assert (pd.Series(parts).groupby(clusters).nunique() == 1).all()
+        assert pd.Series(data.labels.codes).groupby(parts).sum().min() > 0
+
+
+def test_counts_stand_for_rows_in_the_fit_and_in_the_split(shell):
+    loans = dataset("Default").assign(balance=lambda d: d.balance.round(-2)).drop(columns="income")
+    loans.to_csv("rows.csv", index=False)
+    loans.value_counts().rename("n").reset_index().to_csv("counts.csv", index=False)
+    line = "--target default --bootstrap 0"
+    rows = shell.json(f"evaluate rows.csv {line} --in-sample")["models"]
+    counted = shell.json(f"evaluate counts.csv {line} --in-sample --counts n")["models"]
+    for name in rows:
+        assert counted[name]["auc"]["low"] == pytest.approx(rows[name]["auc"]["low"])
+        assert cells(counted[name]["confusion"]) == cells(rows[name]["confusion"])
+    held = shell.json(f"evaluate counts.csv {line} --counts n")["models"]["lda"]
+    assert sum(cells(held["confusion"])) == pytest.approx(2500, abs=150)
+
+
+def test_weights_and_clusters_reach_the_fit_and_the_interval(shell):
+    pima = dataset("Pima.te").assign(w=lambda d: 1 + d.index % 3 / 2, site=lambda d: d.index // 8)
+    pima.to_csv("a.csv", index=False)
+    line = "evaluate a.csv --target type --features glu,bmi --in-sample --weights w --cluster site"
+    found = shell.json(f"{line} --priors Yes=0.6,No=0.4 --shrinkage 0.3 --bootstrap 0")
+    X = pima[["glu", "bmi"]]
+    model = gd.QDA(priors=[0.4, 0.6], shrinkage=0.3).fit(X, pima.type, pima.w)
+    curve = gd.roc(pima.type, model.decision_function(X), sample_weight=pima.w, cluster=pima.site)
+    assert found["models"]["qda"]["auc"]["low"] == pytest.approx(curve.delong().low)
+    assert found["models"]["qda"]["confusion"]["tp"] == pytest.approx(curve.at(0).tp)
+
+
+def test_folds_average_the_aucs_of_models_that_never_saw_them(shell):
+    pima = dataset("Pima.te")
+    found = shell.json("evaluate Pima.csv --target type --folds 3 --model qda")["models"]["qda"]
+    X, y = pima.drop(columns="type"), pima.type
+    folds = splits.cross_validation(Dataset({}, encode(y)), 3, 0)[1].folds
+    aucs = [
+        gd.auc(y[held], gd.QDA().fit(X[~held], y[~held]).decision_function(X[held]))
+        for held in (folds == fold for fold in range(3))
+    ]
+    assert found["auc"]["value"] == pytest.approx(np.mean(aucs))
+    assert sum(cells(found["confusion"])) == len(y)
+
+
+def test_costs_choose_the_threshold_on_the_training_rows(shell):
+    market = dataset("Smarket").query("Year < 2005")
+    X, up = market[["Lag1", "Lag2"]], market.Direction == "Up"
+    p = gd.LDA().fit(X, up).predict_proba(X)[:, 1]
+    cost = {t: 1.1 * ((p >= t) & ~up).sum() + ((p < t) & up).sum() for t in np.sort(p)[::-1]}
+    found = shell.json(f"{SMARKET} --test-from Year=2005 --cost-fp 1.1 --model lda --bootstrap 0")
+    assert found["models"]["lda"]["threshold"] == pytest.approx(min(cost, key=cost.get))
+
+
+def test_more_than_two_classes(shell):
+    line = "evaluate iris.csv --target Species --in-sample"
+    found = shell.json(line)["models"]
+    assert list(found) == ["lda", "qda"]
+    assert found["lda"]["confusion"]["matrix"] == [[50, 0, 0], [0, 48, 2], [0, 1, 49]]
+    sepals = shell.json(f"{line} --features Sepal.Length,Sepal.Width")["models"]["lda"]
+    expected = REFERENCE["iris"]["hand_till_auc_of_lda_on_sepals"]
+    assert sepals["auc"]["value"] == pytest.approx(expected)
+    one = shell.json(f"{line} --positive virginica --bootstrap 0")["models"]["lda"]
+    assert cells(one["confusion"]) == [98, 2, 1, 49]
+    assert "Confusion matrix of qda" in shell.text("evaluate iris.csv --target Species --folds 3")
+
+
+def test_a_model_that_cannot_be_fitted_leaves_the_others_going(shell):
+    loans = dataset("Default")
+    loans.assign(fee=np.where(loans.default == "Yes", 0, loans.index % 7)).to_csv("a.csv")
+    found = shell.json("evaluate a.csv --target default --bootstrap 0")
+    assert list(found["models"]) == ["lda", "logistic"]
+    assert '"fee"' in found["failures"]["qda"]
+    assert "--pooling" in found["failures"]["qda"]
+
+
+def test_a_level_found_only_in_the_test_rows_does_not_abort(shell):
+    market = dataset("Smarket").assign(kind=lambda d: np.where(d.index % 2, "a", "b"))
+    market.loc[1249, "kind"] = "rare"
+    market.to_csv("Smarket.csv")
+    found = shell.json(f"{SMARKET},kind --test-from Year=2005 --bootstrap 0")
+    assert (found["rows"], len(found["models"])) == (252, 3)
+    assert '"rare"' in found["notes"][0]
+
+
+def test_missing_cells_are_refused_unless_dropped(shell):
+    loans = dataset("Default")
+    loans.loc[[5, 9], "income"] = np.nan
+    loans.to_csv("Default.csv", index=False)
+    assert '"income" of Default.csv has 2 missing values, the first at line 7' in shell.error(
+        DEFAULT
+    )
+    assert shell.json(f"{DEFAULT} --in-sample --drop-missing")["rows"] == 9998
+
+
+def test_a_stray_word_among_numeric_classes_is_refused_by_line(shell):
+    loans = dataset("Default").assign(default=lambda d: (d.default == "Yes").astype(int).map(str))
+    loans.loc[9000, "default"] = "tbc"
+    loans.to_csv("Default.csv", index=False)
+    assert '"tbc" at line 9,002' in shell.error(DEFAULT)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate Default.csv --target defualt", 'Did you mean "default"?'),
+        ("evaluate Default.csv --target balance", "Name a column of classes"),
+        ("evaluate Smarket.csv --target Direction", "Name it with --positive."),
+        ("evaluate iris.csv --target Species --threshold 0.3", "--positive"),
+        ("evaluate iris.csv --target Species --model logistic", "two"),
+        ("evaluate absent.csv --target y", "no file absent.csv"),
+        (f"{DEFAULT} --positive Maybe", '"No" and "Yes"'),
+        (f"{DEFAULT} --features default,income", "lists the target"),
+        (f"{DEFAULT} --features ,", "No column"),
+        (f"{DEFAULT} --model svm", '"lda", "qda" and "logistic"'),
+        (f"{DEFAULT} --in-sample --folds 3", "--in-sample and --folds"),
+        (f"{DEFAULT} --threshold 0.2 --cost-fn 5", "--threshold and --cost-fn"),
+        (f"{DEFAULT} --threshold nan", "from 0 to 1"),
+        (f"{DEFAULT} --priors No=0.5,Yes=0.6", "sum to 1"),
+        (f"{DEFAULT} --priors 0.5,0.2,0.3", "one number for each"),
+        (f"{DEFAULT} --shrinkage lots", "--shrinkage"),
+        (f"{DEFAULT} --backend abacus", 'no backend "abacus"'),
+        (f"{DEFAULT} --test Default.csv", "--in-sample"),
+        (f"{DEFAULT} --test-from income=1e9", "No row"),
+        (f"{DEFAULT} --counts income", "at line 2. It must be a whole number"),
+        (f"{DEFAULT} --report Default.csv", "would overwrite an input"),
+        (f"{DEFAULT} --report absent/a.html", "cannot be written"),
+    ],
+)
+def test_a_mistake_is_named(shell, line, message):
+    assert message in shell.error(line)
+
+
+def test_names_cannot_drive_the_terminal(shell):
+    iris = dataset("iris").rename(columns={"Sepal.Length": "\x1b[2Ja"})
+    iris.replace("setosa", "\x1b]0;b\x07").to_csv("a.csv", index=False)
+    shown = [
+        shell.text("evaluate a.csv --target Species"),
+        shell.text("fit a.csv --target Species --output m.json"),
+        shell.text("score m.json a.csv --output out.csv"),
+        shell.error("evaluate a.csv --target zzz"),
+    ]
+    assert all(r"\x1b" in text and "\x1b" not in text for text in shown)
+
+
+def test_the_demo_times_each_step_and_favours_qda(shell):
+    line = "demo --rows 20000 --bootstrap 100"
+    models = shell.json(line)["models"]
+    assert models["qda"]["auc"]["low"] > models["lda"]["auc"]["high"]
+    assert "fit logistic" in shell.text(line)
