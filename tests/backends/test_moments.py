@@ -145,3 +145,19 @@ def test_large_blocks(real_backend, n, d, n_classes, pooled):
 
 def test_rows_sorted_by_class(real_backend):
     check(real_backend, blocks.rows(150_001, 4), np.sort(blocks.codes(150_001, 5)), 5)
+
+
+@pooled_or_not
+def test_merging_the_parts_of_a_large_block_loses_nothing(real_backend, pooled):
+    x, codes = blocks.rows(150_001, 3), np.sort(blocks.codes(150_001, 3))
+    x[:, 0], x[:, 1] = x[:, 0] + 1e9, 1e9 / 3
+    weights = blocks.weights(150_001)
+    weights[:30_000] = 0
+    result = load(real_backend).moments(x, codes, 3, weights, pooled)
+    scatter = naive.moments(x - [1e9, 1e9 / 3, 0], codes, 3, weights)[3]
+    assert_close(result.scatter, scatter.sum(axis=0, keepdims=True) if pooled else scatter, 1e-8)
+    assert (result.mean[:, 1] == 1e9 / 3).all()
+    assert not result.scatter[:, 1].any()
+    x[20_000, 2] = np.inf
+    with pytest.raises(NotFinite):
+        load(real_backend).moments(x, codes, 3, weights, pooled)

@@ -16,8 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from gpudisc.backends.numba.reading import address
-from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, TASKS, holding
+from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, address, holding, task_count
 from gpudisc.backends.numba.vectors import (
     INDEX,
     LANES,
@@ -57,14 +56,14 @@ def _cycles(columns: int) -> int:
 def shard_count(rows: int, columns: int, layers: int, cells: int) -> int:
     """For `layers` triangles and `cells` doubles in each shard. A power of two shares out well."""
     room = max(2, SHARD_BYTES // (8 * cells))
-    worthwhile = min(rows * _cycles(columns) // LEAST_CYCLES, rows // (256 * layers))
-    return 1 << max(min(TASKS, room, worthwhile), 1).bit_length() - 1
+    worthwhile = min(task_count(rows * _cycles(columns)), rows // (256 * layers))
+    return 1 << max(min(room, worthwhile), 1).bit_length() - 1
 
 
 def part_count(rows: int, columns: int, shards: int) -> int:
     """The parts into which to split each shard's tiles, if the threads outnumber the shards."""
-    worthwhile = rows // shards * columns**2 // (32 * 4 * LEAST_CYCLES)
-    return max(1, min(worthwhile, -(-thread_count() // shards))) if worthwhile > 1 else 1
+    products = rows // shards * columns**2 // 32  # the cycles that parts divide rather than repeat
+    return max(1, min(products // (4 * LEAST_CYCLES), -(-thread_count() // shards)))
 
 
 def run_shards(
@@ -116,15 +115,15 @@ def _tile(panels: int, i: int, j: int) -> int:
 def add_products(
     tiles: Any, buffer: Any, panels: int, gap: int, rows: int, band: tuple[int, int]
 ) -> None:
-    """Add the buffer's z z′ to the tiles of band[0] of band[1]. Its panels are `gap` apart."""
+    """Add z z′ for the buffer's rows, whose panels are `gap` apart, to one band of the tiles.
+
+    Band (b, n) is the b-th of every n sweeps of columns, counted from the right.
+    """
     for end in range(panels - band[0] * SWEEP, 0, -band[1] * SWEEP):
         for i in range(end):
             j = max(i, end - SWEEP)
-            out, left, top = (
-                at(tiles, _tile(panels, i, j)),
-                at(buffer, i * gap),
-                at(buffer, j * gap),
-            )
+            out = at(tiles, _tile(panels, i, j))
+            left, top = at(buffer, i * gap), at(buffer, j * gap)
             if end - j == SWEEP:
                 _add_tiles(out, left, top, gap, rows, SWEEP)
             elif end - j == 2:

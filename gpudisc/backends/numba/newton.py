@@ -14,16 +14,13 @@ from gpudisc.backends.numba.gram import DEPTH, add_products
 from gpudisc.backends.numba.reading import (
     Labels,
     Source,
-    address,
-    addresser,
-    aligned_zeros,
     code_of,
     labels_of,
     read_rows,
     source_of,
     weight_of,
 )
-from gpudisc.backends.numba.tasks import holding
+from gpudisc.backends.numba.tasks import Scratch, address, addresser, aligned_zeros, holding
 from gpudisc.backends.numba.vectors import (
     LANES,
     STRIP,
@@ -98,7 +95,7 @@ def _accumulate(
     band: tuple[int, int],  # which band of the tiles, of how many
     intercept: float,
     sandwich: bool,
-    addresses: tuple[int, int, int, int],  # of the centre and slopes, sums, tiles, and zeros
+    addresses: tuple[int, int, int, int],  # of the centre and slopes, sums, tiles, and scratch
 ) -> None:
     start, stop = span
     panels = (source[3] + LANES - 1) // LANES
@@ -139,10 +136,10 @@ def logistic(
     inputs = source_of(block), labels_of(codes, weights)
     settings = float(model.offsets[0]), bool(sandwich)
     line_at, sums_at, tiles_at = address(line), addresser(sums), addresser(tiles)
+    scratch = Scratch(scratch_cells)
 
     def task(shard: int, band: int, span: tuple[int, int]) -> None:
-        scratch = aligned_zeros(scratch_cells)
-        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), address(scratch)
+        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), scratch.address()
         _accumulate(*inputs, span, (band, bands), *settings, addresses)
 
     gram.run_shards(holding(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands)

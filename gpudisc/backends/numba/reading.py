@@ -4,14 +4,13 @@ Kernels are given addresses and strides rather than arrays. Type, layout and fla
 decided at run time, once for each vector, and each kernel is compiled once for them all.
 """
 
-import math
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 
+from gpudisc.backends.numba.tasks import address
 from gpudisc.backends.numba.vectors import (
     INDEX,
     INT32,
@@ -46,16 +45,6 @@ _VECTOR = Vector(types.float64, LANES)
 AHEAD_BYTES, AHEAD_ROWS, AHEAD_ROWS_BY_COLUMN = 8192, 32, 96
 
 
-def address(array: np.ndarray) -> int:
-    return array.ctypes.data
-
-
-def addresser(array: np.ndarray) -> Callable[[int, int], int]:
-    """A quick way to the address of array[i, j], for tasks to use while they hold the lock."""
-    start, (first, second, *_) = address(array), array.strides
-    return lambda i, j: start + i * first + j * second
-
-
 def source_of(block: np.ndarray) -> Source:
     assert block.dtype in (np.float64, np.float32)
     (stride, step), columns, size = block.strides, block.shape[1], block.itemsize
@@ -68,14 +57,6 @@ def labels_of(codes: np.ndarray, weights: np.ndarray | None) -> Labels:
     assert codes.itemsize in (1, 4) and codes.flags.c_contiguous
     assert weights is None or (weights.dtype == np.float64 and weights.flags.c_contiguous)
     return address(codes), codes.itemsize, 0 if weights is None else address(weights)
-
-
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Doubles that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 8)
-    start = -address(spare) % 64 // 8
-    return spare[start : start + size].reshape(shape)
 
 
 @inlined

@@ -15,16 +15,13 @@ from gpudisc.backends.numba.gram import TILE, add_products
 from gpudisc.backends.numba.reading import (
     Labels,
     Source,
-    address,
-    addresser,
-    aligned_zeros,
     code_of,
     labels_of,
     source_of,
     view_rows,
     weight_of,
 )
-from gpudisc.backends.numba.tasks import holding
+from gpudisc.backends.numba.tasks import Scratch, addresser, aligned_zeros, holding
 from gpudisc.backends.numba.vectors import (
     LANES,
     at,
@@ -107,7 +104,7 @@ def _accumulate(
     band: tuple[int, int],  # which band of their tiles, of how many
     pooled: bool,
     depth: int,  # of a buffer
-    addresses: tuple[int, int, int],  # of the records, the first owned layer's tiles, and zeros
+    addresses: tuple[int, int, int],  # of the records, the first owned layer's tiles, and scratch
 ) -> None:
     panels = (source[3] + LANES - 1) // LANES
     (start, stop), (low, high) = span, owned
@@ -117,6 +114,8 @@ def _accumulate(
     tiles, notes = pointer(addresses[1], np.float64), pointer(addresses[2], np.float64)
     staging, buffers = at(notes, 2 * BATCH), at(notes, (2 + width) * BATCH)
     filled = pointer(at(buffers, layers * panels * gap), np.int64)
+    for layer in range(layers):
+        filled[layer] = 0
     for first in range(start, stop, BATCH):
         rows = min(BATCH, stop - first)
         batch, pitch, ahead = view_rows(source, first, rows, stop, staging, width)
@@ -163,17 +162,16 @@ def _pass(
     records = aligned_zeros(bands, shards, n_classes, HEAD + 2 * padded(d))
     inputs, depth = (source_of(block), labels_of(codes, weights)), _depth(d, layers)
     records_at, tiles_at = addresser(records), addresser(tiles)
+    scratch = Scratch(_scratch_cells(d, -(-layers // groups), depth))
 
     def task(shard: int, part: int, span: tuple[int, int]) -> None:
         band, group = divmod(part, groups)
         low, high = n_classes * group // groups, n_classes * (group + 1) // groups
-        scratch = aligned_zeros(_scratch_cells(d, min(layers, high - low), depth))
-        addresses = records_at(band, shard), tiles_at(shard, low), address(scratch)
+        addresses = records_at(band, shard), tiles_at(shard, low), scratch.address()
         _accumulate(*inputs, span, (low, high), (band, bands), layers == 1, depth, addresses)
 
-    gram.run_shards(
-        holding(task, block, codes, weights, records, tiles), rows, d, shards, groups * bands
-    )
+    arrays = block, codes, weights, records, tiles
+    gram.run_shards(holding(task, *arrays), rows, d, shards, groups * bands)
     return records[0]
 
 

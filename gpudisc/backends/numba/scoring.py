@@ -12,8 +12,8 @@ from numba import types
 from numba.core import cgutils
 
 from gpudisc.backends.numba.elementary import exp, log1p
-from gpudisc.backends.numba.reading import Source, address, aligned_zeros, read_columns, source_of
-from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, TASKS, holding
+from gpudisc.backends.numba.reading import Source, read_columns, source_of
+from gpudisc.backends.numba.tasks import MOST_CYCLES, Scratch, address, holding, task_count
 from gpudisc.backends.numba.vectors import (
     INDEX,
     LANES,
@@ -225,13 +225,13 @@ def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Arra
     settings = tuple(map(address, arrays)), m, factors, OUTPUTS.index(output), result.size // rows
     source, out, real = source_of(block), address(result), dtype.type(0)
     lanes = STRIP * 8 // dtype.itemsize
+    scratch = Scratch((2 * d + m + LANES + 1) * lanes)
 
     def task(span: slice) -> None:
-        scratch = aligned_zeros(2 * d + m + LANES + 1, lanes)
-        if not _score(source, (span.start, span.stop), *settings, (out, address(scratch)), real):
+        if not _score(source, (span.start, span.stop), *settings, (out, scratch.address()), real):
             raise NotFinite
 
     cycles = 10 + 2 * d + 4 * m + products // 16  # roughly, for a row
-    step = min(max(rows // TASKS, LEAST_CYCLES // cycles), MOST_CYCLES // cycles)
+    step = min(rows // task_count(rows * cycles), MOST_CYCLES // cycles)
     parallel_map(holding(task, block, arrays, result), spans(rows, padded(step + 1, lanes)))
     return result

@@ -1,13 +1,23 @@
-"""How the dense kernels' work is handed to threads."""
+"""How the dense kernels' work, and the memory for it, are handed to threads."""
 
+import math
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 Task = TypeVar("Task", bound=Callable[..., Any])
 
-TASKS = 64  # wanted for a large block: four each for sixteen threads
+THREADS = 16  # planned for, whatever the machine, since the cuts may not depend on it
 LEAST_CYCLES = 250_000  # in a task, to outweigh the time for which it holds the interpreter lock
 MOST_CYCLES = 200_000_000  # in a task, so that Ctrl-C is answered promptly
+
+
+def task_count(cycles: int) -> int:
+    """One task for each thread as soon as that pays, and up to four once they are all long."""
+    short = cycles // LEAST_CYCLES
+    return max(1, min(short, THREADS), min(short // 8, 4 * THREADS))
 
 
 def holding(task: Task, *arrays: Any) -> Task:
@@ -17,3 +27,36 @@ def holding(task: Task, *arrays: Any) -> Task:
     """
     vars(task)["arrays"] = arrays
     return task
+
+
+def address(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def addresser(array: np.ndarray) -> Callable[[int, int], int]:
+    """A quick way to the address of array[i, j], for tasks to use while they hold the lock."""
+    start, (first, second, *_) = address(array), array.strides
+    return lambda i, j: start + i * first + j * second
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Doubles that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    start = -address(spare) % 64 // 8
+    return spare[start : start + size].reshape(shape)
+
+
+class Scratch:
+    """Working memory for each thread of one call: zeros at first, then what its last task left."""
+
+    def __init__(self, cells: int) -> None:
+        self._cells = cells
+        self._owned: dict[int, tuple[int, np.ndarray]] = {}
+
+    def address(self) -> int:
+        thread = threading.get_ident()
+        if thread not in self._owned:
+            array = aligned_zeros(self._cells)
+            self._owned[thread] = address(array), array
+        return self._owned[thread][0]

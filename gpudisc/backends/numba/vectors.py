@@ -12,12 +12,12 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+import numba
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     models,
     register_jitable,
@@ -27,7 +27,10 @@ from numba.extending import (
 
 from gpudisc.backends.numba.jit import kernel
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+intrinsic: Any = numba.extending.intrinsic  # whose annotations do not describe calls from kernels
+
+_CHOSEN = vars(numba.config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 
 # The doubles in a vector. AVX-512 holds 32 vectors of eight; AVX2 and NEON hold 16 of four.
 LANES = 8 if "+avx512f" in _FEATURES else 4

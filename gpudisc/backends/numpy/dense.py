@@ -12,11 +12,12 @@ from gpudisc.backends.sums import LogisticSums, Moments
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import spans
 
-CHUNK_CELLS = 2**18  # 2 MB of float64, so that temporaries stay in cache
+SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
+SCORE_CELLS = 2**15  # few enough that temporaries stay in cache and cause no page faults
 
 
-def _chunks(block: Array, *columns: Array | None, width: int = 0) -> Iterator[tuple[Array, ...]]:
-    for rows in spans(len(block), max(256, CHUNK_CELLS // max(block.shape[1], width))):
+def _chunks(block: Array, step: int, *columns: Array | None) -> Iterator[tuple[Array, ...]]:
+    for rows in spans(len(block), max(256, step)):
         yield rows, *(None if a is None else to_host(a[rows]) for a in (block, *columns))
 
 
@@ -24,7 +25,7 @@ def _chunks(block: Array, *columns: Array | None, width: int = 0) -> Iterator[tu
 def moments(
     block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
 ) -> Moments:
-    chunks = _chunks(block, codes, weights)
+    chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
     result = reduce(add, (_moments(x, y, n_classes, w, pooled) for _, x, y, w in chunks))
     if not result.is_finite():
         raise NotFinite
@@ -36,13 +37,13 @@ def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bo
         if not np.isfinite(x[w == 0]).all():
             raise NotFinite
         x, codes, w = x[w > 0], codes[w > 0], w[w > 0]
-    d = x.shape[1]
+    x, d = np.ascontiguousarray(x, float), x.shape[1]
     count = np.bincount(codes, minlength=n_classes)
     weight = count.astype(float) if w is None else np.bincount(codes, w, n_classes).astype(float)
     mean, scatter = np.zeros((n_classes, d)), np.zeros((1 if pooled else n_classes, d, d))
     for k in count.nonzero()[0]:
         members = (codes == k).nonzero()[0]
-        rows = x[members].astype(float, copy=False)
+        rows = x.take(members, axis=0)
         first = rows[0].copy()
         rows -= first
         gap = (np.ones(len(rows)) if w is None else w[members]) @ rows / weight[k]
@@ -57,11 +58,14 @@ def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bo
 @np.errstate(invalid="ignore", over="ignore")
 def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
     result = np.empty(*result_layout(len(block), scorer, output, dtype))
-    for rows, x in _chunks(block, width=len(scorer.offsets)):
+    for rows, x in _chunks(block, SCORE_CELLS // max(block.shape[1], len(scorer.offsets))):
         raw = _raw(x, scorer, dtype)
         if not np.isfinite(raw).all():
             raise NotFinite
-        result[rows] = (raw if output == "raw" else _finish(_class_scores(raw, scorer), output)).T
+        if output == "raw":
+            result[rows] = raw.T
+        else:
+            _finish(_class_scores(raw, scorer), output, result[rows].T)
     return result
 
 
@@ -69,7 +73,10 @@ def _raw(x: Array, scorer: Scorer, dtype: np.dtype) -> Array:
     """(values, rows): with the rows last, reductions over the classes are vectorised."""
 
     def product(matrix: Array, centre: Array) -> Array:
-        return matrix.astype(dtype, copy=False) @ (x - centre).astype(dtype, copy=False).T
+        # NumPy broadcasts slowly along short rows, so the centre is repeated instead.
+        centred = centre[None].repeat(len(x), axis=0)
+        np.subtract(x, centred, out=centred)
+        return matrix.astype(dtype, copy=False) @ centred.astype(dtype, copy=False).T
 
     if isinstance(scorer, Linear):
         return product(scorer.weights, scorer.centre) + scorer.offsets.astype(dtype)[:, None]
@@ -86,24 +93,26 @@ def _class_scores(raw: Array, scorer: Scorer) -> Array:
     return scorer.offsets.astype(raw.dtype)[:, None] - raw / 2
 
 
-def _finish(scores: Array, output: Output) -> Array:
+def _finish(scores: Array, output: Output, out: Array) -> None:
     if output == "label":
-        return scores.argmax(axis=0)
-    if output == "log_odds":
-        return scores[1] - scores[0]
-    scores -= scores.max(axis=0)
-    odds = np.exp(scores)
-    if output == "proba":
-        return odds / odds.sum(axis=0)
-    odds[scores.argmax(axis=0), np.arange(odds.shape[1])] = 0
-    return scores - np.log1p(odds.sum(axis=0))
+        out[:] = scores.argmax(axis=0)
+    elif output == "log_odds":
+        np.subtract(scores[1], scores[0], out=out)
+    else:
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores)
+        if output == "proba":
+            np.divide(odds, odds.sum(axis=0), out=out)
+        else:
+            odds[scores.argmax(axis=0), np.arange(odds.shape[1])] = 0
+            np.subtract(scores, np.log1p(odds.sum(axis=0)), out=out)
 
 
 @np.errstate(invalid="ignore", over="ignore")
 def logistic(
     block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
 ) -> LogisticSums:
-    chunks = _chunks(block, codes, weights)
+    chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
     result = reduce(add, (_logistic(x, y, w, model, sandwich) for _, x, y, w in chunks))
     if not result.is_finite():
         raise NotFinite
