@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,7 +27,11 @@ class NotNumeric(InputError, TypeError):
 
 def total(parts: Iterable[Any]) -> Any:
     """The parts added in order, passing over None, which stands for no rows."""
-    return reduce(lambda a, b: b if a is None else a if b is None else a + b, parts, None)
+    result = None
+    for part in parts:
+        if part is not None:
+            result = part if result is None else result + part
+    return result
 
 
 def is_block(matrix: Array) -> bool:

@@ -28,10 +28,17 @@ class GaussianModel(Model):
     def mahalanobis(self, X: Any, **how: Any) -> Any:
         return self._score(X, self.distances, "raw", **how)
 
-    def _summary(self, *axes: np.ndarray | None) -> DiscriminantSummary:
-        tables = (array.copy() for array in (self.counts, self.priors, self.means))
+    def summary(self) -> DiscriminantSummary:
         return DiscriminantSummary(
-            self.name, self.classes.copy(), self.features, *tables, *axes, self.warnings
+            model=self.name,
+            classes=self.classes.copy(),
+            features=self.features,
+            counts=self.counts.copy(),
+            priors=self.priors.copy(),
+            means=self.means.copy(),
+            scalings=None,
+            explained_variance_ratio=None,
+            warnings=self.warnings,
         )
 
 

@@ -1,6 +1,6 @@
 """Linear discriminant analysis and Fisher's canonical axes, from the class moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,7 +41,11 @@ class LinearModel(GaussianModel):
         return self._score(X, self.axes, "raw", **how)
 
     def summary(self) -> DiscriminantSummary:
-        return self._summary(self.scalings.copy(), self.explained.copy())
+        return replace(
+            super().summary(),
+            scalings=self.scalings.copy(),
+            explained_variance_ratio=self.explained.copy(),
+        )
 
 
 def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearModel:

@@ -114,7 +114,7 @@ class ClassMoments(Result):
         )
         wider.count[rows], wider.weight[rows] = sums.count, sums.weight
         wider.mean[np.ix_(rows, columns)] = sums.mean
-        wider.scatter[np.ix_([0] if summed else rows, columns, columns)] = sums.scatter
+        wider.scatter[np.ix_(np.arange(1) if summed else rows, columns, columns)] = sums.scatter
         return wider
 
     def _select(self, classes: Any, schema: Schema) -> "ClassMoments":
@@ -128,8 +128,7 @@ class ClassMoments(Result):
 
     def without_weightless(self) -> "ClassMoments":
         """Without the classes and levels found only in rows of weight zero."""
-        present = self.sums.mean.any(axis=0)
-        keys = {key for key, there in zip(self.schema.keys, present, strict=True) if there}
+        keys = {self.schema.keys[j] for j in np.flatnonzero(self.sums.mean.any(axis=0))}
         levels = tuple(
             seen and tuple(level for level in seen if (column, level) in keys)
             for column, seen in enumerate(self.schema.levels)
@@ -188,7 +187,7 @@ def batch_moments(batch: Batch, pooled: bool, backend: str) -> ClassMoments | No
         d * d * (1 if summed else k),
     )
     if batch.counts is not None and batch.sample_weight is not None:
-        kept = beside(batch.counts, weights) * (weights > 0)
+        kept = batch.counts * beside(batch.sample_weight > 0, batch.counts)
         count = namespace(kept).bincount(beside(labels.codes, kept), kept, k)
         sums = replace(sums, count=to_host(count).astype(np.int64))
     moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed)

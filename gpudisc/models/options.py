@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed
 
-_DTYPES = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
+_DTYPES: dict[str, np.dtype] = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
 
 
 def is_number(value: Any, low: float, high: float) -> bool:

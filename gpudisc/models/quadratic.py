@@ -11,7 +11,6 @@ from gpudisc.models.factors import correlation, inverse_factor, involved, oas, s
 from gpudisc.models.gaussian import GaussianModel, common_fields
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.options import Options
-from gpudisc.models.summaries import DiscriminantSummary
 from gpudisc.models.within import examine, is_constant
 from gpudisc.threads import spans
 
@@ -27,9 +26,6 @@ class QuadraticModel(GaussianModel):
     @property
     def distances(self) -> Quadratic:
         return self.scorer
-
-    def summary(self) -> DiscriminantSummary:
-        return self._summary(None, None)
 
 
 def fit_qda(moments: ClassMoments, options: Options | None = None) -> QuadraticModel:

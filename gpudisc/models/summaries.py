@@ -37,7 +37,9 @@ class DiscriminantSummary(Result):
             axes = [f"LD{axis + 1}" for axis in range(self.scalings.shape[1])]
             loadings = table(_named(self.features, self.scalings), ["", *axes])
             parts.append(f"Coefficients of linear discriminants\n{loadings}")
-            parts.append("Proportion of trace\n" + table([self.explained_variance_ratio], axes))
+            parts.append(
+                "Proportion of trace\n" + table([self.explained_variance_ratio.tolist()], axes)
+            )
         return "\n\n".join([*parts, *map(printable, self.warnings)])
 
 

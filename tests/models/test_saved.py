@@ -94,6 +94,7 @@ def test_a_threshold_and_extras_are_kept(tmp_path, backend, classes, positive):
     flagged, p[:, positive] = p[:, positive] >= threshold, -1
     assert model.predict(X).tolist() == np.where(flagged, positive, p.argmax(axis=1)).tolist()
     assert model.model_.extras == extras
+    assert model.partial_fit(X, y).threshold_ == threshold
 
 
 def signed(document):

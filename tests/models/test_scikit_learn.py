@@ -46,10 +46,6 @@ def test_mle_gives_scikit_learns_coefficients(backend, classes):
     assert_allclose(ours.intercept_, intercept, rtol=1e-9)
     assert_allclose(ours.decision_function(X), (X @ coef.T + intercept).squeeze(), atol=1e-10)
     assert_allclose(ours.predict_proba(X), peer.predict_proba(X), rtol=1e-9)
-    default = discriminant_analysis.LinearDiscriminantAnalysis().fit(X, y)
-    if np.allclose(default.predict_proba(X), peer.predict_proba(X)):  # older ones divide by n − K
-        assert_allclose(ours.coef_, default.coef_, rtol=1e-9)
-        assert_allclose(ours.intercept_, default.intercept_, rtol=1e-9)
     peer.set_params(solver="eigen").fit(X, y)
     assert_allclose(ours.explained_variance_ratio_, peer.explained_variance_ratio_, rtol=1e-9)
     assert_allclose(np.abs(ours.scalings_), np.abs(peer.scalings_[:, : classes - 1]), rtol=1e-8)

@@ -1,7 +1,7 @@
 """LDA and QDA as scikit-learn estimators."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
@@ -33,6 +33,9 @@ class Unfinished:
     moments: ClassMoments
     declared: np.ndarray | None
     finish: Callable[[ClassMoments], GaussianModel]
+    positive: Any  # these three are carried on from a loaded model
+    threshold: float | None
+    extras: dict[str, Any]
 
     @property
     def schema(self) -> Schema:
@@ -51,9 +54,10 @@ class Unfinished:
                 "leave that class out of classes=."
             )
         try:
-            return self.finish(self.moments)
+            model = self.finish(self.moments)
         except InputError as error:
             raise NotReady(str(error)) from None
+        return replace(model, positive=self.positive, threshold=self.threshold, extras=self.extras)
 
 
 class Discriminant(Estimator):
@@ -98,9 +102,9 @@ class Discriminant(Estimator):
                 f"y has {listed(extra)}, but classes is {listed(declared.tolist())}. "
                 "List every class, or leave classes out."
             )
-        return self._adopt(
-            Unfinished(moments, declared, partial(type(self)._finish, options=options))
-        )
+        finish = partial(type(self)._finish, options=options)
+        carried = (before.positive, before.threshold, before.extras) if before else (None, None, {})
+        return self._adopt(Unfinished(moments, declared, finish, *carried))
 
     def _batch_moments(self, batch: Any, before: Any) -> ClassMoments | None:
         classes = len(batch.labels.classes) + (len(before.classes) if before else 0)
