@@ -1,0 +1,76 @@
+"""The look that the pictures share. It is set on each Axes, never in matplotlib's settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from gpudisc.errors import InputError
+from gpudisc.report.text import printable
+
+# Okabe and Ito's palette, which stays distinct under colour blindness, without its faint yellow.
+COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"
+MARKERS = "o", "^", "s", "D", "v", "P"
+DASHES = "-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2))
+GREY = "#7a7f87"  # for reference lines, and seen on light and dark alike
+SIZE = 5.6, 4.4  # inches
+MOST_ENTRIES = 12  # in a legend
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]
+
+
+def marker(place: int) -> str:
+    """With `colour`, it tells 42 classes apart."""
+    return MARKERS[place % len(MARKERS)]
+
+
+def dashes(place: int) -> Any:
+    """With `colour`, it tells 28 lines apart, and shows a line that lies under another."""
+    return DASHES[place % len(DASHES)]
+
+
+def literal(value: Any, most: int = 28) -> str:
+    """A user's name or label, shortened, in a form that matplotlib draws as it stands."""
+    text = printable(str(value))
+    if len(text) > most:
+        # Long names often differ only at the end.
+        text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+    # Dollars would start a formula, and a legend would hide a label that starts with "_".
+    return "\u200b" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def axes(ax: Axes | None, xlabel: str = "", ylabel: str = "", grid: bool = True) -> Axes:
+    """`ax`, or that of a new pyplot figure, labelled and in the shared look."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax is of type {type(ax).__name__}. Give one matplotlib Axes, or None.")
+    ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize="small")
+    if grid:
+        ax.grid(color=GREY, alpha=0.18, linewidth=0.6)
+    return ax
+
+
+def legend(ax: Axes, place: str = "upper right", handles: Sequence[Any] | None = None) -> None:
+    """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    if not handles:
+        return
+    title = f"first {MOST_ENTRIES} of {len(handles):,}" if len(handles) > MOST_ENTRIES else None
+    key = ax.legend(
+        handles=handles[:MOST_ENTRIES],
+        loc=place,
+        title=title,
+        fontsize="small" if len(handles) <= MOST_ENTRIES // 2 else "x-small",
+        title_fontsize="x-small",
+        edgecolor="none",
+        framealpha=0.85,
+    )
+    key.set_in_layout(False)
