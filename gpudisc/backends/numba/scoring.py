@@ -30,6 +30,7 @@ from gpudisc.backends.numba.vectors import (
     padded,
     place,
     pointer,
+    shuffle,
     store,
     strip_rows,
     total,
@@ -85,6 +86,12 @@ def _multiply(
     return [builder.load(running) for running in sums]
 
 
+@instruction(lambda first, _: Vector(first.dtype, 2 * first.lanes))
+def _interleave(builder: Any, first: Any, second: Any) -> Any:
+    lanes = first.type.count
+    return shuffle(builder, first, second, [i // 2 + i % 2 * lanes for i in range(2 * lanes)])
+
+
 @inlined
 def _centre(strip: Any, centre: Any, d: int, out: Any) -> None:
     lanes = strip_rows(out)
@@ -135,6 +142,13 @@ def _finish(scores: Any, classes: int, output: int) -> None:
     top, label = load(scores, 0, lanes), zeros(scores, lanes)
     if output == LOG_ODDS:
         store(scores, 0, load(scores, lanes, lanes) - top)
+        return
+    if output == PROBA and classes == 2:  # the commonest call, which needs only one exp
+        gap = load(scores, lanes, lanes) - top
+        odds = exp(if_less(gap, 0, gap, 0 - gap))
+        likelier = 1 / (1 + odds)
+        store(scores, 0, if_less(gap, 0, likelier, odds * likelier))
+        store(scores, lanes, if_less(gap, 0, odds * likelier, likelier))
         return
     for k in range(1, classes):
         score = load(scores, k * lanes, lanes)
@@ -205,6 +219,9 @@ def _score(
             _finish(values, m if factors else max(m, 2), output)
         if output == LABEL:
             _write(values, 1, rows, at(pointer(addresses[0], np.int32), first))
+        elif width == 2 and rows == lanes:
+            pairs = _interleave(load(values, 0, lanes), load(values, lanes, lanes))
+            store(pointer(addresses[0], real), first * 2, pairs)
         else:
             _write(values, width, rows, at(pointer(addresses[0], real), first * width))
     return True
