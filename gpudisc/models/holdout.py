@@ -2,23 +2,30 @@
 
 Taking row x out of its class c, of n rows, moves that class's mean and takes a·uu′ from the
 scatter, where u = x − mean and a = n / (n − 1). The Sherman–Morrison formula then gives every new
-distance from the old ones. Arrays here are (classes, rows), so that sums over classes vectorise.
+distance from the old ones. Arrays here are (classes, rows), so that arithmetic runs along rows.
 """
 
 from collections.abc import Callable
-from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
+from gpudisc.backends.scorers import Linear, Quadratic, Scorer
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, namespace
-from gpudisc.inputs.batches import Data
+from gpudisc.inputs.batches import Batch, Data
 from gpudisc.models.gaussian import GaussianModel
 from gpudisc.models.linear import LinearModel
 from gpudisc.models.options import Options
 from gpudisc.models.scoring import scorer_cells, scoring_function
 
-_NOTHING_LEFT = 1e-9  # of the variance along u, once the row is out
+Update: TypeAlias = Callable[[Array, Array, Array], Array]
+"""Changes the distances in place, given each row's class and that entry's flat index.
+
+Returns the share of the scatter along u that is left.
+"""
+
+_NOTHING_LEFT = 1e-9
 
 
 def check_options(options: Options) -> None:
@@ -38,86 +45,83 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
             f"leave_one_out needs {fewest:,} rows in each class, and there are fewer in "
             f"{listed(model.classes[small].tolist())}. Give more rows, or merge classes."
         )
-    scores = _linear(model, lost) if isinstance(model, LinearModel) else _quadratic(model, lost)
+    terms, update = (
+        _linear(model, lost) if isinstance(model, LinearModel) else _quadratic(model, lost)
+    )
     k, place = len(model.classes), {label: c for c, label in enumerate(model.classes.tolist())}
+    offsets = model.distances.offsets
+    softmax = Linear(np.zeros(k), -np.eye(k) / 2, offsets)  # of offsets − distances / 2
     result = namespace(data.features.matrix).empty((data.features.rows, k))
-    for slab, batch in data.batches():
-        design = batch.design.under(model.schema)
-        distances = scoring_function(design, model.distances, "raw", backend, np.dtype(float))
+
+    def fill(first: int, batch: Batch) -> None:
+        design, double = batch.design.under(model.schema), np.dtype(np.float64)
+        parts = [scoring_function(design, term, "raw", backend, double) for term in terms]
+        finish = scoring_function(design, softmax, "proba", backend, double)
         places = beside(np.array([place[label] for label in batch.labels.classes.tolist()]), result)
         codes = beside(batch.labels.codes, result)
-        design.fill(
-            result[slab],
-            partial(_posteriors, distances, scores, places, codes, slab.start),
-            4 * k,
-            scorer_cells(model.distances),
-        )
+
+        def posteriors(block: Array, rows: slice) -> Array:
+            xp = namespace(block)
+            table, own = xp.ascontiguousarray(parts[0](block).T), places.take(codes[rows])
+            for part in parts[1:]:
+                table += part(block).T
+            left = update(table, own, own * len(own) + xp.arange(len(own)))
+            if left.min() <= _NOTHING_LEFT:
+                raise InputError(
+                    f"Row {first + rows.start + int(left.argmin())} cannot be left out: without it "
+                    "the covariance is singular, as when it alone has some level or varies in some "
+                    "column. Drop that row or column, or merge rare levels."
+                )
+            return finish(table.T)
+
+        design.fill(result[first:], posteriors, 2 * k, scorer_cells(model.distances))
+
+    for slab, batch in data.batches():
+        fill(slab.start, batch)
     return result
 
 
-def _posteriors(
-    distances: Callable,
-    scores: Callable,
-    places: Array,
-    codes: Array,
-    first: int,
-    block: Array,
-    rows: slice,
-) -> Array:
-    xp = namespace(block)
-    old, own = xp.ascontiguousarray(distances(block).T), places.take(codes[rows])
-    at = own * len(own) + xp.arange(len(own))
-    new, left = scores(old, own, at)
-    if left.min() < _NOTHING_LEFT:
-        raise InputError(
-            f"Row {first + rows.start + int(left.argmin())} cannot be left out: without it the "
-            "covariance is singular, as when it alone has some level or varies in some "
-            "column. Drop that row or column, or merge rare levels."
-        )
-    new -= new.max(axis=0)
-    xp.exp(new, out=new)
-    new /= new.sum(axis=0)
-    return new.T
-
-
-def _linear(model: LinearModel, lost: int) -> Callable:
+def _linear(model: LinearModel, lost: int) -> tuple[list[Scorer], Update]:
+    """Scorers whose raw values add up to the distances, and the update of those."""
     divisor = model.counts.sum() - lost * len(model.counts)
     whitened = (model.means - model.scorer.centre) @ model.whitener.T
     between = np.array([((whitened - mean) ** 2).sum(axis=1) for mean in whitened])
-    tables = model.counts / (model.counts - 1), between, np.log(model.priors)
+    tables = model.counts / (model.counts - 1), between
+    # |z − m|² = |z|² − 2 z·m + |m|² whitens each row once, and not once for each class.
+    terms: list[Scorer] = [
+        Linear(model.scorer.centre, -2 * whitened @ model.whitener, (whitened**2).sum(axis=1)),
+        Quadratic(model.scorer.centre[None], model.distances.factors, np.zeros(1)),
+    ]
 
-    def scores(old: Array, own: Array, at: Array) -> tuple[Array, Array]:
-        ratio, apart, log_priors = (beside(table, old) for table in tables)
-        a, near = ratio.take(own), old.take(at)
-        left = 1 - a * near / divisor
-        gain = a / left.clip(_NOTHING_LEFT / 2)
-        new = old + near
-        new -= apart.take(own, axis=1)  # twice the whitened product of u and x − mean[k]
-        new *= new
-        new *= gain / (4 * divisor)
-        new += old
-        new.ravel()[at] = a * near * gain
-        new *= -0.5 * (divisor - 1) / divisor
-        new += log_priors[:, None]
-        return new, left
+    def update(distances: Array, own: Array, at: Array) -> Array:
+        ratio, apart = (beside(table, distances) for table in tables)
+        a, near = ratio.take(own), distances.take(at)
+        stretched = a * near
+        left = (1 - stretched * (1 / divisor)).clip(_NOTHING_LEFT)
+        gain = a / left
+        rise = distances + near
+        rise -= apart.take(own, axis=1)  # twice the whitened product of u and x − mean[k]
+        rise *= rise
+        rise *= gain * (0.25 / divisor)
+        distances += rise
+        distances.ravel()[at] = stretched * gain
+        distances *= (divisor - 1) / divisor
+        return left
 
-    return scores
+    return terms, update
 
 
-def _quadratic(model: GaussianModel, lost: int) -> Callable:
+def _quadratic(model: GaussianModel, lost: int) -> tuple[list[Scorer], Update]:
     divisor, a = model.counts - lost, model.counts / (model.counts - 1)
-    shrunk, offsets = (divisor - 1) / divisor, model.scorer.offsets
-    tables = a / divisor, a * a * shrunk, offsets + model.schema.width * np.log(shrunk) / 2, offsets
+    shrunk = (divisor - 1) / divisor
+    tables = a / divisor, a * a * shrunk, model.schema.width * np.log(shrunk)
 
-    def scores(old: Array, own: Array, at: Array) -> tuple[Array, Array]:
-        taken, stretch, level, others = (beside(table, old) for table in tables)
-        near = old.take(at)
-        left = 1 - taken.take(own) * near
-        safe = left.clip(_NOTHING_LEFT / 2)
-        new = others[:, None] - old / 2
-        new.ravel()[at] = (
-            level.take(own) - (namespace(old).log(safe) + stretch.take(own) * near / safe) / 2
-        )
-        return new, left
+    def update(distances: Array, own: Array, at: Array) -> Array:
+        taken, stretch, rescaled = (beside(table, distances).take(own) for table in tables)
+        near = distances.take(at)
+        left = (1 - taken * near).clip(_NOTHING_LEFT)
+        determinant = namespace(left).log(left) - rescaled  # the change in its logarithm
+        distances.ravel()[at] = stretch * near / left + determinant
+        return left
 
-    return scores
+    return [model.distances], update
