@@ -1,7 +1,53 @@
-"""The CUDA backend."""
+"""The CUDA backend: the kernels in `kernels/`, compiled and launched through CuPy."""
 
-from gpudisc.backends.protocol import Backend
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
+from gpudisc.backends.cupy.device import CupyDevice, Device
+from gpudisc.backends.resampling import Plan, Reductions, Request
 
 
-def backend() -> Backend:
-    raise ImportError("the CUDA kernels are not written yet")
+def _primitive(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that runs `function` on the card that holds its first argument."""
+
+    def method(self: "CudaBackend", data: Any, *args: Any, **options: Any) -> Any:
+        with self.gpu.working_on(data.keys[0] if hasattr(data, "keys") else data):
+            return function(self.gpu, data, *args, **options)
+
+    return method
+
+
+class CudaBackend:
+    """The primitives on a `Device`."""
+
+    moments = _primitive(gram.moments)
+    score = _primitive(scoring.score)
+    logistic = _primitive(gram.logistic)
+    rank = _primitive(ranking.rank)
+    placement_sums = _primitive(ranking.placement_sums)
+    placements = _primitive(ranking.placements)
+    table = _primitive(ranking.table)
+    close_pairs = _primitive(pairs.close_pairs)
+
+    def __init__(self, gpu: Device) -> None:
+        self.gpu = gpu
+
+    def resample(
+        self, plan: Plan, request: Request, seed: int, replicates: range
+    ) -> Iterator[Reductions]:
+        batches = bootstrap.resample(self.gpu, plan, request, seed, replicates)
+        while True:
+            with self.gpu.working_on(plan.walks[0][0].ends):  # not held while the caller runs
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
+
+    def describe(self) -> str:
+        """The card, in a line."""
+        return self.gpu.describe()
+
+
+def backend() -> CudaBackend:
+    return CudaBackend(CupyDevice())

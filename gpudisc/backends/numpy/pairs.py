@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.threads import spans
 
 GROUP_CELLS = 2**16  # projections made and sorted in one call, so that short rows share its cost
@@ -26,7 +26,7 @@ def _window_sums(x: np.ndarray, z: np.ndarray, width: float) -> np.ndarray:
     """The count and the hinge for each row of `x` against the same row of `z`, both sorted."""
     left, right = x - width, x + width
     low, middle, high = _places(z, left, "left"), _places(z, x, "left"), _places(z, right, "right")
-    prefix = _prefix_sums(z).ravel()
+    prefix = prefix_sums(z).ravel()
     at_middle = prefix[middle]
     under = at_middle - prefix[low] - (middle - low) * left
     over = (high - middle) * right - (prefix[high] - at_middle)
@@ -39,9 +39,10 @@ def _places(z: np.ndarray, keys: np.ndarray, side: str) -> np.ndarray:
     return places + (z.shape[1] + 1) * np.arange(len(z))[:, None]
 
 
-def _prefix_sums(z: np.ndarray) -> np.ndarray:
+def prefix_sums(z: Array) -> Array:
     """Sums that grow outward from zero, so that a far outlier spoils none but its own."""
-    prefix = np.zeros((len(z), z.shape[1] + 1))
-    prefix[:, 1:] = np.maximum(z, 0).cumsum(axis=1)
-    prefix[:, :-1] -= np.minimum(z, 0)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    xp = namespace(z)
+    prefix = xp.zeros((len(z), z.shape[1] + 1))
+    prefix[:, 1:] = xp.maximum(z, 0).cumsum(axis=1)
+    prefix[:, :-1] -= xp.minimum(z, 0)[:, ::-1].cumsum(axis=1)[:, ::-1]
     return prefix

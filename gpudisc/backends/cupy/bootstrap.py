@@ -1,0 +1,145 @@
+"""Resampling, by `kernels/draw.cu` and `kernels/walk.cu`.
+
+A batch of replicates is drawn into a table of byte counts, which each ordering then walks. The
+host draws the next batch's block totals while the card works.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.cupy.device import Device
+from gpudisc.backends.cupy.transfer import upload
+from gpudisc.backends.draws import BLOCK_TILES, NODES, TILE, Sampling
+from gpudisc.backends.numpy import bootstrap as on_host
+from gpudisc.backends.resampling import Plan, Reductions, Request, Side
+from gpudisc.inputs.arrays import Array
+from gpudisc.threads import spans
+
+GROUP = 16  # replicates that `draw` makes together
+SEGMENT = 1024
+PLANES = 10
+THREADS = 128
+WARP_REPLICATES = 128  # fill a warp of `tally`
+BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
+MOST_REPLICATES = 2**13  # in a batch
+BATCHES_PER_FETCH = 32
+
+
+def resample(
+    gpu: Device, plan: Plan, request: Request, seed: int, replicates: range
+) -> Iterator[Reductions]:
+    if plan.sampling.groups is not None:  # the host's multinomial is then all of the work
+        yield from on_host.resample(plan, request, seed, replicates)
+        return
+    units = _Units(gpu, plan.sampling)
+    walks = [_Walk(gpu, *sides, request) for sides in plan.walks]
+    size = _batch_size(gpu, plan.sampling.units, walks[0].segments, request)
+    for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
+        numbers = replicates[stretch]
+        started = []
+        for batch in spans(len(numbers), size):
+            counts = units.counts(seed, numbers[batch])
+            started.append((batch, [walk.reduce(counts) for walk in walks]))
+            del counts  # so that the next batch takes the same memory
+        result = Reductions.zeros(len(numbers), len(walks), request)
+        for batch, reduced in started:
+            for walk, fields in enumerate(reduced):
+                for name, values in fields.items():
+                    target = getattr(result, name)[batch, walk]
+                    target[...] = gpu.fetch(values[: len(target)])
+        yield result
+
+
+def _batch_size(gpu: Device, units: int, segments: int, request: Request) -> int:
+    wanted = BATCH_DRAWS // max(units, segments * SEGMENT) // WARP_REPLICATES * WARP_REPLICATES
+    each = units + 8 * (PLANES + 5) * segments + 48 * len(request.probes) * BATCHES_PER_FETCH
+    room = gpu.free_bytes() // 2 // each // GROUP * GROUP
+    return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
+
+
+class _Units:
+    """The tiles of a `Sampling`."""
+
+    def __init__(self, gpu: Device, sampling: Sampling) -> None:
+        self.gpu, self.sampling = gpu, sampling
+        tiles = -(-sampling.sizes // TILE)
+        first_tile = np.append(0, tiles.cumsum())
+        block = np.repeat(np.arange(len(tiles)), tiles)
+        within = np.arange(len(block)) - first_tile[block]
+        starts = np.append(sampling.starts[block] + TILE * within, sampling.units)
+        nodes = block * NODES + tiles[block] + within
+        self.first_tile, self.starts, self.nodes = (
+            upload(gpu, values.astype(np.int32)) for values in (first_tile, starts, nodes)
+        )
+
+    def counts(self, seed: int, replicates: range) -> Array:
+        """(units, replicates) bytes, with the replicates run on to a whole number of groups."""
+        gpu, tiles, blocks = self.gpu, len(self.nodes), len(self.sampling.sizes)
+        size = len(replicates) + -len(replicates) % GROUP
+        draws = self.sampling.draw(seed, range(replicates.start, replicates.start + size))
+        keys, totals = upload(gpu, draws.keys), upload(gpu, draws.totals)
+        in_tiles = gpu.xp.empty((tiles, size), np.int32)
+        given = keys, totals, self.first_tile, blocks, size
+        gpu.launch("halve", (size, blocks), BLOCK_TILES, *given, in_tiles)
+        counts = gpu.xp.empty((self.sampling.units, size), np.uint8)
+        given = keys, in_tiles, self.starts, self.nodes, size
+        gpu.launch("draw", tiles * size // GROUP, 32 * GROUP, *given, counts, shared=GROUP * TILE)
+        return counts
+
+
+class _Walk:
+    """One ordering as a list of entries, cut into segments."""
+
+    def __init__(self, gpu: Device, negative: Side, positive: Side, request: Request) -> None:
+        self.gpu, self.request, xp = gpu, request, gpu.xp
+        self.probes = upload(gpu, np.asarray(request.probes, np.float64))
+        self.segments = -(-(len(negative.units) + len(positive.units)) // SEGMENT)
+        self.entries = xp.zeros(self.segments * SEGMENT, np.uint64)
+        self.weights = None if negative.weights is None else xp.zeros(len(self.entries))
+        ends = upload(gpu, negative.ends), upload(gpu, positive.ends)
+        for own, side in enumerate([negative, positive]):
+            rows, units = len(side.units), side.units
+            which = (None, units.start) if isinstance(units, range) else (upload(gpu, units), 0)
+            given = *which, upload(gpu, side.weights), rows, ends[own], ends[1 - own], len(ends[0])
+            grid = -(-rows // THREADS)
+            gpu.launch("list_entries", grid, THREADS, *given, own, self.entries, self.weights)
+        places = ends[0] + ends[1]  # of the vertices, in entries
+        self.vertices = xp.searchsorted(places, xp.arange(self.segments + 1) * SEGMENT, "right")
+        before = self.vertices[:-1]
+        holder = (places[xp.maximum(before, 1) - 1] - 1) // SEGMENT
+        self.previous = xp.where(before > 0, holder, -1).astype(np.int32)
+
+    def reduce(self, counts: Array) -> dict[str, Array]:
+        """Start the work for the fields of `Reductions`, each with the replicates first."""
+        gpu, xp, request = self.gpu, self.gpu.xp, self.request
+        size, segments, weighted = counts.shape[1], self.segments, self.weights is not None
+        state, totals = xp.empty((PLANES, segments, size)), xp.empty((size, 3))
+        given = self.entries, self.weights, segments, counts, size, state
+        tally = "tally<double,double>" if weighted else "tally<u32,u64>"
+        gpu.launch(tally, -(-segments * size // 4 // THREADS), THREADS, *given)
+        threads = min(512, 32 * -(-segments // 128))
+        known = self.previous, self.vertices, totals
+        gpu.launch("stitch", size, threads, segments, size, state, *known)
+
+        def trace(name: str, shape: tuple[int, ...], *args: Any) -> Array:
+            kernel, result = f"trace_{name}<{str(weighted).lower()}>", xp.empty(shape)
+            gpu.launch(
+                kernel, -(-segments * size // THREADS), THREADS, *given, *known, *args, result
+            )
+            return result
+
+        fields = {"totals": totals[:, :2], "area": totals[:, 2]}
+        if request.precision:
+            fields["precision"] = trace("precision", (segments, size)).sum(axis=0)
+        if request.objectives:
+            found = []
+            for a, b in request.objectives:
+                best = trace("best", (4, segments, size), a, b, request.rates)
+                found.append(best[1:, best[0].argmax(axis=0), xp.arange(size)].T)
+            fields["best"] = xp.stack(found, axis=1)
+        if probes := len(self.probes):
+            axis = ("fp", "tp", "vertex").index(request.axis)
+            fields["probes"] = trace("probes", (size, probes, 2, 3), self.probes, probes, axis)
+        return fields

@@ -1,0 +1,183 @@
+"""The card: its memory, its copies and its launches. Nothing else in the backend calls CuPy."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.cupy import sources
+from gpudisc.errors import BackendError
+from gpudisc.inputs.arrays import Array
+
+
+class Device(ABC):
+    """Where kernels run. The tests put an emulator here, under the same host code."""
+
+    xp: Any  # the array module, through which all device memory is taken
+
+    def launch(
+        self, kernel: str, grid: int | tuple[int, int], threads: int, *args: Any, shared: int = 0
+    ) -> None:
+        """Start a kernel, once its arguments are checked against its declaration.
+
+        CuPy checks nothing. Only the parameter named `x` may be strided; None is a null pointer.
+        """
+        checked: list[Any] = []
+        for parameter, value in zip(sources.parameters(kernel), args, strict=True):
+            if not parameter.pointer:
+                checked.append(parameter.dtype.type(value))
+            elif value is None:
+                checked.append(np.uint64(0))
+            elif (
+                isinstance(value, self.xp.ndarray)
+                and value.dtype == parameter.dtype
+                and (value.flags.c_contiguous or parameter.name == "x")
+            ):
+                checked.append(value)
+            else:
+                raise TypeError(f"{kernel} needs a contiguous {parameter} on the device")
+        shape = grid if isinstance(grid, tuple) else (grid, 1)
+        if min(shape) > 0:  # CuPy would run an empty grid as one block
+            self._run(kernel, shape, threads, checked, shared)
+
+    @abstractmethod
+    def _run(
+        self, kernel: str, grid: tuple[int, int], threads: int, args: list[Any], shared: int
+    ) -> None: ...
+
+    @abstractmethod
+    def resident_blocks(self, kernel: str, threads: int, shared: int = 0) -> int:
+        """The thread blocks of that kernel that the card runs at once."""
+
+    @abstractmethod
+    def shared_limit(self) -> int:
+        """The most bytes of shared memory that a block can have."""
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """The device memory that could be taken now."""
+
+    @abstractmethod
+    def holds(self, array: Array) -> bool:
+        """Whether `array` is in device memory."""
+
+    @abstractmethod
+    def fetch(self, array: Array) -> np.ndarray:
+        """A device array on the host, once the work that makes it is done."""
+
+    @abstractmethod
+    def pinned(self, size: int) -> np.ndarray:
+        """Bytes of page-locked host memory."""
+
+    @abstractmethod
+    def start_copy(self, target: Array, source: Array) -> Callable[[], None]:
+        """Queue a copy between pinned and device memory; the result waits until it is done."""
+
+    @abstractmethod
+    def working_on(self, data: Array) -> AbstractContextManager[None]:
+        """Make current the card that holds `data`, and explain running out of its memory."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+
+class CupyDevice(Device):
+    def __init__(self) -> None:
+        try:
+            import cupy
+        except ImportError as error:
+            raise BackendError(
+                'The backend "cupy" needs CuPy, which could not be imported. Install gpudisc\'s '
+                '"cuda12" or "cuda13" extra, whichever matches the NVIDIA driver.'
+            ) from error
+        try:
+            cupy.cuda.runtime.getDeviceCount()
+        except RuntimeError as error:
+            raise BackendError(
+                f'The backend "cupy" found no usable GPU ({error}). Install or update the NVIDIA '
+                'driver, or use "auto".'
+            ) from error
+        self.xp = cupy
+        self._process = os.getpid()
+        self._kernels: dict[tuple[int, str], Any] = {}
+        self._cards: dict[int, dict[str, Any]] = {}
+
+    def _card(self) -> dict[str, Any]:
+        number = self.xp.cuda.runtime.getDevice()
+        if number not in self._cards:
+            self._cards[number] = self.xp.cuda.runtime.getDeviceProperties(number)
+        return self._cards[number]
+
+    def _kernel(self, name: str) -> Any:
+        """One instance, compiled alone so that a call waits only for what it uses."""
+        key = self.xp.cuda.runtime.getDevice(), name
+        if key not in self._kernels:
+            code = sources.source(sources.instances()[name])
+            module = self.xp.RawModule(code=code, options=sources.OPTIONS, name_expressions=[name])
+            kernel = module.get_function(name)
+            kernel.max_dynamic_shared_size_bytes = self.shared_limit() - kernel.shared_size_bytes
+            self._kernels[key] = kernel
+        return self._kernels[key]
+
+    def _run(
+        self, kernel: str, grid: tuple[int, int], threads: int, args: list[Any], shared: int
+    ) -> None:
+        self._kernel(kernel)(grid, (threads,), tuple(args), shared_mem=shared)
+
+    def resident_blocks(self, kernel: str, threads: int, shared: int = 0) -> int:
+        occupancy = self.xp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
+        each = occupancy(self._kernel(kernel).kernel.ptr, threads, shared)
+        return each * self._card()["multiProcessorCount"]
+
+    def shared_limit(self) -> int:
+        return self._card()["sharedMemPerBlockOptin"]
+
+    def free_bytes(self) -> int:
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    def holds(self, array: Array) -> bool:
+        return isinstance(array, self.xp.ndarray)
+
+    def fetch(self, array: Array) -> np.ndarray:
+        return array.get()
+
+    def pinned(self, size: int) -> np.ndarray:
+        return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
+
+    def start_copy(self, target: Array, source: Array) -> Callable[[], None]:
+        stream = self.xp.cuda.get_current_stream()
+        if self.holds(target):
+            target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
+        else:
+            source.data.copy_to_host_async(target.ctypes.data, source.nbytes, stream)
+        done = self.xp.cuda.Event(disable_timing=True)
+        done.record(stream)
+        return done.synchronize
+
+    @contextmanager
+    def working_on(self, data: Array) -> Iterator[None]:
+        if os.getpid() != self._process:
+            raise BackendError(
+                "CUDA cannot be used in a process forked from one that has used it. Start "
+                'processes with the "spawn" method, or use backend="numba" in them.'
+            )
+        try:
+            with data.device if self.holds(data) else self.xp.cuda.Device():
+                yield
+        except self.xp.cuda.memory.OutOfMemoryError as error:
+            raise BackendError(
+                f"The GPU has too little free memory for this call. {error} "
+                'Free some, or use backend="numba".'
+            ) from None
+
+    def describe(self) -> str:
+        card = self._card()
+        return (
+            f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB, compute "
+            f"capability {card['major']}.{card['minor']}, CuPy {self.xp.__version__}"
+        )

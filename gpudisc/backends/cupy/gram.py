@@ -1,0 +1,168 @@
+"""Class moments and the logistic pass, by `kernels/gram.cu`, or by cuBLAS for wide data."""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import add
+from typing import TypeVar
+
+import numpy as np
+
+from gpudisc.backends.cupy.device import Device
+from gpudisc.backends.cupy.sources import c_type
+from gpudisc.backends.cupy.tiling import Tiling, blocks_for
+from gpudisc.backends.cupy.transfer import chunks, upload
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.scorers import Linear
+from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.inputs.arrays import Array
+from gpudisc.threads import spans
+
+WARPS = 8
+BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for more than one block
+WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
+
+Sums = TypeVar("Sums", Moments, LogisticSums)
+
+
+def _tiling(gpu: Device, name: str, block: Array, row_bytes: int) -> Tiling | None:
+    d = block.shape[1]
+    if blocks_for(d) is None:
+        return None
+    kernel = f"{name}<{c_type(block.dtype)},{blocks_for(d)}>"
+    sizes = {"pitch": d | 1, "row_bytes": row_bytes, "fixed_bytes": 16 * d}
+    return Tiling.fitting(gpu, kernel, 32 * WARPS, block, **sizes, budget=BUDGET, least_rows=32)
+
+
+def _record_size(d: int) -> int:
+    blocks = blocks_for(d) or 0
+    return 32 * blocks * (blocks + 1) + 16 * blocks + 3
+
+
+def _unpack(records: np.ndarray, d: int) -> tuple[np.ndarray, ...]:
+    """The kernels' records, one to a row, as a matrix, two vectors and three numbers."""
+    side = 8 * (blocks_for(d) or 0)
+    high, low = np.maximum.outer(range(d), range(d)), np.minimum.outer(range(d), range(d))
+    cells = 64 * (high // 8 * (high // 8 + 1) // 2 + low // 8) + 8 * (high % 8) + low % 8
+    vectors = records[:, -3 - 2 * side : -3].reshape(-1, 2, side)[:, :, :d]
+    return records[:, cells], vectors[:, 0], vectors[:, 1], *records[:, -3:].T
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _total(started: Iterator[Callable[[], Sums]]) -> Sums:
+    """The sum of the chunks' results, fetched many at a time so that the link stays busy."""
+
+    def fetched() -> Iterator[Sums]:
+        waiting = []
+        for fetch in started:
+            waiting.append(fetch)
+            if len(waiting) == 32:
+                yield from (waiting.pop(0)() for _ in range(32))
+        yield from (fetch() for fetch in waiting)
+
+    result = reduce(add, fetched())
+    if not result.is_finite():
+        raise NotFinite
+    return result
+
+
+def moments(
+    gpu: Device, block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
+) -> Moments:
+    team = WARPS >> min(n_classes - 1, WARPS - 1).bit_length()
+    tiling = _tiling(gpu, "moments", block, 2 + 16 * (weights is not None) + 2 * WARPS // team)
+
+    def start(x: Array, y: Array, w: Array | None) -> Callable[[], Moments]:
+        if tiling is None or n_classes > 256:
+            result = _wide_moments(gpu, x, y, w, n_classes, pooled)
+            return lambda: result
+        xp, d = gpu.xp, x.shape[1]
+        y, first = y.astype(np.uint8, copy=False), xp.full(n_classes, len(x), np.uint64)
+        scouts = min(gpu.resident_blocks("first_rows", 256) // 2 + 1, -(-len(x) // 2048))
+        gpu.launch("first_rows", (scouts, n_classes), 256, y, w, len(x), first)
+        passes = -(-n_classes * team // WARPS)
+        grid = tiling.grid(gpu, x, passes)
+        records = xp.empty((n_classes, grid * team, _record_size(d)))
+        tiling.launch(gpu, (grid, passes), x, y, w, first, n_classes, team, records)
+        summed = records.sum(axis=1)
+
+        def fetch() -> Moments:
+            products, total, shift, weight, count, _ = _unpack(gpu.fetch(summed), d)
+            products = products.sum(axis=0, keepdims=True) if pooled else products
+            return Moments.about(shift, count.astype(np.int64), weight, total, products)
+
+        return fetch
+
+    return _total(start(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _wide_moments(
+    gpu: Device, x: Array, codes: Array, w: Array | None, n_classes: int, pooled: bool
+) -> Moments:
+    xp, d = gpu.xp, x.shape[1]
+    count, weight = np.zeros(n_classes, np.int64), xp.zeros(n_classes)
+    shift, total = xp.zeros((n_classes, d)), xp.zeros((n_classes, d))
+    products = xp.zeros((1 if pooled else n_classes, d, d))
+    # Each class's rows lie together, with those of positive weight first.
+    keys = codes.astype(np.int32) * 2 + (0 if w is None else w == 0)
+    order = xp.argsort(keys)
+    edges = gpu.fetch(xp.searchsorted(keys[order], xp.arange(2 * n_classes + 1, dtype=keys.dtype)))
+    for k in np.flatnonzero(edges[2::2] > edges[:-1:2]).tolist():
+        members = order[edges[2 * k] : edges[2 * k + 2]]
+        count[k], shift[k] = edges[2 * k + 1] - edges[2 * k], x[members[:1]][0]
+        for part in spans(len(members), max(1, WIDE_CELLS // d)):
+            z = x[members[part]].astype(np.float64, copy=False)
+            z -= shift[k]
+            mass = xp.ones(len(z)) if w is None else w[members[part]]
+            weight[k] += mass.sum()
+            total[k] += mass @ z
+            products[0 if pooled else k] += z.T @ (z if w is None else z * mass[:, None])
+    products = (products + products.transpose(0, 2, 1)) / 2
+    return Moments.about(gpu.fetch(shift), count, *map(gpu.fetch, (weight, total, products)))
+
+
+def logistic(
+    gpu: Device, block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
+) -> LogisticSums:
+    tiling = _tiling(gpu, "logistic", block, 18 + 16 * (weights is not None))
+    vectors = upload(gpu, np.stack([model.centre, model.weights[0]]))
+
+    def start(x: Array, y: Array, w: Array | None) -> Callable[[], LogisticSums]:
+        if tiling is None:
+            result = _wide_logistic(gpu, x, y, w, vectors, float(model.offsets[0]), sandwich)
+            return lambda: result
+        grid, d = tiling.grid(gpu, x), x.shape[1]
+        records = gpu.xp.empty((1, grid * WARPS, _record_size(d)))
+        y = y.astype(np.uint8, copy=False)
+        tiling.launch(gpu, grid, x, y, w, vectors, model.offsets[0], sandwich, records)
+        summed = records.sum(axis=1)
+
+        def fetch() -> LogisticSums:
+            fields = (field[0] for field in _unpack(gpu.fetch(summed), d))
+            inner, edge, gradient, corner, residual, loss = fields
+            hessian = np.block([[corner, edge], [edge[:, None], inner]])
+            return LogisticSums(float(loss), np.append(residual, gradient), hessian)
+
+        return fetch
+
+    return _total(start(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _wide_logistic(
+    gpu: Device, x: Array, y: Array, w: Array | None, vectors: Array, offset: float, sandwich: bool
+) -> LogisticSums:
+    xp, parts = gpu.xp, []
+    for rows in spans(len(x), max(1, WIDE_CELLS // x.shape[1])):
+        z = xp.ones((rows.stop - rows.start, x.shape[1] + 1))
+        xp.subtract(x[rows], vectors[0], out=z[:, 1:])
+        sign = 1.0 - 2.0 * y[rows]
+        against = sign * (z[:, 1:] @ vectors[1] + offset)
+        small = xp.exp(-xp.abs(against))
+        weight = 1.0 if w is None else w[rows]
+        loss = weight * (xp.maximum(against, 0) + xp.log1p(small))
+        residual = weight * sign * xp.where(against > 0, 1, small) / (1 + small)
+        gradient = residual @ z
+        z *= (residual if sandwich else xp.sqrt(weight * small) / (1 + small))[:, None]
+        parts.append(LogisticSums(float(loss.sum()), gpu.fetch(gradient), gpu.fetch(z.T @ z)))
+    return reduce(add, parts)

@@ -1,0 +1,129 @@
+"""Scoring, by `kernels/score.cu`; cuBLAS does the products for models too large for it."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+import numpy as np
+
+from gpudisc.backends.cupy.device import Device
+from gpudisc.backends.cupy.sources import c_type
+from gpudisc.backends.cupy.tiling import Tiling, blocks_for
+from gpudisc.backends.cupy.transfer import chunks, download, upload
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.scorers import Linear, Output, Quadratic, Scorer, result_layout
+from gpudisc.inputs.arrays import Array
+from gpudisc.threads import spans
+
+THREADS = 128
+BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for three blocks on Hopper
+WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
+
+# Scores a block into an array, given the kernels' last arguments for a slice of its rows.
+Runner = Callable[[Array, Callable[[slice], tuple[Any, ...]]], None]
+
+
+def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
+    xp = gpu.xp
+    run = _fused(gpu, block, scorer, dtype) or _wide(gpu, scorer, dtype)
+    offsets, not_finite = upload(gpu, scorer.offsets.astype(dtype)), xp.zeros(1, np.int32)
+    kind = get_args(Output).index(output)
+
+    def scored(x: Array) -> Array:
+        part = xp.empty(*result_layout(len(x), scorer, output, dtype))
+
+        def last_arguments(rows: slice) -> tuple[Any, ...]:
+            targets = (None, part[rows]) if output == "label" else (part[rows], None)
+            return len(offsets), offsets, kind, *targets, not_finite
+
+        run(x, last_arguments)
+        return part
+
+    if gpu.holds(block):
+        result = scored(block)
+    else:
+        result = np.empty(*result_layout(len(block), scorer, output, dtype))
+        download(gpu, ((rows, scored(x)) for rows, x in chunks(gpu, block)), result)
+    if gpu.fetch(not_finite)[0]:
+        raise NotFinite
+    return result
+
+
+def _values_pitch(scorer: Scorer) -> int:
+    return max(len(scorer.offsets), 2) | 1
+
+
+def _packed(matrix: np.ndarray, size: int) -> np.ndarray:
+    """(…, m, d) as (…, ⌈m / size⌉, d, size): each column's next `size` rows lie together."""
+    *outer, m, d = matrix.shape
+    padded = np.zeros((*outer, m + -m % size, d))
+    padded[..., :m, :] = matrix
+    return padded.reshape(*outer, -1, size, d).swapaxes(-1, -2)
+
+
+def _operands(factors: np.ndarray, blocks: int) -> np.ndarray:
+    """The 8 × 4 pieces of each lower triangle, in the order in which `quadratic` uses them."""
+    count, d, _ = factors.shape
+    padded = np.zeros((count, 8 * blocks, 8 * blocks))
+    padded[:, :d, :d] = factors
+    pieces = padded.reshape(count, blocks, 8, 2 * blocks, 4).transpose(0, 3, 1, 2, 4)
+    return pieces[:, np.arange(blocks) >= np.arange(2 * blocks)[:, None] // 2]
+
+
+def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner | None:
+    d, m = block.shape[1], len(scorer.offsets)
+    types = f"{c_type(block.dtype)},{c_type(dtype)}"
+    pitch, fixed, least, blocks = d | 1, 0, 32, blocks_for(d)
+    if isinstance(scorer, Linear):
+        size = 1 if m == 1 else 4 if m <= 4 else 8
+        kernel, matrix = f"linear<{types},{size}>", _packed(scorer.weights, size)
+        fixed = 8 * d + matrix.size * dtype.itemsize
+    elif blocks is None:
+        return None
+    elif dtype == np.float64:
+        kernel, matrix = f"quadratic<{types},{blocks}>", _operands(scorer.factors, blocks)
+        # Four columns of each of eight rows then fall in different banks; slices are of 16 rows.
+        pitch, least = d + (4 - d) % 8, 64
+    else:
+        kernel, matrix = f"quadratic_single<{types}>", _packed(scorer.factors, 8)
+        fixed = d * THREADS * dtype.itemsize
+    sizes = {"pitch": pitch, "row_bytes": _values_pitch(scorer) * dtype.itemsize}
+    tiling = Tiling.fitting(
+        gpu, kernel, THREADS, block, **sizes, fixed_bytes=fixed, budget=BUDGET, least_rows=least
+    )
+    if tiling is None:
+        return None
+    coefficients = upload(gpu, matrix.astype(dtype))
+    model = (
+        (upload(gpu, scorer.centre), coefficients)
+        if isinstance(scorer, Linear)
+        else (upload(gpu, scorer.centres), coefficients, len(scorer.factors))
+    )
+    return lambda x, last: tiling.launch(gpu, tiling.grid(gpu, x), x, *model, *last(slice(None)))
+
+
+def _wide(gpu: Device, scorer: Scorer, dtype: np.dtype) -> Runner:
+    xp, m, pitch = gpu.xp, len(scorer.offsets), _values_pitch(scorer)
+    if isinstance(scorer, Quadratic):
+        centres, matrices = scorer.centres, scorer.factors
+    else:
+        centres, matrices = scorer.centre[None], scorer.weights[None]
+    centres, matrices = upload(gpu, centres), upload(gpu, matrices.astype(dtype, copy=False))
+    distances = isinstance(scorer, Quadratic)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def run(x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
+        for rows in spans(len(x), max(1, WIDE_CELLS // max(x.shape[1], pitch))):
+            count = rows.stop - rows.start
+            values = xp.empty((count, pitch), dtype)
+            for k in range(len(centres)):
+                z = (x[rows] - centres[k]).astype(dtype, copy=False)
+                if distances:
+                    whitened = matrices[k % len(matrices)] @ z.T
+                    whitened *= whitened
+                    values[:, k] = xp.ones(len(whitened), dtype) @ whitened
+                else:
+                    values[:, :m] = z @ matrices[0].T
+            kernel, grid = f"finish<{c_type(dtype)}>", -(-count // THREADS)
+            gpu.launch(kernel, grid, THREADS, values, count, distances, *last(rows))
+
+    return run

@@ -1,0 +1,292 @@
+// Walks an ordering with the counts of many replicates, and reduces each replicate's curve.
+//
+// The ordering is a list of entries, one for each row from the highest rank down, in which a
+// flag marks the end of each tie: a vertex. It is cut into equal segments, wherever ties fall.
+// Neighbouring threads take the same segment for different replicates, so they read neighbouring
+// counts and branch alike.
+//
+//   tally   sums each segment as if it started at the origin
+//   stitch  turns those sums into the state in which each segment starts, and the whole area
+//   trace   walks on from that state, for what needs TP and FP themselves
+//
+// Areas are kept doubled, Σ ΔFP × (TP + TP at the vertex before), which makes them whole numbers.
+#include "common.cuh"
+
+constexpr int SEGMENT = 1024;  // long enough that the segments' sums are small beside the counts
+constexpr int AHEAD = 16;      // counts loaded before the first is used
+constexpr u32 POSITIVE = 1, NEGATIVE = 2, VERTEX = 4;  // padding is none of these
+
+struct __align__(8) Entry {
+    u32 unit, flags;
+};
+
+// The planes of `state`, each (segments, replicates). After tally they hold a segment's own sums;
+// after stitch the START planes hold those of all earlier segments.
+// HEAD is a segment's first vertex and VERTEX its last; both are zero if it has none.
+enum { FP, TP, AREA, HEAD_FP, HEAD_TP, VERTEX_FP, VERTEX_TP, START_FP, START_TP, START_AREA };
+
+// Puts one class's rows into the list of entries.
+__global__ void list_entries(const int* units,       // (rows), or null if they are consecutive
+                             int first_unit,
+                             const double* weights,  // (rows), or null
+                             i64 rows,
+                             const i64* ends,        // (scores): this class's rows so far
+                             const i64* other_ends,  // (scores): the other's
+                             i64 scores, int positive,
+                             u64* entries,           // (segments × SEGMENT), zeroed
+                             double* entry_weights) {
+    const i64 row = grid_thread();
+    if (row >= rows) return;
+    const i64 g = first_failing(0, scores, [&](i64 i) { return ends[i] <= row; });
+    const i64 place = row + (!positive ? other_ends[g] : g ? other_ends[g - 1] : 0);
+    const u32 closes = place + 1 == ends[g] + other_ends[g] ? VERTEX : 0;
+    ((Entry*)entries)[place] = {(u32)(units ? units[row] : first_unit + row),
+                                (positive ? POSITIVE : NEGATIVE) | closes};
+    if (weights) entry_weights[place] = weights[row];
+}
+
+// Calls visit(flags, weight, counts) for each entry of a segment; Word holds this thread's counts.
+template <bool WEIGHTED, class Word, class Visit>
+DEVICE void each_entry(const u64* entries, const double* weights, int segment, const Word* counts,
+                       u32 words_per_unit, Visit visit) {
+    const Entry* list = (const Entry*)entries + (i64)segment * SEGMENT;
+    for (int base = 0; base < SEGMENT; base += AHEAD) {
+        u32 flags[AHEAD], drawn[AHEAD];
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) {
+            const Entry entry = list[base + i];
+            flags[i] = entry.flags;
+            drawn[i] = counts[(u64)entry.unit * words_per_unit];
+        }
+        if (!flags[0]) return;
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) {
+            visit(flags[i], WEIGHTED ? weights[(i64)segment * SEGMENT + base + i] : 1.0, drawn[i]);
+        }
+    }
+}
+
+// A thread takes four replicates. Without weights it counts in integers, as most cards prefer.
+template <class Sum, class Area>
+__global__ void tally(const u64* entries, const double* weights,  // as list_entries left them
+                      int segments,
+                      const u8* counts,  // (units, replicates)
+                      int replicates,
+                      double* state) {   // (planes, segments, replicates)
+    constexpr bool WEIGHTED = sizeof(Sum) == sizeof(double);
+    const int quads = replicates / 4;
+    const int segment = (int)(grid_thread() / quads), quad = (int)(grid_thread() % quads);
+    if (segment >= segments) return;
+    Sum fp[4] = {}, tp[4] = {}, vertex_fp[4] = {}, vertex_tp[4] = {}, head_fp[4] = {}, head_tp[4] = {};
+    Area area[4] = {};
+    bool seen_vertex = false;
+
+    auto step = [&](u32 flags, double weight, u32 drawn) {
+#pragma unroll
+        for (int r = 0; r < 4; ++r) {
+            const Sum count = (Sum)__byte_perm(drawn, 0, 0x4440 + r);
+            const Sum mass = WEIGHTED ? count * (Sum)weight : count;
+            if (flags & POSITIVE) tp[r] += mass;
+            if (flags & NEGATIVE) fp[r] += mass;
+        }
+        if (!(flags & VERTEX)) return;
+#pragma unroll
+        for (int r = 0; r < 4; ++r) {
+            if (!seen_vertex) head_fp[r] = fp[r], head_tp[r] = tp[r];
+            area[r] += (Area)(fp[r] - vertex_fp[r]) * (tp[r] + vertex_tp[r]);
+            vertex_fp[r] = fp[r];
+            vertex_tp[r] = tp[r];
+        }
+        seen_vertex = true;
+    };
+    each_entry<WEIGHTED>(entries, weights, segment, (const u32*)counts + quad, quads, step);
+
+    const i64 plane = (i64)segments * replicates;
+    double* own = state + (i64)segment * replicates + 4 * quad;
+#pragma unroll
+    for (int r = 0; r < 4; ++r) {
+        own[FP * plane + r] = fp[r];
+        own[TP * plane + r] = tp[r];
+        own[AREA * plane + r] = (double)area[r];
+        own[VERTEX_FP * plane + r] = vertex_fp[r];
+        own[VERTEX_TP * plane + r] = vertex_tp[r];
+        own[HEAD_FP * plane + r] = head_fp[r];
+        own[HEAD_TP * plane + r] = head_tp[r];
+    }
+}
+
+// One replicate's column of `state`.
+struct Column {
+    double* first;
+    i64 segments, replicates;
+
+    DEVICE double& operator()(int plane, int segment) const {
+        return first[(plane * segments + segment) * replicates];
+    }
+    // FP or TP at the last vertex of a segment, or at the origin for segment −1.
+    DEVICE double vertex_fp(int s) const {
+        return s < 0 ? 0 : (*this)(START_FP, s) + (*this)(VERTEX_FP, s);
+    }
+    DEVICE double vertex_tp(int s) const {
+        return s < 0 ? 0 : (*this)(START_TP, s) + (*this)(VERTEX_TP, s);
+    }
+};
+
+// A block takes a replicate, and each of its threads a run of segments.
+__global__ void stitch(int segments, int replicates, double* state,
+                       const int* previous,  // (segments): the last one before with a vertex, or −1
+                       const i64* vertices,  // (segments + 1): the number of that vertex
+                       double* totals) {     // (replicates, 3): FP, TP and the area
+    const Column at{state + blockIdx.x, segments, replicates};
+    const int run = (segments + blockDim.x - 1) / blockDim.x;
+    const int first = threadIdx.x * run, stop = lesser(segments, first + run);
+    auto scan = [&](int from, int to) {
+        double sum = 0, total;
+        for (int s = first; s < stop; ++s) sum += at(from, s);
+        sum = block_prefix(sum, total);
+        for (int s = first; s < stop; ++s) {
+            at(to, s) = sum;
+            sum += at(from, s);
+        }
+        return total;
+    };
+    const double negatives = scan(FP, START_FP), positives = scan(TP, START_TP);
+    __syncthreads();  // vertex_tp reads other threads' segments
+    for (int s = first; s < stop; ++s) {
+        if (vertices[s + 1] == vertices[s]) continue;
+        // Every step stands higher than tally took it to, and the first also began earlier.
+        const double tp = at(START_TP, s), ends = tp + at.vertex_tp(previous[s]);
+        const double early = at(START_FP, s) - at.vertex_fp(previous[s]), head = at(HEAD_FP, s);
+        at(AREA, s) += early * (ends + at(HEAD_TP, s)) + head * ends;
+        at(AREA, s) += (at(VERTEX_FP, s) - head) * 2 * tp;
+    }
+    const double area = scan(AREA, START_AREA);
+    if (threadIdx.x == 0) {
+        totals[3 * blockIdx.x] = negatives;
+        totals[3 * blockIdx.x + 1] = positives;
+        totals[3 * blockIdx.x + 2] = area / 2;
+    }
+}
+
+// The first parameters of the kernels that trace.
+#define TRACE                                                                                   \
+    const u64* entries, const double* weights, int segments, const u8* counts, int replicates,  \
+    double* state, const int* previous, const i64* vertices, const double* totals
+
+struct Vertex {
+    double fp, tp, area;
+    int number;
+};
+
+// One thread's walk down one segment for one replicate.
+template <bool WEIGHTED> struct Trace {
+    const u64* entries;
+    const double* weights;
+    const u8* counts;
+    int segment, replicate;
+    Column at;
+    Vertex last;
+    double negatives, positives;
+
+    DEVICE Trace(TRACE)
+        : entries(entries), weights(weights), counts(counts),
+          segment((int)(grid_thread() / replicates)), replicate((int)(grid_thread() % replicates)),
+          at{state + replicate, segments, replicates}, last{},
+          negatives(totals[3 * replicate]), positives(totals[3 * replicate + 1]) {
+        if (segment >= segments) return;
+        const int before = previous[segment];
+        last = {at.vertex_fp(before), at.vertex_tp(before), at(START_AREA, segment),
+                (int)vertices[segment]};
+    }
+
+    // Calls visit(vertex) at each vertex, with `last` the one before.
+    template <class Visit> DEVICE void each_vertex(Visit visit) {
+        double fp = at(START_FP, segment), tp = at(START_TP, segment);
+        auto step = [&](u32 flags, double weight, u32 drawn) {
+            const double mass = WEIGHTED ? drawn * weight : drawn;
+            if (flags & POSITIVE) tp += mass;
+            if (flags & NEGATIVE) fp += mass;
+            if (flags & VERTEX) {
+                const double area = last.area + (fp - last.fp) * (tp + last.tp);
+                const Vertex vertex{fp, tp, area, last.number + 1};
+                visit(vertex);
+                last = vertex;
+            }
+        };
+        each_entry<WEIGHTED>(entries, weights, segment, counts + replicate, (u32)at.replicates, step);
+    }
+};
+
+#define START_TRACE                                                                             \
+    Trace<WEIGHTED> trace(entries, weights, segments, counts, replicates, state, previous,      \
+                          vertices, totals);                                                    \
+    if (trace.segment >= segments) return
+
+// Each segment's Σ ΔTP × TP / (TP + FP).
+template <bool WEIGHTED>
+__global__ void trace_precision(TRACE, double* sums) {  // (segments, replicates)
+    START_TRACE;
+    double sum = 0;
+    trace.each_vertex([&](Vertex v) {
+        if (v.tp > trace.last.tp) sum += (v.tp - trace.last.tp) * (v.tp / (v.tp + v.fp));
+    });
+    sums[grid_thread()] = sum;
+}
+
+// Each segment's first vertex with the greatest a TP − b FP, or the origin if none beats that.
+template <bool WEIGHTED>
+__global__ void trace_best(TRACE, double a, double b, int rates,
+                           double* best) {  // (4, segments, replicates): value, FP, TP, number
+    START_TRACE;
+    if (rates) a *= trace.negatives, b *= trace.positives;
+    double top = 0;
+    Vertex found{};
+    trace.each_vertex([&](Vertex v) {
+        const double value = __dmul_rn(a, v.tp) - __dmul_rn(b, v.fp);  // never fused
+        if (value > top) top = value, found = v;
+    });
+    const i64 plane = (i64)segments * replicates;
+    best += grid_thread();
+    best[0] = top;
+    best[plane] = found.fp;
+    best[2 * plane] = found.tp;
+    best[3 * plane] = found.number;
+}
+
+// The vertices on either side of each probe. Segments that hold no probe are not walked.
+template <bool WEIGHTED>
+__global__ void trace_probes(TRACE,
+                             const double* probes,  // (n_probes), ascending
+                             int n_probes,
+                             int axis,              // 0 for FP, 1 for TP, 2 for the number
+                             double* found) {       // (replicates, n_probes, 2, 3)
+    START_TRACE;
+    const int s = trace.segment;
+    const double scale = axis == 0 ? trace.negatives : axis == 1 ? trace.positives : 1.0;
+    auto along = [&](Vertex v) { return axis == 0 ? v.fp : axis == 1 ? v.tp : (double)v.number; };
+    int probe = (int)first_failing(
+        0, n_probes, [&](i64 i) { return __dmul_rn(probes[i], scale) < along(trace.last); });
+    auto write = [&](Vertex before, Vertex after) {
+        double* to = found + ((i64)trace.replicate * n_probes + probe++) * 6;
+        to[0] = before.fp;
+        to[1] = before.tp;
+        to[2] = before.area / 2;
+        to[3] = after.fp;
+        to[4] = after.tp;
+        to[5] = after.area / 2;
+    };
+    if (vertices[s + 1] == vertices[s]) return;
+    const Vertex end{trace.at.vertex_fp(s), trace.at.vertex_tp(s),
+                     trace.last.area + trace.at(AREA, s), (int)vertices[s + 1]};
+    auto next_target = [&] { return probe < n_probes ? probes[probe] * scale : along(end); };
+    double target = next_target();
+    if (target < along(end)) {
+        trace.each_vertex([&](Vertex v) {
+            while (target < along(v)) {
+                write(trace.last, v);
+                target = next_target();
+            }
+        });
+    }
+    while (s == segments - 1 && probe < n_probes) write(end, end);
+}

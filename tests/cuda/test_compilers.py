@@ -1,0 +1,66 @@
+"""NVRTC compiles every kernel as CuPy will. (CMake builds them with nvcc: see `.ci/run`.)"""
+
+import importlib.util
+import re
+
+import numpy as np
+import pytest
+
+from gpudisc.backends import draws
+from gpudisc.backends.cupy import bootstrap, gram, ranking, scoring, sources
+from tests.conftest import require
+
+FILES = sorted(set(sources.instances().values()))
+
+
+@pytest.mark.parametrize("architecture", [75, 90])
+@pytest.mark.parametrize("file", FILES)
+def test_nvrtc_compiles_every_instance_without_a_warning(file, architecture):
+    require(importlib.util.find_spec("cuda"), "cuda-bindings and nvidia-cuda-nvrtc")
+    from cuda.bindings import nvrtc
+
+    names = [name.encode() for name, home in sources.instances().items() if home == file]
+    _, program = nvrtc.nvrtcCreateProgram(sources.source(file).encode(), b"kernels.cu", 0, [], [])
+    for name in names:
+        nvrtc.nvrtcAddNameExpression(program, name)
+    options = [o.encode() for o in (*sources.OPTIONS, "-ftz=true", f"-arch=compute_{architecture}")]
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert log.strip(b"\0").decode() == ""
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS
+    assert all(nvrtc.nvrtcGetLoweredName(program, name)[1] for name in names)
+    nvrtc.nvrtcDestroyProgram(program)
+
+
+def test_every_kernel_in_the_sources_is_in_the_list():
+    written = set()
+    for path in sources.FOLDER.glob("*.cu"):
+        code = re.sub(r"__launch_bounds__\(.*\)", "", path.read_text())
+        written |= {(path.stem, name) for name in re.findall(r"__global__ void\s+(\w+)", code)}
+    assert written == {(file, name.split("<")[0]) for name, file in sources.instances().items()}
+
+
+def test_parameters_are_read_through_macros_and_templates():
+    found = {p.name: (p.dtype, p.pointer) for p in sources.parameters("linear<float,double,4>")}
+    assert len(found) == 15
+    assert found["x"] == (np.float32, True)
+    assert found["rows"] == (np.int64, False)
+    assert found["result"] == (np.float64, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "value"),
+    [
+        ("draw", "TILE_BITS", draws.TILE_BITS),
+        ("draw", "BLOCK_TILES", draws.BLOCK_TILES),
+        ("draw", "GROUP", bootstrap.GROUP),
+        ("walk", "SEGMENT", bootstrap.SEGMENT),
+        ("gram", "GRAM_WARPS", gram.WARPS),
+        ("score", "SCORE_WARPS", scoring.THREADS // 32),
+        ("rank", "RANK_THREADS", ranking.THREADS),
+        ("rank", "SPLIT_ROWS", ranking.SPLIT_ROWS),
+    ],
+)
+def test_host_and_kernels_agree_on_sizes(file, name, value):
+    assert re.search(rf"\b{name} = {value}\b", sources.source(file))

@@ -1,0 +1,108 @@
+"""The emulator catches planted bugs, and the host code's other paths give the same answers."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from gpudisc.backends.choice import load
+from gpudisc.backends.cupy import CudaBackend, bootstrap, transfer
+from gpudisc.backends.draws import Sampling
+from gpudisc.backends.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.scorers import Linear, Quadratic
+from tests.cuda.emulation import EmulatedDevice
+
+RNG = np.random.default_rng(0)
+ROWS, D = 9001, 7
+X = RNG.normal(size=(ROWS, D))
+CODES = (RNG.random(ROWS) < 0.05).astype(np.uint8)
+WEIGHTS = RNG.random(ROWS)
+LINEAR = Linear(RNG.normal(size=D), RNG.normal(size=(1, D)), np.ones(1))
+QUADRATIC = Quadratic(RNG.normal(size=(3, D)), np.tril(RNG.normal(size=(3, D, D))), np.zeros(3))
+
+
+def gram(backend, x=X):
+    moments = backend.moments(x, CODES, 2, WEIGHTS, False)
+    return moments.mean, moments.scatter, backend.logistic(x, CODES, None, LINEAR, False).hessian
+
+
+def score(backend, x=X):
+    return [backend.score(x, s, "log_proba", np.dtype(float)) for s in (LINEAR, QUADRATIC)]
+
+
+def rank(backend, x=X):
+    sums = backend.placement_sums(backend.rank(x[:, 0], CODES.view(bool), False, False))
+    return sums.wins, sums.negative.scatter, sums.positive.scatter
+
+
+def resample(backend):
+    plain = load("numpy")
+    table = plain.table(plain.rank(X[:, 0].round(1), CODES.view(bool), False, False))
+    n = int(table.negatives[-1])
+    walk = Side(range(n), None, table.negatives), Side(range(n, ROWS), None, table.positives)
+    plan = Plan(Sampling((n, ROWS - n), True), (walk,))
+    found = Reductions.joined(backend.resample(plan, Request(precision=True), 1, range(40)))
+    return found.area, found.precision
+
+
+def check(job, gpu, *args):
+    for found, expected in zip(job(CudaBackend(gpu), *args), job(load("numpy")), strict=True):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("job", "right", "wrong"),
+    [
+        (gram, "__syncthreads();  // this tile has arrived", "//"),
+        (gram, "__syncwarp();", ""),
+        (gram, "__syncthreads();\n        for (int base = 4", "for (int base = 4"),
+        (score, "__syncthreads();\n        finisher", "finisher"),
+        (score, "tile[lower * pitch + column]", "tile[lower * (pitch - 1) + column]"),
+        (rank, "x[row * stride]", "x[row]"),
+        (rank, "__syncthreads();\n    total = 0;", "total = 0;"),
+        (resample, "__syncthreads();\n\n    u32* mine", "u32* mine"),
+        (resample, "__syncthreads();  // vertex_tp", "//"),
+    ],
+)
+def test_a_planted_bug_changes_the_answer(emulator_folder, job, right, wrong):
+    planted = []
+
+    def plant(code):
+        planted.append(right in code)
+        return code.replace(right, wrong)
+
+    check(job, EmulatedDevice(emulator_folder))
+    with pytest.raises((AssertionError, ArithmeticError)):
+        check(job, EmulatedDevice(emulator_folder, edit=plant))
+    assert any(planted)
+
+
+@pytest.mark.parametrize("job", [gram, score, resample])
+def test_a_card_without_tensor_cores_and_with_little_shared_memory(emulator_folder, job):
+    portable = "#define PORTABLE\n".__add__
+    check(job, EmulatedDevice(emulator_folder, edit=portable, shared_limit=64 * 1024))
+
+
+@pytest.mark.parametrize("job", [gram, score, rank])
+@pytest.mark.parametrize("resident", [False, True])
+@pytest.mark.parametrize(
+    "x", [X, np.asfortranarray(X), X[::-1].repeat(2, axis=1)[::-1, ::2]], ids=["C", "F", "strided"]
+)
+def test_data_streamed_in_chunks_or_left_on_the_device(
+    emulator_folder, monkeypatch, job, resident, x
+):
+    for name, size in ("DIRECT_BYTES", 2**10), ("CHUNK_BYTES", 2**13), ("PIECE_BYTES", 2**12):
+        monkeypatch.setattr(transfer, name, size)
+    check(job, EmulatedDevice(emulator_folder, resident=resident), x)
+
+
+def test_replicates_do_not_depend_on_the_batches(emulator_folder, monkeypatch):
+    monkeypatch.setattr(bootstrap, "MOST_REPLICATES", 16)
+    monkeypatch.setattr(bootstrap, "BATCHES_PER_FETCH", 2)
+    check(resample, EmulatedDevice(emulator_folder))
+
+
+@pytest.mark.parametrize("mask", [CODES.astype(int), CODES[::2], CODES.tolist()])
+def test_launch_refuses_an_argument_of_the_wrong_kind(emulator_folder, mask):
+    gpu = EmulatedDevice(emulator_folder)
+    with pytest.raises(TypeError, match="count_positives needs a contiguous"):
+        gpu.launch("count_positives", 1, 32, mask, 10, np.zeros(1, np.int64))
