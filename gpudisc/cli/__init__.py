@@ -23,6 +23,8 @@ COMMANDS = [
     "fit",
     "score",
     "roc",
+    "project",
+    "bench",
     "info",
 ]
 

@@ -121,6 +121,8 @@ def _many_classes(
         scores = probabilities[:, places] if absent else probabilities
         auc = multiclass_auc(y, scores, level=assessor.level, backend=assessor.backend, **how)
     with assessor.journal.step("confusion", name):
-        table = confusion(y, model.decide(probabilities), positive=None, **how)
+        predicted = model.decide(probabilities)
+        seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))
+        table = confusion(y, predicted, positive=seen[1] if len(seen) == 2 else None, **how)
         table = replace(table, classes=model.classes[table.classes])
     return assessor.deciding(Assessment(name=name, auc=auc, probabilities=probabilities), table)

@@ -122,7 +122,7 @@ Backend = Annotated[str, option("--backend", "NAME", "auto, numpy, numba or cupy
 DropMissing = Annotated[bool, option("--drop-missing", None, "Leave out rows with a missing cell.")]
 Missing = Annotated[
     str | None,
-    option("--missing", "A,B", "Cells that are missing, as empty ones are, in place of NA, n/a..."),
+    option("--missing", "A,B", 'More cells that are missing, as NA is; "" makes NA a label.'),
 ]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "Text encoding, such as cp1251.")]
 Decimal = Annotated[str | None, option("--decimal", "MARK", 'The decimal mark: "." or ",".')]

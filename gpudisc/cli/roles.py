@@ -143,11 +143,12 @@ class Roles:
 
     def request(self, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> Request:
         """What to read: these roles' columns, and any others."""
-        weighting = {self.weights: Demand.WEIGHT, self.counts: Demand.COUNT}
-        demands = {**dict.fromkeys(numbers, Demand.SCORE), **self.numbers, **weighting}
+        demands = dict.fromkeys(numbers, Demand.SCORE) | dict(self.numbers)
+        weighting = (self.weights, Demand.WEIGHT), (self.counts, Demand.COUNT)
+        demands |= {name: demand for name, demand in weighting if name is not None}
         checked, exact = [self.target, *labels], self.categorical
         return Request(
-            {name: demand for name, demand in demands.items() if name is not None},
+            demands,
             labels=[name for name in checked if name not in exact],
             levels=[name for name in self.levels if name not in exact],
             groups=[name for name in (*checked, *self.levels) if name in exact]

@@ -30,7 +30,7 @@ class _Passes:
         if self.kept:
             yield from self.kept
             return
-        roles, kept = self.roles, []
+        roles, kept = self.roles, list[Batch]()
         for rows in filter(len, roles.table.batches(roles.request())):
             roles.check_classes(rows, roles.table)
             batch = roles.dataset(rows).batch(roles.feature_sets[0])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,7 @@ class Trials:
         if self.costs is None:
             return logit(self.threshold)
         with self.journal.step("choose the threshold"):
-            y, how = is_positive(train, self.positive), train.weighting | {"cluster": None}
+            y, how = is_positive(train, self.positive), replace(train, clusters=None).weighting
             curve = roc(y, self._values(model, train), backend=self.recipe.backend, **how)
             return float(curve.best(*self.costs).threshold)
 

@@ -19,6 +19,7 @@ from gpudisc.tables.source import Raw, Source
 from gpudisc.tables.totals import Sums, with_last_marked, without_named_totals
 from gpudisc.threads import parallel_map
 
+_DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 _LONG = re.compile(r"-?\d{16,19}")
 
 
@@ -27,14 +28,14 @@ class Columns:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.present = cache(self._present)
+        self.present, self.kind = cache(self._present), cache(self._kind)
 
     def _present(self, name: str) -> list[str]:
         """The sampled cells of that column that are not missing."""
         missing = self.source.reading.missing_numbers
         return [cell for cell in map(tidy, self.source.sample[name]) if cell not in missing]
 
-    def kind(self, name: str) -> Kind:
+    def _kind(self, name: str) -> Kind:
         first = name == self.source.names[0]
         return kind_of(name, self.source.types[name], self.present(name), first)
 
@@ -64,7 +65,7 @@ class Columns:
                     break
             numbers = self._all_numbers(raw, request)
             if source.by_hand:
-                sums.add(numbers, len(raw.records))
+                sums.add(numbers)
                 if last and sums.end_in_totals(numbers):
                     source.notes.append("The closing row holds totals, and was left out.")
                     raw = replace(raw, cells=raw.cells[:-1], records=raw.records[:-1])
@@ -126,9 +127,9 @@ class Columns:
         if not (request.numbers[name] is Demand.SCORE and (whole_numbers or cells.type == "float")):
             cells = cells.cast(pa.float64(), safe=False)
         values = as_numpy(cells.fill_null(np.nan) if cells.null_count else cells)
-        if reading.missing and not self.source.by_hand:
-            marks = [float(mark) for mark in reading.missing if mark.lstrip("-").isdecimal()]
-            values = np.where(np.isin(values, marks), np.nan, values)
+        marks = [float(mark) for mark in reading.missing or () if _DECIMAL.fullmatch(mark)]
+        if marks and (marked := np.isin(values, marks)).any():  # -999 may be written -999.0
+            return np.where(marked, np.nan, values)
         return values
 
     def _complete(

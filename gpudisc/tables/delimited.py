@@ -17,12 +17,12 @@ import pyarrow.csv as arrow_csv
 from charset_normalizer import from_bytes
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.tables.cells import empty_rows
+from gpudisc.tables.cells import Cells, empty_rows
 from gpudisc.tables.header import HEADER_WITHIN, column_names, find_header
-from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source
+from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source, sample_rows
 
 _SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 # In order of preference. The detector ranks by what prose looks like: left to itself, it takes a
 # table with a few accents for Chinese or Urdu.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -76,7 +76,7 @@ class Delimited(Source):
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
         top = find_header(rows, wanted)
         self.skipped, header = ends[top], rows[top]
-        below = [row for row in rows[top + 1 :] if "".join(row).strip()][:SAMPLE_ROWS]
+        below = [row for row in rows[top + 1 :] if "".join(row).strip()][: sample_rows(len(header))]
         self.header_only = top == len(rows) - 1
         widths = Counter(map(len, below))
         width = widths.most_common(1)[0][0] if below else len(header)
@@ -114,8 +114,7 @@ class Delimited(Source):
         decimal = marks.most_common(1)[0][0] if marks else "."
         # The first column is where "Total" stands.
         types = dict.fromkeys([self.names[0], *names], pa.string()) | dict.fromkeys(labels, _LABELS)
-        if self.reading.missing is None:  # Arrow would not see -999 in " -999"
-            types |= {name: pa.float64() for name in plain if plain[name] == decimal}
+        types |= {name: pa.float64() for name in plain if plain[name] == decimal}
         done = 0
         try:
             for raw in self._parse(types, decimal, whole, careful=False):
@@ -156,9 +155,10 @@ class Delimited(Source):
         parse = arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
         if careful:
             parse.invalid_row_handler = lambda row: "skip" if self._blank(row.text) else "error"
+        read_types = {self.names[-1]: pa.binary()} | types
         convert = arrow_csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
+            column_types=read_types,
+            include_columns=list(read_types),
             null_values=list(self.reading.missing_numbers),
             decimal_point=decimal,
             check_utf8=not careful,
@@ -172,7 +172,21 @@ class Delimited(Source):
             done = 0
             for cells in filter(len, tables):
                 records = np.arange(done, done := done + len(cells))
-                yield Raw(cells, records, 1.0 if file.closed else file.tell() / file.size())
+                self._check_closed(cells[self.names[-1]][-1:], done - 1)
+                share = 1.0 if file.closed else file.tell() / file.size()
+                yield Raw(cells.select(list(types)), records, share)
+
+    def _check_closed(self, last: Cells, record: int) -> None:
+        """Refuse a last cell whose open quote has swallowed the rest of the file."""
+        if pa.types.is_floating(last.type):
+            return
+        _, _, rest = last.cast(pa.binary())[0].as_py().partition(b"\n")
+        if rest.endswith(b"\n") or rest.count(self.separator.encode()) >= len(self.names) - 1 > 0:
+            line, _ = next(islice(self._records(), record, None))
+            raise self._unclosed(line)
+
+    def _unclosed(self, line: int) -> InputError:
+        return InputError(f"The row at line {line:,} of {self.path} does not end. Close its quote.")
 
     def _blank(self, text: str) -> bool:
         return not text.strip(f' \t\r\n"\x1a{self.separator}')
@@ -189,9 +203,7 @@ class Delimited(Source):
                         yield line, row
                     line = self.skipped + reader.line_num + 1
             except csv.Error as error:
-                raise InputError(
-                    f"The row at line {line:,} of {self.path} does not end. Close its quotes."
-                ) from error
+                raise self._unclosed(line) from error
 
     def _fault(self, error: Exception) -> InputError:
         """Arrow's complaint, with the line that caused it."""

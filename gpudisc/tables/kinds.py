@@ -41,9 +41,7 @@ def is_date(text: str) -> bool:
 def mostly_numbers(values: Sequence[str]) -> bool:
     """Whether those distinct labels are really measurements, perhaps with a unit, as "12 kg"."""
     numeric = sum(_NUMBER_AND_UNIT.fullmatch(value) is not None for value in values)
-    return (
-        numeric > _ENOUGH and 2 * numeric > len(values) and not any(map(_PADDED.fullmatch, values))
-    )
+    return numeric > _ENOUGH and 2 * numeric > len(values)
 
 
 def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -> Kind:
@@ -57,20 +55,20 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
     distinct = set(cells)
     unique = len(distinct) == len(cells) > 2
     named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
-    if all(map(str.isdecimal, distinct)) and (named or (first and _counts_up(cells))):
-        return Kind.SERIAL
-    if is_number(stored) or 2 * sum(map(is_truth, cells)) > len(cells):
+    nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
+    if all(map(str.isdecimal, distinct)):
+        padded = nearly_unique and any(map(_PADDED.fullmatch, distinct))  # as 00123
+        if named or padded or (first and _counts_up(cells)):
+            return Kind.SERIAL
+    if is_number(stored):
         return Kind.NUMBER
+    # Either majority will do: a column may be mostly one word, such as "unknown".
+    numeric = {cell for cell in distinct if looks_numeric(cell) or is_truth(cell)}
+    most = 2 * len(numeric) > len(distinct) or 2 * sum(c in numeric for c in cells) > len(cells)
     if 2 * sum(map(is_date, distinct)) > len(distinct):
         return Kind.DATE
-    # Codes such as 00123 and postcodes are all digits of one length, and are not quantities.
-    codes = len(set(map(len, distinct))) == 1 and any(map(_PADDED.fullmatch, distinct))
-    numeric = set(filter(looks_numeric, distinct))
-    # Either majority will do: a column may be mostly one word, such as "unknown".
-    most = 2 * len(numeric) > len(distinct) or 2 * sum(c in numeric for c in cells) > len(cells)
-    if most and not codes:
+    if most and not pa.types.is_dictionary(stored):
         return Kind.NUMBER
-    nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
     if named or (nearly_unique and not mostly_numbers(list(distinct))):
         return Kind.IDENTIFIER
     return Kind.TEXT

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from gpudisc.errors import InputError
 from gpudisc.tables.cells import as_text
 from gpudisc.tables.header import column_names
-from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source
+from gpudisc.tables.source import Raw, Reading, Source, sample_rows
 
 _BATCH_CELLS = 1 << 21
 _BUFFER_BYTES = 1 << 16  # for each column; without it Arrow holds a whole row group
@@ -27,7 +27,7 @@ class Parquet(Source):
         super().__init__(path, reading)
         with self._opened() as file:
             schema = file.schema_arrow
-            first = next(file.iter_batches(SAMPLE_ROWS), None) or schema.empty_table()
+            first = next(file.iter_batches(sample_rows(len(schema))), None) or schema.empty_table()
         # pandas stores its row labels under such names.
         header = ["" if name.startswith("__index_level_") else name for name in schema.names]
         self.names, self.unnamed, self.repeated = column_names(header)

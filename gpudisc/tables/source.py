@@ -11,6 +11,12 @@ import pyarrow as pa
 from gpudisc.tables.cells import MISSING_NUMBER, MISSING_TEXT, empty_rows
 
 SAMPLE_ROWS = 2000
+_SAMPLE_CELLS = 100_000
+
+
+def sample_rows(columns: int) -> int:
+    """How many rows to look at, to tell what that many columns hold."""
+    return min(SAMPLE_ROWS, max(100, _SAMPLE_CELLS // max(columns, 1)))
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,13 @@ class Reading:
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     sheet: str | None = None
-    missing: tuple[str, ...] | None = None  # cells that are missing, in place of the usual ones
+    missing: tuple[str, ...] | None = None  # more cells that are missing; if empty, "NA" is a label
     drop_missing: bool = False
 
     @property
     def missing_numbers(self) -> frozenset[str]:
-        return frozenset({"", *(MISSING_NUMBER if self.missing is None else self.missing)})
+        """The cells that stand for a missing number."""
+        return frozenset({"", *MISSING_NUMBER, *(self.missing or ())})
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,9 @@ class Source(ABC):
     @property
     def missing_text(self) -> frozenset[str]:
         """The labels that stand for a missing value."""
-        usual = MISSING_TEXT if self.by_hand else ()
-        return frozenset({"", *(usual if self.reading.missing is None else self.reading.missing)})
+        named = self.reading.missing
+        usual = MISSING_TEXT if self.by_hand and named != () else ()
+        return frozenset({"", *usual, *(named or ())})
 
     @abstractmethod
     def read(

@@ -16,7 +16,7 @@ _WORD = re.compile(
     re.I,
 )
 _FOOT = 1000  # rows at the end in which such a word must not be an ordinary label
-_FEWEST = 10  # rows whose sum a value would hardly equal by chance
+_FEWEST = 10  # values whose sum another would hardly equal by chance
 
 
 def with_last_marked(batches: Iterator[Raw]) -> Iterator[tuple[Raw, bool]]:
@@ -57,11 +57,9 @@ class Sums:
     """Running sums of a file's columns, to know a row of totals that has no name."""
 
     def __init__(self) -> None:
-        self.rows = 0
         self.sums: dict[str, float] = {}
 
-    def add(self, numbers: Mapping[str, np.ndarray], rows: int) -> None:
-        self.rows += rows
+    def add(self, numbers: Mapping[str, np.ndarray]) -> None:
         for name, values in numbers.items():
             with np.errstate(all="ignore"):
                 total = values.sum()
@@ -74,9 +72,8 @@ class Sums:
 
         def is_total(name: str) -> bool:
             last, above = float(numbers[name][-1]), numbers[name][-_FOOT:-1]
-            # Of a column of zeros and two ones, the last is the sum by chance.
-            telling = last != 0 and last not in above and abs(last) != 1
+            telling = last not in above and int(np.count_nonzero(above)) >= _FEWEST
             return telling and math.isclose(self.sums[name] - last, last, rel_tol=1e-6)
 
         found = sum(map(is_total, numbers))
-        return self.rows > _FEWEST and found > 0 and 2 * found >= len(numbers)
+        return found > 0 and 2 * found >= len(numbers)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.tables.cells import Cells, as_text, likeness
 from gpudisc.tables.header import HEADER_WITHIN, column_names, find_header
-from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source
+from gpudisc.tables.source import Raw, Reading, Source, sample_rows
 
 
 class Workbook(Source):
@@ -40,7 +40,8 @@ class Workbook(Source):
         self.cells = pa.table(list(columns), self.names)
         self.rows = Raw(self.cells, np.arange(len(self.cells)), 1.0).without_empty_rows()
         self.types = dict(zip(self.names, self.cells.schema.types, strict=True))
-        self.sample = {name: as_text(self.rows.cells[name][:SAMPLE_ROWS]) for name in self.names}
+        first = self.rows.cells[: sample_rows(len(self.names))]
+        self.sample = {name: as_text(first[name]) for name in self.names}
 
     def _load(self, sheet: str, dtype: str) -> pa.Table:
         loaded = self.book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)  # type: ignore[call-overload]

@@ -163,6 +163,15 @@ def test_more_than_two_classes(shell):
     assert "Confusion matrix of qda" in shell.text("evaluate iris.csv --target Species --folds 3")
 
 
+def test_a_class_of_one_row_stays_in_training(shell):
+    pima = dataset("Pima.te")
+    pima.loc[0, "type"] = "Unsure"
+    pima.to_csv("a.csv")
+    found = shell.json("evaluate a.csv --target type --features glu")
+    assert found["models"]["lda"]["confusion"]["classes"] == ["No", "Yes"]
+    assert '"Unsure"' in found["failures"]["qda"]
+
+
 def test_a_model_that_cannot_be_fitted_leaves_the_others_going(shell):
     loans = dataset("Default")
     loans.assign(fee=np.where(loans.default == "Yes", 0, loans.index % 7)).to_csv("a.csv")

@@ -67,6 +67,29 @@ def test_a_model_saved_from_python_scores_a_csv(shell):
     assert scores.iloc[:, 1:].to_numpy() == pytest.approx(model.predict_proba(X))
 
 
+def test_parquet_of_any_usual_types_is_fitted_and_scored(shell):
+    import polars as pl
+
+    loans = pl.from_pandas(dataset("Default")).with_columns(
+        pl.col("default") == "Yes",
+        pl.col("student").cast(pl.Categorical),
+        pl.col("income").cast(pl.Int32),
+        pl.col("balance").round(2).cast(pl.Decimal(10, 2)),
+        day=pl.date(2020, 1, 31),
+        tags=pl.lit([1, 2]),
+    )
+    loans.write_parquet("a.parquet")
+    fitted = shell.json("fit a.parquet --target default --output m.json")
+    assert (fitted["features"], fitted["positive"]) == (["student", "balance", "income"], True)
+    line = "score m.json a.parquet --keep day,tags,student --output"
+    shell.text(f"{line} b.parquet")
+    scores = pl.read_parquet("b.parquet")
+    assert scores["tags"].equals(loans["tags"])
+    expected = REFERENCE["default"]["lda_with_income"]["at_0.5"]
+    assert scores["predicted"].sum() == expected["tp"] + expected["fp"]
+    assert "Write Parquet" in shell.error(f"{line} b.csv")
+
+
 def test_every_row_is_written_with_its_identifier_as_it_was(shell):
     shell.text(f"{FIT} --missing=-999")
     rows = ["00123,No,700", "NA,,800", "1.50,Yes,-999", "=1+1,yes,2500"]

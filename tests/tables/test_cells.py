@@ -85,11 +85,11 @@ def test_numbers_never_become_levels(tmp_path, first):
 
 
 def test_missing_cells_are_counted_by_column_or_dropped(tmp_path):
-    path = written(tmp_path, "y,x\na,1\nb,NA\n,3\na,\nb,-999\n")
+    path = written(tmp_path, "y,x\na,1\nb,NA\n,3\na,\nb,-999.0\n")
     with pytest.raises(InputError, match=r'2 missing values, the first at line 3 .*"y" has 1'):
         read(path, ["x"], ["y"])
     assert read(path, ["x"], ["y"], drop_missing=True)["x"] == [1, -999]
-    assert read(path, ["x"], ["y"], drop_missing=True, missing=("NA", "-999"))["x"] == [1]
+    assert read(path, ["x"], ["y"], drop_missing=True, missing=("-999",))["x"] == [1]
 
 
 def test_labels_that_differ_by_spaces_or_accents_spelling_are_one(tmp_path):
@@ -110,8 +110,8 @@ def test_labels_that_differ_by_case_are_refused_at_the_rarer(tmp_path, odd):
         ([n / 4 for n in range(30)], Kind.NUMBER),
         (["unknown"] * 27 + [1, 2, 3], Kind.NUMBER),
         (["36 months", "60 months"] * 15, Kind.TEXT),
-        (["01", "02", "10"] * 10, Kind.TEXT),
-        ([f"{n:05}" for n in range(30)], Kind.IDENTIFIER),
+        (["025", "031", "100"] * 10, Kind.NUMBER),
+        ([f"{n:05}" for n in range(30)], Kind.SERIAL),
         ([f"C{n}" for n in range(30)], Kind.IDENTIFIER),
         ([f"2020-01-{n + 1:02}" for n in range(30)], Kind.DATE),
         ([f"{n + 1:02}.01.2020" for n in range(30)], Kind.DATE),

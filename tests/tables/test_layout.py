@@ -117,6 +117,7 @@ def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypat
         (CLEAN.replace("group", "gruop"), 'no column "group". Did you mean "gruop"'),
         (CLEAN.replace("z", "x"), 'more than one column named "x"'),
         (BODY, 'no column "x"'),
+        ('y,group,x,z,note\nNo,a,1,2,b\nNo,a,1,2,"6 inch\nYes,b,3,4,c\n', "line 3 .* its quote"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
