@@ -35,14 +35,15 @@ def pursue(data: Labelled, options: Options, rng: Any = 0, backend: str = "auto"
     options.check_classes(data.labels.classes)
     if options.n_components > width:
         raise InputError(
-            f"n_components is {options.n_components}, but X has only {width:,} feature(s). "
+            f"{options.n_components:,} components are asked for, but X has {width:,} feature(s). "
             "Ask for no more components than features."
         )
     moments = data.moments(options.index in POOLED, backend)
-    if options.index in GAUSSIAN:
-        found = normal_axes(moments, options.index, options.n_components, generator)
-    else:
-        found = _search(data, moments, options, generator, backend)
+    with one_blas_thread():
+        if options.index in GAUSSIAN:
+            found = normal_axes(moments, options.index, options.n_components, generator)
+        else:
+            found = _search(data, moments, options, generator, backend)
     return _result(data, moments, options.index, *found)
 
 
@@ -61,7 +62,6 @@ def _generator(rng: Any) -> np.random.Generator:
         ) from error
 
 
-@one_blas_thread()
 def _search(
     data: Labelled, moments: ClassMoments, options: Options, rng: np.random.Generator, backend: str
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +94,7 @@ def _whitened_basis(
     basis = whitening(groups, covariance * np.outer(varies, varies), rng)
     if count > len(basis):
         raise InputError(
-            f"n_components is {count}, but the rows of X vary in only {len(basis):,} "
+            f"{count:,} components are asked for, but the rows of X vary in only {len(basis):,} "
             "direction(s): the rest are constant or collinear. Ask for fewer, or give more columns."
         )
     return basis

@@ -17,8 +17,10 @@ from gpudisc.projection.groups import Evaluate
 RANDOM_STARTS, LEADERS, ROUNDS, PERTURBATIONS = 512, 4, 30, 16
 FIRST_RADIUS, SHRINK = 0.5, 0.85
 SLOPE_EVERY = 3  # rounds
+OPEN_ROUNDS = 12  # after which only the best leader is worth a slope's many probes
 MOST_AXES = 256  # along which one slope is measured
 POLISH_RADIUS = 0.08  # about how far a sample's best direction lies from that of all rows
+POLISH_STEPS = 3, 1  # on the second stage, and on the third
 APART = 0.95  # leaders start at under this cosine from one another
 
 
@@ -31,8 +33,8 @@ def optimise(
 ) -> np.ndarray:
     """The best unit vector of coordinates in the rows of `basis`.
 
-    `stages` are the same index on more and more data. `guesses` are coordinates to try first;
-    of directions that tie, the earliest wins.
+    `stages` are the same index on more and more data, three at most. `guesses` are coordinates
+    to try first; of directions that tie, the earliest wins.
     """
     if len(basis) == 1:
         return np.ones(1)
@@ -43,15 +45,16 @@ def optimise(
     for j in range(ROUNDS):
         radius = FIRST_RADIUS * SHRINK**j
         if j % SLOPE_EVERY == 0:
-            leaders, values = rough.slope_step(leaders, values, radius)
+            few = values.argsort(kind="stable")[: LEADERS if j < OPEN_ROUNDS else 1]
+            leaders[few], values[few] = rough.slope_step(leaders[few], values[few], radius)
         leaders, values = rough.random_step(leaders, values, radius)
-    for sphere in finer:
-        # A faint effect may show in a guess, made from all rows, and not in the sample.
-        finalists = np.vstack([guesses, leaders]) if sphere is finer[0] else leaders
-        leaders, values = _leaders(finalists, sphere.values(finalists), 1)
-        for radius in [POLISH_RADIUS] * (1 if sphere is finer[-1] and len(finer) > 1 else 3):
-            leaders, values = sphere.slope_step(leaders, values, radius)
-    return leaders[values.argmin()]
+    # A faint effect may show in a guess, which saw all rows, and not in the sample.
+    finalists = np.vstack([guesses, leaders]) if finer else leaders[[values.argmin()]]
+    for sphere, steps in zip(finer, POLISH_STEPS, strict=False):
+        finalists, values = _leaders(finalists, sphere.values(finalists), 1)
+        for _ in range(steps):
+            finalists, values = sphere.slope_step(finalists, values, POLISH_RADIUS)
+    return finalists[0]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -124,7 +124,7 @@ def test_use_before_fitting_is_refused():
         ({"index": "Overlap"}, 'no index "Overlap"'),
         ({"index": None}, "no index None"),
         ({"search": "grid"}, 'no search "grid"'),
-        ({"n_components": 4}, "n_components is 4, but X has only 3"),
+        ({"n_components": 4}, "4 components are asked for, but X has 3"),
         ({"n_components": 0}, "n_components is 0"),
         ({"n_components": 1.0}, "whole number"),
         ({"n_components": True}, "whole number"),
