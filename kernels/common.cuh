@@ -8,7 +8,7 @@ typedef unsigned long long u64;
 typedef long long i64;
 
 constexpr int WARP = 32;
-constexpr u32 ALL_LANES = 0xffffffffu;
+#define ALL_LANES 0xffffffffu
 
 #define DEVICE __device__ __forceinline__
 

@@ -51,6 +51,7 @@ struct Fiber {
 };
 
 static Fiber fibers[MOST_THREADS];
+static unsigned made;  // fibers, which are kept from one launch to the next
 static jmp_buf scheduler;
 static std::function<void()> body;
 alignas(16) static unsigned char shared[256 * 1024];
@@ -129,7 +130,6 @@ static Fault run_block(unsigned order) {
 // `shape` is the grid's two sides, the block's threads, its shared bytes, and the first order.
 template <class... Args, size_t... I>
 int launch(void (*kernel)(Args...), void** args, const unsigned* shape, std::index_sequence<I...>) {
-    static unsigned made = 0;
     body = [&] { kernel(*(Args*)args[I]...); };
     gridDim = {shape[0], shape[1]};
     blockDim = {shape[2], 1};

@@ -53,7 +53,7 @@ def check(job, gpu, *args):
     ("job", "right", "wrong"),
     [
         (gram, "__syncthreads();  // this tile has arrived", "//"),
-        (gram, "__syncwarp();", ""),
+        (score, "__syncwarp();", ""),
         (gram, "__syncthreads();\n        for (int base = 4", "for (int base = 4"),
         (score, "__syncthreads();\n        finisher", "finisher"),
         (score, "tile[lower * pitch + column]", "tile[lower * (pitch - 1) + column]"),
@@ -70,9 +70,9 @@ def test_a_planted_bug_changes_the_answer(emulator_folder, job, right, wrong):
         planted.append(right in code)
         return code.replace(right, wrong)
 
-    check(job, EmulatedDevice(emulator_folder))
+    check(job, EmulatedDevice(emulator_folder, resident=True))
     with pytest.raises((AssertionError, ArithmeticError)):
-        check(job, EmulatedDevice(emulator_folder, edit=plant))
+        check(job, EmulatedDevice(emulator_folder, edit=plant, resident=True))
     assert any(planted)
 
 

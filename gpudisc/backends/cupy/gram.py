@@ -11,6 +11,7 @@ from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.sources import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, upload
+from gpudisc.backends.numpy.dense import logistic_sums
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.scorers import Linear
 from gpudisc.backends.sums import LogisticSums, Moments
@@ -129,7 +130,9 @@ def logistic(
 
     def start(x: Array, y: Array, w: Array | None) -> Callable[[], LogisticSums]:
         if tiling is None:
-            result = _wide_logistic(gpu, x, y, w, vectors, float(model.offsets[0]), sandwich)
+            parts = spans(len(x), max(1, WIDE_CELLS // x.shape[1]))
+            rows = ((x[part], y[part], None if w is None else w[part]) for part in parts)
+            result = reduce(add, (logistic_sums(*some, model, sandwich) for some in rows))
             return lambda: result
         grid, d = tiling.grid(gpu, x), x.shape[1]
         records = gpu.xp.empty((1, grid * WARPS, _record_size(d)))
@@ -146,23 +149,3 @@ def logistic(
         return fetch
 
     return _total(start(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
-
-
-@np.errstate(invalid="ignore", over="ignore")
-def _wide_logistic(
-    gpu: Device, x: Array, y: Array, w: Array | None, vectors: Array, offset: float, sandwich: bool
-) -> LogisticSums:
-    xp, parts = gpu.xp, []
-    for rows in spans(len(x), max(1, WIDE_CELLS // x.shape[1])):
-        z = xp.ones((rows.stop - rows.start, x.shape[1] + 1))
-        xp.subtract(x[rows], vectors[0], out=z[:, 1:])
-        sign = 1.0 - 2.0 * y[rows]
-        against = sign * (z[:, 1:] @ vectors[1] + offset)
-        small = xp.exp(-xp.abs(against))
-        weight = 1.0 if w is None else w[rows]
-        loss = weight * (xp.maximum(against, 0) + xp.log1p(small))
-        residual = weight * sign * xp.where(against > 0, 1, small) / (1 + small)
-        gradient = residual @ z
-        z *= (residual if sandwich else xp.sqrt(weight * small) / (1 + small))[:, None]
-        parts.append(LogisticSums(float(loss.sum()), gpu.fetch(gradient), gpu.fetch(z.T @ z)))
-    return reduce(add, parts)

@@ -92,7 +92,7 @@ def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner
     )
     if tiling is None:
         return None
-    coefficients = upload(gpu, matrix.astype(dtype))
+    coefficients = upload(gpu, matrix.astype(dtype, order="C"))
     model = (
         (upload(gpu, scorer.centre), coefficients)
         if isinstance(scorer, Linear)

@@ -9,7 +9,7 @@ import numpy as np
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
 from gpudisc.backends.sums import LogisticSums, Moments
-from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.threads import spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
@@ -113,21 +113,26 @@ def logistic(
     block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
 ) -> LogisticSums:
     chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
-    result = reduce(add, (_logistic(x, y, w, model, sandwich) for _, x, y, w in chunks))
+    result = reduce(add, (logistic_sums(x, y, w, model, sandwich) for _, x, y, w in chunks))
     if not result.is_finite():
         raise NotFinite
     return result
 
 
-def _logistic(x: Array, y: Array, w: Array | None, model: Linear, sandwich: bool) -> LogisticSums:
-    z = np.ones((x.shape[1] + 1, len(x)))
-    np.subtract(x.T, model.centre[:, None], out=z[1:])
+def logistic_sums(
+    x: Array, y: Array, w: Array | None, model: Linear, sandwich: bool
+) -> LogisticSums:
+    """The pass over one chunk, by array operations wherever it lives."""
+    xp = namespace(x)
+    z = xp.ones((x.shape[1] + 1, len(x)))
+    xp.subtract(x.T, beside(model.centre, x)[:, None], out=z[1:])
     sign = 1.0 - 2.0 * y
-    against = sign * (model.weights[0] @ z[1:] + model.offsets[0])  # log-odds of the wrong class
-    small = np.exp(-np.abs(against))
+    odds = beside(model.weights[0], x) @ z[1:] + float(model.offsets[0])
+    against = sign * odds  # the log-odds of the wrong class
+    small = xp.exp(-xp.abs(against))
     weight = 1.0 if w is None else w
-    loss = weight * (np.maximum(against, 0) + np.log1p(small))
-    residual = weight * sign * np.where(against > 0, 1, small) / (1 + small)
+    loss = weight * (xp.maximum(against, 0) + xp.log1p(small))
+    residual = weight * sign * xp.where(against > 0, 1, small) / (1 + small)
     gradient = z @ residual
-    z *= residual if sandwich else np.sqrt(weight * small) / (1 + small)
-    return LogisticSums(float(loss.sum()), gradient, z @ z.T)
+    z *= residual if sandwich else xp.sqrt(weight * small) / (1 + small)
+    return LogisticSums(float(loss.sum()), to_host(gradient), to_host(z @ z.T))
