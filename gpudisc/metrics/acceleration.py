@@ -116,12 +116,23 @@ def _of_area(fp: np.ndarray, tp: np.ndarray, axis: int, low: float, high: float)
     limits = {axis: (low, high), 1 - axis: np.interp([low, high], rates[axis], rates[1 - axis])}
     values = []
     for own, sign, total in (0, 1, fp[-1]), (1, -1, tp[-1]):
-        other = rates[1 - own].clip(*limits[1 - own])
-        placed = other[1:] + other[:-1]
+        placed = _clipped_means(rates[1 - own], *limits[1 - own])
         placed -= placed @ np.diff(rates[own])
-        placed *= sign / (2 * total)
+        placed *= sign / total
         values.append(placed[None])
     return Influence((values[0], values[1]))
+
+
+def _clipped_means(rising: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The mean, along each step, of the value clipped to [low, high]."""
+    means = ((rising[1:] + rising[:-1]) / 2).clip(low, high)
+    for after in rising.searchsorted([low, high]):
+        if after:  # the step that crosses a limit
+            start, stop = rising[after - 1 : after + 1]
+            a, b = np.clip([low, high], start, stop)
+            total = low * (a - start) + (a + b) / 2 * (b - a) + high * (stop - b)
+            means[after - 1] = total / (stop - start)
+    return means
 
 
 def _of_precision(fp: np.ndarray, tp: np.ndarray) -> Influence:

@@ -10,13 +10,13 @@ import numpy as np
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
-from gpudisc.metrics.bootstrap import Resampler, single
 from gpudisc.metrics.curve import Roc
 from gpudisc.metrics.delong import method_name
 from gpudisc.metrics.differences import Difference, Hypothesis, PairedAucs, gap_estimate, spreads
 from gpudisc.metrics.estimates import read_only
 from gpudisc.metrics.measures import Area, Measure, PartialArea
 from gpudisc.metrics.ranked import directions, rank
+from gpudisc.metrics.resampler import Resampler, single
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -12,13 +12,14 @@ from gpudisc.inputs.arrays import Array, like_input
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics import measures, operating
-from gpudisc.metrics.bootstrap import Bootstrap, measured
+from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.decisions import Confusion
 from gpudisc.metrics.delong import auc_estimate, auc_of, method_name
 from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only
 from gpudisc.metrics.gains import Gains, gains_table
 from gpudisc.metrics.points import Best, Demand
 from gpudisc.metrics.ranked import Ranked, directions, is_lower, rank
+from gpudisc.metrics.resampler import measured
 from gpudisc.report.text import cell, table
 from gpudisc.results import Result, plain
 

@@ -15,7 +15,7 @@ from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, warn
 from gpudisc.metrics.measures import PROPORTIONS
-from gpudisc.metrics.tally import Tally, binomial_pvalue, clopper_pearson
+from gpudisc.metrics.tally import Tally, against_the_rest, binomial_pvalue, clopper_pearson
 from gpudisc.report.text import cell, table
 from gpudisc.results import Result, plain
 
@@ -77,9 +77,7 @@ class Confusion(Result):
         """TN, FP, FN and TP: of the positive class alone, or of each class."""
         if len(self.classes) == 2:
             return self.matrix.reshape(4, 1)
-        tp = self.matrix.diagonal()
-        fp, fn = self.matrix.sum(axis=0) - tp, self.matrix.sum(axis=1) - tp
-        return read_only(np.array([np.maximum(self.matrix.sum() - tp - fp - fn, 0), fp, fn, tp]))
+        return read_only(against_the_rest(self.matrix))
 
     def _reported(self, values: np.ndarray) -> Any:
         return values.item() if len(values) == 1 else values
@@ -154,11 +152,9 @@ class Confusion(Result):
         k = len(self.classes)
         if name == "accuracy":
             return np.array([self._tally.effective_rows(np.eye(k).ravel(), np.ones(k * k), level)])
-        rows = []
-        for own in np.eye(k)[1:] if k == 2 else np.eye(k):
-            cells = (np.outer(a, b).ravel() for a in (1 - own, own) for b in (1 - own, own))
-            rows.append(self._tally.effective_rows(*PROPORTIONS[name](*cells), level))
-        return np.array(rows)
+        part, whole = PROPORTIONS[name](*np.eye(4))
+        tallies = [self._tally] if k == 2 else self._tally.each_class(k)
+        return np.array([tally.effective_rows(part, whole, level) for tally in tallies])
 
     def interval(
         self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Any = 0

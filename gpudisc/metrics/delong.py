@@ -76,7 +76,7 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
     corrections = [_correction(units, means) for units in sample.units]
     if sample.clusters is None:
         squares = sample.by_class(sample.squares)
-        return sum(f * _gram(u, q) for f, u, q in zip(corrections, by_class, squares, strict=True))
+        return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1)
     xp, overall = namespace(sample.codes), _correction(sample.n_clusters, means)
     parts = zip(
         by_class, sample.by_class(sample.clusters), sample.by_class(sample.weights), strict=True

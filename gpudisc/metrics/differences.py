@@ -15,6 +15,7 @@ from gpudisc.inputs.sample import Sample
 from gpudisc.metrics import delong
 from gpudisc.metrics.estimates import (
     Estimate,
+    chi2_pvalue,
     normal_cdf,
     normal_quantile,
     percent,
@@ -205,12 +206,7 @@ class PairedAucs(Result):
     @property
     def pvalue(self) -> float:
         """Of the joint test that all the AUCs are equal."""
-        statistic, df = self._joint()
-        if df < 2:
-            return 2 * normal_cdf(-math.sqrt(statistic))
-        from scipy.special import chdtrc
-
-        return float(chdtrc(df, statistic))
+        return chi2_pvalue(*self._joint())
 
     def to_dict(self) -> dict[str, Any]:
         """The AUCs, their covariance and the joint test, as plain Python data."""

@@ -50,6 +50,14 @@ def normal_cdf(z: float) -> float:
     return math.erfc(-z / math.sqrt(2)) / 2
 
 
+def chi2_pvalue(statistic: float, df: int) -> float:
+    if df < 2:  # which needs no SciPy, and reaches further into the tail
+        return math.erfc(math.sqrt(statistic / 2))
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df, statistic))
+
+
 def percent(level: float) -> str:
     return f"{100 * level:.6g}%"
 

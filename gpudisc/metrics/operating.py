@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.metrics.bootstrap import Bootstrap, measured
+from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.decisions import Confusion, tallied
 from gpudisc.metrics.estimates import Estimate
 from gpudisc.metrics.measures import BestVertex, Proportion
 from gpudisc.metrics.points import NUDGE, Best, Demand
 from gpudisc.metrics.ranked import Ranked
+from gpudisc.metrics.resampler import measured
 from gpudisc.metrics.tally import Tally
 
 

@@ -1,23 +1,18 @@
 """Calibration: whether predicted probabilities are borne out."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.choice import choose
-from gpudisc.backends.newton import minimise, solve
-from gpudisc.backends.scorers import Linear
-from gpudisc.backends.sums import LogisticSums
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
-from gpudisc.inputs.counting import each_chunk, extremes
 from gpudisc.inputs.sample import Sample, binary_sample
 from gpudisc.inputs.scores import as_probabilities
 from gpudisc.metrics.estimates import Estimate, normal_quantile, percent, read_only, warn
+from gpudisc.metrics.forecasts import calibration_line, chunked, mean_losses
 from gpudisc.metrics.points import NUDGE
 from gpudisc.metrics.tally import Tally, cell_sums, clopper_pearson
 from gpudisc.report.text import table
@@ -25,7 +20,6 @@ from gpudisc.results import Result
 
 MAX_BINS = 1000
 FEW_EDGES = 32  # up to which a comparison with each beats a binary search
-PILOT_ROWS = 2**15  # a fit to this many rows starts the full one two steps from its end
 
 _BOUNDS = {
     "brier": (0, 1),
@@ -108,10 +102,10 @@ def calibration(
     sample = sample.beside(p)
     p = sample.select(p)
     binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), level)
-    losses, loss_variances = _losses(sample, p)
-    line, line_variances = _line(sample, p, backend)
+    losses, loss_variances = mean_losses(sample, p)
+    line, line_variances = calibration_line(sample, p, backend)
     variances = (*loss_variances, *line_variances)
-    return Calibration(*map(read_only, binned), level, *losses, *line, variances)  # type: ignore[call-arg, arg-type]
+    return Calibration(*map(read_only, binned), level, *losses, *line, variances)  # type: ignore[call-arg]
 
 
 def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndarray:
@@ -139,11 +133,6 @@ def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndar
     return np.array([0, *np.unique(to_host(inner)), 1.0])
 
 
-def _chunked(function: Callable[[slice], Any], rows: Array) -> list[Any]:
-    """The function's value for each chunk of the rows; on a device they are all one chunk."""
-    return each_chunk(function, len(rows)) if namespace(rows) is np else [function(slice(None))]
-
-
 def _binned(sample: Sample, p: Array, edges: np.ndarray, level: float) -> list[np.ndarray]:
     xp, bins, weights = namespace(p), len(edges) - 1, sample.weights
     inner, cells = beside(edges[1:-1], p), xp.empty_like(p, dtype=np.int16)
@@ -157,7 +146,7 @@ def _binned(sample: Sample, p: Array, edges: np.ndarray, level: float) -> list[n
         cells[rows] = 2 * own + sample.codes[rows]
         return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
 
-    expected = sum(_chunked(place, p))
+    expected = chunked(place, p)
     tally = Tally.of(cells, 2 * bins, sample)
     weight = tally.weights[::2] + tally.weights[1::2]
     filled = weight.nonzero()[0]
@@ -174,105 +163,3 @@ def _binned(sample: Sample, p: Array, edges: np.ndarray, level: float) -> list[n
     )
     edges = np.append(edges[filled[0]], edges[filled + 1])
     return [edges, shown, expected[filled] / weight[filled], observed, low, high]
-
-
-def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted total of the rows' terms, and the unbiased scatter of the units' totals."""
-    xp, weights, squares = namespace(sample.codes), sample.weights, sample.squares
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def part(rows: slice) -> np.ndarray:
-        values = weighted = terms(rows)
-        if weights is not None:
-            weighted = values * weights[rows]
-        if sample.clusters is not None:
-            values = weighted = xp.stack([xp.bincount(sample.clusters, row) for row in weighted])
-        other = values if squares is None or sample.clusters is not None else values * squares[rows]
-        scatter = xp.einsum("in,jn->ij", values, other)
-        return to_host(xp.vstack([weighted.sum(axis=1), scatter]))
-
-    sums = part(slice(None)) if sample.n_clusters else sum(_chunked(part, sample.codes))
-    units = sample.n_clusters or (len(sample.codes) if sample.counts is None else sum(sample.sizes))
-    return sums[0], sums[1:] * units / (units - 1)
-
-
-@np.errstate(invalid="ignore")
-def _losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
-    """The Brier score and the log loss, and their variances."""
-    xp = namespace(p)
-
-    def terms(rows: slice) -> Array:
-        chunk, y = p[rows], sample.codes[rows]
-        values = xp.ones((3, len(chunk)))
-        xp.square(xp.subtract(chunk, y, out=values[1], dtype=float), out=values[1])
-        xp.abs(xp.subtract(chunk, 1 - y, out=values[2], dtype=float), out=values[2])
-        xp.negative(xp.log(values[2], out=values[2]), out=values[2])
-        return values
-
-    totals, scatter = _totals(sample, terms)
-    means = totals[1:] / totals[0]
-    if math.isinf(means[1]):
-        warn(
-            "Some probability is exactly 0 or 1, and wrong. The log loss is infinite, and the "
-            "slope and intercept leave such rows out."
-        )
-    about = scatter.diagonal()[1:] - 2 * means * scatter[0, 1:] + means**2 * scatter[0, 0]
-    return means.tolist(), (np.maximum(about, 0) / totals[0] ** 2).tolist()
-
-
-def _line(sample: Sample, p: Array, backend: str) -> tuple[list[float], list[float]]:
-    """The intercept and slope, and their variances: sandwich ones with weights or clusters."""
-    xp = namespace(p)
-    logit = xp.empty_like(p, dtype=float)
-
-    @np.errstate(divide="ignore")
-    def fill(rows: slice) -> None:
-        chunk = p[rows].astype(float, copy=False)
-        xp.log(chunk / (1 - chunk), out=logit[rows])
-
-    _chunked(fill, p)
-    finite = xp.isfinite(logit)
-    kept = slice(None) if finite.all() else finite
-    weights = None if sample.weights is None else sample.weights[kept]
-    fit = _regression(logit[kept], sample.codes[kept], weights, backend)
-    if fit is None:
-        warn(
-            "The calibration slope and intercept are undefined, so they are NaN: the "
-            "probabilities are all equal, or separate the classes fully."
-        )
-        return [math.nan] * 2, [math.nan] * 2
-    line, covariance = fit
-    if sample.sampling is not None or sample.clusters is not None:
-        logit[~finite] = 0
-
-        def scores(rows: slice) -> Array:
-            fitted = (1 + xp.tanh((line[0] + line[1] * logit[rows]) / 2)) / 2
-            residuals = (sample.codes[rows] - fitted) * finite[rows]
-            return xp.stack([residuals, residuals * logit[rows]])
-
-        covariance = covariance @ _totals(sample, scores)[1] @ covariance
-    return line, np.maximum(covariance.diagonal(), 0).tolist()
-
-
-def _regression(
-    x: Array, y: Array, weights: Array | None, backend: str
-) -> tuple[list[float], np.ndarray] | None:
-    """The coefficients of y on x, and the inverse Hessian; None if there is no single best fit."""
-    if len(x) == 0 or len(set(extremes(y))) < 2 or len(set(extremes(x))) < 2:
-        return None
-    start = [0.0, 1.0]
-    if step := len(x) // PILOT_ROWS // 2 * 2:
-        few = (None if a is None else a[:: step + 1].copy() for a in (x, y, weights))
-        start = pilot[0] if (pilot := _regression(*few, backend)) else start  # type: ignore[call-arg]
-    centre, engine = x.mean(keepdims=True), choose(backend, "logistic", len(x), x)
-    uncentre = np.array([[1, -centre.item()], [0, 1]])
-
-    def evaluate(point: np.ndarray) -> LogisticSums:
-        model = Linear(to_host(centre), point[None, 1:].copy(), point[:1].copy())
-        return engine.logistic(x[:, None], y, weights, model, False)
-
-    fit = minimise(evaluate, np.linalg.solve(uncentre, start))
-    if not fit.converged:
-        return None
-    inverse = uncentre @ solve(fit.sums.hessian, uncentre.T)
-    return (uncentre @ fit.coefficients).tolist(), inverse

@@ -1,11 +1,11 @@
 """Running a bootstrap's replicates, here or on an executor's workers."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tent
 MOST_DRAWS = 20  # for each replicate wanted, before a statistic is given up as undefined
 BAR_WIDTH = 30
 
+Batches: TypeAlias = Generator[np.ndarray, None, None]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,7 +30,7 @@ class Job:
     seed: int
     backend: str
 
-    def batches(self, replicates: range) -> Iterator[np.ndarray]:
+    def batches(self, replicates: range) -> Batches:
         """The values (replicates, orderings, values), NaN where a class is absent."""
         request = self.measure.request
         for reductions in load(self.backend).resample(self.plan, request, self.seed, replicates):
@@ -46,7 +48,7 @@ def _task(job: Job, replicates: range) -> np.ndarray:
     return np.concatenate(list(job.batches(replicates)))
 
 
-def _spread(job: Job, replicates: range, executor: Any) -> Any:
+def _spread(job: Job, replicates: range, executor: Any) -> Batches:
     """Like `job.batches`, with the job sent once to each worker."""
     dask = hasattr(executor, "scatter")
     if dask:

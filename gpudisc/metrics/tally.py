@@ -5,6 +5,7 @@ plain rows is their number, so that one formula serves all.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,12 @@ import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.sample import Sample
+from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.threads import spans
 
 CHUNK_ROWS = 2**18  # `bincount` widens its codes, and this many stay in cache
+ROUNDING = 4e-16  # of a total: what subtraction may leave of an empty cell
+MOST_PAIRS = 1000  # of classes, in a clustered test of symmetry
 
 
 def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
@@ -27,6 +31,16 @@ def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
     )
 
 
+def against_the_rest(matrix: np.ndarray) -> np.ndarray:
+    """(4, K): each class's TN, FP, FN and TP, from a K × K table with the truth in rows."""
+    return _fourfold(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0), matrix.sum())
+
+
+def _fourfold(hits: Any, true: Any, called: Any, total: Any) -> np.ndarray:
+    cells = np.array([total - true - called + hits, called - hits, true - hits, hits])
+    return cells * (cells > ROUNDING * total) if cells.dtype.kind == "f" else cells
+
+
 @dataclass(frozen=True)
 class Tally:
     """Sums for each cell, flat. A set of cells is a vector of zeros and ones."""
@@ -34,7 +48,7 @@ class Tally:
     rows: np.ndarray  # Σ count
     weights: np.ndarray  # Σ count × sampling weight
     squares: np.ndarray  # Σ count × sampling weight²
-    clusters: Any = None  # sparse (clusters, cells): the weights of each cluster
+    clusters: Any = None  # (clusters, cells), sparse or dense: the weights of each cluster
 
     @classmethod
     def of_counts(cls, counts: np.ndarray) -> "Tally":
@@ -48,11 +62,24 @@ class Tally:
             weights, squares = (cell_sums(cells, w, size) for w in (sample.weights, sample.squares))
         if sample.clusters is None:
             return cls(rows, weights, squares)
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array
 
         values = np.ones(len(cells)) if sample.weights is None else to_host(sample.weights)
         places = to_host(sample.clusters), to_host(cells)
-        return cls(rows, weights, squares, csr_array((values, places), (sample.n_clusters, size)))
+        return cls(rows, weights, squares, csc_array((values, places), (sample.n_clusters, size)))
+
+    def each_class(self, k: int) -> Iterator["Tally"]:
+        """Of a k × k table, the 2 × 2 one of each class against the rest."""
+        sums = [against_the_rest(v.reshape(k, k)) for v in (self.rows, self.weights, self.squares)]
+        cells = np.arange(k * k).reshape(k, k)
+        total = None if self.clusters is None else self.clusters.sum(axis=1)
+        for own in range(k):
+            clusters = None
+            if self.clusters is not None:
+                parts = cells[own, [own]], cells[own], cells[:, own]
+                hits, true, called = (self.clusters[:, part].sum(axis=1) for part in parts)
+                clusters = _fourfold(hits, true, called, total).T
+            yield Tally(sums[0][:, own], sums[1][:, own], sums[2][:, own], clusters)
 
     def effective_rows(self, part: np.ndarray, whole: np.ndarray, level: float = 0.95) -> float:
         """The independent, equal rows that would tell as much about the share `part`/`whole`.
@@ -62,7 +89,7 @@ class Tally:
         rows, total = float(self.rows @ whole), float(self.weights @ whole)
         if not total > 0:
             return math.nan
-        if self.clusters is None and self.weights is self.rows:
+        if self.clusters is None and np.array_equal(self.weights, self.rows):
             return rows
         share = min(float(self.weights @ part) / total, 1.0)
         mixed = 0 < self.rows @ part < rows
@@ -84,8 +111,6 @@ class Tally:
 
     def symmetry_pvalue(self, k: int) -> float:
         """McNemar's test of a k × k table, or Bowker's beyond 2 × 2. NaN as in R."""
-        from scipy.special import chdtrc
-
         first, second = np.triu_indices(k, 1)
         upper, lower = first * k + second, second * k + first
         gaps = self.weights[upper] - self.weights[lower]
@@ -95,12 +120,12 @@ class Tally:
         if k == 2:  # the continuity correction: one row's weight
             gaps = np.maximum(abs(gaps) - squares / (self.weights[upper] + self.weights[lower]), 0)
         if self.clusters is None:
-            return float(chdtrc(len(gaps), (gaps**2 / squares).sum()))
+            return chi2_pvalue((gaps**2 / squares).sum(), len(gaps))
         each = self.clusters[:, upper] - self.clusters[:, lower]
-        if len(gaps) >= each.shape[0]:
+        if len(gaps) > min(each.shape[0] - 1, MOST_PAIRS):
             return math.nan
         solution, _, rank, _ = np.linalg.lstsq((each.T @ each).toarray(), gaps)
-        return float(chdtrc(rank, gaps @ solution)) if rank else 1.0
+        return chi2_pvalue(gaps @ solution, rank)
 
 
 def clopper_pearson(share: Any, rows: Any, level: float) -> tuple[Any, Any, Any]:

@@ -1,0 +1,165 @@
+"""From a seed to an estimate: what the plain and the paired bootstrap share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import resolve
+from gpudisc.backends.resampling import Plan
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs import options
+from gpudisc.inputs.arrays import beside, to_host
+from gpudisc.metrics import intervals, measures
+from gpudisc.metrics.acceleration import acceleration
+from gpudisc.metrics.delong import auc_of, warn_of_too_few
+from gpudisc.metrics.estimates import BootstrapEstimate, warn
+from gpudisc.metrics.measures import Measure
+from gpudisc.metrics.plans import make_plan
+from gpudisc.metrics.ranked import Ranked
+from gpudisc.metrics.replication import Job, replicate, walked_rows
+from gpudisc.report.text import table
+from gpudisc.results import Result
+
+MAX_RESAMPLES = 10**8
+MAX_VALUES = 2**28  # replicates × points of a band: 2 GB
+
+
+def measured(curve: Ranked, measure: Measure) -> np.ndarray:
+    """A statistic's values in the sample itself."""
+    if isinstance(measure, measures.Area):  # known without the table
+        return np.array([auc_of(curve.sums)])
+    with np.errstate(invalid="ignore"):
+        return measure(curve.reduce(measure.request))[0, 0]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Resampler(Result):
+    """A seed and a number of replicates. Each statistic asked of it sees the same draws."""
+
+    n_resamples: int
+    seed: int  # drawn from `rng`
+    stratified: bool | None  # None leaves it to the statistic
+    _executor: Any
+    _progress: Any
+
+    @staticmethod
+    def checked(
+        n_resamples: Any, rng: Any, stratified: Any, executor: Any, progress: Any
+    ) -> tuple[int, int, bool | None, Any, Any]:
+        """The fields, from the arguments of a `bootstrap` method."""
+        if executor is not None and not hasattr(executor, "submit"):
+            raise InputError(
+                f"executor is {quoted(executor)}. Give a Dask client or a concurrent.futures one."
+            )
+        return (
+            options.whole(n_resamples, "n_resamples", 2, MAX_RESAMPLES),
+            options.as_seed(rng),
+            None if stratified is None else options.flag(stratified, "stratified"),
+            executor,
+            progress
+            if progress is None or callable(progress)
+            else options.flag(progress, "progress"),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers and callbacks belong to this process, and change no replicate.
+        return vars(self) | {"_executor": None, "_progress": None}
+
+    def __str__(self) -> str:
+        stratified = "as suits each statistic" if self.stratified is None else self.stratified
+        return f"Bootstrap\n{table([('replicates', self.n_resamples), ('stratified', stratified)])}"
+
+    def _estimate(
+        self,
+        curves: list[Ranked],
+        measure: Measure,
+        method: str,
+        level: float,
+        jointly: bool = False,
+    ) -> dict[str, Any]:
+        """The fields of an estimate of one curve's statistic, or of the first less the second's."""
+        level = options.as_level(level)
+        options.one_of(method, "method", intervals.METHODS)
+        values = np.array([measured(curve, measure) for curve in curves])
+        plan, replicates, redrawn = self._replicates(curves, measure, values.size)
+        low, high = measure.bounds
+        if len(curves) == 2:
+            value, replicates = values[0] - values[1], replicates[:, 0] - replicates[:, 1]
+            low, high = low - high, high - low
+        else:
+            value, replicates = values[0], replicates[:, 0]
+        if isinstance(measure, measures.BestVertex):
+            value, replicates = (_thresholds(curves[0], v) for v in (value, replicates))
+        ends, se = np.full((2, len(value)), np.nan), np.full(len(value), np.nan)
+        if min(curves[0].units) < 2:
+            warn_of_too_few()
+        elif len(replicates) < self.n_resamples:
+            warn(f"The {measure.name} is undefined in most replicates, so its interval is NaN.")
+        else:
+            each = intervals.pointwise_level(replicates, level) if jointly else level
+            if method == "bca":
+                ends = intervals.bca(replicates, each, value, acceleration(plan, curves, measure))
+            elif method == "basic":
+                ends = intervals.basic(replicates, each, value)
+            else:
+                ends = intervals.percentile(replicates, each)
+            if jointly:
+                ends = _widened(ends, value, curves[0].units[measure.name == "sensitivity"], each)
+            se = _deviation(replicates)
+        low, high = np.clip(ends, low, high)
+        kind = "stratified " * plan.sampling.stratified + "bootstrap"
+        return {
+            **{"value": value, "low": low, "high": high, "se": se, "replicates": replicates},
+            **{"level": level, "name": measure.name, "redrawn": redrawn},
+            "method": f"{'simultaneous, ' * jointly}{intervals.METHODS[method]}, {kind} of "
+            f"{self.n_resamples:,} replicates",
+        }
+
+    def _replicates(
+        self, curves: list[Ranked], measure: Measure, width: int
+    ) -> tuple[Plan, np.ndarray, int]:
+        if width * self.n_resamples > MAX_VALUES:
+            raise InputError(
+                f"{self.n_resamples:,} replicates of {width:,} values are more than the limit of "
+                f"{MAX_VALUES:,}. Ask for fewer points or replicates."
+            )
+        first, stratified = curves[0], self.stratified
+        if stratified is None:
+            clustered = first.sample is not None and first.sample.clusters is not None
+            stratified = not (clustered or measure.depends_on_prevalence)
+        plan = make_plan(curves, stratified)
+        size = walked_rows(plan) * self.n_resamples
+        job = Job(
+            plan,
+            measure,
+            self.seed,
+            resolve(first.backend, "resample", size, plan.walks[0][0].ends),
+        )
+        return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
+
+
+def _thresholds(curve: Ranked, vertices: np.ndarray) -> np.ndarray:
+    scores = curve.table.scores
+    found = to_host(scores[beside(np.maximum(vertices.astype(np.int64) - 1, 0), scores)])
+    found = found if curve.levels is None else curve.levels[found]
+    return np.where(
+        vertices > 0, found.astype(float), -np.inf if curve.ordering.reverse else np.inf
+    )
+
+
+@np.errstate(invalid="ignore")
+def _deviation(replicates: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(replicates).any(axis=0), np.inf, replicates.std(axis=0, ddof=1))
+
+
+def _widened(ends: np.ndarray, rates: np.ndarray, units: int, level: float) -> np.ndarray:
+    """No narrower than at a known threshold: near 0 and 1, replicates barely vary, or never."""
+    low, high = intervals.wilson(rates.clip(0, 1), units, level)
+    return np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])
+
+
+def single(fields: dict[str, Any]) -> BootstrapEstimate:
+    """The estimate of a statistic that has one value."""
+    numbers = {name: fields[name].item() for name in ("value", "low", "high", "se")}
+    return BootstrapEstimate(**fields | numbers | {"replicates": fields["replicates"][:, 0]})

@@ -1,0 +1,98 @@
+"""Calibration, against scikit-learn and the sandwich formula."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.special import expit, logit
+from scipy.stats import binomtest
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, log_loss
+
+import gpudisc as gd
+from tests.metrics.samples import DESIGNS, binormal, designs
+
+MEASURES = "brier", "log_loss", "intercept", "slope"
+
+
+def forecasts(n=200):
+    y, score, _ = binormal(n)
+    return y, expit(2 * score - 1)
+
+
+def regression(y, p, weights=None):
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+    model.fit(logit(p)[:, None], y, sample_weight=weights)
+    return np.array([model.intercept_.item(), model.coef_.item()])
+
+
+@pytest.mark.parametrize("strategy", ["quantile", "uniform"])
+@pytest.mark.parametrize("bins", [1, 10, 200])
+def test_the_bins_are_scikit_learns(strategy, bins):
+    y, p = forecasts(1000)
+    result = gd.calibration(y, p, bins, strategy=strategy)
+    observed, expected = calibration_curve(y, p, n_bins=bins, strategy=strategy)
+    assert np.array([result.observed, result.expected]) == approx(np.array([observed, expected]))
+    exact = binomtest(round(observed[0] * result.rows[0]), int(result.rows[0])).proportion_ci()
+    assert (result.low[0], result.high[0]) == approx(exact)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_the_measures_and_their_standard_errors(design, backend):
+    y, p = forecasts()
+    options = designs(200)[design]
+    w, c = options.get("sample_weight", np.ones(200)), options.get("counts", np.ones(200))
+    result = gd.calibration(y, p, 4, backend=backend, **options)
+    line = regression(y, p, c * w)
+    losses = [loss(y, p, sample_weight=c * w) for loss in (brier_score_loss, log_loss)]
+    assert [getattr(result, name) for name in MEASURES] == approx([*losses, *line])
+    z = np.array([np.ones(200), logit(p)])
+    fitted = expit(line @ z)
+    bread = np.linalg.inv(z * c * w * fitted * (1 - fitted) @ z.T)
+    each = np.array([(y - p) ** 2 - losses[0], -np.log(abs(1 - y - p)) - losses[1]]) / (c @ w)
+    terms, units = w * np.vstack([each, bread @ z * (y - fitted)]), c.sum()
+    if "cluster" in options:
+        terms = np.array([np.bincount(options["cluster"], c * row) for row in terms])
+        c, units = 1, len(set(options["cluster"]))
+    variances = (c * terms**2).sum(axis=1) * units / (units - 1)
+    if not {"cluster", "sample_weight"} & set(options):
+        variances[2:] = bread.diagonal()
+    assert [result.interval(name).se ** 2 for name in MEASURES] == approx(variances)
+
+
+def test_a_large_float32_sample(real_backend):
+    y, p = forecasts(300_000)
+    p = p.astype(np.float32)
+    result = gd.calibration(y, p, backend=real_backend)
+    assert [result.intercept, result.slope] == approx(regression(y, p.astype(float)))
+    assert result.brier == approx(((y - p.astype(float)) ** 2).mean(), rel=1e-12)
+    assert result.rows.sum() == 300_000
+
+
+def test_counts_equal_repeated_rows():
+    y, p = forecasts()
+    counts = designs(200)["counts"]["counts"]
+    expected = gd.calibration(np.repeat(y, counts), np.repeat(p, counts)).to_dict()
+    for name, value in gd.calibration(y, p, counts=counts).to_dict().items():
+        assert value == approx(expected[name])
+
+
+def test_given_edges_and_empty_bins():
+    result = gd.calibration([0, 1, 0, 1], [0.1, 0.2, 0.8, 0.9], [0, 0.2, 0.5, 1])
+    assert (result.edges.tolist(), result.rows.tolist()) == ([0, 0.2, 1], [2, 2])
+
+
+def test_certain_forecasts():
+    y, p = forecasts()
+    right = gd.calibration([*y, True, False], [*p, 1, 0])
+    assert (right.slope, right.log_loss) == approx(
+        (regression(y, p)[1], log_loss(y, p) * 200 / 202)
+    )
+    with pytest.warns(RuntimeWarning, match="exactly 0 or 1"):
+        assert gd.calibration([*y, False], [*p, 1]).log_loss == np.inf
+
+
+@pytest.mark.parametrize("p", [[0.3] * 4, [0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1]])
+def test_an_undefined_slope_is_nan_with_a_warning(p):
+    with pytest.warns(RuntimeWarning, match="undefined"):
+        assert np.isnan(gd.calibration([0, 0, 1, 1], p).slope)

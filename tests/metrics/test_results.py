@@ -1,0 +1,158 @@
+"""What every result promises, and what bad input is told."""
+
+import dataclasses
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import gpudisc as gd
+from gpudisc.metrics.folds import fold_aucs
+from tests.metrics.samples import SCORE6, Y6, binormal, designs
+
+
+def results(curve, both):
+    bootstrap = curve.bootstrap(50, rng=0)
+    return [
+        *(curve, curve.delong(), curve.gains(), curve.at(0), curve.best()),
+        *(bootstrap, bootstrap.auc(), bootstrap.sensitivity([0.5, 0.9])),
+        *(both, both.pair("a", "b"), both.bootstrap(50, rng=0).pair("a", "b")),
+        gd.compare_unpaired(curve, both.curves["b"]),
+    ]
+
+
+@pytest.mark.parametrize("design", ["plain", "all"])
+def test_results_are_frozen_printable_plain_and_their_own(design, backend):
+    def made(spoil):
+        y, a, b = binormal(80)
+        options = designs(80)[design] | {"backend": backend}
+        if design == "all":
+            options["counts"] = options["counts"].astype(float)
+        curve, both = gd.roc(y, a, **options), gd.compare(y, {"a": a, "b": b}, **options)
+        others = gd.calibration(y, expit(a), 2, **options), gd.confusion(y, a > 0, **options)
+        for array in y, a, b, *options.values():
+            if spoil and isinstance(array, np.ndarray):
+                array[:] = array[::-1]
+        return [*results(curve, both), *others]
+
+    for result, spoiled in zip(made(False), made(True), strict=True):
+        assert json.dumps(result.to_dict()) == json.dumps(spoiled.to_dict())
+        assert repr(result) == str(pickle.loads(pickle.dumps(result)))
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            result.auc = 1
+
+
+def test_labels_cannot_drive_a_terminal():
+    name = "\x1b[2Jbad"
+    y = [name if label else "good" for label in Y6]
+    curve, both = gd.roc(y, SCORE6, positive=name), gd.compare(Y6, {name: SCORE6, "b": -SCORE6})
+    for result in curve, curve.at(3), both, both.pair(name, "b"):
+        assert "\x1b" not in str(result) and "bad" in str(result)
+
+
+def curve(**options):
+    return gd.roc(Y6, SCORE6, **options)
+
+
+def both():
+    return gd.compare(Y6, {"a": SCORE6, "b": -SCORE6})
+
+
+BAD_ROWS = [
+    ({"positive": 2}, "positive class 2 is not in y"),
+    ({"sample_weight": [1, 2]}, "sample_weight has 2 values for 6 rows"),
+    ({"sample_weight": [1, 1, -1, 1, 1, 1]}, "1 negative value, at row 2"),
+    ({"sample_weight": [1, np.nan, 1, 1, 1, 1]}, "missing"),
+    ({"sample_weight": [0] * 6}, "Every row has a weight"),
+    ({"counts": [1.5] * 6}, "fractional"),
+    ({"counts": [1e300] * 6}, "more than 2"),
+    ({"cluster": ["a"] * 6}, "single cluster"),
+    ({"cluster": [1, 2, 1, 1, 1, 1], "counts": [1, 0, 1, 1, 1, 1]}, "single cluster"),
+    ({"cluster": [1, 2, None, 1, 2, 1]}, "cluster has 1 missing"),
+    ({"backend": "abacus"}, "no backend"),
+]
+CALLS = {
+    "roc": lambda **options: curve(**options),
+    "auc": lambda **options: gd.auc(Y6, SCORE6, **options),
+    "compare": lambda **options: gd.compare(Y6, {"a": SCORE6, "b": Y6}, **options),
+    "confusion": lambda **options: gd.confusion(Y6, Y6, **options),
+    "calibration": lambda **options: gd.calibration(Y6, SCORE6 / 7, **options),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(("options", "message"), BAD_ROWS)
+def test_bad_weights_clusters_and_classes_are_refused(call, options, message):
+    with pytest.raises(gd.InputError, match=message):
+        CALLS[call](**options)
+
+
+@pytest.mark.parametrize("options", [{}, {"counts": [1, 1, 0, 1, 1, 1]}])
+def test_a_missing_score_is_refused_by_place(options, backend):
+    score = [1, 2, np.nan, 3, np.nan, 6]
+    with pytest.raises(gd.InputError, match=r'score "b" has 2 missing .* first at row 2'):
+        gd.compare(Y6, {"a": SCORE6, "b": score}, backend=backend, **options)
+
+
+BAD = {
+    "score has 5 values for 6 rows": lambda: gd.roc(Y6, SCORE6[1:]),
+    "predicted has 5 values for 6 rows": lambda: gd.confusion(Y6, Y6[1:]),
+    "empty": lambda: gd.auc([], []),
+    "only one class, 1": lambda: gd.roc([1, 1], [1, 2]),
+    "y and predicted have only one class": lambda: gd.confusion([1, 1], [1, 1]),
+    "class 1 has a weight or count of zero": lambda: curve(counts=[1, 1, 1, 0, 0, 0]),
+    "cannot be told": lambda: gd.roc(["bad", "good"], [1, 2]),
+    "score has shape": lambda: gd.roc(Y6, np.ones((6, 2))),
+    "holds text": lambda: gd.roc([0, 1], ["1", "2"]),
+    "non-numeric value, at row 1": lambda: gd.roc([0, 1], np.array([1, "2"], object)),
+    "1 missing": lambda: gd.roc([0, 1], [1, None]),
+    "missing .* at row 0": lambda: gd.auc([0, 1], np.ma.array([1, 2], mask=[1, 0])),
+    "holds dates": lambda: gd.roc([0, 1], np.array([0, 1], "M8[D]")),
+    "ordered categories": lambda: gd.auc([0, 1], pd.Categorical([1, 2], [2, 1], ordered=True)),
+    'direction is "auto"': lambda: curve(direction="auto"),
+    'direction names "c"': lambda: gd.compare(Y6, {"a": Y6, "b": Y6}, direction={"c": "lower"}),
+    "level is 95": lambda: curve().delong(level=95),
+    "scale is": lambda: curve().delong("probit"),
+    "exactly one of": lambda: curve().at(1, specificity=0.9),
+    "threshold is nan": lambda: curve().at(np.nan),
+    "specificity has 90, outside": lambda: curve().at(specificity=90),
+    "sensitivity has 1.2, outside": lambda: curve().partial_auc(sensitivity=(0.8, 1.2)),
+    "specificity has -0.1, outside": lambda: curve().bootstrap().sensitivity([0.5, -0.1]),
+    "two ends": lambda: curve().partial_auc((0.8, 0.8)),
+    "cost_fp is -1": lambda: curve().best(-1, 1),
+    "both zero": lambda: curve().best(0, 0),
+    "bins is 0": lambda: curve().gains(0),
+    "n_resamples is 1": lambda: curve().bootstrap(1),
+    "rng is": lambda: curve().bootstrap(rng=-1),
+    "executor is 4": lambda: curve().bootstrap(executor=4),
+    "stratified is": lambda: curve().bootstrap(stratified="no"),
+    "method is": lambda: curve().bootstrap().auc(method="student"),
+    "fewer points": lambda: curve().bootstrap(10**8).sensitivity([0.1, 0.2, 0.3]),
+    "hold both classes": lambda: curve(cluster=[0, 1, 2] * 2).bootstrap(stratified=True).auc(),
+    "two scores or more": lambda: gd.compare(Y6, SCORE6),
+    'no score "c"': lambda: both().pair("a", "c"),
+    "one-sided": lambda: both().pair("a", "b", margin=0.1),
+    "margin is -0.1": lambda: both().pair("a", "b", "greater", -0.1),
+    "result of roc": lambda: gd.compare_unpaired(curve(), 0.7),
+    "Fold 0 has no row of class 1": lambda: fold_aucs(Y6, {"a": SCORE6}, [0, 0, 1, 1, 1, 1]),
+    "look like scores": lambda: gd.confusion(Y6, SCORE6 / 7),
+    "those of predicted are False and True": lambda: gd.confusion(["no", "yes"], [False, True]),
+    'those of predicted are "No"': lambda: gd.confusion(["no", "yes"], ["No", "yes"]),
+    "limit is 2,000 classes": lambda: gd.confusion(np.arange(3000), np.arange(3000)),
+    "positive is for two classes": lambda: gd.confusion([0, 1, 2], [0, 1, 2], positive=2),
+    "The proportion is": lambda: gd.confusion(Y6, Y6).interval("kappa"),
+    "2 columns, but y has 3": lambda: gd.multiclass_auc([0, 1, 2], np.ones((3, 2))),
+    "column 1 has 1 missing": lambda: gd.multiclass_auc([0, 1], [[1, np.nan], [0, 1]]),
+    "5 out-of-range values": lambda: gd.calibration(Y6, SCORE6),
+    "probability has 1 missing": lambda: gd.calibration([0, 1], [0.5, np.nan]),
+    "must rise from 0 to 1": lambda: gd.calibration(Y6, SCORE6 / 7, [0.2, 0.5]),
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_bad_input_is_refused_with_its_cause(message):
+    with pytest.raises(gd.InputError, match=message):
+        BAD[message]()
