@@ -16,6 +16,7 @@ from gpudisc.inputs.labels import Labels, encode
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import check_identifiers, check_size
 from gpudisc.models.moments import ClassMoments, batch_moments
+from gpudisc.models.within import SMALLEST
 from gpudisc.projection.groups import Groups, stratified
 from gpudisc.threads import parallel_map, spans
 
@@ -69,6 +70,13 @@ class Labelled:
         except NotFinite:
             self._refuse_not_finite()
         assert moments is not None  # which only weights of zero bring about
+        sums = moments.final.sums
+        size = abs(sums.mean).max(axis=0) + np.sqrt(abs(sums.scatter.diagonal(0, 1, 2)).max(axis=0))
+        if len(tiny := np.flatnonzero((size > 0) & (size < SMALLEST))):
+            raise InputError(
+                f"The values in {self.schema.describe(tiny)} are under {SMALLEST:g}, too small to "
+                "square. Rescale them."
+            )
         return moments
 
     def sample(self, size: int) -> Groups:

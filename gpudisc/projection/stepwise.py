@@ -75,7 +75,7 @@ def search_rows(groups: Groups) -> int:
 
 
 def _ladder(data: Data, size: int, rng: np.random.Generator) -> list[Data]:
-    samples = data.sample(size, rng), data.sample(POLISH_FACTOR * size, rng)
+    samples: list[Data] = [data.sample(rows, rng) for rows in (size, POLISH_FACTOR * size)]
     return [*(sample for sample in samples if sample is not data), data]
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from gpudisc.threads import parallel_map, spans
 
 PIECE_CELLS = 2**16  # tuples × (directions or columns) in a piece, to stay in L2
+RUNS = 64  # of pieces, each summed in order, so that the thread count changes nothing
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,5 @@ class Tuples:
 
         step = max(64, PIECE_CELLS // max(values, 2 * self.rows.shape[1]))
         parts = spans(len(self.weights), step)
-        # Summed in fixed runs, so that memory is bounded and the thread count changes nothing.
-        runs = [parts[run] for run in spans(len(parts), -(-len(parts) // 64))]
-        return np.sum(parallel_map(lambda run: sum(map(piece, run)), runs), axis=0)
+        runs = [parts[run] for run in spans(len(parts), -(-len(parts) // RUNS))]
+        return reduce(add, parallel_map(lambda run: reduce(add, map(piece, run)), runs))

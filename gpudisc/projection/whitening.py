@@ -40,7 +40,7 @@ def _trimmed_covariance(residuals: np.ndarray) -> np.ndarray:
     """The second moment of the columns that are not outlying by it, starting from the identity."""
     p = len(residuals)
     limit = chdtri(p, 1 - KEPT)
-    covariance, kept = np.eye(p), None
+    covariance, kept = np.eye(p), np.zeros(residuals.shape[1], bool)
     for _ in range(ROUNDS):
         whitened = np.linalg.inv(np.linalg.cholesky(covariance + RIDGE * np.eye(p))) @ residuals
         before, kept = kept, np.einsum("ij,ij->j", whitened, whitened) <= limit

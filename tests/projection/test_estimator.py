@@ -158,6 +158,7 @@ def test_bad_options_are_refused(options, message):
         (X, X[:, 0], "overlap", "looks continuous"),
         (X[:0], Y[:0], "overlap", "X is empty"),
         (X[:, [0, 0, 0]], Y, "overlap", "vary in only 1"),
+        (X * [1, 1e-200, 1], Y, "overlap", "column 1 are under 1e-140"),
         (X * 0, Y, "huber", "vary in only 0"),
         (np.vstack([X[1:], [0, np.nan, 0]]), Y, "overlap", "missing .* row 199, in column 1"),
     ],

@@ -128,6 +128,6 @@ def _hinges(x: Array, prefix: Array, width: float, places: Array) -> tuple[int, 
         below, above = np.int64(middle) - np.int64(low), np.int64(high) - np.int64(middle)
         under = prefix[middle] - prefix[low] - below * (x[i] - width)
         over = above * (x[i] + width) - (prefix[high] - prefix[middle])
-        count += below + above
+        count += int(below + above)
         hinge += under + over
     return count, hinge

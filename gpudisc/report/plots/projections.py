@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -53,9 +52,10 @@ def projection(result: "Projection", ax: Axes | None = None, **options: Any) -> 
     if hidden := sum(map(len, view)) - sum(map(len, inside)):
         note = f"{hidden:,} far point{'s' * (hidden > 1)} not shown"
         ax.text(0.01, 0.99, note, transform=ax.transAxes, va="top", color=GREY, fontsize="x-small")
-    legend(ax)
+    legend(ax, "best")
     if (key := ax.get_legend()) and len(low) == 2:
-        setp(key.legend_handles, sizes=[KEY_SIZE], alpha=1)
+        for handle in filter(None, key.legend_handles):
+            handle.update({"sizes": [KEY_SIZE], "alpha": 1})
     return ax
 
 
