@@ -6,6 +6,7 @@ goes in `COMMANDS`. options.py has the options that commands share, and terminal
 """
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -88,6 +89,9 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     # Looking for cycles among Numba's objects, as they load and at exit, takes a fifth of a second.
     gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
+    if status := run(sys.argv[1:]):
+        # Arrow may still be reading ahead through a Python decoder, and would crash or hang an
+        # orderly exit. Output is flushed and drafts are removed by now.
+        os._exit(status)
     gc.freeze()
-    sys.exit(status)
+    sys.exit(0)
