@@ -58,7 +58,7 @@ def _check_parts(train: Dataset, test: Dataset, positive: Any, target: str) -> N
             f"Class {listed(unknown)} of {quoted(target)} is only in the test rows, so no model "
             "can learn it. Split the rows another way."
         )
-    check_two_classes(train.labels, target, "training rows")
+    check_two_classes(train.labels, target, " in the training rows")
     if len(tested) < 2 or (positive is not None and positive not in tested):
         absent = [label for label in known if label not in tested]
         raise InputError(

@@ -26,6 +26,7 @@ _OPTIONS = {
 _WORDS = re.compile(
     rf'"[^"]*"|(?<![-\w])(?P<keyword>{"|".join(_OPTIONS)})=(?P<value>"\w+"|[\d.]*\d)?'
     r"|(?<![-\w])(?P<bare>sample_weight|n_resamples|shrinkage|pooling|l2|X|y)\b"
+    r"|(?:^|(?<=leave ))(?P<column>cluster|counts)\b"
 )
 
 
@@ -33,7 +34,7 @@ def reworded(message: str) -> str:
     """A message of the library's with options in place of keywords: `--positive`."""
 
     def option(match: re.Match[str]) -> str:
-        name = match["keyword"] or match["bare"]
+        name = match["keyword"] or match["bare"] or match["column"]
         value = (match["value"] or "").strip('"')
         return f"{_OPTIONS[name]} {value}".rstrip() if name else match[0]
 

@@ -115,7 +115,7 @@ Bootstrap = Annotated[
     ),
 ]
 Level = Annotated[float, option("--level", "P", "Confidence level.", callback=_PROBABILITY)]
-Seed = Annotated[int, option("--seed", "N", "Seed of whatever is random.", min=0, max=2**63 - 1)]
+Seed = Annotated[int, option("--seed", "N", "Seed of whatever is random.", min=0)]
 Backend = Annotated[str, option("--backend", "NAME", "auto, numpy, numba or cupy.")]
 
 # Reading and writing

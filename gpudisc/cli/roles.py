@@ -208,10 +208,10 @@ def note_reading(table: Table, journal: Journal) -> None:
         journal.note(f"{rows} of {table.pattern} with a missing cell could not be used.")
 
 
-def check_two_classes(labels: Labels, target: str, rows: str = "rows") -> None:
+def check_two_classes(labels: Labels, target: str, where: str = "") -> None:
     """Refuse rows that are all of one class."""
     if len(labels.classes) < 2:
         raise InputError(
-            f"The target {quoted(target)} has only one class in the {rows}, "
+            f"The target {quoted(target)} has only one class{where}, "
             f"{listed(labels.classes.tolist())}. At least two are needed."
         )

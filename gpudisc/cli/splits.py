@@ -33,6 +33,11 @@ IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
 def quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
     """A random quarter of each class held out."""
     data, folds = _dealt(data, 4, seed)
+    if data.clusters is not None and data.clusters.max() < 7:  # under two would be held out
+        raise InputError(
+            f"There are too few clusters ({data.clusters.max() + 1}) to hold out a quarter of "
+            "them. Give --folds or --in-sample."
+        )
     return data, Split(f"a held-out quarter{_manner(data)}", held=folds == 3)
 
 
@@ -66,6 +71,8 @@ def _dealt(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
         return data, _deal(strata, count, rng, carry=True)[data.clusters]
     if data.counts is None:
         return data, _deal(codes, count, rng)
+    if not data.counts.any():
+        raise InputError("Every count is zero. Give --counts another column.")
     shares = rng.multinomial(data.counts.astype(np.int64), np.full(count, 1 / count))
     rows, folds = shares.nonzero()
     return replace(data.take(rows), counts=shares[rows, folds].astype(float)), folds

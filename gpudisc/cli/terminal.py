@@ -18,7 +18,7 @@ def say(text: str) -> None:
     from gpudisc.report.text import printable
 
     if sys.stderr is not None:
-        print(printable(" ".join(text.splitlines())), file=sys.stderr)
+        print(printable(" ".join(text.splitlines())), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:

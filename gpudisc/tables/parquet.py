@@ -15,6 +15,7 @@ from gpudisc.tables.header import column_names
 from gpudisc.tables.source import Raw, Reading, Source, sample_rows
 
 _BATCH_CELLS = 1 << 21
+_BATCH_ROWS = 1 << 17  # a narrow file may be scored for many classes
 _BUFFER_BYTES = 1 << 16  # for each column; without it Arrow holds a whole row group
 
 
@@ -56,7 +57,8 @@ class Parquet(Source):
             if whole:
                 tables = iter([file.read(stored)])
             else:
-                batches = file.iter_batches(max(_BATCH_CELLS // len(names), 1024), columns=stored)
+                rows = min(max(_BATCH_CELLS // len(names), 1024), _BATCH_ROWS)
+                batches = file.iter_batches(rows, columns=stored)
                 tables = (pa.Table.from_batches([batch]) for batch in batches)
             done = 0
             for cells in filter(len, tables):

@@ -16,7 +16,7 @@ class Demand(Enum):
     SCORE = "a number"  # infinite ones rank, and a stored type is kept
     FINITE = "finite"
     WEIGHT = "finite, and zero or more"
-    COUNT = "a whole number, zero or more"
+    COUNT = "a whole number from 0 to 2^53"
 
     def fails(self, values: np.ndarray) -> np.ndarray:
         """Which values, NaN aside, break the demand."""
@@ -24,7 +24,7 @@ class Demand(Enum):
         if self in (Demand.WEIGHT, Demand.COUNT):
             bad |= values < 0
         if self is Demand.COUNT:
-            bad |= values > np.floor(values)
+            bad |= (values > np.floor(values)) | (values > 2**53)
         return bad
 
 

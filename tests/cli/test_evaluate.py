@@ -229,6 +229,7 @@ def test_a_stray_word_among_numeric_classes_is_refused_by_line(shell):
         (f"{DEFAULT} --backend abacus", 'no backend "abacus"'),
         (f"{DEFAULT} --test Default.csv", "--in-sample"),
         (f"{DEFAULT} --test-from income=1e9", "No row"),
+        (f"{DEFAULT} --cluster student", "too few clusters (2)"),
         (f"{DEFAULT} --counts income", "at line 2. It must be a whole number"),
         (f"{DEFAULT} --report Default.csv", "would overwrite an input"),
         (f"{DEFAULT} --report absent/a.html", "cannot be written"),

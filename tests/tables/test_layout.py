@@ -32,6 +32,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "write.csv": f'"",{HEADER}\n' + "".join(f'"{n}",{s}\n' for n, s in enumerate(LINES, 1)),
     "write.table": f"{HEADER}\n" + "".join(f"{n},{s}\n" for n, s in enumerate(LINES, 1)),
     "titles": 'Loans, by month\n\n"Source:\nthe bank",,,\n,,,\n' + CLEAN,
