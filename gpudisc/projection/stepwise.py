@@ -75,8 +75,8 @@ def search_rows(groups: Groups) -> int:
 
 
 def _ladder(data: Data, size: int, rng: np.random.Generator) -> list[Data]:
-    samples: list[Data] = [data.sample(rows, rng) for rows in (size, POLISH_FACTOR * size)]
-    return [*(sample for sample in samples if sample is not data), data]
+    samples = [data.sample(rows, rng) for rows in (size, POLISH_FACTOR * size)]
+    return [sample for sample in samples if sample is not data] + [data]
 
 
 def one_by_one(
