@@ -22,7 +22,6 @@ Rng = np.random.Generator
 ROWS, PREVALENCE, SHIFT = 600, 0.3, 1.0  # negatives are N(0, 1), and positives N(SHIFT, 1)
 CLUSTER_ROWS, CORRELATION = 6, 0.5
 REPLICATES = 2000
-GRID = np.linspace(0.05, 0.95, 19)
 
 
 def true_sensitivity(specificity: Any) -> Any:
@@ -89,6 +88,11 @@ def of_bootstrap(name: str, truth: Any, **options: Any) -> Callable[[Any, Rng], 
     return of_curve(interval, truth)
 
 
+def of_band(points: int) -> Callable[[Any, Rng], bool]:
+    grid = np.arange(1, points + 1) / (points + 1)
+    return of_bootstrap("sensitivity", true_sensitivity(grid), specificity=grid, simultaneous=True)
+
+
 def of_multiclass(method: str) -> Callable[[Any, Rng], bool]:
     def trial(design: Any, rng: Rng) -> bool:
         y, noise, options = design(rng, 3, 3)
@@ -146,9 +150,8 @@ TRIALS = {
     "sensitivity at specificity 0.9": of_bootstrap(
         "sensitivity", true_sensitivity(0.9), specificity=0.9
     ),
-    "simultaneous band, 19 points": of_bootstrap(
-        "sensitivity", true_sensitivity(GRID), specificity=GRID, simultaneous=True
-    ),
+    "simultaneous band, 19 points": of_band(19),
+    "simultaneous band, 99 points": of_band(99),
     "sensitivity at a fixed threshold": of_curve(
         lambda curve, _: curve.at(SHIFT / 2).interval("sensitivity"), YOUDEN
     ),

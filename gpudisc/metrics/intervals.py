@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gpudisc.metrics.estimates import normal_cdf, normal_quantile
+from gpudisc.metrics.estimates import normal_cdf, normal_quantile, warn
 
 METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
 SAME = 1e-12  # a replicate this close to the estimate differs from it by rounding alone
@@ -48,13 +48,15 @@ def pointwise_level(replicates: np.ndarray, level: float) -> float:
     """
     n = len(replicates)
     depth = np.full(n, n)  # the fewest replicates that are as extreme at some point, itself too
-    for column in replicates.T:
-        ordered = np.sort(column)
-        below, above = ordered.searchsorted(column, "right"), n - ordered.searchsorted(column)
-        depth = np.minimum(depth, np.minimum(below, above))
-    # A new curve is one place more extreme than a replicate, which counts itself.
-    tail = max(np.quantile(depth, 1 - level, method="lower") - 2, 1e-6) / (n - 1)
-    return max(level, 1 - 2 * tail)
+    for column in np.ascontiguousarray(replicates.T):
+        order = column.argsort()
+        starts = np.flatnonzero(np.diff(column[order], prepend=np.nan))  # of each run of ties
+        ties = np.diff(starts, append=n)
+        depth[order] = np.minimum(depth[order], np.minimum(starts + ties, n - starts).repeat(ties))
+    spared = np.quantile(depth, 1 - level, method="lower") - 1
+    if not spared:
+        warn(f"{n:,} replicates are too few for so many points: the band may be too narrow.")
+    return max(level, 1 - 2 * max(spared, 1e-6) / (n - 1))
 
 
 def wilson(share: np.ndarray, size: float, level: float) -> np.ndarray:

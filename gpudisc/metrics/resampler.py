@@ -105,7 +105,7 @@ class Resampler(Result):
             else:
                 ends = intervals.percentile(replicates, each)
             if jointly:
-                ends = _widened(ends, value, curves[0].units[measure.name == "sensitivity"], each)
+                ends = _widened(ends, value, curves[0], measure.name, level)
             se = _deviation(replicates)
         low, high = np.clip(ends, low, high)
         kind = "stratified " * plan.sampling.stratified + "bootstrap"
@@ -153,9 +153,12 @@ def _deviation(replicates: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(replicates).any(axis=0), np.inf, replicates.std(axis=0, ddof=1))
 
 
-def _widened(ends: np.ndarray, rates: np.ndarray, units: int, level: float) -> np.ndarray:
+def _widened(
+    ends: np.ndarray, rates: np.ndarray, curve: Ranked, name: str, level: float
+) -> np.ndarray:
     """No narrower than at a known threshold: near 0 and 1, replicates barely vary, or never."""
-    low, high = intervals.wilson(rates.clip(0, 1), units, level)
+    rows = curve.sums.positive if name == "sensitivity" else curve.sums.negative
+    low, high = intervals.wilson(rates.clip(0, 1), rows.weight**2 / rows.square, level)
     return np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])
 
 

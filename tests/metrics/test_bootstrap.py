@@ -243,6 +243,13 @@ def test_a_band_is_its_points_and_a_simultaneous_one_is_wider():
     assert (joint.low <= band.low).all() and (joint.high > band.high).all()
     inside = (joint.low <= joint.replicates) & (joint.replicates <= joint.high)
     assert inside.all(axis=1).mean() >= 0.95
+    with pytest.warns(RuntimeWarning, match="too few"):
+        curve.bootstrap(20, rng=0).sensitivity(np.linspace(0, 1, 50), simultaneous=True)
+
+
+def test_a_simultaneous_band_has_width_where_no_replicate_varies():
+    band = gd.roc(Y6, SCORE6).bootstrap(200, rng=0).sensitivity([0], simultaneous=True)
+    assert band.low == approx([stats.binomtest(3, 3).proportion_ci(method="wilson").low])
 
 
 def test_a_best_threshold_at_the_origin_is_infinite():
