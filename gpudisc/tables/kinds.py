@@ -56,9 +56,11 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
     unique = len(distinct) == len(cells) > 2
     named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
     nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
-    if all(map(str.isdecimal, distinct)):
+    digits = list(filter(str.isdecimal, cells))
+    others = distinct.difference(digits)  # such as "Total"
+    if 2 * len(digits) > len(cells) and not any(map(looks_numeric, others)):
         padded = nearly_unique and any(map(_PADDED.fullmatch, distinct))  # as 00123
-        if named or padded or (first and _counts_up(cells)):
+        if named or padded or (first and _counts_up(digits)):
             return Kind.SERIAL
     if is_number(stored):
         return Kind.NUMBER

@@ -112,6 +112,7 @@ def test_labels_that_differ_by_case_are_refused_at_the_rarer(tmp_path, odd):
         (["36 months", "60 months"] * 15, Kind.TEXT),
         (["025", "031", "100"] * 10, Kind.NUMBER),
         ([f"{n:05}" for n in range(30)], Kind.SERIAL),
+        ([*(f"{n:05}" for n in range(30)), "Total"], Kind.SERIAL),
         ([f"C{n}" for n in range(30)], Kind.IDENTIFIER),
         ([f"2020-01-{n + 1:02}" for n in range(30)], Kind.DATE),
         ([f"{n + 1:02}.01.2020" for n in range(30)], Kind.DATE),
