@@ -7,8 +7,10 @@ import numpy as np
 import gpudisc as gd
 from benchmarks.measuring import Job, Peer, agree
 from gpudisc.inputs.arrays import namespace, on_device
+from gpudisc.threads import thread_count
 
-PEER_DRAWS = 4e6  # rapidstats is given fewer replicates, and its time is scaled up
+PEER_DRAWS = 4e6  # a peer is given fewer replicates, and its time is scaled up
+RAPIDSTATS_ROWS = 100_000  # on fewer, its bootstrap can crash the process
 
 
 def rapidstats_auc(y, *scores):
@@ -36,15 +38,28 @@ def one_sort(score):
     return Peer("one sort", lambda: partial(xp.sort, score), None, compiles=on_device(score))
 
 
-def rapidstats_bootstrap(y, score, replicates, answer=lambda interval: interval[1]):
-    theirs = int(np.clip(PEER_DRAWS / len(y), 8, replicates))
+def plain_bootstrap(y, score, replicates, same_answer=True):
+    """Beyond its replicates, a peer's call takes the AUC once, on one thread: we allow for that."""
+    small = len(y) < RAPIDSTATS_ROWS
+    threads = 1 if small else thread_count()
+    theirs = threads * int(np.clip(PEER_DRAWS / len(y), 3, 20))
 
-    def prepare():
+    def rapidstats():
         from rapidstats import Bootstrap
 
-        return lambda: Bootstrap(theirs, seed=0).roc_auc(y, score)
+        return lambda: Bootstrap(theirs, seed=0).roc_auc(y, score)[1]
 
-    return Peer("rapidstats", prepare, answer, times=replicates / theirs)
+    def loop():
+        from sklearn.metrics import roc_auc_score
+
+        samples = [slice(None), *np.random.default_rng(0).integers(len(y), size=(theirs, len(y)))]
+        return lambda: [roc_auc_score(y[rows], score[rows]) for rows in samples][:1]
+
+    times = (replicates + threads) / (theirs + threads)
+    how = {"answer": np.squeeze if same_answer else None, "times": times}
+    if small:
+        return Peer("scikit-learn", loop, variant="in a loop", **how)
+    return Peer("rapidstats", rapidstats, **how)
 
 
 def _cost(score):
@@ -92,7 +107,7 @@ def bootstrap(y, score, replicates, backend="auto", **design):
     def curve():
         return gd.roc(y, score, backend=backend, **design)
 
-    peer = rapidstats_bootstrap(y, score, replicates, *[None] * bool(design))
+    peer = plain_bootstrap(y, score, replicates, same_answer=not design)
     return Job(
         lambda: curve().bootstrap(replicates, rng=0).auc(),
         lambda estimate: estimate.value,
@@ -105,7 +120,7 @@ def paired_bootstrap(y, score, replicates):
     scores = {"a": score, "b": rival(score)}
     return Job(
         lambda: gd.compare(y, scores).bootstrap(replicates, rng=0).pair("a", "b"),
-        peers=[rapidstats_bootstrap(y, score, replicates, None)],
+        peers=[plain_bootstrap(y, score, replicates, same_answer=False)],
         check=near_delong(replicates, gd.compare(y, scores).pair("a", "b").se),
     )
 
@@ -116,7 +131,8 @@ def statistic(y, score, replicates, name, **options):
 
     def check(estimate):
         plain = gd.roc(y, score, backend="numpy").bootstrap(2, rng=0)
-        agree(estimate.replicates[:2], getattr(plain, name)(**options).replicates, 1e-9, "numpy")
+        expected = getattr(plain, name)(**options | {"method": "percentile"})
+        agree(estimate.replicates[:2], expected.replicates, 1e-9, "numpy")
 
     peer = Peer("our AUC bootstrap", lambda: draws.auc, None, compiles=True)
     return Job(partial(getattr(draws, name), **options), peers=[peer], check=check)

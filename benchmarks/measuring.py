@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pytest
 
 from benchmarks import ceilings
 from gpudisc.bench.timing import MOST_ROUNDS, best_time, finished, timed
@@ -14,6 +15,7 @@ from gpudisc.inputs.arrays import to_host
 Call = Callable[[], Any]
 
 SCALE = float(os.environ.get("GPUDISC_BENCH_SCALE", 1))
+LONG = 2  # seconds: a call of ours that takes longer is made only twice
 SLOW = 0.7  # seconds: a peer that takes longer is called once, as warming up would change little
 
 
@@ -60,7 +62,8 @@ class Job:
 class Case:
     name: str
     build: Callable[[], Job]
-    targets: Mapping[str, float] = field(default_factory=dict)  # by peer or rate; "*" for any peer
+    # By the name of a peer or rate; "*" stands for any other.
+    targets: Mapping[str, float | None] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return self.name
@@ -80,8 +83,9 @@ def against(name: str, theirs: float, ours: float, target: float | None) -> dict
 
 def time_ours(benchmark: Any, call: Call, budget: float, first: float | None = None) -> float:
     """Our best time, by pytest-benchmark. `first` is that of a call already made."""
-    each = first if first is not None and first < budget / 20 else timed(call)[0]
-    if each > 2 * budget:  # the warm call just made is one round already
+    known = first is not None and not budget / 20 < first < LONG
+    each = first if known else timed(call)[0]
+    if each > 2 * budget:  # the call just made is one round already
         benchmark.pedantic(finished(call), rounds=1)
         return min(each, benchmark.stats["min"])
     benchmark.pedantic(finished(call), rounds=int(np.clip(budget / each, 3, MOST_ROUNDS)))
@@ -114,8 +118,11 @@ def _time_peers(job: Job, answer: Any, budget: float) -> dict[str, tuple[float, 
 
 def measure(benchmark: Any, case: Case, row: dict[str, Any], budget: float = 0.3) -> None:
     """Check a case's answers and time it, filling in its `row` of the table."""
-    job, targets = case.build(), case.targets
-    row["name"] = case.name
+    row["name"], targets = case.name, case.targets
+    try:
+        job = case.build()
+    except ModuleNotFoundError as error:
+        pytest.skip(f"the cases that need {error.name}, which is missing.")
     row["first"], result = timed(job.call)
     if job.check:
         job.check(result)
@@ -123,7 +130,7 @@ def measure(benchmark: Any, case: Case, row: dict[str, Any], budget: float = 0.3
     del result
     row["value"] = ours = time_ours(benchmark, job.call, budget, row["first"])
     for name, seconds in job.rates.items():
-        row["against"].append(against(name, seconds, ours, targets.get(name)))
+        row["against"].append(against(name, seconds, ours, targets.get(name, targets.get("*"))))
     if job.traffic:
         name, seconds = ceilings.floor(job.place, job.traffic, job.flops)
         row["ceiling"] = {"name": name, "share": seconds / ours}

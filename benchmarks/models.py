@@ -76,8 +76,8 @@ def fit(kind, X, y, backend="auto", solvers=2):
 
 def training(X, y):
     """Enough of the first rows to fit a model whose scoring is to be timed."""
-    classes = len(np.unique(to_host(y[:20_000])))
-    rows = slice(max(20_000, fewest_rows(X.shape[1], classes)))
+    counts = np.unique(to_host(y[:20_000]), return_counts=True)[1]
+    rows = slice(max(20_000, fewest_rows(X.shape[1], int(counts.sum() / counts.min()))))
     return to_host(X[rows]), to_host(y[rows])
 
 
