@@ -41,7 +41,6 @@ struct SharedMemory {
 
 // The sum over each aligned group of `lanes` lanes, given to all of them.
 template <class T> DEVICE T warp_sum(T value, int lanes = WARP) {
-#pragma unroll
     for (int step = 1; step < lanes; step *= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
     return value;
 }

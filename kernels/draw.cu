@@ -1,13 +1,10 @@
 // The bootstrap's counts, exactly as gpudisc/backends/draws.py defines them.
-//
-// They are written as bytes, counts[unit][replicate], so that a walk down any ordering reads one
-// unit for many replicates at once.
 #include "common.cuh"
+#include "counts.cuh"
 
 constexpr int TILE_BITS = 12, TILE = 1 << TILE_BITS, DRAWS_PER_WORD = 64 / TILE_BITS;
 constexpr int BLOCK_TILES = 256, NODES = 2 * BLOCK_TILES;
 constexpr u64 GOLDEN = 0x9E3779B97F4A7C15ull;
-constexpr int GROUP = 16;  // replicates to a thread block: a tile of them fills 64 KB
 
 DEVICE u64 mix(u64 z) {
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
@@ -61,9 +58,9 @@ __global__ void __launch_bounds__(GROUP * WARP)
          const int* tile_start,  // (tiles + 1): the first unit
          const int* tile_node,   // (tiles): block × NODES + node
          int replicates,         // a multiple of GROUP
-         u8* counts) {           // (units, replicates)
+         u8* counts) {           // see counts.cuh
     u32* packed = SharedMemory().take<u32>(GROUP / 4 * TILE);
-    // The groups of one tile run side by side, so their writes meet in L2 as whole sectors.
+    // The groups of one tile run side by side, so their writes meet in L2 as whole lines.
     const int groups = replicates / GROUP, tile = blockIdx.x / groups;
     const int first = blockIdx.x % groups * GROUP, replicate = first + warp();
     const int size = tile_start[tile + 1] - tile_start[tile];
@@ -98,8 +95,10 @@ __global__ void __launch_bounds__(GROUP * WARP)
     }
     __syncthreads();
 
+    const int start = tile_start[tile];
+    counts += replicate_offset(first);
     for (int unit = threadIdx.x; unit < size; unit += blockDim.x) {
-        *(uint4*)(counts + (i64)(tile_start[tile] + unit) * replicates + first) = uint4{
+        *(uint4*)(counts + unit_offset(start + unit, replicates)) = uint4{
             packed[unit], packed[TILE + unit], packed[2 * TILE + unit], packed[3 * TILE + unit]};
     }
 }

@@ -17,25 +17,40 @@ template <int T> struct Gram {
     static constexpr int RECORD = WEIGHT + 3;
 
     double products[BLOCKS][2] = {}, total[T] = {}, weight = 0;
-    double centre[T];  // of the columns quad(), 8 + quad(), …
+    double centre[T];
+    int last;     // this lane's column in the last block
+    bool folded;  // with up to four columns, quads 4 to 7 take four more rows
 
-    // This lane's columns of a centred row, or zeros if the row is not `present`.
-    template <class In> DEVICE void read(double (&z)[T], const In* row, int d, bool present) const {
+    template <class Centre> DEVICE Gram(int d, Centre centre_of) : folded(T == 1 && d <= 4) {
+        // Past the last column, lanes repeat it; the host ignores those sums.
+        last = lesser(folded ? quad() % 4 : 8 * (T - 1) + quad(), d - 1);
 #pragma unroll
-        for (int t = 0; t < T; ++t) {
-            z[t] = present && 8 * t + quad() < d ? (double)row[8 * t + quad()] - centre[t] : 0.0;
-        }
+        for (int t = 0; t < T; ++t) centre[t] = centre_of(column(t));
     }
 
-    // Adds four rows, one from each place in the quads.
-    DEVICE void add(const double (&z)[T], double w) {
+    DEVICE int column(int t) const { return t < T - 1 ? lesser(8 * t + quad(), last) : last; }
+    // The rows that one `add` takes, and which of them is this lane's.
+    DEVICE int rows() const { return folded ? 8 : 4; }
+    DEVICE int own_row() const { return place_in_quad() + (folded ? quad() & 4 : 0); }
+
+    template <class In> DEVICE void read(double (&z)[T], const In* row) const {
+#pragma unroll
+        for (int t = 0; t < T; ++t) z[t] = row[column(t)] - centre[t];
+    }
+
+    template <bool WEIGHTED> DEVICE void add(const double (&z)[T], double w) {
+        double a[T];
         weight += w;
 #pragma unroll
-        for (int i = 0; i < T; ++i) {
-            const double weighted = w * z[i];
-            total[i] += weighted;
+        for (int i = 0; i < T; ++i) total[i] += a[i] = WEIGHTED ? w * z[i] : z[i];
 #pragma unroll
-            for (int j = 0; j <= i; ++j) mma(products[i * (i + 1) / 2 + j], weighted, z[j]);
+        for (int j = 0; j < T; ++j) {
+            auto block = [&](int i) -> double(&)[2] { return products[i * (i + 1) / 2 + j]; };
+            if ((T - j) % 2) mma(block(j), a[j], z[j]);
+#pragma unroll
+            for (int i = j + (T - j) % 2; i < T; i += 2) {
+                mma_pair(block(i), block(i + 1), a[i], a[i + 1], z[j]);
+            }
         }
     }
 
@@ -54,7 +69,8 @@ template <int T> struct Gram {
                 record[VECTOR + 8 * t + quad()] = sums[1];
             }
         }
-        const double sums[3] = {warp_sum(weight, 4), warp_sum(first), warp_sum(second)};
+        const int rows_apart = folded ? 4 : 8;  // quads that have added the same weights
+        const double sums[3] = {warp_sum(quad() % rows_apart ? 0 : weight), warp_sum(first), warp_sum(second)};
         if (lane() == 0) {
             record[WEIGHT] = sums[0];
             record[WEIGHT + 1] = sums[1];
@@ -77,16 +93,8 @@ struct Labels {
           weights(shared.take<double>(from_weights ? 2 * rows : 0)) {}
 
     DEVICE void operator()(int buffer, i64 start, int count) const {
-        u8* to = codes + buffer * tile_rows;
-        const u8* from = all_codes + start;
-        const int words = (u64)from % 4 ? 0 : count / 4;
-        for (int i = threadIdx.x; i < words; i += blockDim.x) {
-            start_copy((u32*)to + i, (const u32*)from + i);
-        }
-        for (int i = 4 * words + threadIdx.x; i < count; i += blockDim.x) to[i] = from[i];
-        for (int i = threadIdx.x; all_weights && i < count; i += blockDim.x) {
-            start_copy(weights + buffer * tile_rows + i, all_weights + start + i);
-        }
+        start_copies(codes + buffer * tile_rows, all_codes + start, count);
+        if (all_weights) start_copies(weights + buffer * tile_rows, all_weights + start, count);
     }
 
     DEVICE int code(int buffer, int row) const { return codes[buffer * tile_rows + row]; }
@@ -143,13 +151,9 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 4 ? 2 : 1)
     const int seat = (warp() + blockIdx.x) % GRAM_WARPS, part = seat % team;
     const int k = blockIdx.y * (GRAM_WARPS / team) + seat / team;
     const bool occurs = k < n_classes && (i64)first[k] < rows;
-    Gram<T> gram;
-#pragma unroll
-    for (int t = 0; t < T; ++t) {
-        const int column = 8 * t + quad();
-        gram.centre[t] =
-            occurs && column < d ? x[(i64)first[k] * row_stride + column * column_stride] : 0;
-    }
+    Gram<T> gram(d, [&](int column) {
+        return occurs ? x[(i64)first[k] * row_stride + column * column_stride] : 0;
+    });
     i64 counted = 0;
 
     tiles.each(labels, [&](const In* tile, int buffer, i64, int count) {
@@ -160,17 +164,24 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 4 ? 2 : 1)
             const bool mine = row < stop && labels.code(buffer, row) == k;
             const u32 votes = __ballot_sync(ALL_LANES, mine);
             if (mine) members[listed + __popc(votes & ((1u << lane()) - 1))] = (u16)row;
-            counted += mine && labels.weight(buffer, row) > 0;
+            if (weights) counted += mine && labels.weight(buffer, row) > 0;
             listed += __popc(votes);
         }
+        if (!weights && lane() == 0) counted += listed;
         __syncwarp();
-#pragma unroll(T <= 2 ? 4 : 1)
-        for (int base = 0; base < listed; base += 4) {
-            const bool present = base + place_in_quad() < listed;
-            const int row = members[present ? base + place_in_quad() : 0];
-            double z[T];
-            gram.read(z, tile + row * pitch, d, present);
-            gram.add(z, present ? labels.weight(buffer, row) : 0.0);
+        int base = 0;
+        double z[T];
+        const int step = gram.rows(), whole = weights ? 0 : listed - listed % step;
+#pragma unroll(T <= 2 ? 4 : T <= 4 ? 2 : 1)
+        for (; base < whole; base += step) {
+            gram.read(z, tile + members[base + gram.own_row()] * pitch);
+            gram.template add<false>(z, 1.0);
+        }
+#pragma unroll 1
+        for (; base < listed; base += step) {
+            const int place = base + gram.own_row(), row = members[lesser(place, listed - 1)];
+            gram.read(z, tile + row * pitch);
+            gram.template add<true>(z, place < listed ? labels.weight(buffer, row) : 0.0);
         }
     });
 
@@ -178,7 +189,7 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 4 ? 2 : 1)
     double shift[T];  // given by one lane of one warp, so that it survives the adding
 #pragma unroll
     for (int t = 0; t < T; ++t) {
-        shift[t] = blockIdx.x == 0 && part == 0 && place_in_quad() == 0 ? gram.centre[t] : 0.0;
+        shift[t] = blockIdx.x == 0 && part == 0 && gram.own_row() == 0 ? gram.centre[t] : 0.0;
     }
     const i64 record = ((i64)k * gridDim.x + blockIdx.x) * team + part;
     gram.write(records + record * Gram<T>::RECORD, shift, (double)counted, 0.0);
@@ -204,9 +215,7 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 3 ? 2 : 1)
     const double* slopes = centre + d;
     for (int j = threadIdx.x; j < 2 * d; j += blockDim.x) centre[j] = model[j];
 
-    Gram<T> gram;
-#pragma unroll
-    for (int t = 0; t < T; ++t) gram.centre[t] = 8 * t + quad() < d ? model[8 * t + quad()] : 0;
+    Gram<T> gram(d, [&](int column) { return model[column]; });
     double gradient[T] = {}, residuals = 0, loss = 0;
 
     tiles.each(labels, [&](const In* tile, int buffer, i64, int count) {
@@ -223,14 +232,14 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 3 ? 2 : 1)
             curvature[row] = sandwich ? r * r : w * small * large * large;
         }
         __syncthreads();
-        for (int base = 4 * warp(); base < count; base += 4 * GRAM_WARPS) {
-            const bool present = base + place_in_quad() < count;
-            const int row = present ? base + place_in_quad() : 0;
+        for (int base = gram.rows() * warp(); base < count; base += gram.rows() * GRAM_WARPS) {
+            const int place = base + gram.own_row(), row = lesser(place, count - 1);
             double z[T];
-            gram.read(z, tile + row * pitch, d, present);
-            gram.add(z, present ? curvature[row] : 0.0);
+            gram.read(z, tile + row * pitch);
+            gram.template add<true>(z, place < count ? curvature[row] : 0.0);
+            const double r = place < count ? residual[row] : 0.0;
 #pragma unroll
-            for (int t = 0; t < T; ++t) gradient[t] += residual[row] * z[t];
+            for (int t = 0; t < T; ++t) gradient[t] += r * z[t];
         }
     });
 

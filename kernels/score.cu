@@ -16,6 +16,11 @@ enum { RAW, LOG_ODDS, PROBA, LOG_PROBA, LABEL };
     int* labels,          /* (rows), or null */                                         \
     int* not_finite       /* set to 1 if any raw value is not finite */
 
+// Numbers that are loaded or stored as a vector.
+template <class Real, int B> struct __align__(B * sizeof(Real) < 16 ? B * sizeof(Real) : 16) Pack {
+    Real of[B];
+};
+
 template <class Real> struct Finisher {
     bool distances;  // whether the class scores are offsets − raw / 2, or else offsets + raw
     int m;
@@ -26,8 +31,22 @@ template <class Real> struct Finisher {
     int* not_finite;
 
     // Odd, so that threads which each take a row meet no bank conflict.
-    DEVICE int pitch() const { return m < 2 ? 3 : m | 1; }
-    DEVICE int width() const { return output == LOG_ODDS ? 1 : output == RAW || m > 1 ? m : 2; }
+    DEVICE int pitch() const { return m | 1; }
+
+    // The output of one row with two classes, which needs no loops and is written at once.
+    DEVICE void finish_two(Real first, Real second, i64 row) const {
+        if (first * 0 + second * 0 != 0) *not_finite = 1;
+        const Real half = distances ? -0.5 : 1;
+        const Real low = offsets[0] + half * first;
+        const Real odds = m == 1 ? low : offsets[1] + half * second - low;
+        if (output == LABEL) labels[row] = odds > 0;
+        if (output == LOG_ODDS) result[row] = odds;
+        if (output != PROBA && output != LOG_PROBA) return;
+        const Real gap = odds > 0 ? -odds : odds, small = exp(gap);
+        const Real likely = output == PROBA ? 1 / (1 + small) : -log1p(small);
+        const Real unlikely = output == PROBA ? small * likely : gap + likely;
+        ((Pack<Real, 2>*)result)[row] = {{odds > 0 ? unlikely : likely, odds > 0 ? likely : unlikely}};
+    }
 
     // Turns one row's raw values into its output, in place.
     DEVICE void finish(Real* v, i64 row) const {
@@ -39,18 +58,9 @@ template <class Real> struct Finisher {
         }
         if (zero != 0) *not_finite = 1;
         if (output == RAW) return;
-        if (m == 1) {
-            v[1] = v[0];
-            v[0] = 0;
-        }
-        if (output == LOG_ODDS) {
-            v[0] = v[1] - v[0];
-            return;
-        }
-        const int classes = m < 2 ? 2 : m;
         int best = 0;
         Real top = v[0];
-        for (int k = 1; k < classes; ++k) {
+        for (int k = 1; k < m; ++k) {
             if (v[k] > top) top = v[best = k];
         }
         if (output == LABEL) {
@@ -58,7 +68,7 @@ template <class Real> struct Finisher {
             return;
         }
         Real others = 0;
-        for (int other = 0; other < classes - 1; ++other) {
+        for (int other = 0; other < m - 1; ++other) {
             const int k = other + (other >= best);
             const Real gap = v[k] - top, odds = exp(gap);
             others += odds;
@@ -67,40 +77,42 @@ template <class Real> struct Finisher {
         if (output == PROBA) {
             const Real share = 1 / (1 + others);
             v[best] = 1;
-            for (int k = 0; k < classes; ++k) v[k] *= share;
+            for (int k = 0; k < m; ++k) v[k] *= share;
         } else {
             const Real total = log1p(others);
             v[best] = 0;
-            for (int k = 0; k < classes; ++k) v[k] -= total;
+            for (int k = 0; k < m; ++k) v[k] -= total;
         }
     }
 
     // Finishes `count` rows, a thread to a row. A warp then writes its 32 rows coalesced.
     DEVICE void finish_rows(Real* values, i64 start, int count) const {
-        const int columns = width(), whole = WARP / columns, rest = WARP % columns;
-        const int first_row = lane() / columns, first_column = lane() % columns;
+        if (m <= 2 && output != RAW) {
+            for (int row = threadIdx.x; row < count; row += blockDim.x) {
+                finish_two(values[row * pitch()], values[row * pitch() + m - 1], start + row);
+            }
+            return;
+        }
+        const int whole = WARP / m, rest = WARP % m;
+        const int first_row = lane() / m, first_column = lane() % m;
         for (int base = warp() * WARP; base < count; base += blockDim.x) {
             const int rows = lesser(WARP, count - base);
             if (lane() < rows) finish(values + (base + lane()) * pitch(), start + base + lane());
             if (output == LABEL) continue;
             __syncwarp();
-            Real* to = result + (start + base) * columns;
+            Real* to = result + (start + base) * m;
             int row = base + first_row, column = first_column;
-            for (int cell = lane(); cell < rows * columns; cell += WARP) {
+            for (int cell = lane(); cell < rows * m; cell += WARP) {
                 to[cell] = values[row * pitch() + column];
-                row += whole + (column + rest >= columns);
-                column += column + rest >= columns ? rest - columns : rest;
+                row += whole + (column + rest >= m);
+                column += column + rest >= m ? rest - m : rest;
             }
         }
     }
 };
 
-// The coefficients of one column for B raw values, which load as a vector.
-template <class Real, int B> struct __align__(B * sizeof(Real) < 16 ? B * sizeof(Real) : 16) Pack {
-    Real of[B];
-};
-
-// raw = weights (x − centre) + offsets. A thread takes a row, and B raw values at a time.
+// raw = weights (x − centre) + offsets. A thread takes a row, and B raw values at a time; wide
+// rows, of which a tile holds few, are each shared by a team of neighbouring threads.
 template <class In, class Real, int B>
 __global__ void __launch_bounds__(SCORE_WARPS * WARP, 4)
     linear(MATRIX,
@@ -117,24 +129,40 @@ __global__ void __launch_bounds__(SCORE_WARPS * WARP, 4)
     for (int j = threadIdx.x; j < d; j += blockDim.x) middle[j] = centre[j];
     for (int j = threadIdx.x; j < cells; j += blockDim.x) coefficients[j] = weights[j];
 
+    const int team = tile_rows < (int)blockDim.x ? blockDim.x / tile_rows : 1;
+    const int own_row = threadIdx.x / team, member = threadIdx.x % team;
+
     tiles.each([&](const In* tile, int, i64 start, int count) {
-        for (int row = threadIdx.x; row < count; row += blockDim.x) {
+        for (int base = 0; base < count; base += blockDim.x) {
+            const int row = base + own_row;
+            const In* own = tile + lesser(row, count - 1) * pitch;
             for (int k = 0; k < m; k += B) {
                 const Pack<Real, B>* packs = (const Pack<Real, B>*)(coefficients + k * d);
                 Real sums[B] = {};
-#pragma unroll 4
-                for (int j = 0; j < d; ++j) {
-                    const Real z = (Real)(tile[row * pitch + j] - middle[j]);
+                auto add = [&](int j) {
+                    const Real z = (Real)(own[j] - middle[j]);
                     const Pack<Real, B> pack = packs[j];
 #pragma unroll
                     for (int b = 0; b < B; ++b) sums[b] += pack.of[b] * z;
+                };
+                if (team == 1) {
+#pragma unroll 4
+                    for (int j = 0; j < d; ++j) add(j);
+                } else {
+#pragma unroll 2
+                    for (int j = member; j < d; j += team) add(j);
+#pragma unroll
+                    for (int b = 0; b < B; ++b) sums[b] = warp_sum(sums[b], team);
                 }
 #pragma unroll
                 for (int b = 0; b < B; ++b) {
-                    if (k + b < m) values[row * finisher.pitch() + k + b] = sums[b];
+                    if (row < count && member == 0 && k + b < m) {
+                        values[row * finisher.pitch() + k + b] = sums[b];
+                    }
                 }
             }
         }
+        if (team > 1) __syncthreads();
         finisher.finish_rows(values, start, count);
     });
 }

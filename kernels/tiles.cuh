@@ -10,15 +10,58 @@
 #define MATRIX \
     const In* x, i64 rows, int d, i64 row_stride, i64 column_stride, int tile_rows, int pitch
 
-// Starts a copy of 4 or 8 bytes to shared memory.
+// Starts a copy of 4, 8 or 16 bytes to shared memory.
 template <class T> DEVICE void start_copy(T* to, const T* from) {
 #if __CUDA_ARCH__ >= 800 && !defined(PORTABLE)
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
-                     (u32)__cvta_generic_to_shared(to)),
-                 "l"(from), "n"(sizeof(T)));
+    const u32 address = (u32)__cvta_generic_to_shared(to);
+    if constexpr (sizeof(T) == 16) {  // only this size can pass L1 by
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from));
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from),
+                     "n"(sizeof(T)));
+    }
 #else
     *to = *from;
 #endif
+}
+
+// Starts the block's copy of `lines` lines of `length` elements, each side having its own steps
+// along a line and between lines.
+template <class T>
+DEVICE void start_copies(T* to, int to_step, int to_line, const T* from, i64 from_step,
+                         i64 from_line, int length, int lines) {
+    // Each stride of the block moves a thread on by whole lines and a rest, with no division.
+    const int whole = blockDim.x / length, rest = blockDim.x % length;
+    const int line = threadIdx.x / length;
+    int along = threadIdx.x % length;
+    from += line * from_line + along * from_step;
+    to += line * to_line + along * to_step;
+    const i64 from_move = whole * from_line + rest * from_step;
+    const i64 from_wrapped = from_move + from_line - length * from_step;
+    const int to_move = whole * to_line + rest * to_step;
+    const int to_wrapped = to_move + to_line - length * to_step;
+#pragma unroll 2
+    for (int cell = threadIdx.x; cell < lines * length; cell += blockDim.x) {
+        start_copy(to, from);
+        along += rest;
+        const bool wraps = along >= length;
+        along -= wraps ? length : 0;
+        from += wraps ? from_wrapped : from_move;
+        to += wraps ? to_wrapped : to_move;
+    }
+}
+
+// The same for elements that lie end to end, 16 bytes at a time if they are aligned.
+template <class T> DEVICE void start_copies(T* to, const T* from, int count) {
+    constexpr int PIECE = 16 / sizeof(T);
+    const int pieces = (u64)from % 16 ? 0 : count / PIECE;
+    for (int i = threadIdx.x; i < pieces; i += blockDim.x) {
+        start_copy((uint4*)to + i, (const uint4*)from + i);
+    }
+    for (int i = pieces * PIECE + threadIdx.x; i < count; i += blockDim.x) {
+        if constexpr (sizeof(T) >= 4) start_copy(to + i, from + i);
+        else to[i] = from[i];
+    }
 }
 
 DEVICE void finish_copies() {
@@ -42,31 +85,19 @@ template <class In> struct Tiles {
     DEVICE int count_from(i64 start) const { return (int)lesser<i64>(tile_rows, rows - start); }
 
     DEVICE void start_tile(int buffer, i64 start) const {
+        constexpr int PIECE = 16 / sizeof(In);
         const int count = count_from(start);
-        const bool by_row = llabs(column_stride) <= llabs(row_stride);
-        // The tile is `lines` lines of `length` elements; a line is a row or a column.
-        const int length = by_row ? d : count, lines = by_row ? count : d;
-        const i64 from_step = by_row ? column_stride : row_stride;
-        const i64 from_line = by_row ? row_stride : column_stride;
-        const int to_step = by_row ? 1 : pitch, to_line = by_row ? pitch : 1;
-        // Each stride of the block moves a thread on by whole lines and a rest, with no division.
-        const int whole = blockDim.x / length, rest = blockDim.x % length;
-        const int line = threadIdx.x / length;
-        int along = threadIdx.x % length;
-        const In* from = x + start * row_stride + line * from_line + along * from_step;
-        In* to = buffers + buffer * tile_rows * pitch + line * to_line + along * to_step;
-        const i64 from_move = whole * from_line + rest * from_step;
-        const i64 from_wrapped = from_move + from_line - length * from_step;
-        const int to_move = whole * to_line + rest * to_step;
-        const int to_wrapped = to_move + to_line - length * to_step;
-#pragma unroll 4
-        for (int cell = threadIdx.x; cell < lines * length; cell += blockDim.x) {
-            start_copy(to, from);
-            along += rest;
-            const bool wraps = along >= length;
-            along -= wraps ? length : 0;
-            from += wraps ? from_wrapped : from_move;
-            to += wraps ? to_wrapped : to_move;
+        const In* from = x + start * row_stride;
+        In* to = buffers + buffer * tile_rows * pitch;
+        if (column_stride == 1 && row_stride == d && pitch == d) {
+            start_copies(to, from, count * d);
+        } else if (column_stride == 1 && (row_stride | d | pitch) % PIECE == 0 && (u64)x % 16 == 0) {
+            start_copies((uint4*)to, 1, pitch / PIECE, (const uint4*)from, 1, row_stride / PIECE,
+                         d / PIECE, count);
+        } else if (llabs(column_stride) <= llabs(row_stride)) {
+            start_copies(to, 1, pitch, from, column_stride, row_stride, d, count);
+        } else {
+            start_copies(to, pitch, 1, from, row_stride, column_stride, count, d);
         }
     }
 

@@ -11,21 +11,17 @@
 //
 // Areas are kept doubled, Σ ΔFP × (TP + TP at the vertex before), which makes them whole numbers.
 #include "common.cuh"
+#include "counts.cuh"
 
-constexpr int SEGMENT = 1024;  // long enough that the segments' sums are small beside the counts
 constexpr int AHEAD = 16;      // counts loaded before the first is used
 constexpr u32 POSITIVE = 1, NEGATIVE = 2, VERTEX = 4;  // padding is none of these
-
-struct __align__(8) Entry {
-    u32 unit, flags;
-};
 
 // The planes of `state`, each (segments, replicates). After tally they hold a segment's own sums;
 // after stitch the START planes hold those of all earlier segments.
 // HEAD is a segment's first vertex and VERTEX its last; both are zero if it has none.
 enum { FP, TP, AREA, HEAD_FP, HEAD_TP, VERTEX_FP, VERTEX_TP, START_FP, START_TP, START_AREA };
 
-// Puts one class's rows into the list of entries.
+// Puts one class's rows into the list. An entry is its flags above its unit.
 __global__ void list_entries(const int* units,       // (rows), or null if they are consecutive
                              int first_unit,
                              const double* weights,  // (rows), or null
@@ -33,46 +29,49 @@ __global__ void list_entries(const int* units,       // (rows), or null if they 
                              const i64* ends,        // (scores): this class's rows so far
                              const i64* other_ends,  // (scores): the other's
                              i64 scores, int positive,
-                             u64* entries,           // (segments × SEGMENT), zeroed
+                             u64* entries,           // (segments × length), zeroed
                              double* entry_weights) {
     const i64 row = grid_thread();
     if (row >= rows) return;
     const i64 g = first_failing(0, scores, [&](i64 i) { return ends[i] <= row; });
     const i64 place = row + (!positive ? other_ends[g] : g ? other_ends[g - 1] : 0);
     const u32 closes = place + 1 == ends[g] + other_ends[g] ? VERTEX : 0;
-    ((Entry*)entries)[place] = {(u32)(units ? units[row] : first_unit + row),
-                                (positive ? POSITIVE : NEGATIVE) | closes};
+    const u64 flags = (positive ? POSITIVE : NEGATIVE) | closes;
+    entries[place] = flags << 32 | (units ? units[row] : first_unit + row);
     if (weights) entry_weights[place] = weights[row];
 }
 
-// Calls visit(flags, weight, counts) for each entry of a segment; Word holds this thread's counts.
-template <bool WEIGHTED, class Word, class Visit>
-DEVICE void each_entry(const u64* entries, const double* weights, int segment, const Word* counts,
-                       u32 words_per_unit, Visit visit) {
-    const Entry* list = (const Entry*)entries + (i64)segment * SEGMENT;
-    for (int base = 0; base < SEGMENT; base += AHEAD) {
+// The first parameters of the kernels that walk.
+#define WALK                                                                              \
+    const u64* entries, const double* weights,  /* as list_entries left them */           \
+    int segments, int length,                   /* a multiple of AHEAD, at most 4096 */   \
+    const u8* counts, int replicates,                                                     \
+    double* state                               /* (planes, segments, replicates) */
+
+// Calls visit(flags, counts, weights) on a segment's entries, AHEAD at a time. A Word holds this
+// thread's counts, from those of `replicate` on.
+template <class Word, class Visit>
+DEVICE void each_stretch(const u64* entries, const double* weights, int segment, int length,
+                         const u8* counts, int replicates, int replicate, Visit visit) {
+    counts += replicate_offset(replicate);
+    for (i64 base = (i64)segment * length; base < (segment + 1ll) * length; base += AHEAD) {
         u32 flags[AHEAD], drawn[AHEAD];
 #pragma unroll
-        for (int i = 0; i < AHEAD; ++i) {
-            const Entry entry = list[base + i];
-            flags[i] = entry.flags;
-            drawn[i] = counts[(u64)entry.unit * words_per_unit];
+        for (int i = 0; i < AHEAD; i += 2) {
+            const uint4 two = *(const uint4*)(entries + base + i);
+            flags[i] = two.y;
+            flags[i + 1] = two.w;
+            drawn[i] = *(const Word*)(counts + unit_offset(two.x, replicates));
+            drawn[i + 1] = *(const Word*)(counts + unit_offset(two.z, replicates));
         }
         if (!flags[0]) return;
-#pragma unroll
-        for (int i = 0; i < AHEAD; ++i) {
-            visit(flags[i], WEIGHTED ? weights[(i64)segment * SEGMENT + base + i] : 1.0, drawn[i]);
-        }
+        visit(flags, drawn, weights + base);
     }
 }
 
 // A thread takes four replicates. Without weights it counts in integers, as most cards prefer.
 template <class Sum, class Area>
-__global__ void tally(const u64* entries, const double* weights,  // as list_entries left them
-                      int segments,
-                      const u8* counts,  // (units, replicates)
-                      int replicates,
-                      double* state) {   // (planes, segments, replicates)
+__global__ void tally(WALK) {
     constexpr bool WEIGHTED = sizeof(Sum) == sizeof(double);
     const int quads = replicates / 4;
     const int segment = (int)(grid_thread() / quads), quad = (int)(grid_thread() % quads);
@@ -99,7 +98,38 @@ __global__ void tally(const u64* entries, const double* weights,  // as list_ent
         }
         seen_vertex = true;
     };
-    each_entry<WEIGHTED>(entries, weights, segment, (const u32*)counts + quad, quads, step);
+    // Without ties or weights, the area is all the pairs less those that a negative heads.
+    auto untied = [&](const u32* flags, const u32* drawn) {
+        u32 lost[4] = {}, below[4] = {}, above[4] = {};
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) {
+            const u32 positive = flags[i] & POSITIVE ? drawn[i] : 0;
+#pragma unroll
+            for (int r = 0; r < 4; ++r) {
+                const u32 count = __byte_perm(positive, 0, 0x4440 + r);
+                below[r] = __dp4a(drawn[i] - positive, 1u << 8 * r, below[r]);
+                above[r] += count;
+                lost[r] += count * below[r];
+            }
+        }
+#pragma unroll
+        for (int r = 0; r < 4; ++r) {
+            vertex_fp[r] = fp[r] += below[r];
+            vertex_tp[r] = tp[r] += above[r];
+            area[r] += 2 * ((Area)below[r] * tp[r] - lost[r]);
+        }
+    };
+    bool at_vertex = false;
+    auto stretch = [&](const u32* flags, const u32* drawn, const double* weight) {
+        u32 common = at_vertex && !WEIGHTED ? VERTEX : 0;
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) common &= flags[i];
+        at_vertex = flags[AHEAD - 1] & VERTEX;
+        if (common) return untied(flags, drawn);
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) step(flags[i], WEIGHTED ? weight[i] : 1.0, drawn[i]);
+    };
+    each_stretch<u32>(entries, weights, segment, length, counts, replicates, 4 * quad, stretch);
 
     const i64 plane = (i64)segments * replicates;
     double* own = state + (i64)segment * replicates + 4 * quad;
@@ -169,9 +199,7 @@ __global__ void stitch(int segments, int replicates, double* state,
 }
 
 // The first parameters of the kernels that trace.
-#define TRACE                                                                                   \
-    const u64* entries, const double* weights, int segments, const u8* counts, int replicates,  \
-    double* state, const int* previous, const i64* vertices, const double* totals
+#define TRACE WALK, const int* previous, const i64* vertices, const double* totals
 
 struct Vertex {
     double fp, tp, area;
@@ -183,13 +211,13 @@ template <bool WEIGHTED> struct Trace {
     const u64* entries;
     const double* weights;
     const u8* counts;
-    int segment, replicate;
+    int length, segment, replicate;
     Column at;
     Vertex last;
     double negatives, positives;
 
     DEVICE Trace(TRACE)
-        : entries(entries), weights(weights), counts(counts),
+        : entries(entries), weights(weights), counts(counts), length(length),
           segment((int)(grid_thread() / replicates)), replicate((int)(grid_thread() % replicates)),
           at{state + replicate, segments, replicates}, last{},
           negatives(totals[3 * replicate]), positives(totals[3 * replicate + 1]) {
@@ -213,13 +241,18 @@ template <bool WEIGHTED> struct Trace {
                 last = vertex;
             }
         };
-        each_entry<WEIGHTED>(entries, weights, segment, counts + replicate, (u32)at.replicates, step);
+        auto stretch = [&](const u32* flags, const u32* drawn, const double* weight) {
+#pragma unroll
+            for (int i = 0; i < AHEAD; ++i) step(flags[i], WEIGHTED ? weight[i] : 1.0, drawn[i]);
+        };
+        each_stretch<u8>(entries, weights, segment, length, counts, (int)at.replicates, replicate,
+                         stretch);
     }
 };
 
 #define START_TRACE                                                                             \
-    Trace<WEIGHTED> trace(entries, weights, segments, counts, replicates, state, previous,      \
-                          vertices, totals);                                                    \
+    Trace<WEIGHTED> trace(entries, weights, segments, length, counts, replicates, state,        \
+                          previous, vertices, totals);                                          \
     if (trace.segment >= segments) return
 
 // Each segment's Σ ΔTP × TP / (TP + FP).

@@ -65,6 +65,11 @@ def code_numbers(values: np.ndarray, name: str) -> Coded:
 def code_whole(values: Array, name: str) -> Coded:
     """Numbers by operations on the whole array: for short ones, and for any on a device."""
     xp = namespace(values)
+    if values.dtype.kind in "iu" and len(values) > SHORT:
+        # Labels 0 to K − 1 take two passes. Read as unsigned, a negative value is huge.
+        top = int(values.view(f"u{values.itemsize}").max())
+        if top < 128 and len(seen := distinct(to_host(sample(values)))) == top + 1:
+            return seen, values.astype(np.uint8)
     numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
     low, high = extremes(numbers)
     if low != low:

@@ -54,8 +54,8 @@ def check(job, gpu, *args):
     [
         (gram, "__syncthreads();  // this tile has arrived", "//"),
         (score, "__syncwarp();", ""),
-        (gram, "__syncthreads();\n        for (int base = 4", "for (int base = 4"),
-        (score, "__syncthreads();\n        finisher", "finisher"),
+        (gram, "__syncthreads();\n        for (int base = gram", "for (int base = gram"),
+        (score, "}\n        __syncthreads();\n        finisher", "} finisher"),
         (score, "tile[lower * pitch + column]", "tile[lower * (pitch - 1) + column]"),
         (rank, "x[row * stride]", "x[row]"),
         (rank, "__syncthreads();\n    total = 0;", "total = 0;"),

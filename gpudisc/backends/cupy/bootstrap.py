@@ -18,10 +18,12 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 
 GROUP = 16  # replicates that `draw` makes together
-SEGMENT = 1024
+UNITS_TOGETHER = 8
+SEGMENTS = 2048  # as many as fill the card, while their sums stay small beside the counts
+SHORTEST, LONGEST = 64, 4096  # segment
 PLANES = 10
 THREADS = 128
-WARP_REPLICATES = 128  # fill a warp of `tally`
+WARP_REPLICATES = 256  # fill two warps of `tally`
 BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
 MOST_REPLICATES = 2**13  # in a batch
 BATCHES_PER_FETCH = 32
@@ -35,7 +37,7 @@ def resample(
         return
     units = _Units(gpu, plan.sampling)
     walks = [_Walk(gpu, *sides, request) for sides in plan.walks]
-    size = _batch_size(gpu, plan.sampling.units, walks[0].segments, request)
+    size = _batch_size(gpu, plan.sampling.units, walks[0], request)
     for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
         numbers = replicates[stretch]
         started = []
@@ -52,9 +54,9 @@ def resample(
         yield result
 
 
-def _batch_size(gpu: Device, units: int, segments: int, request: Request) -> int:
-    wanted = BATCH_DRAWS // max(units, segments * SEGMENT) // WARP_REPLICATES * WARP_REPLICATES
-    each = units + 8 * (PLANES + 5) * segments + 48 * len(request.probes) * BATCHES_PER_FETCH
+def _batch_size(gpu: Device, units: int, walk: "_Walk", request: Request) -> int:
+    wanted = BATCH_DRAWS // max(units, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
+    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(request.probes) * BATCHES_PER_FETCH
     room = gpu.free_bytes() // 2 // each // GROUP * GROUP
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
@@ -83,7 +85,7 @@ class _Units:
         in_tiles = gpu.xp.empty((tiles, size), np.int32)
         given = keys, totals, self.first_tile, blocks, size
         gpu.launch("halve", (size, blocks), BLOCK_TILES, *given, in_tiles)
-        counts = gpu.xp.empty((self.sampling.units, size), np.uint8)
+        counts = gpu.xp.empty((self.sampling.units + UNITS_TOGETHER, size), np.uint8)
         given = keys, in_tiles, self.starts, self.nodes, size
         gpu.launch("draw", tiles * size // GROUP, 32 * GROUP, *given, counts, shared=GROUP * TILE)
         return counts
@@ -95,8 +97,10 @@ class _Walk:
     def __init__(self, gpu: Device, negative: Side, positive: Side, request: Request) -> None:
         self.gpu, self.request, xp = gpu, request, gpu.xp
         self.probes = upload(gpu, np.asarray(request.probes, np.float64))
-        self.segments = -(-(len(negative.units) + len(positive.units)) // SEGMENT)
-        self.entries = xp.zeros(self.segments * SEGMENT, np.uint64)
+        rows = len(negative.units) + len(positive.units)
+        self.length = min(LONGEST, SHORTEST * max(1, rows // SEGMENTS // SHORTEST))
+        self.segments = -(-rows // self.length)
+        self.entries = xp.zeros(self.segments * self.length, np.uint64)
         self.weights = None if negative.weights is None else xp.zeros(len(self.entries))
         ends = upload(gpu, negative.ends), upload(gpu, positive.ends)
         for own, side in enumerate([negative, positive]):
@@ -106,9 +110,9 @@ class _Walk:
             grid = -(-rows // THREADS)
             gpu.launch("list_entries", grid, THREADS, *given, own, self.entries, self.weights)
         places = ends[0] + ends[1]  # of the vertices, in entries
-        self.vertices = xp.searchsorted(places, xp.arange(self.segments + 1) * SEGMENT, "right")
+        self.vertices = xp.searchsorted(places, xp.arange(self.segments + 1) * self.length, "right")
         before = self.vertices[:-1]
-        holder = (places[xp.maximum(before, 1) - 1] - 1) // SEGMENT
+        holder = (places[xp.maximum(before, 1) - 1] - 1) // self.length
         self.previous = xp.where(before > 0, holder, -1).astype(np.int32)
 
     def reduce(self, counts: Array) -> dict[str, Array]:
@@ -116,7 +120,7 @@ class _Walk:
         gpu, xp, request = self.gpu, self.gpu.xp, self.request
         size, segments, weighted = counts.shape[1], self.segments, self.weights is not None
         state, totals = xp.empty((PLANES, segments, size)), xp.empty((size, 3))
-        given = self.entries, self.weights, segments, counts, size, state
+        given = self.entries, self.weights, segments, self.length, counts, size, state
         tally = "tally<double,double>" if weighted else "tally<u32,u64>"
         gpu.launch(tally, -(-segments * size // 4 // THREADS), THREADS, *given)
         threads = min(512, 32 * -(-segments // 128))

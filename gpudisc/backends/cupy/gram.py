@@ -19,7 +19,7 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 
 WARPS = 8
-BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for more than one block
+BUDGET = 110 * 1024  # of shared memory: the largest tiles of which Hopper holds two blocks
 WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
 
 Sums = TypeVar("Sums", Moments, LogisticSums)
@@ -30,7 +30,7 @@ def _tiling(gpu: Device, name: str, block: Array, row_bytes: int) -> Tiling | No
     if blocks_for(d) is None:
         return None
     kernel = f"{name}<{c_type(block.dtype)},{blocks_for(d)}>"
-    sizes = {"pitch": d | 1, "row_bytes": row_bytes, "fixed_bytes": 16 * d}
+    sizes = {"row_bytes": row_bytes, "fixed_bytes": 16 * d}
     return Tiling.fitting(gpu, kernel, 32 * WARPS, block, **sizes, budget=BUDGET, least_rows=32)
 
 
@@ -44,8 +44,11 @@ def _unpack(records: np.ndarray, d: int) -> tuple[np.ndarray, ...]:
     side = 8 * (blocks_for(d) or 0)
     high, low = np.maximum.outer(range(d), range(d)), np.minimum.outer(range(d), range(d))
     cells = 64 * (high // 8 * (high // 8 + 1) // 2 + low // 8) + 8 * (high % 8) + low % 8
-    vectors = records[:, -3 - 2 * side : -3].reshape(-1, 2, side)[:, :, :d]
-    return records[:, cells], vectors[:, 0], vectors[:, 1], *records[:, -3:].T
+    vectors = records[:, -3 - 2 * side : -3].reshape(-1, 2, side)
+    matrix = records[:, cells]
+    if d <= 4:  # half of the rows were summed in columns 4 to 7
+        matrix, vectors = matrix + records[:, cells + 36], vectors[:, :, :4] + vectors[:, :, 4:]
+    return matrix, vectors[:, 0, :d], vectors[:, 1, :d], *records[:, -3:].T
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -16,6 +16,8 @@ from gpudisc.threads import spans
 
 THREADS = 128
 BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for three blocks on Hopper
+MOST_FUSED_VALUES = 16  # past this, a linear scorer is a matrix product that cuBLAS does better
+CACHED_BYTES = 2**16  # of float32 factors, which must stay in L1
 WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
 
 # Scores a block into an array, given the kernels' last arguments for a slice of its rows.
@@ -49,7 +51,7 @@ def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.d
 
 
 def _values_pitch(scorer: Scorer) -> int:
-    return max(len(scorer.offsets), 2) | 1
+    return len(scorer.offsets) | 1
 
 
 def _packed(matrix: np.ndarray, size: int) -> np.ndarray:
@@ -72,20 +74,24 @@ def _operands(factors: np.ndarray, blocks: int) -> np.ndarray:
 def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner | None:
     d, m = block.shape[1], len(scorer.offsets)
     types = f"{c_type(block.dtype)},{c_type(dtype)}"
-    pitch, fixed, least, blocks = d | 1, 0, 32, blocks_for(d)
+    pitch, fixed, least, blocks = None, 0, 0, blocks_for(d)
     if isinstance(scorer, Linear):
+        if m > MOST_FUSED_VALUES:
+            return None
         size = 1 if m == 1 else 4 if m <= 4 else 8
         kernel, matrix = f"linear<{types},{size}>", _packed(scorer.weights, size)
-        fixed = 8 * d + matrix.size * dtype.itemsize
+        fixed, least = 8 * d + matrix.size * dtype.itemsize, 4
     elif blocks is None:
         return None
     elif dtype == np.float64:
         kernel, matrix = f"quadratic<{types},{blocks}>", _operands(scorer.factors, blocks)
         # Four columns of each of eight rows then fall in different banks; slices are of 16 rows.
-        pitch, least = d + (4 - d) % 8, 64
+        pitch, least = d + (4 - d) % 8 if d % 2 == 0 else None, 64
     else:
         kernel, matrix = f"quadratic_single<{types}>", _packed(scorer.factors, 8)
-        fixed = d * THREADS * dtype.itemsize
+        fixed, least = d * THREADS * dtype.itemsize, 32
+        if matrix.size * dtype.itemsize > CACHED_BYTES:
+            return None
     sizes = {"pitch": pitch, "row_bytes": _values_pitch(scorer) * dtype.itemsize}
     tiling = Tiling.fitting(
         gpu, kernel, THREADS, block, **sizes, fixed_bytes=fixed, budget=BUDGET, least_rows=least

@@ -64,7 +64,7 @@ def parameters(kernel: str) -> tuple[Parameter, ...]:
     code = re.sub(r"//.*|/\*.*?\*/", "", source(instances()[kernel])).replace("\\\n", "")
     pattern = rf"(?:template <([^>]*)>\s*)?__global__[^{{]*?\b{name}\(([^)]*)\)"
     template, declared = re.findall(pattern, code)[0]
-    for macro, body in re.findall(r"#define (\w+) +(.+)", code):
+    for macro, body in reversed(re.findall(r"#define (\w+) +(.+)", code)):
         declared = re.sub(rf"\b{macro}\b", body, declared)
     actual = dict(zip(re.findall(r"\w+ (\w+)", template), arguments, strict=True))
     return tuple(
