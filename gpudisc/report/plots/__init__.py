@@ -1,5 +1,18 @@
-"""Pictures of results and models. Each function takes `(result, ax=None)` and returns the Axes."""
+"""Pictures of results and models. Each draws on `ax`, or on a new figure, and returns the Axes."""
 
+from gpudisc.report.plots.curves import band, comparison, roc
+from gpudisc.report.plots.models import model
 from gpudisc.report.plots.projections import projection
+from gpudisc.report.plots.summaries import calibration, confusion, gains, replicates
 
-__all__ = ["projection"]
+__all__ = [
+    "band",
+    "calibration",
+    "comparison",
+    "confusion",
+    "gains",
+    "model",
+    "projection",
+    "replicates",
+    "roc",
+]

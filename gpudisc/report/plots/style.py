@@ -12,6 +12,7 @@ from gpudisc.report.text import printable
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"
 MARKERS = "o", "^", "s", "D", "v", "P"
 DASHES = "-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2))
+LOOKS = len(COLOURS) * len(MARKERS)  # classes that can be told apart
 GREY = "#7a7f87"  # for reference lines, and seen on light and dark alike
 SIZE = 5.6, 4.4  # inches
 MOST_ENTRIES = 12  # in a legend
@@ -22,13 +23,29 @@ def colour(place: int) -> str:
 
 
 def marker(place: int) -> str:
-    """With `colour`, it tells 42 classes apart."""
     return MARKERS[place % len(MARKERS)]
 
 
 def dashes(place: int) -> Any:
     """With `colour`, it tells 28 lines apart, and shows a line that lies under another."""
     return DASHES[place % len(DASHES)]
+
+
+def line(place: int) -> dict[str, Any]:
+    return {"color": colour(place), "linestyle": dashes(place), "linewidth": 1.7}
+
+
+def next_line(ax: Axes, marked: bool = False) -> dict[str, Any]:
+    """The look of a line, unlike that of any drawn this way on `ax` before."""
+    place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
+    marks = {"marker": marker(place), "markersize": 4.5} if marked else {}
+    return line(place) | marks | {"gid": f"series-{place}"}
+
+
+def diagonal(ax: Axes, across: Any) -> None:
+    """The line of chance, or of perfect calibration, unless `ax` has it already."""
+    if not any(drawn.get_gid() == "diagonal" for drawn in ax.lines):
+        ax.plot(across, [0, 1], color=GREY, linewidth=0.8, zorder=1, gid="diagonal")
 
 
 def literal(value: Any, most: int = 28) -> str:
@@ -41,12 +58,18 @@ def literal(value: Any, most: int = 28) -> str:
     return "\u200b" * text.startswith("_") + text.replace("$", r"\$")
 
 
-def axes(ax: Axes | None, xlabel: str = "", ylabel: str = "", grid: bool = True) -> Axes:
+def axes(
+    ax: Axes | None,
+    xlabel: str = "",
+    ylabel: str = "",
+    grid: bool = True,
+    size: tuple[float, float] = SIZE,
+) -> Axes:
     """`ax`, or that of a new pyplot figure, labelled and in the shared look."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise InputError(f"ax is of type {type(ax).__name__}. Give one matplotlib Axes, or None.")
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)

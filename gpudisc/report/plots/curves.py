@@ -1,0 +1,122 @@
+"""ROC curves, alone or overlaid, with their bands and operating points."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.options import one_of
+from gpudisc.metrics.bootstrap import Bootstrap, Resampler
+from gpudisc.metrics.comparison import Comparison
+from gpudisc.metrics.curve import Roc
+from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.estimates import Band, percent
+from gpudisc.report.plots import style, thresholds
+from gpudisc.report.plots.outline import Outline
+
+BAND_REPLICATES = 1000  # for `band=True`
+_BAND_GRID = 1 - np.linspace(0, 1, 61) ** 2  # specificities, closest where a curve is steepest
+_X_LABELS = {"fpr": "false positive rate (1 − specificity)", "specificity": "specificity"}
+
+
+def roc(curve: Roc, ax: Axes | None = None, *, kind: str = "roc", **options: Any) -> Axes:
+    """A curve's picture of that `kind`: "roc", "threshold" or "density"."""
+    kinds: dict[str, Any] = {
+        "roc": _curve,
+        "threshold": thresholds.tradeoff,
+        "density": thresholds.densities,
+    }
+    return kinds[one_of(kind, "kind", kinds)](curve, ax, **options)
+
+
+def comparison(
+    result: Comparison, ax: Axes | None = None, *, point: Any = None, **options: Any
+) -> Axes:
+    """Every curve, with the options of one. `point` may also be a mapping by name."""
+    curves = result.curves
+    points = point if isinstance(point, Mapping) else dict.fromkeys(curves, point)
+    if unknown := [name for name in points if name not in curves]:
+        raise InputError(
+            f"point names {listed(unknown)}, but the scores are {listed(curves)}. Use their names."
+        )
+    for name, curve in curves.items():
+        ax = _curve(curve, ax, label=name, point=points.get(name), **options)
+    assert ax is not None
+    return ax
+
+
+def band(result: Band, ax: Axes | None = None, *, x: str = "fpr", label: Any = None) -> Axes:
+    """A bootstrapped rate within its band: in the ROC plane, or against the threshold."""
+    order = result.grid.argsort()
+    grid, value, low, high = (
+        v[order].astype(float) for v in (result.grid, result.value, result.low, result.high)
+    )
+    ax = style.axes(ax, "threshold", "rate") if result.axis == "threshold" else _plane(ax, x)
+    look = style.next_line(ax)
+    shade = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
+    if result.axis == "sensitivity":
+        ax.fill_betweenx(grid, _across(low, x), _across(high, x), **shade)
+        points = _across(value, x), grid
+    else:
+        points = grid if result.axis == "threshold" else _across(grid, x), value
+        ax.fill_between(points[0], low, high, **shade)
+    name = result.name if label is None else style.literal(label)
+    kind = "simultaneous" if result.simultaneous else "pointwise"
+    ax.plot(*points, label=f"{name}, {percent(result.level)} {kind} band", **look)
+    style.legend(ax, "center right" if result.axis == "threshold" else "lower right")
+    return ax
+
+
+def _curve(
+    curve: Roc,
+    ax: Axes | None,
+    *,
+    label: Any = None,
+    x: str = "fpr",
+    band: Any = False,
+    level: float = 0.95,
+    point: Any = None,
+    **line: Any,
+) -> Axes:
+    decisions = point if point is None or isinstance(point, Confusion) else curve.at(point)
+    limits = None if band is False or band is None else _band_of(curve, band, level)
+    ax, outline = _plane(ax, x), Outline.of(curve._ranked)
+    name = "" if label is None else f"{style.literal(label)}: "
+    across = _across(1 - outline.fpr, x)
+    (drawn,) = ax.plot(
+        across, outline.tpr, label=f"{name}AUC {curve.auc:.4f}", **style.next_line(ax)
+    )
+    drawn.set(**line)
+    colour = drawn.get_color()
+    if limits is not None:
+        across = _across(limits.grid, x)
+        ax.fill_between(across, limits.low, limits.high, color=colour, alpha=0.13, linewidth=0)
+    if decisions is not None:
+        place = _across(decisions.specificity, x), decisions.sensitivity
+        ax.plot(*place, "o", color=colour, markersize=8, markeredgecolor="white", zorder=3)
+    style.legend(ax, "lower right")
+    return ax
+
+
+def _band_of(curve: Roc, band: Any, level: float) -> Any:
+    if band is True:
+        band = curve.bootstrap(BAND_REPLICATES, rng=0)
+    if not isinstance(band, Resampler):
+        raise InputError(f"band is {quoted(band)}. Give True, or the result of bootstrap().")
+    draws = band.n_resamples, band.seed, band.stratified, band._executor
+    bootstrap = Bootstrap(*draws, None, curve._ranked)
+    return bootstrap.sensitivity(_BAND_GRID, interpolate=True, level=level)
+
+
+def _across(specificity: Any, x: str) -> Any:
+    return specificity if x == "specificity" else 1 - specificity
+
+
+def _plane(ax: Axes | None, x: str) -> Axes:
+    xlabel = _X_LABELS[one_of(x, "x", _X_LABELS)]
+    ax = style.axes(ax, xlabel, "sensitivity")
+    ax.set(xlim=_across(np.array([1.02, -0.02]), x), ylim=(-0.02, 1.02))
+    style.diagonal(ax, _across(np.array([1, 0]), x))
+    return ax

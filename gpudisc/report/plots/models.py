@@ -1,0 +1,152 @@
+"""Pictures of a fitted model with labelled rows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.scorers import Linear
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import to_host
+from gpudisc.inputs.batches import Data
+from gpudisc.inputs.options import one_of
+from gpudisc.models.fitted import Model
+from gpudisc.models.gaussian import GaussianModel
+from gpudisc.models.linear import LinearModel, fit_lda
+from gpudisc.models.options import Options
+from gpudisc.models.scoring import score_rows
+from gpudisc.report.plots import scatters, style
+from gpudisc.report.plots.ranges import bin_edges, limits
+from gpudisc.report.plots.regions import cutoff_of, regions
+from gpudisc.report.plots.scene import Scene, sample, sample_size
+from gpudisc.report.plots.thresholds import histograms
+
+KINDS = "density", "canonical", "regions", "pairs"
+
+
+def model(
+    fitted: Model,
+    X: Any,
+    y: Any,
+    kind: str | None = None,
+    ax: Axes | None = None,
+    *,
+    features: Sequence[Any] | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    counts: Any = None,
+    backend: str = "auto",
+) -> Axes:
+    """One of `KINDS`; by default the densities of two classes, or the canonical plane of more."""
+    if kind is None:
+        kind = "density" if 1 in (len(fitted.classes) - 1, fitted.schema.width) else "canonical"
+    if one_of(kind, "kind", KINDS) in KINDS[:2] and features is not None:
+        raise InputError('features is for kind="regions" and kind="pairs". Name one of those.')
+    if threshold is not None or positive is not None:
+        positive = fitted.positive if positive is None else positive
+        fitted = fitted.deciding(positive, fitted.threshold if threshold is None else threshold)
+    data = Data(X, y, sample_weight, counts, schema=fitted.schema, owner=fitted.name)
+    # Scoring refuses a bad row wherever it is, and not only if it happens to be sampled.
+    width = fitted.schema.width
+    total = Linear(np.zeros(width), np.ones((1, width)), np.zeros(1))
+    score_rows(X, fitted.schema, total, "raw", backend=backend, owner=fitted.name)
+    scene = _scene(fitted, data)
+    if kind == "pairs":
+        return scatters.pairs(scene, ax, features)
+    if kind == "regions":
+        return regions(fitted, scene, ax, features)
+    return density(fitted, scene, ax) if kind == "density" else canonical(fitted, scene, ax)
+
+
+def _scene(fitted: Model, data: Data) -> Scene:
+    """A sample of the rows, with the model's features and classes."""
+    classes, size, parts = fitted.classes.tolist(), sample_size(fitted.schema.width), []
+    for _, batch in data.batches():
+        labels, codes = batch.labels.classes.tolist(), to_host(batch.labels.codes)
+        rows, weights = sample(codes, to_host(batch.weights), len(labels), size)
+        values = to_host(batch.design.under(fitted.schema).block(rows)).astype(float)
+        part = Scene(fitted.features, values, labels, codes[rows], weights)
+        if unknown := sorted({labels[k] for k in np.flatnonzero(part.sizes)} - set(classes)):
+            raise InputError(
+                f"y has {listed(unknown)}, but {fitted.name} was fitted to {listed(classes)}. "
+                "Give rows of those classes."
+            )
+        parts.append((values, part.of_classes(classes).codes, weights))
+    values, codes, weights = map(np.concatenate, zip(*parts, strict=True))
+    if len(codes) == 0:
+        raise InputError("Every row has a weight of zero. Give some a positive weight.")
+    return Scene(fitted.features, values, classes, codes, weights)
+
+
+def density(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
+    """Each class on the log-odds, with the cut-off; more than two on the first canonical axis."""
+    cutoff = None
+    if len(fitted.classes) == 2:
+        place = 1 if fitted.positive is None else scene.classes.index(fitted.positive)
+        engine = choose("auto", "score", scene.values.size, scene.values)
+        values = engine.score(scene.values, fitted.scorer, "log_odds", np.dtype(float))
+        values, cutoff = to_host(values) * (1 if place else -1), cutoff_of(fitted)
+        name = f"log-odds of {style.literal(scene.classes[place])}"
+    else:
+        lda = _linear(fitted)
+        values, name = (scene.values - lda.scorer.centre) @ lda.scalings[:, 0], _axis_name(lda, 0)
+    sizes = scene.sizes
+    edges = bin_edges(values, int(sizes[sizes > 0].min()))
+    labels = [label if size else None for label, size in zip(scene.classes, sizes, strict=True)]
+    shown = slice(style.LOOKS)
+    ax = style.axes(ax, name, "density")
+    return histograms(ax, edges, scene.shares(values, edges)[shown], labels[shown], cutoff)
+
+
+def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
+    """The rows and the fitted centroids on the first two canonical axes."""
+    lda, few = _linear(fitted), scene.thinned()
+    if len(lda.whitener) < 2:
+        raise InputError('A plane needs two independent features. Use kind="density".')
+    axes, second = lda.scalings[:, :2], "largest remaining component"
+    if axes.shape[1] == 1:
+        axes = np.column_stack([axes, _remaining(lda)])
+    else:
+        second = _axis_name(lda, 1)
+    (x, y), centroids = (((v - lda.scorer.centre) @ axes).T for v in (few.values, lda.means))
+    ax = style.axes(ax, _axis_name(lda, 0), second)
+    scatters.points(ax, few, x, y)
+    look: dict[str, Any] = {"marker": "X", "edgecolors": "black", "zorder": 3}
+    colours = [style.colour(k) for k in range(len(lda.means))]
+    ax.scatter(*centroids, 130 if len(colours) <= style.MOST_ENTRIES else 50, colours, **look)
+    ax.set(xlim=limits(np.append(x, centroids[0])), ylim=limits(np.append(y, centroids[1])))
+    centroid = Line2D([], [], ls="", marker="X", ms=9, c="white", mec="black", label="centroid")
+    style.legend(ax, "best", [centroid, *scatters.keys(few)])
+    return ax
+
+
+def _linear(fitted: Model) -> LinearModel:
+    """The LDA, with all its axes, of the rows that a model was fitted to."""
+    if not isinstance(fitted, GaussianModel):
+        raise InputError(f"{fitted.name} has no canonical axes. Use LDA or QDA for this picture.")
+    if isinstance(fitted, LinearModel) and fitted.parameters["n_components"] is None:
+        return fitted
+    shrinkage, covariance = fitted.parameters["shrinkage"], fitted.parameters["covariance"]
+    return fit_lda(fitted.moments, Options(fitted.priors, shrinkage, covariance))
+
+
+def _axis_name(lda: LinearModel, axis: int) -> str:
+    share = f" ({lda.explained[axis]:.1%} of the variance between classes)"
+    return f"LD{axis + 1}" + share * (len(lda.explained) > 1)
+
+
+def _remaining(lda: LinearModel) -> np.ndarray:
+    """The first principal axis of what LD1 leaves of the standardized features, at unit spread."""
+    covariance, first = lda.covariance, lda.scalings[:, 0]
+    scale = np.where(lda.whitener.any(axis=0), np.sqrt(np.abs(covariance.diagonal())), math.inf)
+    along = covariance @ first
+    left = (covariance - np.outer(along, along)) / scale / scale[:, None]
+    leading = np.linalg.eigh(left).eigenvectors[:, -1]
+    axis = leading * np.sign(leading[np.abs(leading).argmax()]) / scale
+    axis -= first * (along @ axis)
+    return axis / np.sqrt(axis @ covariance @ axis)

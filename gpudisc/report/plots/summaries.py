@@ -1,0 +1,129 @@
+"""Pictures of results that are already small: tables of bins, matrices and estimates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, PercentFormatter
+
+from gpudisc.inputs.options import flag
+from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.estimates import BootstrapEstimate, Estimate, percent
+from gpudisc.metrics.gains import Gains
+from gpudisc.metrics.reliability import Calibration
+from gpudisc.report.plots import style
+from gpudisc.report.plots.ranges import bin_edges
+
+MOST_MARKERS = 25  # on a line, past which they would hide it
+MOST_WRITTEN = 10  # classes whose counts fit in the cells of a matrix
+MOST_NAMED = 30  # classes whose names fit along its sides
+_ROOT_TICKS = np.array([0, 0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1])
+
+
+def calibration(
+    result: Calibration, ax: Axes | None = None, *, label: Any = None, root: bool = False
+) -> Axes:
+    """Observed against expected. `root` spreads out small probabilities, on square-root axes."""
+    root = flag(root, "root")
+    ax = style.axes(ax, "predicted probability", "observed share of positives")
+    top = min(1, 1.1 * np.nanmax([result.expected, result.observed, result.high]))
+    top = max(top, ax.get_xlim()[1] if ax.lines else 0)
+    look = style.next_line(ax, len(result.expected) <= MOST_MARKERS)
+    style.diagonal(ax, [0, 1])
+    name = "" if label is None else f"{style.literal(label)}: "
+    ax.vlines(result.expected, result.low, result.high, look["color"], lw=1, alpha=0.5)
+    label = f"{name}Brier score {result.brier:.4g}"
+    ax.plot(result.expected, result.observed, label=label, clip_on=False, **look)
+    if root:
+        for scale, axis in (ax.set_xscale, ax.xaxis), (ax.set_yscale, ax.yaxis):
+            scale("function", functions=(_signed_root, lambda v: v * np.abs(v)))
+            axis.set_major_locator(FixedLocator(_spaced(_ROOT_TICKS, np.sqrt(top) / 10)))
+            axis.set_major_formatter("{x:g}")
+    ax.set(xlim=(0, top), ylim=(0, top))
+    style.legend(ax, "upper left")
+    return ax
+
+
+def _signed_root(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.sqrt(np.abs(values))
+
+
+def _spaced(ticks: np.ndarray, gap: float) -> list[float]:
+    kept = [0.0]
+    for tick in ticks.tolist():
+        kept += [tick] * bool(tick**0.5 - kept[-1] ** 0.5 >= gap)
+    return kept
+
+
+def gains(result: Gains, ax: Axes | None = None, *, label: Any = None) -> Axes:
+    """The share of the positives found against the share of the rows, highest ranks first."""
+    ax = style.axes(ax, "share of rows, highest ranks first", "share of positives found")
+    look = style.next_line(ax, len(result.depth) <= MOST_MARKERS)
+    style.diagonal(ax, [0, 1])
+    name = None if label is None else style.literal(label)
+    ax.plot(np.append(0, result.depth), np.append(0, result.gain), label=name, **look)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    style.legend(ax, "lower right")
+    return ax
+
+
+def confusion(result: Confusion, ax: Axes | None = None) -> Axes:
+    """The matrix, each cell shaded by its share of the true class."""
+    ax = style.axes(ax, "predicted", "truth", grid=False)
+    matrix, size = result.matrix, len(result.classes)
+    totals = matrix.sum(axis=1, keepdims=True)
+    shares = matrix / np.where(totals > 0, totals, 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", origin="upper")
+    places = range(0, size, -(-size // MOST_NAMED))
+    names = [style.literal(result.classes[k], 16) for k in places]
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(places, names, **(slant if len(names) * max(map(len, names)) > 48 else {}))
+    ax.set_yticks(places, names)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    for row, column in np.ndindex(matrix.shape if size <= MOST_WRITTEN else (0, 0)):
+        count, share = matrix[row, column], shares[row, column]
+        text = f"{count:,.0f}" if count % 1 == 0 or count >= 100 else f"{count:.3g}"
+        look: dict[str, Any] = {"size": "medium" if size <= 4 else "xx-small", "ha": "center"}
+        colour = "white" if share > 0.55 else "black"
+        ax.text(column, row, text + f"\n{share:.1%}" * (size <= 4), c=colour, va="center", **look)
+    return ax
+
+
+def replicates(result: BootstrapEstimate, ax: Axes | None = None) -> Axes:
+    """The histogram of the replicates, with the estimate and its interval."""
+    ax, values = style.axes(ax, result.name, "replicates"), result.replicates
+    edges = bin_edges(values, len(values))
+    counts = np.histogram(values[np.isfinite(values)], edges)[0]
+    missing = len(values) - counts.sum()
+    label = f"{missing:,} more are off the axis" if missing else None
+    ax.stairs(counts, edges, fill=True, color=style.colour(0), alpha=0.55, label=label)
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.3 * max(counts.max(), 1)))
+    interval = f"{percent(result.level)} interval {result.low:.4g} to {result.high:.4g}"
+    ends = np.clip([result.low, result.high], edges[0], edges[-1])
+    ax.axvspan(*ends, color=style.GREY, alpha=0.15, linewidth=0, label=interval, zorder=0)
+    ax.axvline(result.value, color=style.colour(1), label=f"estimate {result.value:.4g}")
+    style.legend(ax)
+    return ax
+
+
+def intervals(
+    series: Mapping[Any, Sequence[Estimate | None]], names: Sequence[Any], ax: Axes | None = None
+) -> Axes:
+    """A line for each of `names`, with the estimate of each series and its interval."""
+    ax = style.axes(ax)
+    for place, (label, estimates) in enumerate(series.items()):
+        value, low, high = np.transpose(
+            [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in estimates]
+        )
+        height = np.arange(len(names)) + 0.6 * (place - (len(series) - 1) / 2) / len(series)
+        colour = style.colour(place)
+        ax.hlines(height, low, high, colour, linewidth=1.3)
+        ax.plot(value, height, style.marker(place), c=colour, ms=5, label=style.literal(label, 20))
+    ax.set_yticks(range(len(names)), [style.literal(name, 20) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", frameon=False)
+    return ax

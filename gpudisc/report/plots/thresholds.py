@@ -1,0 +1,109 @@
+"""One score along its own axis: what each threshold gives, and where each class lies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gpudisc.errors import InputError
+from gpudisc.inputs.options import exact_number, flag
+from gpudisc.metrics.curve import Roc
+from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.points import Best
+from gpudisc.report.plots import style
+from gpudisc.report.plots.outline import Outline, rates
+from gpudisc.report.plots.ranges import bin_edges, limits
+
+
+def expit(log_odds: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+def tradeoff(
+    curve: Roc,
+    ax: Axes | None,
+    *,
+    point: Any = None,
+    cost_fp: float | None = None,
+    cost_fn: float | None = None,
+    log_odds: bool = False,
+) -> Axes:
+    """Sensitivity, specificity and the mean cost of a row. `log_odds` shows probabilities."""
+    priced = Best.checked(cost_fp, cost_fn).costs is not None
+    costs = [1.0 if cost is None else float(cost) for cost in (cost_fp, cost_fn)]
+    outline, cutoff = Outline.of(curve._ranked), _threshold(point)
+    if flag(log_odds, "log_odds"):
+        scores, (low, high) = expit(outline.scores), (0.0, 1.0)
+        cutoff = None if cutoff is None else float(expit(cutoff))
+    else:
+        scores, (low, high) = outline.scores, limits(outline.typical)
+    # A point's rates hold for every threshold from its score to just short of the next one.
+    ends = (low, high) if curve.direction == "lower" else (high, low)
+    across = np.concatenate([ends[:1], scores.clip(low, high), ends[1:]])
+    fpr, tpr = np.append(outline.fpr, 1), np.append(outline.tpr, 1)
+    cost = costs[0] * (1 - outline.prevalence) * fpr + costs[1] * outline.prevalence * (1 - tpr)
+    # Calling every row one thing costs at most half of this, and what is dearer is of no interest.
+    top = min(cost.max(), 2 * min(cost[0], cost[-1])) or cost.max()
+
+    ax = style.axes(ax, "threshold" + " (probability)" * log_odds, "sensitivity and specificity")
+    name = "cost per row" if priced else "error rate"
+    lines = {"sensitivity": tpr, "specificity": 1 - fpr, f"{name} (right)": cost / top}
+    for place, (label, values) in enumerate(lines.items()):
+        ax.plot(across, values, label=label, drawstyle="steps-post", **style.line(place))
+    ax.set(xlim=(low, high), ylim=(-0.02, 1.02))
+    right = ax.secondary_yaxis("right", (lambda v: v * top, lambda v: v / top), ylabel=name)
+    right.spines["right"].set_color(style.GREY)
+    right.tick_params(color=style.GREY, labelsize="small")
+    _mark(ax, cutoff, "threshold")
+    style.legend(ax, "best")
+    return ax
+
+
+def densities(
+    curve: Roc, ax: Axes | None, *, point: Any = None, labels: Sequence[Any] | None = None
+) -> Axes:
+    """The density of each class's scores. `labels` names the negative and the positive class."""
+    ranked, cutoff = curve._ranked, _threshold(point)
+    labels = curve.classes.tolist() if labels is None else labels
+    if len(labels) != 2:
+        raise InputError(f"labels has {len(labels):,} names. Give two, the negative class first.")
+    edges = bin_edges(Outline.of(ranked).typical, min(ranked.sizes))
+    beyond = rates(ranked, np.array([ranked.vertex(edge) for edge in edges.tolist()]))
+    ax = style.axes(ax, "score", "density")
+    return histograms(ax, edges, np.abs(np.diff(beyond)), labels, cutoff)
+
+
+def histograms(
+    ax: Axes, edges: np.ndarray, shares: np.ndarray, labels: Sequence[Any], cutoff: float | None
+) -> Axes:
+    """Each class's outline, from its `shares` in the bins, with any cut-off."""
+    for place, (share, label) in enumerate(zip(shares, labels, strict=True)):
+        if label is None:
+            continue
+        missing = 1 - share.sum()
+        name = style.literal(label) + f" ({missing:.0%} off the axis)" * bool(missing >= 0.01)
+        density, colour = share / np.diff(edges), style.colour(place)
+        look = {"edgecolor": colour, "linestyle": style.dashes(place // len(style.COLOURS))}
+        ax.stairs(density, edges, fill=True, facecolor=(colour, 0.22), lw=1.3, label=name, **look)
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.15 * ax.get_ylim()[1]))
+    _mark(ax, cutoff, "cut-off")
+    style.legend(ax, "best")
+    return ax
+
+
+def _threshold(point: Any) -> float | None:
+    threshold = point.threshold if isinstance(point, Confusion) else point
+    return None if threshold is None else float(exact_number(threshold, "point"))
+
+
+def _mark(ax: Axes, value: float | None, name: str) -> None:
+    """A line at a threshold. The axis stretches to one that is near, but not to any."""
+    if value is None:
+        return
+    low, high = ax.get_xlim()
+    if (shown := low - (high - low) <= value <= high + (high - low)) and not low <= value <= high:
+        ax.set_xlim(min(low, value - (high - low) / 30), max(high, value + (high - low) / 30))
+    label = f"{name} {value:.4g}" + ", off the axis" * (not shown)
+    ends = [value if shown else np.nan] * 2, [0, 1]
+    ax.plot(*ends, transform=ax.get_xaxis_transform(), color=style.GREY, lw=1.2, label=label)
