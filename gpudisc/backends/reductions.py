@@ -42,9 +42,10 @@ class Traces:
             out.best[:, walk, number] = to_host(xp.hstack([fp[each, best], tp[each, best], best]))
         if len(request.probes):
             before = self.before(request)
-            for side, vertex in enumerate([before, xp.minimum(before + 1, fp.shape[1] - 1)]):
-                values = [v[each, vertex] for v in (fp, tp, self.area)]
-                out.probes[:, walk, :, side] = to_host(xp.stack(values, -1))
+            around = xp.stack([before, xp.minimum(before + 1, fp.shape[1] - 1)], -1)
+            places = around + each[..., None] * fp.shape[1]
+            for part, values in enumerate([fp, tp, self.area]):
+                out.probes[:, walk, ..., part] = to_host(values.take(places))
 
     def before(self, request: Request) -> Array:
         """For each curve and probe, the last vertex that is not past the probe."""
@@ -52,4 +53,5 @@ class Traces:
         if request.axis == "vertex":
             return xp.minimum(probes, self.fp.shape[1] - 1).astype(np.int64)[None]
         along = self.fp if request.axis == "fp" else self.tp
-        return xp.stack([c.searchsorted(probes * c[-1], "right") - 1 for c in along])
+        pairs = zip(along, probes * along[:, -1:], strict=True)
+        return xp.stack([curve.searchsorted(at, "right") for curve, at in pairs]) - 1

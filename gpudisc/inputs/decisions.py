@@ -40,11 +40,7 @@ def _all_classes(true: np.ndarray, called: np.ndarray) -> np.ndarray:
             f"predicted holds {listed(new, 3)}, which look like scores and are not labels of y. "
             "Give labels, or use roc(y, score).at(threshold=...)."
         )
-    folded = {label.strip().lower() for label in known if isinstance(label, str)}
-    if (len(new) == len(called) and len(known) + len(new) > 2) or any(
-        isinstance(label, str) != bool(folded) or (folded and label.strip().lower() in folded)
-        for label in new
-    ):
+    if new and _coded_differently(known, new, len(called)):
         raise InputError(
             f"The labels of y are {listed(true.tolist())}, but those of predicted are "
             f"{listed(called.tolist())}. Write both in the same way."
@@ -54,6 +50,16 @@ def _all_classes(true: np.ndarray, called: np.ndarray) -> np.ndarray:
             f"y and predicted have only one class, {listed(known)}. Give rows of both classes."
         )
     return np.array(sorted([*known, *new])) if new else true
+
+
+def _coded_differently(known: set[Any], new: list[Any], called: int) -> bool:
+    """Whether the `new` predicted labels are y's classes in another spelling, as 1/2 for 0/1."""
+    folded = {label.strip().lower() for label in known if isinstance(label, str)}
+    if any(isinstance(label, str) != bool(folded) for label in new):
+        return True
+    if folded and any(label.strip().lower() in folded for label in new):
+        return True
+    return len(known) == called == 2 or (len(new) == called and len(known) + called > 2)
 
 
 def _arranged(classes: np.ndarray, positive: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Checks of options: numbers, proportions and choices."""
 
-import math
+import sys
 from collections.abc import Collection
 from decimal import Decimal
 from numbers import Integral, Real
@@ -34,10 +34,9 @@ def exact_number(value: Any, name: str) -> Any:
 
 
 def non_negative(value: Any, name: str) -> float:
-    number = float(exact_number(value, name))
-    if not 0 <= number < math.inf:
+    if not 0 <= exact_number(value, name) <= sys.float_info.max:
         raise InputError(f"{name} is {value}. Give a finite number, zero or more.")
-    return number
+    return float(value)
 
 
 def whole(value: Any, name: str, least: int, most: int) -> int:

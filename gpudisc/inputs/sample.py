@@ -13,6 +13,7 @@ from gpudisc.inputs.labels import binary, encode
 from gpudisc.inputs.weights import as_counts, as_weights
 
 MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
+NEGLIGIBLE = 1e-50  # of the largest weight: a lighter class's variance would underflow
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def as_sample(
         counts = counts.copy()
     clusters = None if cluster is None else beside(encode(cluster, "cluster", rows).codes, codes)
     weights, kept = _product(counts, sampling), None
+    if weights is not None and math.isinf(unit * float(weights.sum())):
+        raise InputError("sample_weight adds up to more than float64 can hold. Scale it down.")
     if weights is not None and not weights.min() > 0:
         kept = weights.nonzero()[0]
         if not len(kept):
@@ -140,13 +143,15 @@ def _numbered(clusters: Array | None) -> tuple[Array | None, int]:
 
 
 def refuse_weightless_class(sample: Sample) -> None:
-    if sample.kept is not None:
-        present = namespace(sample.codes).bincount(sample.codes, minlength=len(sample.classes))
-        for label in sample.classes[to_host(present) == 0].tolist():
-            raise InputError(
-                f"Every row of class {quoted(label)} has a weight or count of zero. "
-                "Give each class some weight."
-            )
+    weights = sample.sampling
+    if sample.kept is None and (weights is None or weights.min() >= NEGLIGIBLE):
+        return
+    totals = namespace(sample.codes).bincount(sample.codes, weights, len(sample.classes))
+    if light := sample.classes[to_host(totals) < NEGLIGIBLE].tolist():
+        raise InputError(
+            f"Every row of class {quoted(light[0])} has a weight or count of zero, or under "
+            f"{NEGLIGIBLE:g} of the largest. Give each class some weight."
+        )
 
 
 def binary_sample(y: Any, positive: Any, sample_weight: Any, counts: Any, cluster: Any) -> Sample:

@@ -92,7 +92,7 @@ def named_columns(value: Any, name: str) -> dict[Any, Any] | None:
     """The columns of a mapping or frame by name, or of a matrix by number; None for a vector."""
     if isinstance(value, Mapping):
         columns = dict(value)
-    elif hasattr(value, "columns"):
+    elif hasattr(value, "shape") and hasattr(value, "columns"):
         names = list(getattr(value, "column_names", value.columns))
         columns = {column: value[column] for column in names}
         if len(columns) < len(names):

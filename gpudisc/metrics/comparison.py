@@ -156,7 +156,7 @@ def compare_unpaired(
     hypothesis = Hypothesis.checked(alternative, margin)
     variance = spread = 0.0
     for name, curve in ("curve_a", curve_a), ("curve_b", curve_b):
-        if not isinstance(curve, Roc):
+        if not hasattr(curve, "_ranked"):  # which the result for Dask collections has too
             raise InputError(f"{name} is of type {type(curve).__name__}. Give the result of roc.")
         ranked = curve._ranked
         units = (ranked.sample and ranked.sample.n_clusters) or sum(ranked.sizes)

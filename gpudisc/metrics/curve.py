@@ -1,14 +1,15 @@
 """The ROC curve and the area under it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpudisc.errors import quoted
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import Array, like_input
+from gpudisc.inputs.arrays import Array, is_dask, like_input
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics import measures, operating
@@ -208,6 +209,11 @@ def roc(
     >>> round(curve.auc, 4), round(curve.delong().low, 4), curve.best().threshold
     (0.8889, 0.5809, 5)
     """
+    if is_dask(y, score, sample_weight, counts):
+        from gpudisc.metrics import partitioned
+
+        how = positive, sample_weight, counts, cluster
+        return cast(Roc, partitioned.roc(y, score, direction, backend, *how))
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
     sample = sample if sample.plain else sample.owned()
     ranked = rank(sample, as_scores(score, "score", sample.rows), is_lower(direction), backend)
@@ -235,6 +241,12 @@ def auc(
     >>> auc([0, 0, 1, 1], [[1, 5], [3, 5], [2, 5], [4, 5]]).tolist()
     [0.75, 0.5]
     """
+    scores = score.values() if isinstance(score, Mapping) else [score]
+    if is_dask(y, *scores, sample_weight, counts):
+        from gpudisc.metrics import partitioned
+
+        how = positive, sample_weight, counts, cluster
+        return partitioned.auc(y, score, direction, backend, *how)
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
 
     def area(column: Any, name: str, lower: bool) -> float:

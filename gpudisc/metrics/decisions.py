@@ -10,6 +10,7 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.errors import listed
+from gpudisc.inputs.arrays import is_dask
 from gpudisc.inputs.decisions import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
@@ -197,7 +198,7 @@ class Confusion(Result):
                 exact = self.interval("accuracy")
             ends = f"{cell(exact.low)} to {cell(exact.high)}"
             overall.insert(1, [f"{percent(exact.level)} interval", ends])
-        matrix = table(counts, ["truth \\ predicted", *labels])
+        matrix = table(counts, ["truth \\ predicted", *labels]) if len(labels) <= WIDEST else ""
         if len(labels) == 2:
             parts = [matrix, table(overall + [[text, values[n]] for n, text in _BY_CLASS.items()])]
         elif len(labels) <= WIDEST:
@@ -234,6 +235,11 @@ def confusion(
     >>> result.matrix.tolist(), result.sensitivity
     ([[2, 1], [1, 1]], 0.5)
     """
+    if is_dask(y, predicted, sample_weight, counts):
+        from gpudisc.metrics.scattered import tally_of_decisions
+
+        tally, sample = tally_of_decisions(y, predicted, positive, sample_weight, counts, cluster)
+        return Confusion(tallied(tally, sample), sample.classes, None, tally)
     if backend != "auto":
         choose(backend, "rank", 0, None)
     classes, cells = as_decisions(y, predicted, positive)

@@ -27,7 +27,9 @@ def percentile(replicates: np.ndarray, level: float) -> np.ndarray:
 
 @np.errstate(invalid="ignore")
 def basic(replicates: np.ndarray, level: float, value: np.ndarray) -> np.ndarray:
-    return 2 * value - percentile(replicates, level)[::-1]
+    """The percentile interval reflected about the estimate; about an infinite one, unbounded."""
+    ends = 2 * value - percentile(replicates, level)[::-1]
+    return np.where(np.isinf(value), [[-np.inf], [np.inf]], ends)
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -106,13 +106,21 @@ def _walk(
     sides = []
     tabled = curve.table.negatives, curve.table.positives
     for rising, ends in zip(curve.ordering.rows, tabled, strict=True):
-        rows, copy = rising[::-1], None
-        if repeats is not None:
-            xp = namespace(rows)
-            starts = xp.concatenate([xp.zeros(1, np.int64), repeats[rows].cumsum()])
-            places = xp.arange(int(starts[-1]))
-            source = starts.searchsorted(places, "right") - 1
-            rows, ends, copy = rows[source], starts[ends], places - starts[source]
-        own = units.take(rows) if copy is None else (units.take(rows) + copy).astype(np.int32)
-        sides.append(Side(own, None if weights is None else weights.take(rows), ends))
+        rows = rising[::-1].astype(np.intp)
+        side = Side(units.take(rows), None if weights is None else weights.take(rows), ends)
+        sides.append(side if repeats is None else _spelled_out(side, repeats.take(rows)))
     return sides[0], sides[1]
+
+
+def _spelled_out(side: Side, repeats: Array) -> Side:
+    """Each row as that many rows, in consecutive units from its own. CuPy has no such `repeat`."""
+    xp = namespace(repeats)
+    starts = xp.concatenate([xp.zeros(1, np.int64), repeats.cumsum()])
+    source = xp.zeros(int(starts[-1]), np.int64)
+    source[starts[1:-1]] = 1
+    source = source.cumsum()
+    units = (side.units - starts[:-1]).astype(np.int32).take(source)
+    units += xp.arange(len(source), dtype=np.int32)
+    return Side(
+        units, None if side.weights is None else side.weights.take(source), starts[side.ends]
+    )

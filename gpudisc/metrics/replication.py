@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.backends.choice import load
+from gpudisc.backends.choice import choose
 from gpudisc.backends.resampling import Plan
 from gpudisc.metrics.measures import Measure
+from gpudisc.metrics.workers import on_workers
 from gpudisc.threads import spans, thread_count
 
 TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tenth of a second or so
@@ -28,12 +29,14 @@ class Job:
     plan: Plan
     measure: Measure
     seed: int
-    backend: str
+    backend: str  # as the caller named it: each worker knows best what "auto" means there
+    size: int  # rows × replicates of the whole job
 
     def batches(self, replicates: range) -> Batches:
         """The values (replicates, orderings, values), NaN where a class is absent."""
         request = self.measure.request
-        for reductions in load(self.backend).resample(self.plan, request, self.seed, replicates):
+        engine = choose(self.backend, "resample", self.size, self.plan.walks[0][0].ends)
+        for reductions in engine.resample(self.plan, request, self.seed, replicates):
             with np.errstate(invalid="ignore", divide="ignore"):
                 values = self.measure(reductions)
             both = (reductions.totals > 0).all(axis=-1, keepdims=True)
@@ -58,11 +61,14 @@ def _spread(job: Job, replicates: range, executor: Any) -> Batches:
     step = -(-len(replicates) // workers)
     if dask or isinstance(executor, ThreadPoolExecutor):
         step = min(step, max(TASK_CELLS // walked_rows(job.plan), 16))
-    sent = executor.scatter([job], broadcast=True, hash=False)[0] if dask else job
+    parts = [replicates[part] for part in spans(len(replicates), step)]
+    if dask:
+        yield from on_workers(executor, _task, job, parts)
+        return
     futures = []
     try:
-        for part in spans(len(replicates), step):
-            futures.append(executor.submit(_task, sent, replicates[part]))
+        for part in parts:
+            futures.append(executor.submit(_task, job, part))
         for future in futures:
             yield future.result()
     finally:
@@ -100,7 +106,8 @@ def replicate(job: Job, wanted: int, executor: Any, progress: Any) -> tuple[np.n
         while done < wanted and drawn < MOST_DRAWS * (wanted + 10):
             numbers = range(drawn, drawn + wanted - done)
             # The few that replace undefined ones are not worth sending the plan again.
-            local = executor is None or drawn > 0
+            # A backend named for a cluster's workers may be missing here, though.
+            local = executor is None or (drawn > 0 and job.backend == "auto")
             with closing(job.batches(numbers) if local else _spread(job, numbers, executor)) as run:
                 for values in run:
                     parts.append(values[~np.isnan(values).any(axis=(1, 2))])

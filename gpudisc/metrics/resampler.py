@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.choice import resolve
 from gpudisc.backends.resampling import Plan
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
@@ -130,12 +129,7 @@ class Resampler(Result):
             stratified = not (clustered or measure.depends_on_prevalence)
         plan = make_plan(curves, stratified)
         size = walked_rows(plan) * self.n_resamples
-        job = Job(
-            plan,
-            measure,
-            self.seed,
-            resolve(first.backend, "resample", size, plan.walks[0][0].ends),
-        )
+        job = Job(plan, measure, self.seed, first.backend, size)
         return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
 
 

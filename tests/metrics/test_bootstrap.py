@@ -256,6 +256,7 @@ def test_a_best_threshold_at_the_origin_is_infinite():
     estimate = gd.roc(Y6, -SCORE6).bootstrap(200, rng=0).best_threshold()
     assert (estimate.value, estimate.high) == (np.inf, np.inf)
     assert not np.isnan([estimate.low, estimate.se]).any()
+    assert gd.roc(Y6, -SCORE6).bootstrap(200, rng=0).best_threshold(method="basic").low == -np.inf
 
 
 def test_the_seed_is_fixed_when_the_bootstrap_is_made():
