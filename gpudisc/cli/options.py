@@ -139,8 +139,12 @@ def reading(
     drop_missing: bool,
 ) -> "Reading":
     """The options that say how to read a file."""
-    from gpudisc.tables.source import Reading
+    import pyarrow
 
+    from gpudisc.tables.source import Reading
+    from gpudisc.threads import thread_count
+
+    pyarrow.set_cpu_count(thread_count())
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is {quoted(decimal)}. Give "." or ",".')
     marks = None if missing is None else tuple(items([missing]))
