@@ -46,6 +46,7 @@ def public_files():
 @pytest.fixture
 def shell(capsys, tmp_path, monkeypatch, public_files):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GPUDISC_TRACEBACK", raising=False)
     for name, text in public_files.items():
         (tmp_path / name).write_text(text)
     return Shell(capsys)
