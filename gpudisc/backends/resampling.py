@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 
 from gpudisc.backends.draws import Sampling
-from gpudisc.inputs.arrays import Array, namespace
+from gpudisc.backends.steady import rounded_for_summing
+from gpudisc.inputs.arrays import Array
 
 MAX_UNITS = 2**31 - 1  # of units, and of rows in an ordering: both are numbered in 32 bits
 
@@ -81,5 +82,4 @@ def summable(weights: Array) -> Array:
     FP and TP then come out the same in any order of summing, and so every backend breaks ties
     between vertices alike. Five bits are kept spare for a replicate that outweighs the sample.
     """
-    quantum = 2.0 ** max(int(np.frexp(float(weights.sum()))[1]) + 5 - 53, -1074)
-    return namespace(weights).rint(weights / quantum) * quantum
+    return rounded_for_summing(weights, spare_bits=5)

@@ -7,6 +7,7 @@ from gpudisc.backends.cupy.sources import c_type
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.steady import running_total
 from gpudisc.inputs.arrays import Array
 
 THREADS = 256
@@ -78,13 +79,11 @@ def _spread(sums: np.ndarray, count: int) -> tuple[float, float]:
 
 def placements(gpu: Device, ordering: Ordering, weights: Array | None) -> Array:
     assert ordering.rows is not None
-    xp = gpu.xp
-    result = xp.empty(sum(map(len, ordering.keys)))
+    result = gpu.xp.empty(sum(map(len, ordering.keys)))
     ranked = None if weights is None else sorted_weights(ordering, upload(gpu, weights))
     for own, other in (0, 1), (1, 0):
-        keys, others, cumulative = ordering.keys[own], ordering.keys[other], None
-        if ranked is not None:
-            cumulative = xp.concatenate([xp.zeros(1), ranked[other].cumsum()])
+        keys, others = ordering.keys[own], ordering.keys[other]
+        cumulative = None if ranked is None else running_total(ranked[other])
         kernel, grid, windows = _search(gpu, "placements", keys, others)
         given = keys, len(keys), others, windows, ordering.rows[own], cumulative
         gpu.launch(kernel, grid, THREADS, *given, result)

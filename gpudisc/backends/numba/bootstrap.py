@@ -8,9 +8,7 @@ and divide each kernel's blocks or segments between them.
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
-from math import prod
 from threading import local
-from typing import Any
 
 import numpy as np
 
@@ -30,6 +28,7 @@ from gpudisc.backends.numba.replicate_reductions import (
     read_probes,
     sum_precision,
 )
+from gpudisc.backends.numba.tasks import aligned_zeros
 from gpudisc.backends.numpy import bootstrap as plain
 from gpudisc.backends.resampling import Plan, Reductions, Request, Side
 from gpudisc.inputs.arrays import Array, to_host
@@ -128,23 +127,16 @@ def _walk(sides: tuple[Side, Side]) -> tuple:
     return negatives, positives, cuts[: cut_segments(negatives[-1], positives[-1], cuts) + 1]
 
 
-def _aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
-
-
 class _Scratch(local):
     """What the kernels work in; each thread gets its own."""
 
     def __init__(self) -> None:
-        self.planes = _aligned((LANES, PLANE), np.uint8)
+        self.planes = aligned_zeros(LANES, PLANE, dtype=np.uint8)
         self.nodes = np.empty((LANES, NODES), np.int64)
-        self.words = _aligned((WORDS,), np.uint64)
-        self.sums = _aligned((3, SEGMENT + 2, LANES))
+        self.words = aligned_zeros(WORDS, dtype=np.uint64)
+        self.sums = aligned_zeros(3, SEGMENT + 2, LANES)
         self.slots = np.empty((3, SEGMENT + 1), np.uint32)
-        self.floats = _aligned((3, LANES))
+        self.floats = aligned_zeros(3, LANES)
         self.integers = np.empty(SEGMENT + 1, np.int64)
 
 
@@ -158,8 +150,8 @@ class _Sweep(local):
         self.sampling, self.request, self.walks, self.rows = plan.sampling, request, walks, rows
         self.objectives = np.array(request.objectives, float)
         self.probes = np.abs(request.probes, dtype=float)  # a zero must not carry a sign
-        self.counts = _aligned((packs, plan.sampling.units, LANES), np.uint8)
-        self.corners = _aligned((packs * 3 * max(len(walk[2]) for walk in walks) * LANES,))
+        self.counts = aligned_zeros(packs, plan.sampling.units, LANES, dtype=np.uint8)
+        self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * LANES)
 
     def run(self, draws: Draws, out: Reductions) -> None:
         packs = -(-len(draws.keys) // LANES)

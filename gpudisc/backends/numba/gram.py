@@ -16,13 +16,13 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, address, holding, task_count
 from gpudisc.backends.numba.vectors import (
     INDEX,
     LANES,
     at,
     fused,
-    inlined,
     instruction,
     load,
     nothing,
@@ -31,7 +31,6 @@ from gpudisc.backends.numba.vectors import (
     pointer,
     store,
     touch,
-    vector_kernel,
     zeros,
 )
 from gpudisc.threads import parallel_map, spans, thread_count
@@ -132,7 +131,7 @@ def add_products(
                 _add_tiles(out, left, top, gap, rows, 1)
 
 
-@vector_kernel
+@bare_kernel
 def _unpack(tiles: int, shards: int, layers: int, d: int, out: int, first: int, last: int) -> None:
     """Sum and mirror the rows of tiles `first` to `last`, numbered through all the layers."""
     panels = (d + LANES - 1) // LANES

@@ -11,6 +11,7 @@ import numpy as np
 from gpudisc.backends.numba import gram
 from gpudisc.backends.numba.elementary import exp, log1p
 from gpudisc.backends.numba.gram import DEPTH, add_products
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.reading import (
     Labels,
     Source,
@@ -28,7 +29,6 @@ from gpudisc.backends.numba.vectors import (
     fma,
     head,
     if_less,
-    inlined,
     keep_rolled,
     load,
     padded,
@@ -36,7 +36,6 @@ from gpudisc.backends.numba.vectors import (
     sqrt,
     store,
     total,
-    vector_kernel,
     zeros,
 )
 from gpudisc.backends.protocol import NotFinite
@@ -87,7 +86,7 @@ def _scale(panel: Any, rows: int, centre: Any, residuals: Any, roots: Any) -> tu
     return gradient, border
 
 
-@vector_kernel
+@bare_kernel
 def _accumulate(
     source: Source,
     labels: Labels,

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from gpudisc.backends.numba.jit import inlined
 from gpudisc.backends.numba.tasks import address
 from gpudisc.backends.numba.vectors import (
     INDEX,
@@ -19,7 +20,6 @@ from gpudisc.backends.numba.vectors import (
     at,
     call,
     first_lanes,
-    inlined,
     instruction,
     nothing,
     place,

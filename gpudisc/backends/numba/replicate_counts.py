@@ -11,11 +11,10 @@ import numpy as np
 from numba import types
 
 from gpudisc.backends.draws import DRAWS_PER_WORD, GOLDEN, MIXERS, NODES, TILE, TILE_BITS
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.replicate_lanes import (
     LANES,
     WEAVE,
-    inlined,
-    lane_kernel,
     operation,
     weave,
 )
@@ -77,7 +76,7 @@ def _count_short(plane: np.ndarray, stream: np.uint64, draws: int, words: np.nda
             plane[words[index]] += 1
 
 
-@lane_kernel
+@bare_kernel
 def count_draws(
     counts: np.ndarray,  # (packs, units, LANES) uint8, written
     keys: np.ndarray,  # (replicates,); lanes past the last replicate get counts of no meaning

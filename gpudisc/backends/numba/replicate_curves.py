@@ -15,10 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.replicate_lanes import (
     LANES,
-    inlined,
-    lane_kernel,
     load,
     prefetch,
     spread,
@@ -37,7 +36,7 @@ def most_segments(rows: int, vertices: int) -> int:
     return (2 * rows + vertices) // SEGMENT + 2
 
 
-@lane_kernel
+@bare_kernel
 def cut_segments(negatives: np.ndarray, positives: np.ndarray, cuts: np.ndarray) -> int:
     """Fill `cuts` after its first 0, given each side's ends, and give the number of segments."""
     segments = vertex = rows = 0
@@ -99,7 +98,7 @@ def at_vertex(sums: np.ndarray, rows: tuple[np.ndarray, int], step: Any) -> Any:
     return load(sums, slot(rows, step))
 
 
-@lane_kernel
+@bare_kernel
 def sum_segments(
     corners: np.ndarray,  # written: in place of each corner, the segment that ends there
     counts: np.ndarray,  # (packs, units, LANES)
@@ -128,7 +127,7 @@ def sum_segments(
         store(corners[pack, AREA], segment + 1, area * spread(0.5))
 
 
-@lane_kernel
+@bare_kernel
 def join_segments(
     corners: np.ndarray,  # from `sum_segments`, turned into corners
     start: int,  # the packs to do

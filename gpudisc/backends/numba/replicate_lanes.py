@@ -4,9 +4,6 @@ Every replicate walks the same rows in the same order, so with replicates side b
 sum is one vector addition for each row, and one cache miss serves them all. The vectors are
 LLVM's own, which it splits into whatever registers the machine has. No operation is fused or
 reordered, so a replicate's result is the same in any lane and on any machine.
-
-Numba's disk cache watches only a kernel's own file. After editing code here or in
-`replicate_curves`, delete `__pycache__` so that the kernels that inline it are compiled again.
 """
 
 import operator
@@ -20,20 +17,13 @@ from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    register_jitable,
     register_model,
     type_callable,
 )
 
-from gpudisc.backends.numba.jit import kernel
-
 LANES = 16  # more would push a segment's sums out of L1; fewer would leave the walk as the cost
 WEAVE = 64  # units that `weave` takes at a time: a cache line from each lane
 
-# These kernels allocate nothing, and without Numba's runtime they count no references either.
-# Threads would otherwise fight over the counters of the arrays that they share.
-lane_kernel = kernel(_nrt=False)
-inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 operation: Any = intrinsic  # whose declared type wrongly wants the typing context from callers
 
 _INT = ir.IntType(32)

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.replicate_curves import AREA, FP, SEGMENT, TP, at_vertex, slot, sum_rows
 from gpudisc.backends.numba.replicate_lanes import (
     LANES,
     any_lane,
-    inlined,
-    lane_kernel,
     load,
     spread,
     store,
@@ -45,7 +44,7 @@ def _greater(a: Any, b: Any) -> Any:
     return where(a > b, a, b)
 
 
-@lane_kernel
+@bare_kernel
 def sum_precision(
     parts: np.ndarray,  # (packs, segments, LANES), written
     corners: np.ndarray,
@@ -75,7 +74,7 @@ def sum_precision(
         store(parts[pack], segment, total)
 
 
-@lane_kernel
+@bare_kernel
 def find_best(
     best: np.ndarray,  # as in `Reductions`, written
     ordering: int,
@@ -170,7 +169,7 @@ def _last_within(
         length -= half
 
 
-@lane_kernel
+@bare_kernel
 def read_probes(
     out: np.ndarray,  # `Reductions.probes`, written
     ordering: int,

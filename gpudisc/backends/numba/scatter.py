@@ -12,6 +12,7 @@ import numpy as np
 
 from gpudisc.backends.numba import gram
 from gpudisc.backends.numba.gram import TILE, add_products
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.reading import (
     Labels,
     Source,
@@ -27,7 +28,6 @@ from gpudisc.backends.numba.vectors import (
     at,
     fma,
     if_less,
-    inlined,
     keep_rolled,
     load,
     padded,
@@ -35,7 +35,6 @@ from gpudisc.backends.numba.vectors import (
     prefetch,
     sqrt,
     store,
-    vector_kernel,
 )
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.sums import Moments
@@ -95,7 +94,7 @@ def _absorb(x: Any, ahead: int, note: Any, record: Any, panels: int, z: Any, gap
         store(z, p * gap, deviation * scale)
 
 
-@vector_kernel
+@bare_kernel
 def _accumulate(
     source: Source,
     labels: Labels,

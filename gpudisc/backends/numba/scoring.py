@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from gpudisc.backends.numba.elementary import exp, log1p
+from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.reading import Source, read_columns, source_of
 from gpudisc.backends.numba.tasks import MOST_CYCLES, Scratch, address, holding, task_count
 from gpudisc.backends.numba.vectors import (
@@ -24,7 +25,6 @@ from gpudisc.backends.numba.vectors import (
     fused,
     head,
     if_less,
-    inlined,
     instruction,
     load,
     padded,
@@ -35,7 +35,6 @@ from gpudisc.backends.numba.vectors import (
     strip_rows,
     total,
     touch,
-    vector_kernel,
     zeros,
 )
 from gpudisc.backends.protocol import NotFinite
@@ -177,7 +176,7 @@ def _write(values: Any, width: int, rows: int, out: Any) -> None:
             out[r * width + k] = values[k * lanes + r]
 
 
-@vector_kernel
+@bare_kernel
 def _score(
     source: Source,
     span: tuple[int, int],

@@ -39,12 +39,10 @@ def addresser(array: np.ndarray) -> Callable[[int, int], int]:
     return lambda i, j: start + i * first + j * second
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Doubles that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 8)
-    start = -address(spare) % 64 // 8
-    return spare[start : start + size].reshape(shape)
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, spare, -address(spare) % 64)
 
 
 class Scratch:

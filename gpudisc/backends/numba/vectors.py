@@ -6,10 +6,8 @@ the sizes below depend on the host. A scalar beside a vector stands for that val
 """
 
 import operator
-import zlib
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -20,12 +18,9 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import (
     lower_builtin,
     models,
-    register_jitable,
     register_model,
     type_callable,
 )
-
-from gpudisc.backends.numba.jit import kernel
 
 intrinsic: Any = numba.extending.intrinsic  # whose annotations do not describe calls from kernels
 
@@ -38,17 +33,6 @@ LANES = 8 if "+avx512f" in _FEATURES else 4
 STRIP = 32 if LANES == 8 else 8
 
 INDEX, INT32 = ir.IntType(64), ir.IntType(32)
-
-_INLINED_FILES = "vectors", "elementary", "reading", "gram"
-
-inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
-
-
-def vector_kernel(function: Callable[..., Any]) -> Any:
-    """A `kernel` that inlines code from other files, whose changes Numba's cache would miss."""
-    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _INLINED_FILES)
-    function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
-    return kernel(_nrt=False, no_cfunc_wrapper=True)(function)
 
 
 def padded(length: int, multiple: int = LANES) -> int:

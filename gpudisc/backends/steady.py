@@ -1,0 +1,39 @@
+"""Sums on a device that come out the same in every run."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpudisc.inputs.arrays import Array, namespace
+
+
+def rounded_for_summing(values: Array, spare_bits: int = 1) -> Array:
+    """`values` rounded just enough that every sum of them is exact, with bits to spare."""
+    exponent = int(np.frexp(float(abs(values).sum()))[1])
+    quantum = 2.0 ** max(exponent + spare_bits - 53, -1074)
+    return namespace(values).rint(values / quantum) * quantum
+
+
+def steadily(summing: Callable[[Array], Array], values: Array) -> Array:
+    """`summing(values)`, for CuPy's `cumsum` and `bincount`, which add in no fixed order.
+
+    The values' leading bits sum exactly, and the order of the rest is far below the rounding.
+    """
+    if namespace(values) is np:
+        return summing(values)
+    leading = rounded_for_summing(values)
+    return summing(leading) + summing(values - leading)
+
+
+def running_total(values: Array) -> Array:
+    """The sums of the first 0, 1, … n values."""
+    xp = namespace(values)
+    return xp.concatenate([xp.zeros(1), steadily(xp.cumsum, values)])
+
+
+def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
+    """`bincount`: the sum of the values, or the number of rows, for each code."""
+    count = namespace(codes).bincount
+    if values is None:
+        return count(codes, minlength=size)
+    return steadily(lambda part: count(codes, part, size), values)
