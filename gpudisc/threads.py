@@ -21,6 +21,8 @@ _local = threading.local()
 
 def thread_count() -> int:
     """The threads that a call may use: `GPUDISC_THREADS`, or else the CPU affinity."""
+    if getattr(_local, "alone", False):
+        return 1
     setting = os.environ.get("GPUDISC_THREADS", "").strip()
     if setting:
         if not setting.isdecimal() or int(setting) < 1:
@@ -31,6 +33,15 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def alone(function: Callable[..., Value], *arguments: Any) -> Value:
+    """`function(*arguments)` without the pool, where a scheduler already fills the cores."""
+    before, _local.alone = getattr(_local, "alone", False), True
+    try:
+        return function(*arguments)
+    finally:
+        _local.alone = before
 
 
 @cache

@@ -50,6 +50,7 @@ class Assessor:
     seed: int
     backend: str
     journal: Journal
+    executor: Any = None  # of the bootstrap
 
     def rank(
         self,
@@ -98,7 +99,10 @@ class Assessor:
             return assessment
         with self.journal.step("bootstrap") as advance:
             bootstrap = assessment.curve.bootstrap(
-                self.replicates, rng=self.seed, progress=lambda done, total: advance(done / total)
+                self.replicates,
+                rng=self.seed,
+                executor=self.executor,
+                progress=lambda done, total: advance(done / total),
             )
             estimate = bootstrap.auc(level=self.level)
         return replace(assessment, bootstrap=bootstrap, bootstrap_auc=estimate)

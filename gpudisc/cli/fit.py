@@ -32,14 +32,17 @@ def command(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
+    scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Fit one model to a file of any length, and save it with its threshold."""
     from dataclasses import replace
+    from functools import partial
 
     from gpudisc.cli.fitting import Recipe
     from gpudisc.cli.outputs import writable
     from gpudisc.cli.roles import Roles
+    from gpudisc.cli.scheduling import Files, connected
     from gpudisc.cli.streaming import fit_stream, show_fitted
     from gpudisc.cli.terminal import Journal
     from gpudisc.errors import InputError
@@ -52,14 +55,16 @@ def command(
     recipe = Recipe.parse(priors, shrinkage, pooling, l2, backend)
     if unused := recipe.unused([name]):
         raise InputError(f"{unused[0]} Leave it out, or change --model.")
-    o.check_backend(backend)
+    o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     journal = Journal()
     table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
     path = writable(output, "--output", table.paths)
     roles = Roles.assign(table, target, weights, counts, None, categorical)
     roles = roles.with_features(features, exclude or (), journal)
 
-    fitted = fit_stream(name, roles, recipe, positive, threshold, journal)
+    with connected(scheduler) as client:
+        spread = client and partial(Files, client, roles)
+        fitted = fit_stream(name, roles, recipe, positive, threshold, journal, spread)
     # `score` must take the same cells for missing, or -999 would be scored as a number.
     fitted = replace(fitted, extras={"target": roles.target, "missing": table.reading.missing})
     save_model(fitted, path)

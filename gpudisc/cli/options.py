@@ -117,6 +117,9 @@ Bootstrap = Annotated[
 Level = Annotated[float, option("--level", "P", "Confidence level.", callback=_PROBABILITY)]
 Seed = Annotated[int, option("--seed", "N", "Seed of whatever is random.", min=0)]
 Backend = Annotated[str, option("--backend", "NAME", "auto, numpy, numba or cupy.")]
+Scheduler = Annotated[
+    str | None, option("--scheduler", "ADDRESS", "Share the work among a Dask cluster's workers.")
+]
 
 # Reading and writing
 DropMissing = Annotated[bool, option("--drop-missing", None, "Leave out rows with a missing cell.")]

@@ -37,6 +37,7 @@ def command(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
+    scheduler: o.Scheduler = None,
     report: o.Report = None,
     as_json: o.Json = False,
 ) -> None:
@@ -45,6 +46,7 @@ def command(
     from gpudisc.cli.assessing import Assessor, replicates_for
     from gpudisc.cli.outputs import present, writable
     from gpudisc.cli.roles import Roles, columns_named
+    from gpudisc.cli.scheduling import connected
     from gpudisc.cli.segments import Scores, two_classes
     from gpudisc.cli.terminal import Journal
     from gpudisc.errors import InputError, listed
@@ -60,12 +62,14 @@ def command(
     by = None if by is None else table.find(by)
     roles = Roles.assign(table, target, weights, counts, cluster, categorical).with_scores(names)
 
-    journal = Journal()
+    journal, client = Journal(), context.with_resource(connected(scheduler))
     rows = roles.read(roles.request(labels=[by] if by else []), backend, journal)
     data = roles.dataset(rows)
     label = two_classes(data, positive, roles.target)
     replicates = replicates_for(bootstrap, len(data), journal)
-    assessor = Assessor(replicates, level, seed, backend, journal)
+    if client and not replicates:
+        journal.note("--scheduler shares only the bootstrap, so it was not used.")
+    assessor = Assessor(replicates, level, seed, backend, journal, client)
     setting = Setting(
         command=shlex.join(context.obj),
         version=__version__,

@@ -27,6 +27,7 @@ def command(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
+    scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Score a file of any length with a saved model.
@@ -39,12 +40,13 @@ def command(
     from gpudisc.cli.outputs import writable
     from gpudisc.cli.predictions import Scoring, input_names, show_scored
     from gpudisc.cli.roles import columns_named, note_reading
+    from gpudisc.cli.scheduling import connected, score_files
     from gpudisc.cli.terminal import Journal
     from gpudisc.models.saved import load_model
     from gpudisc.tables.output import writing
     from gpudisc.tables.table import Table
 
-    o.check_backend(backend)
+    o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     fitted = load_model(model)
     reading = o.reading(encoding, decimal, sheet, missing, drop_missing)
     if missing is None and isinstance(marks := fitted.extras.get("missing"), list):
@@ -54,9 +56,12 @@ def command(
     scoring = Scoring(fitted, table, columns_named(table, keep), backend)
 
     journal = Journal()
-    with journal.step("score") as advance, writing(path) as write:
-        for rows in table.batches(scoring.request):
-            write(scoring.output(rows))
-            advance(rows.progress)
+    with connected(scheduler) as client, journal.step("score") as advance, writing(path) as write:
+        if client:
+            score_files(client, scoring, path, write, advance)
+        else:
+            for rows in table.batches(scoring.request):
+                write(scoring.output(rows))
+                advance(rows.progress)
     note_reading(table, journal)
     show_scored(scoring, path, journal, as_json)

@@ -10,7 +10,7 @@ from gpudisc.cli.fitting import Recipe
 from gpudisc.cli.roles import Roles, note_reading, positive_class
 from gpudisc.cli.terminal import Journal, show, show_json
 from gpudisc.errors import InputError
-from gpudisc.inputs.batches import Batch
+from gpudisc.inputs.batches import Batch, Source
 from gpudisc.models.fitted import Model
 from gpudisc.models.moments import summarise
 from gpudisc.report.text import printable
@@ -18,7 +18,7 @@ from gpudisc.report.text import printable
 _KEPT_BYTES = 1 << 28  # a table under this size is read once, however many passes a fit makes
 
 
-class _Passes:
+class Passes:
     """The batches of a table, as often as they are asked for."""
 
     def __init__(self, roles: Roles, advance: Callable[[float], None], again: bool) -> None:
@@ -48,10 +48,15 @@ def fit_stream(
     positive: str | None,
     threshold: float | None,
     journal: Journal,
+    spread: Callable[[Callable[[float], None]], Source] | None = None,
 ) -> Model:
-    """The model `name`, deciding for the positive class wherever that is named or plain."""
+    """The model `name`, deciding for the positive class wherever that is named or plain.
+
+    `spread` makes the source of rows, given what shows its progress, if workers are to read them.
+    """
     with journal.step("fit") as advance:
-        source = Batches(_Passes(roles, advance, again=name == "logistic"))
+        here = Batches(Passes(roles, advance, again=name == "logistic"))
+        source = spread(advance) if spread else here
         moments = summarise(source, name != "qda", recipe.backend)
         label = None
         if positive is not None or threshold is not None:

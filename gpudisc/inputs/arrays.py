@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.errors import BackendError, InputError
+from gpudisc.inputs.faults import BadRows
 
 Array: TypeAlias = Any
 """A `numpy.ndarray` on the host or a `cupy.ndarray` on a device."""
@@ -17,6 +18,25 @@ _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 def is_a(value: Any, library: str, name: str) -> bool:
     """Whether `value` is a `library.name`, without importing the library."""
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def is_dask(*values: Any) -> bool:
+    """Whether any of the values is a Dask array, frame or series."""
+    return "dask" in sys.modules and any(
+        is_a(value, "dask.array", "Array")
+        or is_a(value, "dask.dataframe", "DataFrame")
+        or is_a(value, "dask.dataframe", "Series")
+        for value in values
+    )
+
+
+def refuse_dask(value: Any, name: str) -> None:
+    """Raise rather than bring a Dask collection's rows to this machine unasked."""
+    if is_dask(value):
+        raise InputError(
+            f"{name} is a Dask collection, but this needs all the rows on one machine. If they "
+            f"fit there, call .compute() on it first; if not, take a sample."
+        )
 
 
 def on_device(value: Any) -> bool:
@@ -53,6 +73,7 @@ def as_array(value: Any, name: str) -> Array:
     """
     if type(value) is np.ndarray or is_a(value, "cupy", "ndarray"):
         return value
+    refuse_dask(value, name)
     if is_a(value, "numpy.ma", "MaskedArray"):
         refuse_missing(np.ma.getmaskarray(value), name)
     if is_a(value, "torch", "Tensor"):
@@ -109,9 +130,8 @@ def refuse_rows(bad: Array, name: str, fault: str, remedy: str) -> None:
     count = int(bad.sum())
     if count:
         row, *column = np.unravel_index(int(bad.argmax()), bad.shape or (1,))
-        place = f"row {row}" + (f", column {column[0]}" if column else "")
-        values = "value, at" if count == 1 else "values, the first at"
-        raise InputError(f"{name} has {count:,} {fault} {values} {place}. {remedy}")
+        place = f", column {column[0]}" if column else ""
+        raise BadRows(name, fault, remedy, {place: (int(row), count)}).error()
 
 
 def refuse_missing(missing: Array, name: str) -> None:

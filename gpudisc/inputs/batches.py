@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, as_vector, beside, check_length
+from gpudisc.inputs.arrays import Array, as_vector, beside, check_length, is_dask
 from gpudisc.inputs.blocks import Design, total
 from gpudisc.inputs.features import as_features, read_part
 from gpudisc.inputs.labels import Labels, encode
@@ -39,6 +39,11 @@ class Source(Protocol):
         """One pass: the sum of `function` over the batches, or None if there are no rows."""
 
 
+def _require_target(y: Any) -> None:
+    if y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+
+
 class Data:
     """X, y and their weights in memory. There may be no rows."""
 
@@ -53,8 +58,7 @@ class Data:
         owner: str = "the model",
     ) -> None:
         self.features = as_features(X, schema, owner)
-        if y is None:
-            raise InputError("Fitting requires y to be passed, but the target y is None.")
+        _require_target(y)
         weights = (sample_weight is not None) + (counts is not None)
         self._slabs = self.features.slabs(weights)
         self._given = {"y": y, "sample_weight": sample_weight, "counts": counts}
@@ -89,6 +93,32 @@ class Data:
             return total(function(batch) for _, batch in self.batches())
         except ArithmeticError:  # a backend's NotFinite
             self.features.refuse_not_finite()
+
+
+class Partitions:
+    """The arguments of `Data`, of which some are Dask collections. A task folds each chunk."""
+
+    remote = True
+
+    def __init__(self, inputs: dict[str, Any], **how: Any) -> None:
+        from gpudisc.inputs.chunks import Chunks
+
+        _require_target(inputs["y"])
+        self._chunks, self._how = Chunks(inputs), how
+
+    def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
+        return self._chunks.fold("fit", partial(_fold_chunk, function, self._how))
+
+
+def _fold_chunk(function: Callable[[Batch], Sum], how: dict[str, Any], chunk: Any) -> Sum | None:
+    return Data(**chunk.values, **how).fold(function)
+
+
+def as_source(X: Any, y: Any, sample_weight: Any, counts: Any, **how: Any) -> Data | Partitions:
+    """A user's rows, in memory or on Dask. `how` holds the options of `Data`."""
+    if is_dask(X, y, sample_weight, counts):
+        return Partitions({"X": X, "y": y, "sample_weight": sample_weight, "counts": counts}, **how)
+    return Data(X, y, sample_weight, counts, **how)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, as_array, namespace, on_device, to_host
+from gpudisc.inputs.arrays import Array, as_array, namespace, on_device, refuse_dask, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
+from gpudisc.inputs.faults import BadRows
 from gpudisc.inputs.frames import as_one_block, frame_columns, is_frame, part
 from gpudisc.inputs.labels import Labels, encode
 from gpudisc.inputs.schema import Schema, check_levels
@@ -73,14 +74,11 @@ class Features:
         ):
             counts, firsts = self._find(test)
             if counts.any():
-                place = int(firsts.argmin())
-                values = "value, at" if counts[place] == 1 else "values, the first at"
-                rest = int(counts.sum() - counts[place])
-                more = f", and {rest:,} more in other columns" if rest else ""
-                raise InputError(
-                    f"X has {counts[place]:,} {fault} {values} row {firsts[place]}, in "
-                    f"{self._name(place)}{more}. {remedy}"
-                )
+                found = {
+                    f", in {self._name(place)}": (int(firsts[place]), int(counts[place]))
+                    for place in counts.nonzero()[0].tolist()
+                }
+                raise BadRows("X", fault, remedy, found).error()
         raise InputError(
             "X has values so large that the arithmetic overflows. Rescale the columns or weights "
             'that hold them, and score with dtype="float64".'
@@ -116,6 +114,7 @@ def read_part(convert: Callable[..., Any], column: Any, rows: slice, length: int
 
 def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") -> Features:
     """X checked, with the columns of `schema` if one is given. It may have no rows."""
+    refuse_dask(X, "X")
     features = _from_frame(X, schema) if is_frame(X) else _from_array(X)
     found = len(features.text)
     if found == 0:

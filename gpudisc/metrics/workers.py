@@ -1,7 +1,7 @@
 """Parts of one job on the workers of a Dask client."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -12,7 +12,7 @@ MOST_SENDINGS = 4
 
 def on_workers(
     client: Any, function: Callable[[Any, Any], Any], job: Any, parts: Sequence[Any]
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """`function(job, part)` for each part, in order. The job is sent once to each worker.
 
     Dask runs a dead worker's tasks again, but cannot make again what it was sent. So if every

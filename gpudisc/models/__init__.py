@@ -7,6 +7,7 @@ and sums `function(batch)`, giving None if there are no rows. The functions and 
 and `inputs.blocks.total` adds sums, passing over None::
 
     source = Data(X, y, sample_weight=None, counts=None)  # array, frame or Arrow record batch
+    source = as_source(X, y, sample_weight, counts)  # `Data`, or `Partitions` for Dask collections
     source = Stream(lambda: (Data(...) for batch in file))  # called once for each pass
 
 Fitting. Moments merge with `+`, by label, column name and level::

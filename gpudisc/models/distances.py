@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudisc.backends.scorers import Quadratic
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import as_array, to_host
+from gpudisc.inputs.arrays import as_array, is_dask, to_host
 from gpudisc.inputs.blocks import as_floats
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
@@ -24,7 +24,12 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
     >>> mahalanobis([[2.0, 3.0]], [[0, 0], [2, 0]], [[4, 0], [0, 1]]).tolist()
     [[10.0, 9.0]]
     """
-    features = as_features(X)
+    if is_dask(X):
+        from gpudisc.inputs.chunks import no_rows
+
+        features = as_features(no_rows(X))
+    else:
+        features = as_features(X)
     if any(features.text):
         text = [
             name for name, flag in zip(features.names or (), features.text, strict=True) if flag

@@ -188,7 +188,9 @@ def _fit_to_sample(
     hold = np.concatenate(
         [[0], 0.02 * weights.min(where=weights > 0, initial=np.inf) * np.maximum(reach, 1) ** 2]
     )
-    engine = choose(passes.backend, "logistic", moments.sums.count.sum() * block.shape[1], block)
+    # The sample is fitted here, where the backend of a cluster's workers may be missing.
+    backend = "auto" if getattr(source, "remote", False) else passes.backend
+    engine = choose(backend, "logistic", moments.sums.count.sum() * block.shape[1], block)
     objective = _objective(
         lambda model: engine.logistic(block, codes, weights, model, False), standard, penalty + hold
     )

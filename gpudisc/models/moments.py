@@ -10,7 +10,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.sums import Moments
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import beside, namespace, to_host
-from gpudisc.inputs.batches import Batch, Data, Source
+from gpudisc.inputs.batches import Batch, Source, as_source
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
 from gpudisc.models.notices import warn
@@ -221,4 +221,4 @@ def class_moments(
     >>> (a + b).means.tolist(), (a + b).covariances.ravel().round(9).tolist()
     ([[2.0], [6.0]], [4.0, 2.0])
     """
-    return summarise(Data(X, y, sample_weight, counts), False, backend)
+    return summarise(as_source(X, y, sample_weight, counts), False, backend)

@@ -1,6 +1,7 @@
 """One result for each row of X, in bounded memory, returned where X lives."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, like_input, on_device
+from gpudisc.inputs.arrays import Array, is_dask, like_input, on_device
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
@@ -45,7 +46,21 @@ def score_rows(
     finish: Callable[[Array], Array] | None = None,
 ) -> Any:
     """The `output` of `scorer` for each row, passed a block at a time through any `finish`."""
-    features, precision = as_features(X, schema, owner), as_dtype(dtype)
+    precision = as_dtype(dtype)
+
+    def empty() -> np.ndarray:
+        like = np.zeros(*result_layout(0, scorer, output, precision))
+        return finish(like) if finish else like
+
+    if is_dask(X):
+        from gpudisc.inputs.chunks import no_rows
+        from gpudisc.models.lazy import lazily
+
+        as_features(no_rows(X), schema, owner)
+        how: dict[str, Any] = {"schema": schema, "scorer": scorer, "output": output, "owner": owner}
+        how |= {"backend": backend, "dtype": dtype, "unseen_as_baseline": unseen_as_baseline}
+        return lazily(partial(score_rows, **how, finish=finish), X, empty())
+    features = as_features(X, schema, owner)
     if features.rows == 0:
         raise InputError("X is empty. Give at least one row.")
 
@@ -65,8 +80,7 @@ def score_rows(
         if at_once and features.is_whole:
             result = score(slice(0, features.rows))
         else:
-            like = np.zeros(*result_layout(0, scorer, output, precision))
-            like = finish(like) if finish else like
+            like = empty()
             result = np.empty((features.rows, *like.shape[1:]), like.dtype)
             for rows in features.slabs():
                 score(rows, result[rows])

@@ -117,7 +117,8 @@ class Table:
     def _read(self, request: Request, whole: bool) -> Iterator[Rows]:
         self.dropped = complete = 0
         for number, path in enumerate(self.paths):
-            self.current = Columns(_open(path, self.reading, self.wanted)) if number else self.first
+            later = path != self.first.source.path
+            self.current = Columns(_open(path, self.reading, self.wanted)) if later else self.first
             source = self.current.source
             own = {name: _find(source, name) for name in request.names}
             for rows in self.current.read(request.renamed(own), whole, self.spellings):
@@ -130,6 +131,10 @@ class Table:
                     progress=(number + rows.progress) / len(self.paths),
                 )
             self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
+        self.check_rows(complete, request)
+
+    def check_rows(self, complete: int, request: Request) -> None:
+        """Refuse a reading that found no rows to use."""
         if self.dropped and not complete and not request.every_row:
             raise InputError(
                 f"Every row of {self.pattern} has a missing cell. Leave out the empty columns."

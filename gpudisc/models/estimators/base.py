@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.batches import Data
+from gpudisc.inputs.arrays import is_dask
+from gpudisc.inputs.batches import Source, as_source
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.fitted import Model
 from gpudisc.models.options import as_dtype
@@ -65,6 +66,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The log-odds of `classes_[1]`; with more classes, log posteriors plus a constant."""
         return self.model_.decision_function(X, backend=self.backend, dtype=self.dtype)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right."""
+        if is_dask(X, y, sample_weight):
+            raise InputError(
+                "score would bring a Dask collection's rows to one machine. "
+                "Use confusion(y, model.predict(X)).accuracy, which counts them where they are."
+            )
+        return super().score(X, y, sample_weight)
+
     def summary(self) -> Result:
         """The tables that R prints for this model."""
         return self.model_.summary()
@@ -76,12 +86,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _data(
         self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None
-    ) -> Data:
+    ) -> Source:
         as_dtype(self.dtype)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return Data(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
+        return as_source(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
 
     def _adopt(self, model: Any) -> Self:
         """Take on a fitted model, or the unfinished one that `partial_fit` builds."""

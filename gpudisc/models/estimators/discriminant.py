@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import like_input
+from gpudisc.inputs.arrays import like_input, refuse_dask
+from gpudisc.inputs.batches import Data
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.schema import Schema
@@ -121,7 +122,9 @@ class Discriminant(Estimator):
         The priors are held fixed, and the columns follow the sorted labels. It needs no earlier
         fit and changes nothing. It is refused with shrinkage or pooling.
         """
-        options, data = self._options(), self._data(X, y, None, None)
+        refuse_dask(X, "X")
+        refuse_dask(y, "y")
+        options, data = self._options(), cast(Data, self._data(X, y, None, None))
         holdout.check_options(options)
         model = type(self)._finish(summarise(data, self._pooled, self.backend), options)
         return like_input(holdout.leave_one_out(model, data, options.lost, self.backend), X)

@@ -1,0 +1,153 @@
+"""`--scheduler`: a table's files fitted and scored on Dask workers, one task for each file."""
+
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpudisc.cli.dataset import Batches
+from gpudisc.cli.failures import explanation
+from gpudisc.cli.predictions import Scoring
+from gpudisc.cli.roles import Roles
+from gpudisc.cli.streaming import Passes
+from gpudisc.cli.terminal import say
+from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.batches import Batch
+from gpudisc.inputs.blocks import total
+from gpudisc.metrics.workers import on_workers
+from gpudisc.models.fitted import Model
+from gpudisc.tables.rows import Request
+from gpudisc.tables.table import Table
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """Yield a client of the scheduler at `address`, or None without one."""
+    if address is None:
+        yield None
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {quoted(address)} ({error}). Give the address that "
+            "`dask scheduler` printed, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+        yield client
+
+
+def _visible(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(
+            f"A worker cannot see {path}. With --scheduler, keep the files and the output in "
+            "folders that every worker has at the same path."
+        )
+    return path
+
+
+class _Share(Table):
+    """One of a table's files. The table's first file still says what the columns hold."""
+
+    def __init__(self, path: Path, first: Path, *how: Any) -> None:
+        super().__init__(str(_visible(first)), *how)
+        self.paths, self.complete = [_visible(path)], 0
+
+    def check_rows(self, complete: int, request: Request) -> None:
+        self.complete = complete  # only the whole table must have some
+
+
+def _read_share(job: tuple[Any, ...], path: Path) -> tuple[Any, ...]:
+    work, *table = job
+    try:
+        share = _Share(path, *table)
+        return work(share), share.complete, share.dropped, share.notes, share.spellings
+    except InputError as error:
+        raise InputError(explanation(error)) from None
+
+
+def _each_file(
+    client: Any,
+    table: Table,
+    request: Request,
+    work: Callable[[Table], Any],
+    advance: Callable[[float], None],
+) -> Generator[Any, None, None]:
+    """What `work` makes of each file, in order. `table` is left as if it had read them itself."""
+    paths = [path.absolute() for path in table.paths]
+    how = paths[0], table.reading, table.wanted
+    table.dropped = complete = 0
+    with closing(on_workers(client, _read_share, (work, *how), paths)) as results:
+        for number, (result, rows, dropped, notes, spellings) in enumerate(results):
+            if any(table.spellings.setdefault(k, label) != label for k, label in spellings.items()):
+                share = _Share(paths[number], *how)
+                share.spellings = table.spellings
+                for _ in share.batches(request):  # to be refused, with its place
+                    pass
+            complete, table.dropped = complete + rows, table.dropped + dropped
+            table.notes = list(dict.fromkeys([*table.notes, *notes]))
+            advance((number + 1) / len(paths))
+            yield result
+    table.check_rows(complete, request)
+
+
+def _fold_share(roles: Roles, function: Callable[[Batch], Any], share: Table) -> Any:
+    return Batches(Passes(replace(roles, table=share), lambda _: None, False)).fold(function)
+
+
+@dataclass(frozen=True)
+class Files:
+    """A source of rows for the models, whose passes the workers make."""
+
+    client: Any
+    roles: Roles
+    advance: Callable[[float], None]
+    remote = True
+
+    def fold(self, function: Callable[[Batch], Any]) -> Any:
+        roles = self.roles
+        work = partial(_fold_share, replace(roles, table=None), function)  # type: ignore[arg-type]
+        return total(_each_file(self.client, roles.table, roles.request(), work, self.advance))
+
+
+def _score_share(
+    model: Model, kept: list[str], backend: str, folder: Path, share: Table
+) -> tuple[list[Path], np.ndarray]:
+    """Write a file's scores a batch at a time, so that no process holds them all."""
+    scoring, parts = Scoring(model, share, kept, backend), list[Path]()
+    own = Path(tempfile.mkdtemp(dir=_visible(folder)))  # a task that is run again gets another
+    for rows in share.batches(scoring.request):
+        scores = scoring.output(rows)
+        parts.append(own / f"{len(parts)}.arrow")
+        with pa.ipc.new_stream(str(parts[-1]), scores.schema) as stream:
+            stream.write_table(scores)
+    return parts, scoring.predicted
+
+
+def score_files(
+    client: Any,
+    scoring: Scoring,
+    output: Path,
+    write: Callable[[pa.Table], None],
+    advance: Callable[[float], None],
+) -> None:
+    """Score the table on the workers, and `write` its rows in order."""
+    beside = output.absolute().parent
+    with tempfile.TemporaryDirectory(prefix=".", dir=beside, ignore_cleanup_errors=True) as folder:
+        work = partial(_score_share, scoring.model, scoring.kept, scoring.backend, Path(folder))
+        with closing(_each_file(client, scoring.table, scoring.request, work, advance)) as files:
+            for parts, predicted in files:
+                scoring.predicted += predicted
+                for part in parts:
+                    write(pa.ipc.open_stream(part.read_bytes()).read_all())
+                    part.unlink()
