@@ -1,6 +1,7 @@
 """The rules that keep the package easy to find one's way in."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -56,7 +57,7 @@ def test_imports_point_one_way():
             prints = lazy and target == "report"  # a result's printing and plot()
             if LEVELS[target] >= own and not prints:
                 upward.append(f"{path.relative_to(PACKAGE)} imports {module}")
-    assert upward == []
+    assert not upward, "\n".join(upward)
 
 
 def test_only_the_backends_know_one_backend_from_another():
@@ -65,7 +66,7 @@ def test_only_the_backends_know_one_backend_from_another():
         if folder(path) not in ("backends", "bench"):
             text = path.read_text(encoding="utf-8")
             assert not [m for m, _ in imports(ast.parse(text)) if m.startswith(known)], path
-            assert "backend ==" not in text, path
+            assert not re.search(r"backend [=!]= .(numpy|numba|cupy)", text), path
 
 
 def test_no_module_shares_a_name_with_a_public_function():

@@ -1,29 +1,25 @@
 """Which backend runs a piece of work."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from typing import Any, Literal, TypeAlias
+from importlib.util import find_spec
+from typing import Any
 
+from gpudisc.backends.costs import COSTS, CUDA_START, Work, gpu_saving, is_small
 from gpudisc.backends.protocol import Backend
 from gpudisc.errors import BackendError, InputError, listed, quoted
 from gpudisc.inputs.arrays import Array, on_device
-
-Work: TypeAlias = Literal["moments", "score", "logistic", "rank", "resample", "close_pairs"]
+from gpudisc.threads import thread_count
 
 ENTRY_POINT_GROUP = "gpudisc.backends"
 BUILT_IN = ("numpy", "numba", "cupy")
 
-# Under this much work NumPy is done long before Numba could be loaded, let alone compiled.
-_SMALL: dict[Work, float] = {
-    "moments": 2e5,
-    "score": 2e5,
-    "logistic": 2e5,
-    "rank": 5e4,
-    "resample": 4e6,
-    "close_pairs": 2e5,
-}
-
-_compiled: set[tuple[Work, Any]] = set()
+_compiled: set[tuple[Work, Any]] = set()  # what "auto" has given to Numba
+_forgone = 0.0  # seconds that a GPU would have saved, had it been started
+_started: set[str] = set()
+_records: dict[object, set[str]] = {}
 
 
 @cache
@@ -41,14 +37,18 @@ def load(name: str) -> Backend:
         raise InputError(f"There is no backend {quoted(name)}. The choices are {names}.")
     try:
         if name in BUILT_IN:
-            return import_module(f"gpudisc.backends.{name}").backend()
-        return _plugins()[name].load()()
+            backend = import_module(f"gpudisc.backends.{name}").backend()
+        else:
+            backend = _plugins()[name].load()()
     except ImportError as error:
         raise BackendError(
             f'The backend "{name}" cannot run: {error}. Install what it lacks, or use "auto".'
         ) from error
+    _started.add(name)
+    return backend
 
 
+@cache
 def obstacle(name: str) -> str | None:
     """Why that backend cannot run here, or None if it can."""
     try:
@@ -75,15 +75,53 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
     """
     if not isinstance(name, str):
         raise InputError(f'backend is {name!r}. Give a name, such as "auto".')
-    if name != "auto":
-        return name
+    if name == "auto":
+        name = _best(work, size, data, intensity)
+    for record in list(_records.values()):
+        record.add(name)
+    return name
+
+
+def _best(work: Work, size: float, data: Array, intensity: float) -> str:
     if on_device(data):
         return "cupy"
     kind = work, getattr(data, "dtype", None)
-    if (size < _SMALL[work] and kind not in _compiled) or obstacle("numba"):
+    small = is_small(work, size, intensity)
+    if not small and _gpu_pays(work, size, data, intensity):
+        return "cupy"
+    if (small and kind not in _compiled) or obstacle("numba"):
         return "numpy"
     _compiled.add(kind)
     return "numba"
+
+
+@cache
+def _has_cupy() -> bool:
+    return find_spec("cupy") is not None
+
+
+def _gpu_pays(work: Work, size: float, data: Array, intensity: float) -> bool:
+    """Whether to send host data to a GPU, which is started once it would have repaid that."""
+    global _forgone
+    if not _has_cupy() or not len(data):  # a frame's blocks are too small to be worth sending
+        return False
+    saving = gpu_saving(work, size, intensity, thread_count(), 1)
+    _forgone += max(saving, 0)
+    if saving <= 0 or ("cupy" not in _started and _forgone < CUDA_START) or obstacle("cupy"):
+        return False
+    needed = len(data) * COSTS[work].memory
+    slowness = load("cupy").slowness(needed)  # type: ignore[attr-defined]
+    return slowness is not None and gpu_saving(work, size, intensity, thread_count(), slowness) > 0
+
+
+@contextmanager
+def recording() -> Iterator[set[str]]:
+    """The names of the backends that are chosen, in any thread, while this is open."""
+    key = object()
+    try:
+        yield _records.setdefault(key, set())
+    finally:
+        del _records[key]
 
 
 def choose(name: str, work: Work, size: float, data: Array, intensity: float = 1) -> Backend:

@@ -87,6 +87,9 @@ class EmulatedDevice(Device):
     def free_bytes(self):
         return 2**28
 
+    def float64_slowness(self):
+        return 1
+
     def holds(self, array):
         return self.resident
 

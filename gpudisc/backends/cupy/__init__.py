@@ -7,6 +7,8 @@ from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
 from gpudisc.backends.cupy.device import CupyDevice, Device
 from gpudisc.backends.resampling import Plan, Reductions, Request
 
+STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
+
 
 def _primitive(function: Callable[..., Any]) -> Callable[..., Any]:
     """A method that runs `function` on the card that holds its first argument."""
@@ -43,6 +45,15 @@ class CudaBackend:
             if batch is None:
                 return
             yield batch
+
+    def slowness(self, needed: float) -> float | None:
+        """How slow the card's float64 is; None if it is out of reach or lacks `needed` bytes."""
+        try:
+            with self.gpu.working_on(None):
+                roomy = self.gpu.free_bytes() > needed + STREAMING_BYTES
+                return self.gpu.float64_slowness() if roomy else None
+        except RuntimeError:  # after a fork, or when another process has the card to itself
+            return None
 
     def describe(self) -> str:
         """The card, in a line."""

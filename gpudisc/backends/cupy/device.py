@@ -61,6 +61,10 @@ class Device(ABC):
         """The device memory that could be taken now."""
 
     @abstractmethod
+    def float64_slowness(self) -> float:
+        """1 where float64 runs at half the rate of float32, and 32 on most other cards."""
+
+    @abstractmethod
     def holds(self, array: Array) -> bool:
         """Whether `array` is in device memory."""
 
@@ -139,6 +143,9 @@ class CupyDevice(Device):
         pool = self.xp.get_default_memory_pool()
         free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
         return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    def float64_slowness(self) -> float:
+        return 1 if self._card()["minor"] == 0 and self._card()["major"] in (7, 8, 9, 10) else 32
 
     def holds(self, array: Array) -> bool:
         return isinstance(array, self.xp.ndarray)
