@@ -71,6 +71,7 @@ def _machine(run):
         f"Measured ceilings: {', '.join(ceilings) or 'none needed'}.",
         f"Versions: {', '.join(f'{name} {version}' for name, version in versions.items())}.",
         "A ratio is their time or limit over ours, from the best of several warm calls.",
+        "A share of a ceiling can pass 100% if the data stay in cache, or the machine is busy.",
         *[f"Rows are {run['scale']:g} of those named, so no verdict holds."] * (run["scale"] != 1),
     ]
 

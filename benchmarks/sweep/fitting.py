@@ -24,7 +24,7 @@ def _method(kind, method, given):
     (peer,) = job.peers
     if method == "predict":  # a row on the boundary may go either way
         job, peer = replace(job, answer=np.mean), replace(peer, answer=np.mean)
-    elif method != "predict_proba":  # the same up to a constant for each row, or a rotation
+    elif method != "predict_proba":  # the same up to a constant for each row, or a rigid motion
         invariant = _lengths if method == "transform" else _gaps
         job, peer = replace(job, answer=invariant), replace(peer, answer=invariant, tolerance=0.03)
     return replace(job, peers=[peer])
@@ -36,7 +36,7 @@ def _gaps(values):
 
 
 def _lengths(values):
-    return np.linalg.norm(some_rows(values), axis=1)
+    return np.linalg.norm(some_rows(values) - values[0], axis=1)
 
 
 def _in_batches(kind, given):
@@ -74,8 +74,11 @@ def _leave_one_out(kind, given):
     def prepare():
         return lambda: models.theirs(kind, "eigen").fit(X, y).predict_proba(X)
 
-    noise = 5e-3 + 100 / len(y)  # of leaving a row in
-    return Job(call, some_rows, [Peer("scikit-learn", prepare, some_rows, "in sample", noise)])
+    def check(posteriors):
+        others = models.ours(kind, priors=np.bincount(y) / len(y)).fit(X[1:], y[1:])
+        agree(posteriors[:1], others.predict_proba(X[:1]), 1e-6, "a fit without the row")
+
+    return Job(call, peers=[Peer("scikit-learn", prepare, None, "in sample")], check=check)
 
 
 def _own_distances(given):
@@ -161,8 +164,9 @@ def _index(name, given):
             gd.projection_index(*head), gd.projection_index(*head, backend="numpy"), 1e-6, "numpy"
         )
 
-    peer = _sorts(X[:, 0].astype(float), 40)
-    return Job(call, peers=[peer], check=check, rates={"an instant": 0.1} if len(y) < 1e5 else {})
+    if len(y) < 100_000:
+        return Job(call, check=check, rates={"an instant": 0.1})
+    return Job(call, peers=[_sorts(X[:, 0].astype(float), 10 * len(directions))], check=check)
 
 
 def _pursuit(given):

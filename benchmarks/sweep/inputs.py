@@ -82,13 +82,13 @@ class Inputs:
         frame = pd.DataFrame(self.columns())
         return frame.drop(columns="target"), frame["target"]
 
-    @cached_property
+    @property
     def polars(self):
         import polars as pl
 
         return tuple(map(pl.from_pandas, self.pandas))
 
-    @cached_property
+    @property
     def arrow(self):
         import pyarrow as pa
 

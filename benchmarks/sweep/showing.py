@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 import gpudisc as gd
-from benchmarks import curves
 from benchmarks.measuring import Job, Peer
 from gpudisc.bench.timing import best_time
 
@@ -58,8 +57,7 @@ def _curve(given):
 
         return partial(_drawn, lambda ax: RocCurveDisplay.from_predictions(*given.ys, ax=ax))
 
-    peers = [Peer("scikit-learn", prepare, None), curves.one_sort(given.ys[1])]
-    return Job(lambda: _drawn(given.curve().plot), peers=peers)
+    return Job(lambda: _drawn(given.curve().plot), peers=[Peer("scikit-learn", prepare, None)])
 
 
 def _view(given):
