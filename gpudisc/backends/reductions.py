@@ -1,12 +1,19 @@
 """The reductions of curves that have been traced in full, as `resampling` defines them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gpudisc.backends.resampling import Reductions, Request
+from gpudisc.backends.steady import steadily
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+
+
+def _along_curves(operation: Callable[..., Array], values: Array) -> Array:
+    """One curve is taken flat, since CuPy gives a row of a matrix to a single thread block."""
+    return operation(values[0]) if len(values) == 1 else operation(values, axis=1)
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class Traces:
         strips = xp.add(self.tp[:, 1:], self.tp[:, :-1], out=area[:, 1:])
         strips *= xp.diff(self.fp)
         strips /= 2
-        return xp.cumsum(area, axis=1, out=area)
+        return steadily(lambda strips: _along_curves(xp.cumsum, strips), area).reshape(area.shape)
 
     def reduce(self, request: Request, out: Reductions, walk: int) -> None:
         """Fill that ordering's place in `out`, which has a replicate for each curve."""
@@ -35,10 +42,12 @@ class Traces:
         out.area[:, walk] = to_host(self.area[:, -1])
         if request.precision:
             flagged = xp.maximum(tp + fp, np.finfo(float).tiny)
-            out.precision[:, walk] = to_host((xp.diff(tp) * (tp / flagged)[:, 1:]).sum(axis=1))
+            out.precision[:, walk] = to_host(
+                _along_curves(xp.sum, xp.diff(tp) * (tp / flagged)[:, 1:])
+            )
         for number, (a, b) in enumerate(request.objectives):
             gain, cost = (a * negatives, b * positives) if request.rates else (a, b)
-            best = (gain * tp - cost * fp).argmax(axis=1)[:, None]
+            best = _along_curves(xp.argmax, gain * tp - cost * fp).reshape(-1, 1)
             out.best[:, walk, number] = to_host(xp.hstack([fp[each, best], tp[each, best], best]))
         if len(request.probes):
             before = self.before(request)

@@ -22,7 +22,8 @@ def steadily(summing: Callable[[Array], Array], values: Array) -> Array:
     if namespace(values) is np:
         return summing(values)
     leading = rounded_for_summing(values)
-    return summing(leading) + summing(values - leading)
+    rest = values - leading
+    return summing(leading) + summing(rest)
 
 
 def running_total(values: Array) -> Array:

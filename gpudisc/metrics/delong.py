@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.ordering import PlacementSums, Spread
+from gpudisc.backends.steady import totals_by
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, weighted_sum
@@ -84,7 +85,7 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
     whole = xp.zeros((len(columns), sample.n_clusters))
     result = np.zeros((len(columns), len(columns)))
     for correction, (part, clusters, w) in zip(corrections, parts, strict=True):
-        totals = [xp.bincount(clusters, u if w is None else u * w, sample.n_clusters) for u in part]
+        totals = [totals_by(clusters, u if w is None else u * w, sample.n_clusters) for u in part]
         whole += xp.stack(totals)
         result += (correction - overall) * _gram(totals)
     return result + overall * _gram(whole)

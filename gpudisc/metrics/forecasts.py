@@ -9,6 +9,7 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.newton import minimise, solve
 from gpudisc.backends.scorers import Linear
+from gpudisc.backends.steady import totals_by
 from gpudisc.backends.sums import LogisticSums
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.counting import each_chunk, extremes
@@ -33,7 +34,7 @@ def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray
         if weights is not None:
             weighted = values * weights[rows]
         if sample.clusters is not None:
-            values = weighted = xp.stack([xp.bincount(sample.clusters, row) for row in weighted])
+            values = weighted = xp.stack([totals_by(sample.clusters, row) for row in weighted])
         other = values if squares is None or sample.clusters is not None else values * squares[rows]
         scatter = xp.einsum("in,jn->ij", values, other)
         return to_host(xp.vstack([weighted.sum(axis=1), scatter]))

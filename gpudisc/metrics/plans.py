@@ -13,7 +13,7 @@ from gpudisc.metrics.ranked import Ranked
 
 # One binomial draw for a whole group costs about as much as drawing this many rows one by one.
 GROUP_ROWS = 256
-GROUP_ROWS_GATHERED = 32  # the same where each row's count must be looked up
+GROUP_ROWS_GATHERED = 128  # the same where each row's count must be looked up
 SPELLED_OUT = 2**24  # the most rows that counts may add to a plan
 
 

@@ -14,6 +14,7 @@ from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_wei
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.reductions import Traces
 from gpudisc.backends.resampling import Reductions, Request
+from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.options import one_of
@@ -86,7 +87,7 @@ class Ranked:
             curve[0, 0, 1:], curve[1, 0, 1:] = ends
         else:
             for k, weights in enumerate(sorted_weights(self.ordering, self.weights)):
-                curve[k, 0, 1:] = xp.concatenate([xp.zeros(1), weights[::-1].cumsum()])[ends[k]]
+                curve[k, 0, 1:] = running_total(weights[::-1])[ends[k]]
         return Traces(curve[0], curve[1])
 
     def reduce(self, request: Request) -> Reductions:

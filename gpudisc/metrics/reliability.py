@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
@@ -128,7 +129,7 @@ def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndar
         inner = xp.sort(p)[(depths * len(p)).astype(np.int64)]
     else:
         order = p.argsort()
-        reached = weights[order].cumsum()
+        reached = running_total(weights[order])[1:]
         inner = p[order[reached.searchsorted(depths * reached[-1])]]
     return np.array([0, *np.unique(to_host(inner)), 1.0])
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.steady import totals_by
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
@@ -27,7 +28,7 @@ def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
     step = max(CHUNK_ROWS, 4 * size) if xp is np else len(cells)
     parts = spans(len(cells), step)
     return to_host(
-        sum(xp.bincount(cells[s], None if weights is None else weights[s], size) for s in parts)
+        sum(totals_by(cells[s], None if weights is None else weights[s], size) for s in parts)
     )
 
 

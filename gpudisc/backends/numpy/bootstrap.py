@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudisc.backends.draws import DRAWS_PER_WORD, NODES, TILE, TILE_BITS, Draws, Sampling, words
+from gpudisc.backends.reductions import Traces
 from gpudisc.backends.resampling import Plan, Reductions, Request, Side
 from gpudisc.inputs.arrays import to_host
 from gpudisc.threads import spans
@@ -22,7 +23,8 @@ def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iter
             counts = unit_counts(sampling, Draws(draws.keys[inner], draws.totals[inner]))
             result = Reductions.zeros(len(counts), len(walks), request)
             for number, (negative, positive) in enumerate(walks):
-                _reduce(_trace(counts, negative), _trace(counts, positive), request, result, number)
+                traces = Traces(_trace(counts, negative), _trace(counts, positive))
+                traces.reduce(request, result, number)
             yield result
 
 
@@ -86,30 +88,3 @@ def _trace(counts: np.ndarray, side: Side) -> np.ndarray:
     cumulative = np.zeros((len(counts), drawn.shape[1] + 1))
     cumulative[:, 1:] = (drawn if side.weights is None else drawn * side.weights).cumsum(axis=1)
     return cumulative.take(np.concatenate([[0], side.ends]), axis=1)
-
-
-def _reduce(fp: np.ndarray, tp: np.ndarray, request: Request, out: Reductions, walk: int) -> None:
-    each = np.arange(len(fp))[:, None]
-    negatives, positives = fp[:, -1:], tp[:, -1:]
-    strips = np.diff(fp) * (tp[:, 1:] + tp[:, :-1]) / 2
-    out.totals[:, walk] = np.hstack([negatives, positives])
-    out.area[:, walk] = strips.sum(axis=1)
-    if request.precision:
-        flagged = np.where(tp > 0, tp + fp, 1)
-        out.precision[:, walk] = (np.diff(tp) * (tp / flagged)[:, 1:]).sum(axis=1)
-    for number, (a, b) in enumerate(request.objectives):
-        gain, cost = (a * negatives, b * positives) if request.rates else (a, b)
-        best = (gain * tp - cost * fp).argmax(axis=1)[:, None]
-        out.best[:, walk, number] = np.hstack([fp[each, best], tp[each, best], best])
-    if len(request.probes):
-        last = fp.shape[1] - 1
-        if request.axis == "vertex":
-            before = np.minimum(request.probes, last).astype(int)[None]
-        else:
-            along = fp if request.axis == "fp" else tp
-            pairs = zip(along, request.probes * along[:, -1:], strict=True)
-            before = np.array([curve.searchsorted(at, "right") for curve, at in pairs]) - 1
-        area = np.hstack([np.zeros_like(negatives), strips.cumsum(axis=1)])
-        around = np.stack([before, np.minimum(before + 1, last)], -1) + each[..., None] * (last + 1)
-        for part, values in enumerate([fp, tp, area]):
-            out.probes[:, walk, ..., part] = values.take(around)
