@@ -30,7 +30,7 @@ from gpudisc.report.rankings import Ranking, leading
 MOST_SINGLE = 3  # models or scores that have pictures of their own
 MOST_SEGMENTS = 25
 RARE = 0.15  # prevalence under which calibration is drawn on square-root axes
-DOTS = 140  # to the inch, for the points of scatter plots; all else is drawn as lines
+DOTS = 120  # to the inch, for the points of scatter plots; all else is drawn as lines
 SIZE = 5.2, 4.0  # inches
 
 # Left, bottom, right and top, in inches. Measuring the text for them would double the time.
@@ -55,7 +55,7 @@ def gallery(findings: Findings, rankings: list[Ranking]) -> dict[str, list[Pictu
         warnings.filterwarnings("ignore", "Glyph .* missing")
         groups = {
             "Ranking and calibration": list(_overlaid(findings, rankings)),
-            "Decisions": list(_decisions(findings, rankings)),
+            "Decisions": list(_decisions(findings)),
             "The classes": list(_classes(findings)),
         }
     return {heading: pictures for heading, pictures in groups.items() if pictures}
@@ -117,7 +117,10 @@ def _overlaid(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]:
             "intervals. True probabilities lie on the diagonal."
             + " Both axes are on a square-root scale." * root
             + which,
-            lambda ax: [plots.calibration(c, ax, label=n, root=root) for _, n, c in calibrated],
+            lambda ax: [
+                plots.calibration(c, ax, label=n, root=root, **style.line(k))
+                for k, n, c in calibrated
+            ],
         )
     if assessed := [group for group in findings.segments if group.assessments]:
         yield _segments(findings, assessed)
@@ -141,7 +144,7 @@ def _segments(findings: Findings, groups: list[Any]) -> Picture:
     )
 
 
-def _decisions(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]:
+def _decisions(findings: Findings) -> Iterator[Picture]:
     setting, best = findings.setting, leading(findings, MOST_SINGLE)
     if setting.positive is None:
         for one in best:
@@ -152,7 +155,8 @@ def _decisions(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]
     rest = [label for label in findings.labels.classes.tolist() if label != setting.positive]
     labels = rest[0] if len(rest) == 1 else "the rest", setting.positive
     costs = dict(zip(("cost_fp", "cost_fn"), setting.costs or (), strict=False))
-    for one in best:
+    # Models of the same rows tell much the same story; scores each have a scale of their own.
+    for one in leading(findings, 1) if findings.has_models else best:
         scale = (
             f"log-odds of {style.literal(setting.positive)}"
             if one.model

@@ -115,7 +115,7 @@ def _levels(
 
 
 def _sketch(scene: Scene, values: np.ndarray) -> list[str]:
-    shares = scene.shares(values, np.linspace(*limits(values), SKETCH_BINS + 1))
+    shares = scene.shares(values, np.linspace(*limits(values, scene.balanced), SKETCH_BINS + 1))
     heights = np.pad((SKETCH_HEIGHT * shares / (shares.max() or 1)).repeat(2, 1), ((0, 0), (1, 1)))
     across = np.arange(SKETCH_BINS + 1).repeat(2).tolist()
     return [

@@ -26,6 +26,12 @@ MOST_ITEMS = 4096  # in any table or list, and cut by a third until the page is 
 MOST_COLUMNS = 24
 MOST_MODELS = 12  # whose coefficients are shown
 
+_CALIBRATION = {
+    "brier": "Brier score",
+    "intercept": "intercept (ideally 0)",
+    "slope": "slope (ideally 1)",
+}
+
 
 def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
     """Write the findings as a page of under 3 MB. What is left out for that, the page says."""
@@ -76,7 +82,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "figure": _figure}
+    environment.filters["cell"] = cell
     return environment
 
 
@@ -86,7 +92,14 @@ def _shortened(value: Any, most: int) -> str:
 
 
 def _figure(value: Any) -> str:
-    return "undefined" if isinstance(value, float) and math.isnan(value) else cell(value)
+    """A value as the terminal shows it, but with no more decimals than a reader wants."""
+    if not isinstance(value, float):
+        return cell(value)
+    if math.isnan(value):
+        return "undefined"
+    if value.is_integer() and abs(value) < 1e15:
+        return cell(int(value))
+    return f"{value:.2f}" if 10 <= abs(value) < 1000 else cell(value)
 
 
 def _pvalue(value: float) -> str:
@@ -95,7 +108,7 @@ def _pvalue(value: float) -> str:
 
 def _interval(estimate: Estimate) -> str:
     value, low, high = estimate.value, estimate.low, estimate.high
-    return _figure(value) + f" ({low:.3g} to {high:.3g})" * math.isfinite(high - low)
+    return _figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
 
 
 def _model_tables(one: Assessment) -> Iterator[Table]:
@@ -131,19 +144,20 @@ def _named(names: list[str], values: np.ndarray) -> list[list[Any]]:
 def _ranking_tables(findings: Findings, drawn: list[Ranking]) -> Iterator[Table]:
     best = max(drawn, key=lambda one: one.curve.auc)
     subject = "class" if best.assessment is None else "model" if findings.has_models else "score"
-    measures = {"brier": "Brier score", "log_loss": "log loss"}
-    measures |= {"intercept": "intercept (ideally 0)", "slope": "slope (ideally 1)"}
     rows = [
-        [one.name, *(_interval(one.calibration.interval(key)) for key in measures)]
+        [one.name, *(_interval(one.calibration.interval(key)) for key in _CALIBRATION)]
         for one in drawn
         if one.calibration
     ]
     if rows:
         title = f"Calibration, with {percent(findings.setting.level)} intervals"
-        yield Table(title, [subject, *measures.values()], rows)
+        yield Table(title, [subject, *_CALIBRATION.values()], rows)
     if best.assessment:
         gains = best.gains
-        columns = gains.rows, gains.positives, gains.rate, gains.lift, gains.gain
-        rows = [[f"{depth:.1%}", *row] for depth, *row in zip(gains.depth, *columns, strict=True)]
-        header = ["top share of rows", "rows", "positives", "rate", "lift", "positives found"]
+        columns = gains.depth, gains.rows, gains.positives, gains.rate, gains.lift, gains.gain
+        rows = [
+            [f"{depth:.1%}", size, positives, f"{rate:.2%}", f"{lift:.2f}", f"{gain:.1%}"]
+            for depth, size, positives, rate, lift, gain in zip(*columns, strict=True)
+        ]
+        header = ["top share of rows", "rows", "positives", "rate", "lift", "found so far"]
         yield Table(f"Gains of {best.name}, in tenths of the rows", header, rows)

@@ -12,6 +12,7 @@ from gpudisc.metrics.reliability import Calibration, calibration
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.report.plots.thresholds import expit
+from gpudisc.threads import parallel_map
 
 MOST_RANKINGS = len(COLOURS)
 
@@ -51,7 +52,7 @@ def rankings(findings: Findings) -> list[Ranking]:
     if setting.positive is not None:
         y = codes == classes.index(setting.positive)
         best = leading(findings, MOST_RANKINGS)
-        return [ranking(one.name, one.curve, y, _probabilities(one), one) for one in best]
+        return parallel_map(lambda a: ranking(a.name, a.curve, y, _probabilities(a), a), best)
     (one,) = leading(findings, 1)
     assert one.model is not None and one.probabilities is not None
     known, found = one.model.classes.tolist(), []

@@ -79,6 +79,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The tables that R prints for this model."""
         return self.model_.summary()
 
+    def plot(self, X: Any, y: Any, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """The model with those rows, as "density", "canonical", "regions" or "pairs".
+
+        The options are `features`, `threshold`, `positive`, `sample_weight` and `counts`.
+        """
+        from gpudisc.report import plots
+
+        return plots.model(self.model_, X, y, kind, ax, backend=self.backend, **options)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gpudisc.load` and `gpudisc score`."""
         parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.options import one_of
-from gpudisc.metrics.bootstrap import Bootstrap, Resampler
+from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.comparison import Comparison
 from gpudisc.metrics.curve import Roc
 from gpudisc.metrics.decisions import Confusion
 from gpudisc.metrics.estimates import Band, percent
+from gpudisc.metrics.resampler import Resampler
 from gpudisc.report.plots import style, thresholds
 from gpudisc.report.plots.outline import Outline
 
@@ -47,25 +48,26 @@ def comparison(
     return ax
 
 
-def band(result: Band, ax: Axes | None = None, *, x: str = "fpr", label: Any = None) -> Axes:
+def band(
+    result: Band, ax: Axes | None = None, *, x: str = "fpr", label: Any = None, **line: Any
+) -> Axes:
     """A bootstrapped rate within its band: in the ROC plane, or against the threshold."""
     order = result.grid.argsort()
-    grid, value, low, high = (
+    grid, *rates = (
         v[order].astype(float) for v in (result.grid, result.value, result.low, result.high)
     )
     ax = style.axes(ax, "threshold", "rate") if result.axis == "threshold" else _plane(ax, x)
-    look = style.next_line(ax)
-    shade = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
     if result.axis == "sensitivity":
-        ax.fill_betweenx(grid, _across(low, x), _across(high, x), **shade)
-        points = _across(value, x), grid
+        rates = [_across(rate, x) for rate in rates]
+        fill, points = ax.fill_betweenx, (rates[0], grid)
     else:
-        points = grid if result.axis == "threshold" else _across(grid, x), value
-        ax.fill_between(points[0], low, high, **shade)
+        grid = grid if result.axis == "threshold" else _across(grid, x)
+        fill, points = ax.fill_between, (grid, rates[0])  # type: ignore[assignment]
     name = result.name if label is None else style.literal(label)
-    kind = "simultaneous" if result.simultaneous else "pointwise"
-    ax.plot(*points, label=f"{name}, {percent(result.level)} {kind} band", **look)
-    style.legend(ax, "center right" if result.axis == "threshold" else "lower right")
+    name += f", {percent(result.level)} {'simultaneous' if result.simultaneous else 'pointwise'}"
+    drawn = style.series(ax, *points, name, False, **line)
+    fill(grid, *rates[1:], color=drawn.get_color(), alpha=0.18, linewidth=0)
+    style.legend(ax, "best" if result.axis == "threshold" else "lower right")
     return ax
 
 
@@ -83,19 +85,15 @@ def _curve(
     decisions = point if point is None or isinstance(point, Confusion) else curve.at(point)
     limits = None if band is False or band is None else _band_of(curve, band, level)
     ax, outline = _plane(ax, x), Outline.of(curve._ranked)
-    name = "" if label is None else f"{style.literal(label)}: "
-    across = _across(1 - outline.fpr, x)
-    (drawn,) = ax.plot(
-        across, outline.tpr, label=f"{name}AUC {curve.auc:.4f}", **style.next_line(ax)
-    )
-    drawn.set(**line)
+    name = ("" if label is None else f"{style.literal(label)}: ") + f"AUC {curve.auc:.4f}"
+    drawn = style.series(ax, _across(1 - outline.fpr, x), outline.tpr, name, False, **line)
     colour = drawn.get_color()
     if limits is not None:
         across = _across(limits.grid, x)
         ax.fill_between(across, limits.low, limits.high, color=colour, alpha=0.13, linewidth=0)
     if decisions is not None:
         place = _across(decisions.specificity, x), decisions.sensitivity
-        ax.plot(*place, "o", color=colour, markersize=8, markeredgecolor="white", zorder=3)
+        ax.plot(*place, marker=drawn.get_marker(), color=colour, ms=9, mec="white", zorder=3)
     style.legend(ax, "lower right")
     return ax
 

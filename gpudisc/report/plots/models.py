@@ -96,16 +96,15 @@ def density(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
         lda = _linear(fitted)
         values, name = (scene.values - lda.scorer.centre) @ lda.scalings[:, 0], _axis_name(lda, 0)
     sizes = scene.sizes
-    edges = bin_edges(values, int(sizes[sizes > 0].min()))
+    edges = bin_edges(values, int(sizes[sizes > 0].min()), scene.balanced)
     labels = [label if size else None for label, size in zip(scene.classes, sizes, strict=True)]
-    shown = slice(style.LOOKS)
     ax = style.axes(ax, name, "density")
-    return histograms(ax, edges, scene.shares(values, edges)[shown], labels[shown], cutoff)
+    return histograms(ax, edges, scene.shares(values, edges), labels, cutoff)
 
 
 def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
     """The rows and the fitted centroids on the first two canonical axes."""
-    lda, few = _linear(fitted), scene.thinned()
+    lda, few = _linear(fitted), scene.few
     if len(lda.whitener) < 2:
         raise InputError('A plane needs two independent features. Use kind="density".')
     axes, second = lda.scalings[:, :2], "largest remaining component"
@@ -119,9 +118,12 @@ def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
     look: dict[str, Any] = {"marker": "X", "edgecolors": "black", "zorder": 3}
     colours = [style.colour(k) for k in range(len(lda.means))]
     ax.scatter(*centroids, 130 if len(colours) <= style.MOST_ENTRIES else 50, colours, **look)
-    ax.set(xlim=limits(np.append(x, centroids[0])), ylim=limits(np.append(y, centroids[1])))
+    shares = np.append(few.balanced, np.ones(len(colours)))
+    ax.set_xlim(limits(np.append(x, centroids[0]), shares))
+    ax.set_ylim(limits(np.append(y, centroids[1]), shares))
     centroid = Line2D([], [], ls="", marker="X", ms=9, c="white", mec="black", label="centroid")
-    style.legend(ax, "best", [centroid, *scatters.keys(few)])
+    keys = scatters.keys(few)
+    style.legend(ax, "top", [*keys, centroid], total=len(keys))
     return ax
 
 
@@ -136,7 +138,7 @@ def _linear(fitted: Model) -> LinearModel:
 
 
 def _axis_name(lda: LinearModel, axis: int) -> str:
-    share = f" ({lda.explained[axis]:.1%} of the variance between classes)"
+    share = f" ({lda.explained[axis]:.1%} of the separation)"
     return f"LD{axis + 1}" + share * (len(lda.explained) > 1)
 
 

@@ -9,26 +9,27 @@ LARGEST = 1e300  # past these, matplotlib's own arithmetic overflows or takes a 
 NARROWEST = 1e-280
 
 
-def limits(values: np.ndarray) -> tuple[float, float]:
+def limits(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
     """From the least finite value to the greatest, with a margin, but for far outliers."""
-    finite = values[np.abs(values) < LARGEST]
-    if len(finite) == 0:
+    finite = np.abs(values) < LARGEST
+    if not finite.any():
         return -1.0, 1.0
-    tails = [0, TAIL, 1 - TAIL, 1]
-    least, low, high, most = np.quantile(finite, tails, method="nearest").tolist()
+    values, weights = values[finite], None if weights is None else weights[finite]
+    low, high = np.quantile(values, [TAIL, 1 - TAIL], method="inverted_cdf", weights=weights)
+    least, most = values.min(), values.max()
     if high > low:
         least, most = max(least, low - (high - low) / 4), min(most, high + (high - low) / 4)
     if least == most:
         margin = max(abs(most) / 10, 0.5)
     else:
         margin = max((most - least) * 0.03, abs(most) * 1e-10, NARROWEST)
-    return least - margin, most + margin
+    return float(least - margin), float(most + margin)
 
 
-def bin_edges(values: np.ndarray, rows: int) -> np.ndarray:
+def bin_edges(values: np.ndarray, rows: int, weights: np.ndarray | None = None) -> np.ndarray:
     """Equal bins over `limits`, as many as a class of so many `rows` can fill."""
-    bins = int(np.clip(3 * rows ** (1 / 3), 12, 80))
-    low, high = limits(values)
+    bins = int(np.clip(4.5 * rows ** (1 / 3), 16, 80))
+    low, high = limits(values, weights)
     if max(-low, high) < 2**40 and (values == np.round(values)).all():
         # Each bin must hold as many whole numbers as the next, or the outline is a comb.
         first, last = math.ceil(low), math.floor(high)

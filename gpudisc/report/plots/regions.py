@@ -25,10 +25,10 @@ def regions(
     pair = scene.chosen(features, 2)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError('Decision regions need two features. Give two, or use kind="density".')
-    few = scene.thinned()
+    few = scene.few
     x, y = (jittered(few.values[:, place], place) for place in pair)
     side = min(GRID, int((MOST_CELLS / len(fitted.classes)) ** 0.5))
-    across, up = np.linspace(*limits(x), side), np.linspace(*limits(y), side)
+    across, up = (np.linspace(*limits(values, few.balanced), side) for values in (x, y))
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     scores = class_scores(fitted, pair, grid).reshape(-1, side, side)
     ax = style.axes(ax, *(style.literal(scene.features[place], 48) for place in pair), grid=False)

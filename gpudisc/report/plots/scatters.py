@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gpudisc.errors import InputError
 from gpudisc.report.plots import style
 from gpudisc.report.plots.ranges import bin_edges, limits
-from gpudisc.report.plots.scene import Scene, jittered
+from gpudisc.report.plots.scene import FEW_VALUES, Scene, jittered
 
 PAIRED = 4  # features in a pairs plot, unless they are named
 MOST_PAIRED = 8
@@ -23,7 +23,7 @@ def points(ax: Axes, scene: Scene, x: np.ndarray, y: np.ndarray, area: float = 1
     """A marker for each row, or for each in every line of `x` and `y`; larger for more weight."""
     rows, sizes = len(scene.codes), scene.sizes
     x, y = x.reshape(-1, rows), y.reshape(-1, rows)
-    areas = area * (1 if rows > 500 else 1.6) * (scene.balanced * sizes[scene.codes]).clip(0.2, 10)
+    areas = area * (scene.balanced * sizes[scene.codes]).clip(0.2, 10)
     looks = scene.codes % style.LOOKS
     counts = np.bincount(looks)
     # The largest class goes underneath, so that it hides no other.
@@ -32,8 +32,8 @@ def points(ax: Axes, scene: Scene, x: np.ndarray, y: np.ndarray, area: float = 1
         # Markers of one size are stamped from one image, which is many times quicker.
         size = areas[own][:1] if np.ptp(areas[own]) < 1e-6 else np.tile(areas[own], len(x))
         look: dict[str, Any] = {"color": style.colour(place), "marker": style.marker(place)}
-        alpha = 0.45 if counts[place] > 300 else 0.75
-        ax.scatter(x[:, own], y[:, own], size, alpha=alpha, lw=0, rasterized=True, **look)
+        alpha, scale = (0.45, 1) if counts[place] > 300 or rows > 10 * counts.max() else (0.8, 1.7)
+        ax.scatter(x[:, own], y[:, own], scale * size, alpha=alpha, lw=0, rasterized=True, **look)
 
 
 def keys(scene: Scene) -> list[Line2D]:
@@ -53,16 +53,18 @@ def pairs(scene: Scene, ax: Axes | None = None, features: Sequence[Any] | None =
     places = scene.chosen(features, PAIRED)
     if not 1 <= (count := len(places)) <= MOST_PAIRED:
         raise InputError(f"features has {count:,} names. Give 1 to {MOST_PAIRED}.")
-    few, ticks, spots = scene.thinned(), [], []
+    few, ticks, spots = scene.few, [], []
     ax = style.axes(ax, grid=False, size=(6.4, 6.0))
     for cell, place in enumerate(places):
         values = jittered(few.values[:, place], place)
-        span = limits(values)
+        span = limits(values, few.balanced)
         spots.append(
             np.where((values < span[0]) | (values > span[1]), np.nan, _within(values, span))
         )
         _histograms(ax, scene, scene.values[:, place], span, (cell, count - 1 - cell))
-        marks = np.asarray(MaxNLocator(3 if count > 3 else 4).tick_values(*span))
+        marks = np.unique(few.values[:, place])
+        if len(marks) > 3:
+            marks = np.asarray(MaxNLocator(4, steps=[1, 2, 5]).tick_values(*span))
         marks = marks[np.abs(_within(marks, span) - 0.5) < 0.44]
         ticks.append((_within(marks, span), _short(marks)))
     below = [(column, row) for row in range(count) for column in range(row)]
@@ -98,7 +100,9 @@ def _histograms(
     ax: Axes, scene: Scene, values: np.ndarray, span: tuple[float, float], corner: tuple[int, int]
 ) -> None:
     shown = np.flatnonzero(scene.sizes)[: style.LOOKS]
-    edges = bin_edges(values, min(int(scene.sizes[shown].min()), 2000))
+    edges = bin_edges(values, min(int(scene.sizes[shown].min()), 500), scene.balanced)
+    if len(edges) <= FEW_VALUES + 1:  # whole numbers, whose wide bars would fill the cell
+        edges = np.linspace(*span, 12)
     shares = scene.shares(values, edges)[shown]
     heights = np.pad((0.85 * shares / (shares.max() or 1)).repeat(2, axis=1), ((0, 0), (1, 1)))
     x = corner[0] + _within(edges, span).repeat(2)

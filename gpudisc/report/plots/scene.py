@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpudisc.inputs.counting import each_chunk
 
 MOST_ROWS = 100_000  # enough for smooth histograms
 MOST_CELLS = 2**22
-POINTS = 3000  # in a scatter plot, where more would only hide each other
+POINTS = 2400  # in a scatter plot, where more would only hide each other
 FEW_VALUES = 6  # a feature with no more is jittered, and is the last to be chosen
 
 
@@ -61,20 +62,24 @@ class Scene:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.classes))
 
-    @property
+    @cached_property
     def balanced(self) -> np.ndarray:
-        """Each row's share of its class's weight."""
+        """Each row's share of its class's weight. By these, no rare class is an outlier."""
         return self.weights / np.bincount(self.codes, self.weights)[self.codes]
 
-    def thinned(self, size: int = POINTS) -> "Scene":
-        rows, weights = sample(self.codes, self.weights, len(self.classes), size)
+    @cached_property
+    def few(self) -> "Scene":
+        """The rows that a scatter plot shows."""
+        rows, weights = sample(self.codes, self.weights, len(self.classes), POINTS)
         return replace(self, values=self.values[rows], codes=self.codes[rows], weights=weights)
 
     def of_classes(self, classes: list[Any]) -> "Scene":
         """The rows of those classes, coded by their places there."""
+        if classes == self.classes:
+            return self
         places = {label: place for place, label in enumerate(classes)}
         codes = np.array([places.get(label, -1) for label in self.classes])[self.codes]
-        kept = slice(None) if (codes >= 0).all() else codes >= 0
+        kept = codes >= 0
         return Scene(self.features, self.values[kept], classes, codes[kept], self.weights[kept])
 
     def shares(self, values: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -87,7 +92,7 @@ class Scene:
     def chosen(self, features: Sequence[Any] | None, count: int) -> list[int]:
         """The places of `features`, or else of the `count` that best part the classes alone."""
         if features is None:
-            return np.argsort(-self.thinned()._separations(), kind="stable")[:count].tolist()
+            return np.argsort(-self.few._separations, kind="stable")[:count].tolist()
         if isinstance(features, str) or not np.iterable(features):
             raise InputError(f"features is {quoted(features)}. Give a list of names or places.")
         return [self._place(feature) for feature in features]
@@ -102,8 +107,12 @@ class Scene:
             "or its place from 0."
         )
 
+    @cached_property
     def _separations(self) -> np.ndarray:
-        """The share of each feature's variance in rank that lies between the classes."""
+        """The share of each feature's variance in rank that lies between the classes.
+
+        To that, 1 is added if the feature varies at all, and 1 more if it has many values.
+        """
         share, separations = self.balanced, np.zeros(len(self.features))
         for place, column in enumerate(self.values.T):
             _, levels, counts = np.unique(column, return_inverse=True, return_counts=True)

@@ -1,9 +1,11 @@
 """The look that the pictures share. It is set on each Axes, never in matplotlib's settings."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from gpudisc.errors import InputError
 from gpudisc.report.text import printable
@@ -16,6 +18,7 @@ LOOKS = len(COLOURS) * len(MARKERS)  # classes that can be told apart
 GREY = "#7a7f87"  # for reference lines, and seen on light and dark alike
 SIZE = 5.6, 4.4  # inches
 MOST_ENTRIES = 12  # in a legend
+_LINE = 64  # characters across a legend
 
 
 def colour(place: int) -> str:
@@ -35,11 +38,13 @@ def line(place: int) -> dict[str, Any]:
     return {"color": colour(place), "linestyle": dashes(place), "linewidth": 1.7}
 
 
-def next_line(ax: Axes, marked: bool = False) -> dict[str, Any]:
-    """The look of a line, unlike that of any drawn this way on `ax` before."""
+def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any) -> Line2D:
+    """A line unlike any drawn this way on `ax` before. `own` sets any of its properties."""
     place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
-    marks = {"marker": marker(place), "markersize": 4.5} if marked else {}
-    return line(place) | marks | {"gid": f"series-{place}"}
+    marks = {"marker": marker(place), "markersize": 4.5, "markevery": None if marked else []}
+    (drawn,) = ax.plot(x, y, label=label, gid=f"series-{place}", **line(place), **marks)
+    drawn.set(**own)
+    return drawn
 
 
 def diagonal(ax: Axes, across: Any) -> None:
@@ -81,15 +86,31 @@ def axes(
     return ax
 
 
-def legend(ax: Axes, place: str = "upper right", handles: Sequence[Any] | None = None) -> None:
-    """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`."""
+def legend(
+    ax: Axes, place: str = "upper right", handles: Sequence[Any] | None = None, total: int = 0
+) -> None:
+    """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`.
+
+    At the `place` "top" it lies in rows, in room that is made for it above the data. `total`
+    counts what there is to name, if not all of it was drawn.
+    """
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if not handles:
         return
-    title = f"first {MOST_ENTRIES} of {len(handles):,}" if len(handles) > MOST_ENTRIES else None
+    total = total or len(handles)
+    title = f"first {MOST_ENTRIES} of {total:,}" if total > MOST_ENTRIES else None
+    handles, columns = handles[:MOST_ENTRIES], 1
+    if place == "top":
+        widest = max(len(handle.get_label()) for handle in handles)
+        rows = math.ceil(len(handles) / max(_LINE // (widest + 7), 2))
+        columns, (low, high) = math.ceil(len(handles) / rows), ax.get_ylim()
+        ax.set_ylim(low, low + (high - low) / (0.97 - 0.06 * (rows + bool(title))))
     key = ax.legend(
-        handles=handles[:MOST_ENTRIES],
-        loc=place,
+        handles=handles,
+        loc="upper center" if place == "top" else place,
+        ncols=columns,
+        columnspacing=1.2,
+        handletextpad=0.5,
         title=title,
         fontsize="small" if len(handles) <= MOST_ENTRIES // 2 else "x-small",
         title_fontsize="x-small",

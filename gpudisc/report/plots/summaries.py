@@ -22,19 +22,24 @@ _ROOT_TICKS = np.array([0, 0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3
 
 
 def calibration(
-    result: Calibration, ax: Axes | None = None, *, label: Any = None, root: bool = False
+    result: Calibration,
+    ax: Axes | None = None,
+    *,
+    label: Any = None,
+    root: bool = False,
+    **line: Any,
 ) -> Axes:
     """Observed against expected. `root` spreads out small probabilities, on square-root axes."""
     root = flag(root, "root")
     ax = style.axes(ax, "predicted probability", "observed share of positives")
     top = min(1, 1.1 * np.nanmax([result.expected, result.observed, result.high]))
     top = max(top, ax.get_xlim()[1] if ax.lines else 0)
-    look = style.next_line(ax, len(result.expected) <= MOST_MARKERS)
     style.diagonal(ax, [0, 1])
     name = "" if label is None else f"{style.literal(label)}: "
-    ax.vlines(result.expected, result.low, result.high, look["color"], lw=1, alpha=0.5)
-    label = f"{name}Brier score {result.brier:.4g}"
-    ax.plot(result.expected, result.observed, label=label, clip_on=False, **look)
+    name, marked = f"{name}Brier score {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
+    drawn = style.series(ax, result.expected, result.observed, name, marked, **line)
+    drawn.set_clip_on(False)
+    ax.vlines(result.expected, result.low, result.high, drawn.get_color(), lw=1, alpha=0.5)
     if root:
         for scale, axis in (ax.set_xscale, ax.xaxis), (ax.set_yscale, ax.yaxis):
             scale("function", functions=(_signed_root, lambda v: v * np.abs(v)))
@@ -56,13 +61,13 @@ def _spaced(ticks: np.ndarray, gap: float) -> list[float]:
     return kept
 
 
-def gains(result: Gains, ax: Axes | None = None, *, label: Any = None) -> Axes:
+def gains(result: Gains, ax: Axes | None = None, *, label: Any = None, **line: Any) -> Axes:
     """The share of the positives found against the share of the rows, highest ranks first."""
     ax = style.axes(ax, "share of rows, highest ranks first", "share of positives found")
-    look = style.next_line(ax, len(result.depth) <= MOST_MARKERS)
     style.diagonal(ax, [0, 1])
     name = None if label is None else style.literal(label)
-    ax.plot(np.append(0, result.depth), np.append(0, result.gain), label=name, **look)
+    depth, gain = np.append(0, result.depth), np.append(0, result.gain)
+    style.series(ax, depth, gain, name, len(depth) <= MOST_MARKERS, **line)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
@@ -101,12 +106,12 @@ def replicates(result: BootstrapEstimate, ax: Axes | None = None) -> Axes:
     missing = len(values) - counts.sum()
     label = f"{missing:,} more are off the axis" if missing else None
     ax.stairs(counts, edges, fill=True, color=style.colour(0), alpha=0.55, label=label)
-    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.3 * max(counts.max(), 1)))
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, max(counts.max(), 1)))
     interval = f"{percent(result.level)} interval {result.low:.4g} to {result.high:.4g}"
     ends = np.clip([result.low, result.high], edges[0], edges[-1])
-    ax.axvspan(*ends, color=style.GREY, alpha=0.15, linewidth=0, label=interval, zorder=0)
-    ax.axvline(result.value, color=style.colour(1), label=f"estimate {result.value:.4g}")
-    style.legend(ax)
+    ax.axvspan(*ends, 0, 0.85, color=style.GREY, alpha=0.15, lw=0, label=interval, zorder=0)
+    ax.axvline(result.value, 0, 0.85, color=style.colour(1), label=f"estimate {result.value:.4g}")
+    style.legend(ax, "top")
     return ax
 
 

@@ -1,10 +1,13 @@
 """One score along its own axis: what each threshold gives, and where each class lies."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.options import exact_number, flag
@@ -13,11 +16,12 @@ from gpudisc.metrics.decisions import Confusion
 from gpudisc.metrics.points import Best
 from gpudisc.report.plots import style
 from gpudisc.report.plots.outline import Outline, rates
-from gpudisc.report.plots.ranges import bin_edges, limits
+from gpudisc.report.plots.ranges import LARGEST, bin_edges, limits
 
 
+@np.errstate(over="ignore")
 def expit(log_odds: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -log_odds))
+    return 1 / (1 + np.exp(-log_odds))
 
 
 def tradeoff(
@@ -48,15 +52,18 @@ def tradeoff(
 
     ax = style.axes(ax, "threshold" + " (probability)" * log_odds, "sensitivity and specificity")
     name = "cost per row" if priced else "error rate"
-    lines = {"sensitivity": tpr, "specificity": 1 - fpr, f"{name} (right)": cost / top}
+    lines = {"sensitivity": tpr, "specificity": 1 - fpr, name: cost / top}
     for place, (label, values) in enumerate(lines.items()):
         ax.plot(across, values, label=label, drawstyle="steps-post", **style.line(place))
-    ax.set(xlim=(low, high), ylim=(-0.02, 1.02))
+    ax.lines[-1].set_clip_path(Rectangle((0, -1), 1, 2.02, transform=ax.get_yaxis_transform()))
+    ax.set(xlim=(low, high), ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 6))
     right = ax.secondary_yaxis("right", (lambda v: v * top, lambda v: v / top), ylabel=name)
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, top))
+    right.set_ticks(ticks[ticks <= 1.02 * top])
     right.spines["right"].set_color(style.GREY)
     right.tick_params(color=style.GREY, labelsize="small")
     _mark(ax, cutoff, "threshold")
-    style.legend(ax, "best")
+    style.legend(ax, "top")
     return ax
 
 
@@ -77,24 +84,27 @@ def densities(
 def histograms(
     ax: Axes, edges: np.ndarray, shares: np.ndarray, labels: Sequence[Any], cutoff: float | None
 ) -> Axes:
-    """Each class's outline, from its `shares` in the bins, with any cut-off."""
-    for place, (share, label) in enumerate(zip(shares, labels, strict=True)):
-        if label is None:
-            continue
+    """Each class's outline, from its `shares` in the bins. One labelled None has no rows."""
+    present = [place for place, label in enumerate(labels) if label is not None]
+    for place in present[: style.LOOKS]:
+        share, label = shares[place], labels[place]
         missing = 1 - share.sum()
         name = style.literal(label) + f" ({missing:.0%} off the axis)" * bool(missing >= 0.01)
         density, colour = share / np.diff(edges), style.colour(place)
         look = {"edgecolor": colour, "linestyle": style.dashes(place // len(style.COLOURS))}
         ax.stairs(density, edges, fill=True, facecolor=(colour, 0.22), lw=1.3, label=name, **look)
-    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.15 * ax.get_ylim()[1]))
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, None))
     _mark(ax, cutoff, "cut-off")
-    style.legend(ax, "best")
+    style.legend(ax, "top", total=len(present))
     return ax
 
 
 def _threshold(point: Any) -> float | None:
     threshold = point.threshold if isinstance(point, Confusion) else point
-    return None if threshold is None else float(exact_number(threshold, "point"))
+    if threshold is None or (isinstance(point, Confusion) and threshold != threshold):
+        return None
+    value = exact_number(threshold, "point")
+    return float(value) if abs(value) < LARGEST else math.inf if value > 0 else -math.inf
 
 
 def _mark(ax: Axes, value: float | None, name: str) -> None:
@@ -105,5 +115,5 @@ def _mark(ax: Axes, value: float | None, name: str) -> None:
     if (shown := low - (high - low) <= value <= high + (high - low)) and not low <= value <= high:
         ax.set_xlim(min(low, value - (high - low) / 30), max(high, value + (high - low) / 30))
     label = f"{name} {value:.4g}" + ", off the axis" * (not shown)
-    ends = [value if shown else np.nan] * 2, [0, 1]
-    ax.plot(*ends, transform=ax.get_xaxis_transform(), color=style.GREY, lw=1.2, label=label)
+    ends = [value if shown else np.nan] * 2, ax.get_ylim()
+    ax.plot(*ends, color="#555b63", linewidth=1.2, label=label, scalex=False, scaley=False)

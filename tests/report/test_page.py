@@ -1,0 +1,159 @@
+"""The HTML report, as the command line writes it."""
+
+import re
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpudisc as gd
+from gpudisc.cli import run
+from gpudisc.report import page as writer
+from tests.data import dataset
+from tests.report.reading import HOSTILE, Page, hostile_frame
+
+SCORES = "roc --target y --score a --bootstrap 0"
+
+
+def numbers(cells):
+    return [float(cell.replace(",", "")) for cell in cells]
+
+
+def scores(rows=40):
+    return pd.DataFrame({"y": np.arange(rows) % 2, "a": np.arange(rows) % 7})
+
+
+@pytest.fixture(scope="module")
+def textbook(report):
+    options = "--features student,balance --in-sample --threshold 0.2 --bootstrap 100 --seed 7"
+    return report(dataset("Default"), f"evaluate --target default {options}")
+
+
+def test_it_opens_with_the_finding_and_ends_with_what_reproduces_it(textbook):
+    page = Page(textbook)
+    assert re.match(r"\w+ has the highest AUC, 0.9496 \(95% interval 0.940", page.text)
+    headings = re.findall("<h2>(.*)</h2>", textbook.read_text(encoding="utf-8"))
+    assert headings == ["Features", "Models", "Tests and tables", "Pictures", "To reproduce"]
+    assert f"--seed 7 --report {textbook} Seed 7 Version gpudisc {gd.__version__}" in page.text
+
+
+def test_it_has_the_textbooks_figures(textbook):
+    page = Page(textbook)
+    assert page.row("true positives")[:2] == ["195", "214"]
+    assert page.row("lda")[:2] == ["0.9496", "0.9401 to 0.9590"]
+    assert ["balance", "0.002244"] in page.rows
+
+
+def test_it_has_every_picture(textbook):
+    pictures = Page(textbook).pictures
+    assert {title.split(": ")[-1] for title in pictures} == {
+        *("ROC curves", "Gains", "Calibration", "scores by class", "the choice of threshold"),
+        *("The canonical plane", "decision regions", "Pairs of features"),
+    }
+    assert "qda: AUC 0.9495" in pictures["ROC curves"]
+    texts = {text for texts in pictures.values() for text in texts}
+    assert {"threshold 0.2", "cut-off -1.386", "log-odds of Yes"} <= texts
+
+
+def test_it_needs_no_other_file(textbook):
+    text = textbook.read_text(encoding="utf-8")
+    assert set(re.findall(r'(?:src|href)="(#|[a-z]*:|)', text)) == {"#", "data:"}
+    assert not re.search(r"<script|url\(|@import", text)
+
+
+def test_counts_summarise_features_as_repeated_rows_would(report):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"y": np.arange(200) % 2, "n": rng.integers(4, size=200)})
+    frame = frame.assign(a=1e9 + rng.normal(size=200), t=rng.choice(["p", "q", "r"], 200))
+    frame.loc[frame["n"] == 0, "a"] = -5
+    page = Page(report(frame, "evaluate --target y --counts n --model lda --bootstrap 0"))
+    rows = frame.loc[frame.index.repeat(frame["n"])]
+    a, by = rows["a"], rows.groupby("y")
+    least, greatest, sd, *means = numbers(page.row("a")[1:])
+    assert sd == pytest.approx(a.std(), abs=1e-4)
+    expected = [a.min(), a.max(), a.mean(), *by["a"].mean()]
+    assert [least, greatest, *means] == pytest.approx(expected, abs=0.06)
+    shares = [(rows["t"] == "q").mean(), *((part["t"] == "q").mean() for _, part in by)]
+    assert page.row("q")[1:] == [f"{share:.1%}" for share in shares]
+
+
+def test_several_classes_are_each_set_against_the_rest(report):
+    page = Page(report(dataset("iris"), "evaluate --target Species --model lda --in-sample"))
+    assert "setosa: AUC 1.0000" in page.pictures["ROC curves"]
+    assert {"48", "49", "50"} <= set(page.pictures["lda: confusion matrix"])
+    assert {"The first discriminant axis", "The canonical plane"} <= set(page.pictures)
+
+
+@pytest.mark.parametrize(
+    ("options", "absent"),
+    [
+        ("--positive virginica --folds 3 --cost-fn 2 --model qda", "The first discriminant axis"),
+        ("--features Petal.Width --model lda", "The canonical plane"),
+    ],
+)
+def test_pictures_that_do_not_apply_are_left_out(report, options, absent):
+    pictures = Page(report(dataset("iris"), f"evaluate --target Species {options}")).pictures
+    assert "ROC curves" in pictures
+    assert absent not in pictures
+
+
+def test_scores_may_be_infinite_and_are_calibrated_only_if_probabilities(report):
+    frame = scores().assign(p=np.linspace(0, 1, 40), site=["only"] + ["x", "y", "z"] * 13)
+    frame["a"] = np.where(frame["a"] == 6, np.inf, frame["a"])
+    page = Page(report(frame, "roc --target y --score a,p --lower a --by site --threshold 0.5"))
+    assert page.row("a")[1:3] == ["0", "inf"]
+    assert [text[:2] for text in page.pictures["Calibration"] if "Brier" in text] == ["p:"]
+    assert {"x", "y", "z", "all rows"} <= set(page.pictures["AUC by site"])
+    assert "site only was not assessed" in page.text
+
+
+def test_names_stay_text(report):
+    command = "evaluate --target y --positive <b>bad</b> --model lda --bootstrap 0"
+    page = Page(report(hostile_frame(), command))
+    assert not page.tags & {"script", "b"}
+    assert set(HOSTILE[:4]) <= {row[0] for row in page.rows}
+    assert {"_$a$", "<b>bad</b>"} <= set(page.pictures["The canonical plane"])
+
+
+def test_many_features_and_classes_fit_in_three_megabytes(report):
+    rng = np.random.default_rng(0)
+    y = np.arange(4000) % 80
+    frame = pd.DataFrame(rng.normal(size=(4000, 300)).round(2), columns=map(str, range(300)))
+    frame = frame.add_prefix("<>&" * 60).assign(y=[f"{'&' * 150}{k}" for k in y])
+    path = report(frame, "evaluate --target y --pooling 0.5 --in-sample")
+    assert path.stat().st_size < 3_000_000
+    assert "The first 24 of 80 columns are shown" in Page(path).text
+
+
+def test_tables_are_cut_until_the_page_fits_and_it_says_so(report, monkeypatch):
+    monkeypatch.setattr(writer, "MOST_BYTES", 250_000)
+    frame = scores(2000).assign(site=[f"{k // 8} {'&' * 200}" for k in range(2000)])
+    path = report(frame, f"{SCORES} --by site")
+    assert path.stat().st_size <= 250_000
+    assert re.search(r"The first \d+ of 250 rows are shown", Page(path).text)
+
+
+def test_matplotlibs_settings_neither_change_it_nor_are_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scores().to_csv("a.csv", index=False)
+    command, pages = [*SCORES.split(), "a.csv", "--report", "a.html"], []
+    for settings in {}, {"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}:
+        with matplotlib.rc_context(settings):
+            assert run(command) == 0
+            assert all(matplotlib.rcParams[name] == value for name, value in settings.items())
+            assert matplotlib.rcParams["svg.fonttype"] == "path"
+        pages.append((tmp_path / "a.html").read_bytes())
+    assert pages[0] == pages[1]
+
+
+def test_it_loads_neither_pyplot_nor_scikit_learn(tmp_path):
+    scores().to_csv(tmp_path / "a.csv", index=False)
+    script = (
+        "import sys; from gpudisc.cli import run\n"
+        "assert run('evaluate a.csv --target y --model lda --report a.html'.split()) == 0\n"
+        "assert not {'matplotlib.pyplot', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
