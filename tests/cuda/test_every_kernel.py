@@ -1,0 +1,99 @@
+"""Every listed kernel is launched and gives NumPy's answer. compute-sanitizer runs this file."""
+
+from dataclasses import astuple
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from gpudisc.backends.choice import load
+from gpudisc.backends.cupy import CudaBackend, sources
+from gpudisc.backends.cupy.device import CupyDevice
+from gpudisc.backends.draws import Sampling
+from gpudisc.backends.resampling import Plan, Reductions, Request, Side, summable
+from gpudisc.backends.scorers import Linear, Quadratic
+from tests.cuda.emulation import EmulatedDevice
+
+FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def dense(backend, rng):
+    for dtype, (d, k, order) in product(
+        FLOATS, zip([3, 16, 19, 32, 44, 64, 130], [2, 3, 9, 4, 2, 3, 5], "CCFCCFC", strict=True)
+    ):
+        rows = 2501 if d < 40 else 501
+        x, codes = rng.normal(size=(rows, d)).astype(dtype, order), rng.integers(k, size=rows)
+        weights = rng.random(rows) if d % 2 else None
+        slopes = rng.normal(size=(k, d)) / d
+        odds = Linear(slopes[1], slopes[:1], np.ones(1))
+        factors = np.tril(rng.normal(size=(k, d, d))) / d
+        scorers = (
+            odds,
+            Linear(slopes[0], slopes, np.ones(k)),
+            Quadratic(slopes, factors, np.ones(k)),
+        )
+        yield from astuple(backend.moments(x, codes.astype(np.uint8), k, weights, False))
+        yield from astuple(backend.logistic(x, (codes % 2).astype(np.uint8), weights, odds, False))
+        for scorer, precision in product(scorers, FLOATS):
+            yield backend.score(x, scorer, "proba", precision)
+
+
+def ranks(backend, rng):
+    positive = rng.random(3001) < 0.3
+    for dtype in FLOATS:
+        ordering = backend.rank(rng.normal(size=3001).round(2).astype(dtype), positive, True, True)
+        sums = backend.placement_sums(ordering)
+        yield np.array([sums.wins, sums.negative.scatter, sums.positive.scatter])
+        yield backend.placements(ordering, rng.random(3001))
+    block = rng.normal(size=(900, 3))
+    yield from backend.close_pairs(block, np.array([0, 300, 900]), np.eye(3), 0.5)
+
+
+def replicates(backend, rng):
+    runs, request = (8300, 701), Request(True, ((1.0, 1.0),), True, np.array([0, 0.3, 1]))
+    ends = [np.append(np.sort(rng.integers(1, n, 20_000)), n) for n in runs]
+    fresh = np.diff(ends[0] + ends[1], prepend=0) > 0
+    for weighted in False, True:
+        units = rng.permutation(runs[0]).astype(np.int32), range(runs[0], sum(runs))
+        weights = [summable(rng.random(n)) if weighted else None for n in runs]
+        walk = tuple(map(Side, units, weights, (end[fresh] for end in ends)))
+        batches = backend.resample(Plan(Sampling(runs, False), (walk,)), request, 1, range(35))
+        yield from astuple(Reductions.joined(batches))
+
+
+def check_every_kernel(gpu, monkeypatch):
+    launched, run = set(), gpu._run
+    monkeypatch.setattr(gpu, "_run", lambda name, *args: launched.add(name) or run(name, *args))
+    for job in dense, ranks, replicates:
+        results = (job(b, np.random.default_rng(0)) for b in (CudaBackend(gpu), load("numpy")))
+        for found, expected in zip(*results, strict=True):
+            tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10
+            found = found.get() if hasattr(found, "get") else found
+            assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+    assert launched == set(sources.instances())
+
+
+def test_in_the_emulator(emulator_folder, monkeypatch):
+    check_every_kernel(EmulatedDevice(emulator_folder), monkeypatch)
+
+
+@pytest.fixture
+def card():
+    """With no memory pool, whose large blocks would hide an overrun from compute-sanitizer."""
+    gpu = CupyDevice()
+    with gpu.xp.cuda.using_allocator(
+        lambda size: gpu.xp.cuda.MemoryPointer(gpu.xp.cuda.Memory(size), 0)
+    ):
+        yield gpu
+
+
+@pytest.mark.gpu
+def test_on_the_card(card, monkeypatch):
+    check_every_kernel(card, monkeypatch)
+
+
+@pytest.mark.gpu
+def test_on_the_card_as_built_for_one_without_tensor_cores(card, monkeypatch):
+    monkeypatch.setattr(sources, "OPTIONS", (*sources.OPTIONS, "-DPORTABLE"))
+    check_every_kernel(card, monkeypatch)
