@@ -50,7 +50,7 @@ class Picture(NamedTuple):
 
 def gallery(findings: Findings, rankings: list[Ranking]) -> dict[str, list[Picture]]:
     """The pictures that suit the findings, under their headings."""
-    defaults = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
+    defaults: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     with matplotlib.rc_context(defaults | _SETTINGS), warnings.catch_warnings(), quietly():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         groups = {
@@ -145,37 +145,47 @@ def _segments(findings: Findings, groups: list[Any]) -> Picture:
 
 
 def _decisions(findings: Findings) -> Iterator[Picture]:
-    setting, best = findings.setting, leading(findings, MOST_SINGLE)
-    if setting.positive is None:
-        for one in best:
+    if findings.setting.positive is None:
+        for one in leading(findings, MOST_SINGLE):
             caption = "The rows of each true class, shaded by the share given each prediction."
             draw = partial(plots.confusion, one.confusion)
             yield _picture(f"{one.name}: confusion matrix", caption, draw, margins=None)
         return
-    rest = [label for label in findings.labels.classes.tolist() if label != setting.positive]
-    labels = rest[0] if len(rest) == 1 else "the rest", setting.positive
-    costs = dict(zip(("cost_fp", "cost_fn"), setting.costs or (), strict=False))
     # Models of the same rows tell much the same story; scores each have a scale of their own.
-    for one in leading(findings, 1) if findings.has_models else best:
-        scale = (
-            f"log-odds of {style.literal(setting.positive)}"
-            if one.model
-            else style.literal(one.name, 48)
-        )
-        draw = partial(plots.roc, one.curve, point=one.cutoff)
-        yield _picture(
-            f"{one.name}: scores by class",
-            f"Rows to the {'left' if one.lower else 'right'} of a cut-off are called positive. "
-            "Each class has an area of 1, however few its rows.",
-            lambda ax: draw(ax, kind="density", labels=labels).set_xlabel(scale),  # noqa: B023
-        )
-        yield _picture(
-            f"{one.name}: the choice of threshold",
-            f"What each threshold would give. The {'cost per row' if costs else 'error rate'} "
-            "is on the right-hand axis.",
-            partial(draw, kind="threshold", log_odds=bool(one.model), **costs),
-            margins=(0.62, 0.52, 0.78, 0.16),
-        )
+    for one in leading(findings, 1 if findings.has_models else MOST_SINGLE):
+        yield _densities(one, findings)
+        yield _tradeoff(one, findings.setting.costs)
+
+
+def _densities(one: Assessment, findings: Findings) -> Picture:
+    classes, positive = findings.labels.classes.tolist(), findings.setting.positive
+    place = classes.index(positive)
+    rest = (
+        (classes[1 - place], style.colour(1 - place))
+        if len(classes) == 2
+        else ("the rest", style.GREY)
+    )
+    look = {"labels": (rest[0], positive), "colors": (rest[1], style.colour(place))}
+    scale = f"log-odds of {style.literal(positive)}" if one.model else style.literal(one.name, 36)
+    return _picture(
+        f"{one.name}: scores by class",
+        f"Rows to the {'left' if one.lower else 'right'} of a cut-off are called positive. "
+        "Each class has an area of 1, however few its rows.",
+        lambda ax: one.curve.plot(ax, kind="density", point=one.cutoff, **look).set_xlabel(scale),
+    )
+
+
+def _tradeoff(one: Assessment, costs: tuple[float, float] | None) -> Picture:
+    prices = {"cost_fp": costs[0], "cost_fn": costs[1]} if costs else {}
+    return _picture(
+        f"{one.name}: the choice of threshold",
+        f"What each threshold would give. The {'cost per row' if costs else 'error rate'} "
+        "is on the right-hand axis.",
+        partial(
+            one.curve.plot, kind="threshold", point=one.cutoff, log_odds=bool(one.model), **prices
+        ),
+        margins=(0.62, 0.52, 0.78, 0.16),
+    )
 
 
 def _classes(findings: Findings) -> Iterator[Picture]:
@@ -205,7 +215,7 @@ def _classes(findings: Findings) -> Iterator[Picture]:
         caption = f"The {scatters.PAIRED} {noun} that best part the classes alone, of {count:,}. "
         caption = caption * (count > scatters.PAIRED) + "Each one's histograms are on the diagonal."
         draw = partial(scatters.pairs, whole)
-        yield _picture(f"Pairs of {noun}", caption, draw, (SIZE[0], 4.9), (0.78, 0.55, 0.05, 0.05))
+        yield _picture(f"Pairs of {noun}", caption, draw, (SIZE[0], 4.9), (0.82, 0.62, 0.05, 0.05))
 
 
 def _if_drawable(

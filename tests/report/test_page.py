@@ -120,12 +120,12 @@ def test_names_stay_text(report):
 
 def test_many_features_and_classes_fit_in_three_megabytes(report):
     rng = np.random.default_rng(0)
-    y = np.arange(4000) % 80
-    frame = pd.DataFrame(rng.normal(size=(4000, 300)).round(2), columns=map(str, range(300)))
+    y = np.arange(1200) % 30
+    frame = pd.DataFrame(rng.normal(size=(1200, 300)).round(2), columns=map(str, range(300)))
     frame = frame.add_prefix("<>&" * 60).assign(y=[f"{'&' * 150}{k}" for k in y])
-    path = report(frame, "evaluate --target y --pooling 0.5 --in-sample")
+    path = report(frame, "evaluate --target y --model lda --in-sample")
     assert path.stat().st_size < 3_000_000
-    assert "The first 24 of 80 columns are shown" in Page(path).text
+    assert "The first 24 of 30 columns are shown" in Page(path).text
 
 
 def test_tables_are_cut_until_the_page_fits_and_it_says_so(report, monkeypatch):

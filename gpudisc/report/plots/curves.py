@@ -66,7 +66,7 @@ def band(
     name = result.name if label is None else style.literal(label)
     name += f", {percent(result.level)} {'simultaneous' if result.simultaneous else 'pointwise'}"
     drawn = style.series(ax, *points, name, False, **line)
-    fill(grid, *rates[1:], color=drawn.get_color(), alpha=0.18, linewidth=0)
+    fill(grid, rates[1], rates[2], color=drawn.get_color(), alpha=0.18, linewidth=0)
     style.legend(ax, "best" if result.axis == "threshold" else "lower right")
     return ax
 

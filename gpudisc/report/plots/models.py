@@ -22,7 +22,7 @@ from gpudisc.models.scoring import score_rows
 from gpudisc.report.plots import scatters, style
 from gpudisc.report.plots.ranges import bin_edges, limits
 from gpudisc.report.plots.regions import cutoff_of, regions
-from gpudisc.report.plots.scene import Scene, sample, sample_size
+from gpudisc.report.plots.scene import Scene, jittered, sample, sample_size
 from gpudisc.report.plots.thresholds import histograms
 
 KINDS = "density", "canonical", "regions", "pairs"
@@ -97,9 +97,9 @@ def density(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
         values, name = (scene.values - lda.scorer.centre) @ lda.scalings[:, 0], _axis_name(lda, 0)
     sizes = scene.sizes
     edges = bin_edges(values, int(sizes[sizes > 0].min()), scene.balanced)
-    labels = [label if size else None for label, size in zip(scene.classes, sizes, strict=True)]
-    ax = style.axes(ax, name, "density")
-    return histograms(ax, edges, scene.shares(values, edges), labels, cutoff)
+    shares = scene.shares(values, edges)
+    classes = [(scene.classes[k], style.colour(k), shares[k]) for k in sizes.nonzero()[0].tolist()]
+    return histograms(style.axes(ax, name, "density"), edges, classes, cutoff)
 
 
 def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
@@ -113,11 +113,13 @@ def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
     else:
         second = _axis_name(lda, 1)
     (x, y), centroids = (((v - lda.scorer.centre) @ axes).T for v in (few.values, lda.means))
+    x, y = jittered(x, 0), jittered(y, 1)
     ax = style.axes(ax, _axis_name(lda, 0), second)
     scatters.points(ax, few, x, y)
     look: dict[str, Any] = {"marker": "X", "edgecolors": "black", "zorder": 3}
     colours = [style.colour(k) for k in range(len(lda.means))]
-    ax.scatter(*centroids, 130 if len(colours) <= style.MOST_ENTRIES else 50, colours, **look)
+    area = 130 if len(colours) <= style.MOST_ENTRIES else 50
+    ax.scatter(centroids[0], centroids[1], area, colours, **look)
     shares = np.append(few.balanced, np.ones(len(colours)))
     ax.set_xlim(limits(np.append(x, centroids[0]), shares))
     ax.set_ylim(limits(np.append(y, centroids[1]), shares))

@@ -31,7 +31,8 @@ def regions(
     across, up = (np.linspace(*limits(values, few.balanced), side) for values in (x, y))
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     scores = class_scores(fitted, pair, grid).reshape(-1, side, side)
-    ax = style.axes(ax, *(style.literal(scene.features[place], 48) for place in pair), grid=False)
+    xlabel, ylabel = (style.literal(scene.features[place], 36) for place in pair)
+    ax = style.axes(ax, xlabel, ylabel, grid=False)
     second, best = np.partition(scores, -2, axis=0)[-2:]
     areas = np.bincount(scores.argmax(axis=0).ravel())
     for k in np.argsort(-areas)[: min(np.count_nonzero(areas), style.LOOKS)].tolist():
@@ -41,7 +42,8 @@ def regions(
     scatters.points(ax, few, x, y)
     # The regions' outer edges fall just outside the view, leaving only the boundaries between them.
     ax.set(xlim=across[[1, -2]], ylim=up[[1, -2]])
-    style.legend(ax, "best", scatters.keys(few))
+    keys = scatters.keys(few)
+    style.legend(ax, "best" if len(keys) <= len(style.COLOURS) else "top", keys)
     return ax
 
 

@@ -1,7 +1,7 @@
 """Sampled rows as points: in a plane, and in every pair of a few features."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,15 @@ from gpudisc.report.plots.scene import FEW_VALUES, Scene, jittered
 PAIRED = 4  # features in a pairs plot, unless they are named
 MOST_PAIRED = 8
 _GAP = 0.04  # on each side of a panel, as a share of its cell
+_LINE = 56  # characters of the names along a side
+
+
+class _Side(NamedTuple):
+    """A feature's name and ticks, beside its row and under its column."""
+
+    name: str
+    places: np.ndarray
+    texts: list[str]
 
 
 def points(ax: Axes, scene: Scene, x: np.ndarray, y: np.ndarray, area: float = 16) -> None:
@@ -53,26 +62,20 @@ def pairs(scene: Scene, ax: Axes | None = None, features: Sequence[Any] | None =
     places = scene.chosen(features, PAIRED)
     if not 1 <= (count := len(places)) <= MOST_PAIRED:
         raise InputError(f"features has {count:,} names. Give 1 to {MOST_PAIRED}.")
-    few, ticks, spots = scene.few, [], []
+    few, sides, spots = scene.few, [], []
     ax = style.axes(ax, grid=False, size=(6.4, 6.0))
     for cell, place in enumerate(places):
         values = jittered(few.values[:, place], place)
         span = limits(values, few.balanced)
-        spots.append(
-            np.where((values < span[0]) | (values > span[1]), np.nan, _within(values, span))
-        )
+        spots.append(np.where(values == values.clip(*span), _within(values, span), np.nan))
+        sides.append(_side(scene.features[place], few.values[:, place], span, count))
         _histograms(ax, scene, scene.values[:, place], span, (cell, count - 1 - cell))
-        marks = np.unique(few.values[:, place])
-        if len(marks) > 3:
-            marks = np.asarray(MaxNLocator(4, steps=[1, 2, 5]).tick_values(*span))
-        marks = marks[np.abs(_within(marks, span) - 0.5) < 0.44]
-        ticks.append((_within(marks, span), _short(marks)))
     below = [(column, row) for row in range(count) for column in range(row)]
     if below:
         x = np.array([column + spots[column] for column, _ in below])
         y = np.array([count - 1 - row + spots[row] for _, row in below])
         points(ax, few, x, y, 18 / count)
-    _frame(ax, [scene.features[place] for place in places], ticks)
+    _frame(ax, sides)
     style.legend(ax, handles=keys(scene))
     return ax
 
@@ -82,18 +85,25 @@ def _within(values: np.ndarray, span: tuple[float, float]) -> np.ndarray:
     return _GAP + (1 - 2 * _GAP) * (values.clip(*span) - span[0]) / (span[1] - span[0])
 
 
-def _short(marks: np.ndarray) -> list[str]:
-    """The ticks in the fewest figures that tell them apart."""
-    for figures in range(3, 18):
-        texts = [
-            f"{mark / 1000:.{figures}g}k"
-            if 1e4 <= abs(mark) < 1e6
-            else f"{mark + 0:.{figures + 1}g}"
-            for mark in marks.tolist()
-        ]
-        if len(set(texts)) == len(texts):
-            break
-    return [text.replace("-", "−") for text in texts]
+def _side(name: str, values: np.ndarray, span: tuple[float, float], cells: int) -> _Side:
+    marks = np.unique(values)
+    if len(marks) > 3:
+        marks = np.asarray(MaxNLocator(4, steps=[1, 2, 5]).tick_values(*span))
+    marks = marks[np.abs(_within(marks, span) - 0.5) < 0.44]
+    places, width = _within(marks, span), _LINE // max(cells, 2)
+    lines = [style.literal(name[:width], 4 * width), style.literal(name[width:], width)]
+    if len(marks) > 1 and np.ptp(marks) < np.abs(marks[0]) / 200:  # they differ in a late figure
+        lines = [style.literal(name, width), f"from {marks[0]:.12g}"]
+        marks = marks - marks[0]
+    return _Side("\n".join(filter(None, lines)), places, list(map(_short, marks.tolist())))
+
+
+def _short(mark: float) -> str:
+    text = f"{mark + 0:.4g}"
+    for unit, letter in (1e3, "k"), (1e6, "M"):
+        if max(unit, 1e4) <= abs(mark) < 1000 * unit:
+            text = f"{mark / unit:.4g}{letter}"
+    return text.replace("-", "−")
 
 
 def _histograms(
@@ -112,26 +122,21 @@ def _histograms(
     ax.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=colours, lw=1))
 
 
-def _frame(ax: Axes, names: list[str], ticks: list[tuple[np.ndarray, list[str]]]) -> None:
-    count = len(names)
+def _frame(ax: Axes, sides: list[_Side]) -> None:
+    count = len(sides)
     box = np.array([(0, 0), (0, 1), (1, 1), (1, 0), (0, 0)]) * (1 - 2 * _GAP) + _GAP
     boxes = [box + np.array([x, y]) for x in range(count) for y in range(count - x)]
     ax.add_collection(LineCollection(boxes, colors=style.GREY, linewidths=0.6, alpha=0.6))
     ax.spines[:].set_visible(False)
-    names = [style.literal(name, 72 // max(count, 2)) for name in names]
     # The top row holds only a histogram, whose height is not on the feature's scale.
-    for axis, cells in (ax.xaxis, range(count)), (ax.yaxis, range(1, count)):
-        starts = {cell: cell if axis is ax.xaxis else count - 1 - cell for cell in cells}
-        axis.set_ticks(
-            [start + mark for cell, start in starts.items() for mark in ticks[cell][0]],
-            [text for cell in cells for text in ticks[cell][1]],
-            size="x-small",
-        )
-    look: dict[str, Any] = {"textcoords": "offset points", "size": "small", "ha": "center"}
-    for cell, name in enumerate(names):
-        ax.annotate(name, (cell + 0.5, _GAP), (0, -30), **look)
+    for axis, shown in (ax.xaxis, sides), (ax.yaxis, sides[:0:-1]):
+        places = [cell + place for cell, side in enumerate(shown) for place in side.places]
+        axis.set_ticks(places, [text for side in shown for text in side.texts], size="x-small")
+    size = "small" if count < PAIRED else "x-small"
+    look: dict[str, Any] = {"textcoords": "offset points", "size": size, "ha": "center"}
+    upright: dict[str, Any] = look | {"rotation": 90, "rotation_mode": "anchor", "va": "bottom"}
+    for cell, side in enumerate(sides):
+        ax.annotate(side.name, (cell + 0.5, _GAP), (0, -20), va="top", **look)
         if cell:
-            ax.annotate(
-                name, (_GAP, count - cell - 0.5), (-42, 0), rotation=90, va="center", **look
-            )
+            ax.annotate(side.name, (_GAP, count - cell - 0.5), (-36, 0), **upright)
     ax.set(xlim=(_GAP * 0.9, count), ylim=(_GAP * 0.9, count))

@@ -35,7 +35,7 @@ def sample(
         return np.array([np.bincount(codes[rows], part, classes) for part in parts])
 
     counts, totals = sum(each_chunk(tally, len(codes)), np.zeros((2, classes)))
-    quota = max(size // max(np.count_nonzero(counts), 1), 1)
+    quota = max(size // max(int(np.count_nonzero(counts)), 1), 1)
     # The weight that one drawn row stands for; none in a class that is kept whole.
     strides = np.where(counts > quota, totals / quota, 0)
 

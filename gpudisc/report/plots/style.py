@@ -41,8 +41,8 @@ def line(place: int) -> dict[str, Any]:
 def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any) -> Line2D:
     """A line unlike any drawn this way on `ax` before. `own` sets any of its properties."""
     place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
-    marks = {"marker": marker(place), "markersize": 4.5, "markevery": None if marked else []}
-    (drawn,) = ax.plot(x, y, label=label, gid=f"series-{place}", **line(place), **marks)
+    look = line(place) | {"marker": marker(place), "ms": 4.5, "markevery": None if marked else []}
+    (drawn,) = ax.plot(x, y, label=label, gid=f"series-{place}", **look)
     drawn.set(**own)
     return drawn
 
@@ -87,7 +87,7 @@ def axes(
 
 
 def legend(
-    ax: Axes, place: str = "upper right", handles: Sequence[Any] | None = None, total: int = 0
+    ax: Axes, place: Any = "upper right", handles: Sequence[Any] | None = None, total: int = 0
 ) -> None:
     """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`.
 
@@ -101,7 +101,7 @@ def legend(
     title = f"first {MOST_ENTRIES} of {total:,}" if total > MOST_ENTRIES else None
     handles, columns = handles[:MOST_ENTRIES], 1
     if place == "top":
-        widest = max(len(handle.get_label()) for handle in handles)
+        widest = max(len(str(handle.get_label())) for handle in handles)
         rows = math.ceil(len(handles) / max(_LINE // (widest + 7), 2))
         columns, (low, high) = math.ceil(len(handles) / rows), ax.get_ylim()
         ax.set_ylim(low, low + (high - low) / (0.97 - 0.06 * (rows + bool(title))))

@@ -36,7 +36,7 @@ def calibration(
     top = max(top, ax.get_xlim()[1] if ax.lines else 0)
     style.diagonal(ax, [0, 1])
     name = "" if label is None else f"{style.literal(label)}: "
-    name, marked = f"{name}Brier score {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
+    name, marked = f"{name}Brier {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
     drawn = style.series(ax, result.expected, result.observed, name, marked, **line)
     drawn.set_clip_on(False)
     ax.vlines(result.expected, result.low, result.high, drawn.get_color(), lw=1, alpha=0.5)
@@ -84,9 +84,14 @@ def confusion(result: Confusion, ax: Axes | None = None) -> Axes:
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", origin="upper")
     places = range(0, size, -(-size // MOST_NAMED))
     names = [style.literal(result.classes[k], 16) for k in places]
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(places, names, **(slant if len(names) * max(map(len, names)) > 48 else {}))
+    ax.set_xticks(places, names)
     ax.set_yticks(places, names)
+    if len(names) > MOST_WRITTEN:
+        ax.tick_params(labelsize="xx-small")
+        ax.tick_params("x", labelrotation=90)
+    elif len(names) * max(map(len, names)) > 40:
+        for text in ax.get_xticklabels():
+            text.set(rotation=45, ha="right", rotation_mode="anchor")
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     for row, column in np.ndindex(matrix.shape if size <= MOST_WRITTEN else (0, 0)):
@@ -106,11 +111,12 @@ def replicates(result: BootstrapEstimate, ax: Axes | None = None) -> Axes:
     missing = len(values) - counts.sum()
     label = f"{missing:,} more are off the axis" if missing else None
     ax.stairs(counts, edges, fill=True, color=style.colour(0), alpha=0.55, label=label)
-    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, max(counts.max(), 1)))
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.02 * max(counts.max(), 1)))
     interval = f"{percent(result.level)} interval {result.low:.4g} to {result.high:.4g}"
     ends = np.clip([result.low, result.high], edges[0], edges[-1])
-    ax.axvspan(*ends, 0, 0.85, color=style.GREY, alpha=0.15, lw=0, label=interval, zorder=0)
-    ax.axvline(result.value, 0, 0.85, color=style.colour(1), label=f"estimate {result.value:.4g}")
+    height = ax.get_ylim()
+    ax.fill_betweenx(height, *ends, color=style.GREY, alpha=0.15, lw=0, label=interval, zorder=0)
+    ax.plot([result.value] * 2, height, c=style.colour(1), label=f"estimate {result.value:.4g}")
     style.legend(ax, "top")
     return ax
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.options import exact_number, flag
 from gpudisc.metrics.curve import Roc
 from gpudisc.metrics.decisions import Confusion
@@ -68,34 +68,42 @@ def tradeoff(
 
 
 def densities(
-    curve: Roc, ax: Axes | None, *, point: Any = None, labels: Sequence[Any] | None = None
+    curve: Roc,
+    ax: Axes | None,
+    *,
+    point: Any = None,
+    labels: Sequence[Any] | None = None,
+    colors: Sequence[Any] = style.COLOURS[:2],
 ) -> Axes:
-    """The density of each class's scores. `labels` names the negative and the positive class."""
+    """The density of each class's scores. In `labels` and `colors` the negative comes first."""
     ranked, cutoff = curve._ranked, _threshold(point)
     labels = curve.classes.tolist() if labels is None else labels
-    if len(labels) != 2:
-        raise InputError(f"labels has {len(labels):,} names. Give two, the negative class first.")
+    for name, pair in ("labels", labels), ("colors", colors):
+        if np.shape(pair)[:1] != (2,):
+            raise InputError(f"{name} is {quoted(pair)}. Give two, the negative class's first.")
     edges = bin_edges(Outline.of(ranked).typical, min(ranked.sizes))
     beyond = rates(ranked, np.array([ranked.vertex(edge) for edge in edges.tolist()]))
-    ax = style.axes(ax, "score", "density")
-    return histograms(ax, edges, np.abs(np.diff(beyond)), labels, cutoff)
+    classes = list(zip(labels, colors, np.abs(np.diff(beyond)), strict=True))
+    return histograms(style.axes(ax, "score", "density"), edges, classes, cutoff)
 
 
 def histograms(
-    ax: Axes, edges: np.ndarray, shares: np.ndarray, labels: Sequence[Any], cutoff: float | None
+    ax: Axes, edges: np.ndarray, classes: list[tuple[Any, Any, np.ndarray]], cutoff: float | None
 ) -> Axes:
-    """Each class's outline, from its `shares` in the bins. One labelled None has no rows."""
-    present = [place for place, label in enumerate(labels) if label is not None]
-    for place in present[: style.LOOKS]:
-        share, label = shares[place], labels[place]
-        missing = 1 - share.sum()
+    """Each class's outline, from its label, its colour and its shares in the bins."""
+    opacity = 0.22 if len(classes) <= len(style.COLOURS) else 0.04
+    for place, (label, colour, shares) in enumerate(classes[: style.LOOKS]):
+        missing = 1 - shares.sum()
         name = style.literal(label) + f" ({missing:.0%} off the axis)" * bool(missing >= 0.01)
-        density, colour = share / np.diff(edges), style.colour(place)
-        look = {"edgecolor": colour, "linestyle": style.dashes(place // len(style.COLOURS))}
-        ax.stairs(density, edges, fill=True, facecolor=(colour, 0.22), lw=1.3, label=name, **look)
+        look = {
+            "ec": colour,
+            "fc": (colour, opacity),
+            "ls": style.dashes(place // len(style.COLOURS)),
+        }
+        ax.stairs(shares / np.diff(edges), edges, fill=True, lw=1.3, label=name, **look)
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0, None))
     _mark(ax, cutoff, "cut-off")
-    style.legend(ax, "top", total=len(present))
+    style.legend(ax, "top", total=len(classes))
     return ax
 
 
