@@ -15,6 +15,9 @@ _FLAT, _SLOW = 1e-12, 0.05
 # A slope that rests on few rows adds little to the gain, however far it has still to go. It shows
 # in a gain that does not yet fall this fast.
 _FAST = 1e-5
+# Such a slope, or one under separation, grows by about a hundredth of itself or more at each step.
+_CREEPING = 1e-3
+_SMALL = 1e-2  # a coefficient near zero is measured against this instead
 _LOSS_ROUNDING = 1e-10
 _MOST_TRIES = 30  # along one step
 _LONGEST = 100  # times the coefficients: saturated probabilities propose steps that overflow
@@ -34,22 +37,24 @@ def minimise(
     start: np.ndarray,
     tolerance: float = TOLERANCE,
     scale: float = 0.0,
+    bounded: bool = False,
 ) -> Optimum:
     """Damped Newton steps from `start`, with one call of `evaluate(coefficients)` for each.
 
     Stops when a step promises to gain under `tolerance` of the loss. The coefficients should be
     those of roughly standardized columns. `scale` is the loss of the null model, which is needed
-    only if `start` is far better than that.
+    only if `start` is far better than that. With `bounded`, a minimum is taken to exist, and slow
+    progress is no sign of separation.
     """
     point, sums, passes = start, evaluate(start), 1
     scale, before = max(scale, sums.loss), np.inf
     while True:
         step = -solve(sums.hessian, sums.gradient)
         gain = -float(sums.gradient @ step)
-        if _SLOW * before <= gain <= _FLAT * scale:
-            moving = bool(np.abs(step).max() > 1e-6 * (1 + np.abs(point).max()))
-            return Optimum(point, sums, step, not moving, moving)
-        if gain <= min(tolerance * sums.loss, _FAST * before):
+        stride = float((np.abs(step) / (_SMALL + np.abs(point))).max())
+        if _SLOW * before <= gain <= _FLAT * scale and not (bounded and stride > _CREEPING):
+            return Optimum(point, sums, step, stride <= _CREEPING, stride > _CREEPING)
+        if gain <= min(tolerance * sums.loss, _FAST * before) and stride <= _CREEPING:
             return Optimum(point + step, sums, step, sums.loss > 0, sums.loss == 0)
         if passes >= MOST_PASSES:
             return Optimum(point, sums, step, False, False)
@@ -92,9 +97,13 @@ def _search(
 
 def solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`hessian`⁻¹ `right`, finite even where separation has left no curvature."""
-    steadied = hessian.copy()
-    steadied.flat[:: len(hessian) + 1] = hessian.diagonal() * (1 + 1e-15) + 1e-290
+    # Pivoting would lose a slope whose curvature is far smaller than the others'.
+    scale = (np.abs(hessian.diagonal()) + 1e-290) ** -0.5
+    steadied = hessian * scale * scale[:, None]
+    steadied.flat[:: len(hessian) + 1] = 1 + 1e-15
+    scaled = (right.T * scale).T
     try:
-        return np.linalg.solve(steadied, right)
+        solution = np.linalg.solve(steadied, scaled)
     except np.linalg.LinAlgError:
-        return np.linalg.lstsq(steadied, right)[0]
+        solution = np.linalg.lstsq(steadied, scaled)[0]
+    return (solution.T * scale).T

@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Output, result_layout
+from gpudisc.backends.scorers import Output
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import Design, total
+from gpudisc.inputs.features import Features
 from gpudisc.inputs.frames import as_one_block
 from gpudisc.inputs.labels import Labels
 from gpudisc.inputs.schema import Schema, check_levels
 from gpudisc.models.fitted import Model
-from gpudisc.models.scoring import scorer_cells, scoring_function
 from gpudisc.tables.levels import compact
 from gpudisc.threads import parallel_map
 
@@ -36,6 +36,12 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.labels.codes)
+
+    def size(self, mask: np.ndarray | None = None) -> int:
+        """How many rows these stand for, or those in `mask`."""
+        if self.counts is not None:
+            return int((self.counts if mask is None else self.counts[mask]).sum())
+        return len(self) if mask is None else int(np.count_nonzero(mask))
 
     @property
     def weighting(self) -> dict[str, Any]:
@@ -94,15 +100,6 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
 
 def scored(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
     """A model's `output` for each row. A level that it has not seen counts as the baseline."""
-    design, dtype = design.under(model.schema, unseen_as_baseline=True), np.dtype(np.float64)
-    score = scoring_function(design, model.scorer, output, backend, dtype)
-    try:
-        if design.is_whole:
-            return score(design.matrix)
-        result = np.empty(*result_layout(design.rows, model.scorer, output, dtype))
-        design.fill(
-            result, lambda block, _: score(block), len(model.classes), scorer_cells(model.scorer)
-        )
-    except NotFinite:
-        raise InputError(_OVERFLOW) from None
-    return result
+    text = [levels is not None for levels in design.schema.levels]
+    features = Features(design.rows, design.schema.names, design.matrix, design.columns, text)
+    return model.compared(features, output, backend=backend, unseen_as_baseline=True)

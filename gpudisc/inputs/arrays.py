@@ -104,6 +104,15 @@ def _from_dlpack(value: Any, name: str) -> Array:
         return cupy.from_dlpack(value)
 
 
+def arrow_numbers(column: Any) -> np.ndarray:
+    """A ChunkedArray of numbers or booleans with no nulls, as an array, without loading pandas."""
+    kind = sys.modules["pyarrow"].types
+    if not (kind.is_integer(column.type) or kind.is_floating(column.type)):
+        column = column.cast("uint8" if kind.is_boolean(column.type) else "float64")
+    parts = [np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)]
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
 def as_vector(value: Any, name: str, rows: int | None = None) -> Array:
     """One value for each row, as a one-dimensional array; a single column is accepted."""
     array = as_array(value, name)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import Array, beside, on_device
+from gpudisc.inputs.arrays import Array, beside, is_a, on_device
 from gpudisc.inputs.labels import Labels
 from gpudisc.inputs.schema import Schema, plain_level
 from gpudisc.threads import parallel_map, spans
@@ -143,10 +143,13 @@ class Design:
 
 
 def as_floats(values: Array, name: str) -> Array:
-    """Numbers of any type as float64."""
+    """Numbers of any type as float64, with NaN for the missing ones."""
     try:
         return values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
+        absent = (is_a(item, "pandas.api.typing", "NAType") for item in values.flat)
+        if (nulls := np.fromiter(absent, np.bool_, values.size)).any():
+            return as_floats(np.where(nulls.reshape(values.shape), None, values), name)
         raise NotNumeric(
             f"{name} holds a value that is not a number ({error}). "
             "Correct it, or give text as a text column of a data frame."

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, as_vector, check_length, is_a, refuse_missing
+from gpudisc.inputs.arrays import (
+    Array,
+    arrow_numbers,
+    as_vector,
+    check_length,
+    is_a,
+    refuse_missing,
+)
 from gpudisc.inputs.counting import Coded, code_numbers, code_type, code_whole, recode
 from gpudisc.inputs.hashing import (
     arrange,
@@ -134,8 +141,9 @@ def _code_arrow(column: Any, name: str) -> Coded:
     if str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
         return code_arrow_text(column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        parts = [np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)]  # needs no pandas
-        return code_numbers(np.concatenate(parts) if len(parts) > 1 else parts[0], name)
+        return code_numbers(arrow_numbers(column), name)
+    if pa.types.is_boolean(column.type):
+        return code_numbers(arrow_numbers(column).view(np.bool_), name)
     return _code_array(column.to_numpy(), name)
 
 
@@ -145,8 +153,8 @@ def _code_dictionaries(column: Any, name: str) -> Coded:
     if column.null_count or any(chunk.dictionary.null_count for chunk in chunks):
         nulls = [label is None for chunk in chunks for label in chunk.to_pylist()]
         refuse_missing(np.array(nulls), name)
-    parts = [code_numbers(chunk.indices.to_numpy(), name) for chunk in chunks]
-    dictionaries = (chunk.dictionary.to_numpy(zero_copy_only=False) for chunk in chunks)
+    parts = [code_numbers(np.from_dlpack(chunk.indices), name) for chunk in chunks]
+    dictionaries = (_arrow_labels(chunk.dictionary) for chunk in chunks)
     levels = [labels[used] for labels, (used, _) in zip(dictionaries, parts, strict=True)]
     total = sum(map(len, levels))
     codes = np.empty(len(column), code_type(total))
@@ -157,6 +165,12 @@ def _code_dictionaries(column: Any, name: str) -> Coded:
         )
         row, level = row + len(part), level + len(used)
     return arrange(np.concatenate(levels), codes, name)
+
+
+def _arrow_labels(dictionary: Any) -> np.ndarray:
+    if "string" in str(dictionary.type):  # for which `to_numpy` would import pandas
+        return np.array(dictionary.to_pylist(), object)
+    return dictionary.to_numpy(zero_copy_only=False)
 
 
 _COLUMNS = [

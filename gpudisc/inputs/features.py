@@ -25,7 +25,7 @@ class Features:
     rows: int
     names: tuple[str, ...] | None
     matrix: Array | None  # all the columns, if they are numbers in one array
-    columns: list[Any]  # otherwise each column
+    columns: list[Any]  # otherwise each column; text may be `Labels` already
     text: list[bool]  # for each column, whether it is text
 
     @property
@@ -57,6 +57,8 @@ class Features:
 
     def _levels(self, place: int, rows: slice) -> Labels:
         column, name = self.columns[place], self._name(place)
+        if isinstance(column, Labels):
+            return Labels(column.classes, column.codes[rows])
         probe = [slice(0, PROBE_ROWS)] if rows.start == 0 and rows.stop > 8 * PROBE_ROWS else []
         for span in (*probe, rows):
             labels = read_part(partial(encode, name=f"X's {name}"), column, span, self.rows)
@@ -66,8 +68,8 @@ class Features:
     def _name(self, place: int) -> str:
         return f"column {quoted(self.names[place]) if self.names else place}"
 
-    def refuse_not_finite(self) -> NoReturn:
-        """Find what made a backend's sums NaN or infinite."""
+    def refuse_not_finite(self, single: bool = False) -> NoReturn:
+        """Find what made a backend's sums NaN or infinite, in double or `single` precision."""
         for fault, remedy, test in (
             ("missing (NaN or null)", "Drop those rows or fill them in.", "isnan"),
             ("infinite", "Drop those rows or cap the values.", "isinf"),
@@ -79,9 +81,14 @@ class Features:
                     for place in counts.nonzero()[0].tolist()
                 }
                 raise BadRows("X", fault, remedy, found).error()
+        if single:
+            raise InputError(
+                "X has values so large or so small that single precision overflows. "
+                'Rescale the columns that hold them, or score with dtype="float64".'
+            )
         raise InputError(
-            "X has values so large that the arithmetic overflows. Rescale the columns or weights "
-            'that hold them, and score with dtype="float64".'
+            "X has values so large that the arithmetic overflows. "
+            "Rescale the columns or weights that hold them."
         )
 
     def _find(self, test: str) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +120,12 @@ def read_part(convert: Callable[..., Any], column: Any, rows: slice, length: int
 
 
 def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") -> Features:
-    """X checked, with the columns of `schema` if one is given. It may have no rows."""
+    """X checked, with the columns of `schema` if one is given. It may have no rows.
+
+    `Features` are taken to be checked already.
+    """
+    if isinstance(X, Features):
+        return X
     refuse_dask(X, "X")
     features = _from_frame(X, schema) if is_frame(X) else _from_array(X)
     found = len(features.text)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import is_a, refuse_missing
+from gpudisc.inputs.arrays import arrow_numbers, is_a, refuse_missing
 from gpudisc.inputs.schema import Schema
 
 SMALL_CELLS = 2**16  # pandas copies so few numbers sooner than it hands over their columns
@@ -105,9 +105,25 @@ def _numbers(series: Any, name: str) -> Any:
             return native.to_numpy()
     if series.null_count():
         refuse_missing(series.is_null().to_numpy(), f"X's column {quoted(name)}")
+    plain = series.dtype.is_numeric() or str(series.dtype) == "Boolean"
+    if plain and is_a(native, "pyarrow", "ChunkedArray"):
+        return _Arrow(native)
     if series.dtype.is_decimal() or str(series.dtype).endswith("128"):
         return _Cast(series)
     return getattr(native, "array", native)
+
+
+class _Arrow:
+    """Arrow's numbers, with no nulls. Its own conversion to NumPy would import pandas."""
+
+    def __init__(self, column: Any) -> None:
+        self.column = column
+
+    def __getitem__(self, rows: slice) -> "_Arrow":
+        return _Arrow(self.column[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return arrow_numbers(self.column)
 
 
 class _Cast:

@@ -45,25 +45,27 @@ class Model:
             self, positive=label, threshold=None if threshold is None else float(threshold)
         )
 
+    def compared(self, X: Any, output: Output, **how: Any) -> Any:
+        """An `output` that depends only on the differences between each row's class scores."""
+        return self._score(X, self.scorer, output, **how)
+
     def predict_proba(self, X: Any, **how: Any) -> Any:
-        return self._score(X, self.scorer, "proba", **how)
+        return self.compared(X, "proba", **how)
 
     def predict_log_proba(self, X: Any, **how: Any) -> Any:
-        return self._score(X, self.scorer, "log_proba", **how)
+        return self.compared(X, "log_proba", **how)
 
     def decision_function(self, X: Any, **how: Any) -> Any:
         """The log-odds of `classes[1]`; with more than two classes, each one's score."""
         if len(self.classes) == 2:
-            return self._score(X, self.scorer, "log_odds", **how)
+            return self.compared(X, "log_odds", **how)
         finish = None if isinstance(self.scorer, Linear) else self._from_distances
         return self._score(X, self.scorer, "raw", finish=finish, **how)
 
     def predict(self, X: Any, **how: Any) -> Any:
         if self.threshold is None:
-            return self._score(X, self.scorer, "label", finish=self._labels, **how)
-        return self._score(
-            X, self.scorer, "proba", finish=lambda p: self._labels(self.decide(p)), **how
-        )
+            return self.compared(X, "label", finish=self._labels, **how)
+        return self.compared(X, "proba", finish=lambda p: self._labels(self.decide(p)), **how)
 
     def decide(self, probabilities: Array) -> Array:
         """The place among `classes` of each row's prediction, given its probabilities."""

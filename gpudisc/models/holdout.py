@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpudisc.backends.scorers import Linear, Quadratic, Scorer
+from gpudisc.backends.scorers import Linear
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, namespace
 from gpudisc.inputs.batches import Batch, Data
@@ -45,9 +45,7 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
             f"leave_one_out needs {fewest:,} rows in each class, and there are fewer in "
             f"{listed(model.classes[small].tolist())}. Give more rows, or merge classes."
         )
-    terms, update = (
-        _linear(model, lost) if isinstance(model, LinearModel) else _quadratic(model, lost)
-    )
+    update = _linear(model, lost) if isinstance(model, LinearModel) else _quadratic(model, lost)
     k, place = len(model.classes), {label: c for c, label in enumerate(model.classes.tolist())}
     offsets = model.distances.offsets
     softmax = Linear(np.zeros(k), -np.eye(k) / 2, offsets)  # of offsets − distances / 2
@@ -55,22 +53,20 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
 
     def fill(first: int, batch: Batch) -> None:
         design, double = batch.design.under(model.schema), np.dtype(np.float64)
-        parts = [scoring_function(design, term, "raw", backend, double) for term in terms]
+        distances = scoring_function(design, model.distances, "raw", backend, double)
         finish = scoring_function(design, softmax, "proba", backend, double)
         places = beside(np.array([place[label] for label in batch.labels.classes.tolist()]), result)
         codes = beside(batch.labels.codes, result)
 
         def posteriors(block: Array, rows: slice) -> Array:
             xp = namespace(block)
-            table, own = xp.ascontiguousarray(parts[0](block).T), places.take(codes[rows])
-            for part in parts[1:]:
-                table += part(block).T
+            table, own = xp.ascontiguousarray(distances(block).T), places.take(codes[rows])
             left = update(table, own, own * len(own) + xp.arange(len(own)))
             if left.min() <= _NOTHING_LEFT:
                 raise InputError(
                     f"Row {first + rows.start + int(left.argmin())} cannot be left out: without it "
-                    "the covariance is singular, as when it alone has some level or varies in some "
-                    "column. Drop that row or column, or merge rare levels."
+                    "the covariance is singular, as when it alone has some level, varies in some "
+                    "column or is far out in one. Drop that row or column, or merge rare levels."
                 )
             return finish(table.T)
 
@@ -81,17 +77,11 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
     return result
 
 
-def _linear(model: LinearModel, lost: int) -> tuple[list[Scorer], Update]:
-    """Scorers whose raw values add up to the distances, and the update of those."""
+def _linear(model: LinearModel, lost: int) -> Update:
     divisor = model.counts.sum() - lost * len(model.counts)
     whitened = (model.means - model.scorer.centre) @ model.whitener.T
     between = np.array([((whitened - mean) ** 2).sum(axis=1) for mean in whitened])
     tables = model.counts / (model.counts - 1), between
-    # |z − m|² = |z|² − 2 z·m + |m|² whitens each row once, and not once for each class.
-    terms: list[Scorer] = [
-        Linear(model.scorer.centre, -2 * whitened @ model.whitener, (whitened**2).sum(axis=1)),
-        Quadratic(model.scorer.centre[None], model.distances.factors, np.zeros(1)),
-    ]
 
     def update(distances: Array, own: Array, at: Array) -> Array:
         ratio, apart = (beside(table, distances) for table in tables)
@@ -108,10 +98,10 @@ def _linear(model: LinearModel, lost: int) -> tuple[list[Scorer], Update]:
         distances *= (divisor - 1) / divisor
         return left
 
-    return terms, update
+    return update
 
 
-def _quadratic(model: GaussianModel, lost: int) -> tuple[list[Scorer], Update]:
+def _quadratic(model: GaussianModel, lost: int) -> Update:
     divisor, a = model.counts - lost, model.counts / (model.counts - 1)
     shrunk = (divisor - 1) / divisor
     tables = a / divisor, a * a * shrunk, model.schema.width * np.log(shrunk)
@@ -124,4 +114,4 @@ def _quadratic(model: GaussianModel, lost: int) -> tuple[list[Scorer], Update]:
         distances.ravel()[at] = stretch * near / left + determinant
         return left
 
-    return [model.distances], update
+    return update

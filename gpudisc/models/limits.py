@@ -39,7 +39,5 @@ def check_identifiers(schema: Schema, rows: float) -> None:
     """Refuse a text column with under two rows for each level."""
     for place, levels in enumerate(schema.levels):
         if levels and len(levels) > max(FEW_LEVELS, rows / 2):
-            evidence = (
-                f"{len(levels):,} levels in {rows:,.0f} rows, and the limit is one to two rows"
-            )
+            evidence = f"{len(levels):,} levels in {rows:,.0f} rows, under two rows for each"
             raise identifier(schema.column(place), evidence)

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.scorers import Linear, Quadratic
+from gpudisc.backends.scorers import Linear, Output, Quadratic
 from gpudisc.errors import InputError
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.factors import involved, lower_triangle, oas, shrink, whiten
 from gpudisc.models.gaussian import GaussianModel, common_fields
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.notices import warn
-from gpudisc.models.options import Options
+from gpudisc.models.options import Options, as_dtype
 from gpudisc.models.summaries import DiscriminantSummary
 from gpudisc.models.within import Within, constant_columns, examine
+
+LARGEST_OFFSET = {"float64": 1e7, "float32": 1e3}  # for log-odds good to about 1e-8 and 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,6 +38,17 @@ class LinearModel(GaussianModel):
         """The scorer whose raw values are the canonical coordinates."""
         weights = np.ascontiguousarray(self.scalings.T)
         return Linear(self.scorer.centre, weights, np.zeros(len(weights)))
+
+    @cached_property
+    def _largest_offset(self) -> float:
+        return float(np.abs(self.scorer.offsets).max())
+
+    def compared(self, X: Any, output: Output, **how: Any) -> Any:
+        # A class far from the others drags the centre from them all, and their linear scores
+        # then grow so large as to round away the differences between them.
+        most = LARGEST_OFFSET[as_dtype(how.get("dtype", "float64")).name]
+        far = len(self.classes) > 2 and self._largest_offset > most
+        return self._score(X, self.distances if far else self.scorer, output, **how)
 
     def transform(self, X: Any, **how: Any) -> Any:
         return self._score(X, self.axes, "raw", **how)

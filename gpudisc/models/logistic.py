@@ -17,6 +17,7 @@ from gpudisc.models.fitted import Model, uncentred
 from gpudisc.models.moments import ClassMoments, summarise
 from gpudisc.models.notices import warn
 from gpudisc.models.options import check_l2
+from gpudisc.models.outliers import minimise_past_outliers
 from gpudisc.models.passes import Passes
 from gpudisc.models.standard import Standard, standardize
 from gpudisc.models.summaries import LogisticSummary
@@ -77,31 +78,29 @@ def fit_logistic(
     check_l2(l2)
     moments = moments or summarise(source, True, backend)
     _check_classes(moments)
-    standard, dropped = standardize(moments, l2)
+    standard, start, dropped = standardize(moments, l2)
     passes = Passes(moments.final.schema, moments.classes, backend)
     weight = moments.sums.weight
     null_loss = -float(weight @ np.log(weight / weight.sum()))
     penalty = np.concatenate([[0], np.full(len(standard.kept), float(l2))])
     sums = _Counted(source, passes)
 
-    start, tolerance = standard.start, TOLERANCE
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
+    tolerance, size = TOLERANCE, min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
     if moments.sums.count.sum() > 4 * size and size > 10 * len(penalty):
-        start = _fit_to_sample(source, passes, moments, standard, penalty, size)
+        start = _fit_to_sample(source, passes, moments, standard, start, penalty, size)
         tolerance = LARGE_TOLERANCE
-    optimum = minimise(_objective(sums, standard, penalty), start, tolerance, null_loss)
-    if not optimum.separated and (
-        better := standard.recentred(optimum.coefficients, optimum.sums.hessian)
-    ):
-        standard = better
-        optimum = minimise(_objective(sums, better, penalty), better.start, tolerance, null_loss)
+    search = partial(minimise, tolerance=tolerance, scale=null_loss, bounded=l2 > 0)
+    objective = partial(_objective, sums, penalty=penalty)
+    standard, optimum = minimise_past_outliers(objective, search, standard, start)
 
     scorer, made = standard.scorer(optimum.coefficients), sums.passes_made
     last = optimum.coefficients - optimum.step * optimum.converged  # where the loss was found
     variance = solve(optimum.sums.hessian, np.eye(len(penalty)))
     degrees = len(penalty) - float(variance.diagonal() @ penalty)
     if sandwich:
-        variance = variance @ standard.rescaled(sums(scorer, True)).hessian @ variance
+        unit = weight.sum() / moments.sums.count.sum()
+        bread = variance * unit
+        variance = bread @ standard.rescaled(sums(scorer, unit)).hessian @ bread
     messages = (*dropped, *_trouble(optimum, moments, standard))
     for message in messages:
         warn(message)
@@ -131,7 +130,7 @@ class _Counted:
     passes: Passes
     passes_made: int = 0
 
-    def __call__(self, model: Linear, sandwich: bool = False) -> LogisticSums:
+    def __call__(self, model: Linear, sandwich: float | None = None) -> LogisticSums:
         self.passes_made += 1
         result = self.source.fold(partial(self.passes.sums, model=model, sandwich=sandwich))
         if result is None:
@@ -169,6 +168,7 @@ def _fit_to_sample(
     passes: Passes,
     moments: ClassMoments,
     standard: Standard,
+    start: np.ndarray,
     penalty: np.ndarray,
     size: int,
 ) -> np.ndarray:
@@ -176,11 +176,11 @@ def _fit_to_sample(
     strides = np.maximum(1, moments.sums.count / (size / 2))
     parts = source.fold(partial(passes.sample, strides=strides))
     if not parts:
-        return standard.start
+        return start
     block, codes, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     drawn = np.bincount(codes, weights, 2)
     if not drawn.all():
-        return standard.start
+        return start
     weights *= (moments.sums.weight / drawn)[codes]
     # A level that is absent from the sample, or pure in it, must not send its slope to infinity:
     # each slope is held by a small fraction of a row at the far end of its column.
@@ -194,7 +194,7 @@ def _fit_to_sample(
     objective = _objective(
         lambda model: engine.logistic(block, codes, weights, model, False), standard, penalty + hold
     )
-    return minimise(objective, standard.start, 1e-5).coefficients
+    return minimise(objective, start, 1e-5).coefficients
 
 
 def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> list[str]:
@@ -209,6 +209,6 @@ def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> lis
     if not optimum.converged:
         return [
             f"Logistic did not converge in {MOST_PASSES} passes, so its estimates are unreliable. "
-            "Look for extreme values in X, or set l2 above 0."
+            "Look for extreme values in X, or raise l2."
         ]
     return []

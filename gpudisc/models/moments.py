@@ -10,7 +10,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.sums import Moments
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import beside, namespace, to_host
-from gpudisc.inputs.batches import Batch, Source, as_source
+from gpudisc.inputs.batches import Batch, Data, Source, as_source
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
 from gpudisc.models.notices import warn
@@ -172,12 +172,19 @@ def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate([ours, theirs]))
 
 
-def batch_moments(batch: Batch, pooled: bool, backend: str) -> ClassMoments | None:
-    """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters."""
+def batch_moments(
+    batch: Batch, pooled: bool, backend: str, usable_in: int | None = None
+) -> ClassMoments | None:
+    """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters.
+
+    `usable_in` is the rows of the whole fit, if known, to refuse an identifier before the work.
+    """
     design, labels, weights = batch.design, batch.labels, batch.weights
     k, d = len(labels.classes), design.schema.width
     # Under fractional weights the classes' scatters pool with factors known only at the end.
     summed = pooled and (batch.sample_weight is None or k * d * d > MOST_CELLS)
+    if usable_in and weights is None and design.schema.has_text:
+        check_identifiers(design.schema, usable_in)
     check_size(design.schema, labels.classes, 1 if summed else k)
     engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
     sums = design.fold(
@@ -196,9 +203,15 @@ def batch_moments(batch: Batch, pooled: bool, backend: str) -> ClassMoments | No
     return moments.without_weightless() if sums.weight.any() else None
 
 
-def summarise(source: Source, pooled: bool = False, backend: str = "auto") -> ClassMoments:
-    """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic."""
-    moments = source.fold(partial(batch_moments, pooled=pooled, backend=backend))
+def summarise(
+    source: Source, pooled: bool = False, backend: str = "auto", *, final: bool = True
+) -> ClassMoments:
+    """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic.
+
+    They are `final` unless more rows may be merged with them.
+    """
+    rows = source.features.rows if final and isinstance(source, Data) else None
+    moments = source.fold(partial(batch_moments, pooled=pooled, backend=backend, usable_in=rows))
     if moments is None:
         raise InputError(
             "X is empty, or all its weights are zero. Give at least one row of positive weight."
@@ -221,4 +234,4 @@ def class_moments(
     >>> (a + b).means.tolist(), (a + b).covariances.ravel().round(9).tolist()
     ([[2.0], [6.0]], [4.0, 2.0])
     """
-    return summarise(as_source(X, y, sample_weight, counts), False, backend)
+    return summarise(as_source(X, y, sample_weight, counts), False, backend, final=False)

@@ -34,16 +34,22 @@ class Passes:
             codes = (codes == second).view(np.uint8)
         return design, codes
 
-    def sums(self, batch: Batch, model: Linear, sandwich: bool) -> LogisticSums:
+    def sums(self, batch: Batch, model: Linear, sandwich: float | None) -> LogisticSums:
+        """A Newton pass, or a sandwich's with the weights in units of `sandwich`.
+
+        Those weights are squared, which on their own scale might overflow or underflow.
+        """
         design, codes = self._read(batch)
         weights, d = batch.weights, self.schema.width
-        if sandwich and batch.counts is not None:  # each of a row's copies adds its own square
-            root = beside(batch.counts, weights) ** 0.5
-            weights = root if batch.sample_weight is None else root * batch.sample_weight
+        squared = sandwich is not None
+        if squared and weights is not None:
+            weights = weights / sandwich
+            if batch.counts is not None:  # each of a row's copies adds its own square
+                weights /= beside(batch.counts, weights).clip(1) ** 0.5
         engine = choose(self.backend, "logistic", design.rows * d, design.typical, d / 2)
         return design.fold(
             lambda block, rows: engine.logistic(
-                block, codes[rows], None if weights is None else weights[rows], model, sandwich
+                block, codes[rows], None if weights is None else weights[rows], model, squared
             ),
             d * d,
         )

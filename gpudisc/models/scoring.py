@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
+from gpudisc.backends.scorers import Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, is_dask, like_input, on_device
 from gpudisc.inputs.blocks import Design
@@ -17,6 +17,8 @@ from gpudisc.inputs.schema import Schema
 from gpudisc.models.options import as_dtype
 
 FEW_ROWS = 2**12  # whose scores take too little memory to be worth finishing in pieces
+FEW_CENTRES, FEW_COLUMNS = 4, 16  # under these, a triangular product for each centre is as quick
+MOST_CANCELLED = {"float64": 1000, "float32": 10}  # the factor by which rounding errors may grow
 
 
 def scorer_cells(scorer: Scorer) -> int:
@@ -27,10 +29,55 @@ def scoring_function(
     design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
 ) -> Callable[[Array], Array]:
     """What scores one block of `design`."""
+    if _is_expanded(scorer, output, design.rows, design.matrix):
+        return _expanded(design, scorer, backend, dtype)
+    return _direct(design, scorer, output, backend, dtype)
+
+
+def _direct(
+    design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
+) -> Callable[[Array], Array]:
     d, values = design.schema.width, len(scorer.offsets)
     intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
     engine = choose(backend, "score", design.rows * d, design.typical, intensity)
     return lambda block: engine.score(block, scorer, output, dtype)
+
+
+def _is_expanded(scorer: Scorer, output: Output, rows: int, matrix: Array | None) -> bool:
+    """Whether these are distances under one covariance, and enough of them for `_expanded`."""
+    if not isinstance(scorer, Quadratic) or len(scorer.factors) > 1 or output != "raw":
+        return False
+    k, d = scorer.centres.shape
+    return k >= FEW_CENTRES and d >= FEW_COLUMNS and rows > FEW_ROWS and not on_device(matrix)
+
+
+def _expanded(
+    design: Design, scorer: Any, backend: str, dtype: np.dtype
+) -> Callable[[Array], Array]:
+    """|z − m|² = |z|² − 2 z·m + |m|², which whitens a row z once, and not once for each centre m.
+
+    The sum cancels where z is far nearer to m than to the origin. Those rows are scored directly.
+    """
+    factor, origin = scorer.factors[0], np.median(scorer.centres, axis=0)
+    whitened = (scorer.centres - origin) @ factor.T
+    cross, length, direct = (
+        _direct(design, part, "raw", backend, dtype)
+        for part in (
+            Linear(origin, -2 * whitened @ factor, (whitened**2).sum(axis=1)),
+            Quadratic(origin[None], scorer.factors, np.zeros(1)),
+            scorer,
+        )
+    )
+
+    def distances(block: Array) -> Array:
+        result, squares = cross(block), length(block)
+        result += squares
+        near = np.flatnonzero(result < squares / MOST_CANCELLED[dtype.name])
+        if len(rows := np.unique(near // result.shape[1])):
+            result[rows] = direct(block[rows])
+        return result
+
+    return distances
 
 
 def score_rows(
@@ -76,6 +123,7 @@ def score_rows(
         return into
 
     at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
+    at_once &= not _is_expanded(scorer, output, features.rows, features.matrix)
     try:
         if at_once and features.is_whole:
             result = score(slice(0, features.rows))
@@ -85,7 +133,7 @@ def score_rows(
             for rows in features.slabs():
                 score(rows, result[rows])
     except NotFinite:
-        features.refuse_not_finite()
+        features.refuse_not_finite(single=precision == np.float32)
     if type(X) is np.ndarray or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)

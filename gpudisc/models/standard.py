@@ -20,7 +20,6 @@ class Standard:
     centre: np.ndarray  # (d,)
     kept: np.ndarray  # the places of the features that are neither constant nor redundant
     sd: np.ndarray  # of those features, over both classes
-    start: np.ndarray  # standardized coefficients, intercept first
 
     def scorer(self, coefficients: np.ndarray) -> Linear:
         weights = np.zeros((1, len(self.centre)))
@@ -39,18 +38,25 @@ class Standard:
         )
         return LogisticSums(sums.loss, sums.gradient[terms] / sd, correlation(hessian, sd))
 
-    def recentred(self, coefficients: np.ndarray, hessian: np.ndarray) -> "Standard | None":
-        """A scale that starts from `coefficients`, if the rows that matter lie far off centre.
+    def recentred(self, hessian: np.ndarray) -> "Standard":
+        """This scale, or if the rows that matter lie far off its centre, one centred on them.
 
         A few huge values drag a column's mean away from all the rest, which then look collinear
         with the intercept.
         """
-        if (hessian[0, 1:] ** 2 <= OFF_CENTRE * hessian[0, 0] * hessian.diagonal()[1:]).all():
-            return None
-        centre, start = self.centre.copy(), coefficients.copy()
-        centre[self.kept] += hessian[0, 1:] / hessian[0, 0] * self.sd
-        start[0] += coefficients[1:] @ ((centre - self.centre)[self.kept] / self.sd)
-        return Standard(centre, self.kept, self.sd, start)
+        if not hessian[0, 0] > 0:
+            return self
+        mean, square = hessian[0, 1:] / hessian[0, 0], hessian.diagonal()[1:] / hessian[0, 0]
+        if (mean**2 <= OFF_CENTRE * square).all():
+            return self
+        centre = self.centre.copy()
+        centre[self.kept] += mean * self.sd
+        return Standard(centre, self.kept, self.sd)
+
+    def carried(self, coefficients: np.ndarray, origin: "Standard") -> np.ndarray:
+        """The coefficients here of the model that has `coefficients` about another centre."""
+        shift = (self.centre - origin.centre)[self.kept] / self.sd
+        return np.concatenate([[coefficients[0] + coefficients[1:] @ shift], coefficients[1:]])
 
     def errors(self, variance: np.ndarray) -> np.ndarray:
         """Standard errors in the columns' own units, from the standardized `variance`."""
@@ -58,12 +64,13 @@ class Standard:
         errors = np.full(len(self.centre) + 1, np.inf)
         errors[terms] = np.sqrt(np.abs(variance.diagonal())) / sd
         origin = np.concatenate([[1], -self.centre[self.kept] / self.sd])
-        errors[0] = np.sqrt(abs(origin @ variance @ origin))
+        size = np.abs(origin).max()  # kept out of the product, which separation would overflow
+        errors[0] = size * np.sqrt(abs((origin / size) @ variance @ (origin / size)))
         return errors
 
 
-def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, list[str]]:
-    """The scale for two classes' moments, and a warning if any column has to be dropped."""
+def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray, list[str]]:
+    """The scale, coefficients to start from, and a warning if any column has to be dropped."""
     schema, sums = moments.final.schema, moments.final.sums
     share, gap = sums.weight / sums.weight.sum(), sums.mean[1] - sums.mean[0]
     pooled = sums.scatter.sum(axis=0) / sums.weight.sum()
@@ -91,5 +98,6 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, list[str]]:
         trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
         start[1:] = trust * (whitened @ whitener) * sd[kept] / within.sd
-    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], start)
-    return standard, [f"Logistic dropped {', and '.join(phrases)}. {remedy}"] * bool(phrases)
+    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept])
+    message = f"Logistic dropped {', and '.join(phrases)}. {remedy}"
+    return standard, start, [message] * bool(phrases)

@@ -12,6 +12,7 @@ from gpudisc.models.moments import ClassMoments
 
 EPSILON = float(np.finfo(float).eps)
 SMALLEST = 1e-140  # the squares of smaller values underflow
+MANY_DIRECTIONS, MOST_REPEATS = 8, 20  # see `Within.few_rows`
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,26 @@ class Within:
     varying: np.ndarray  # the places of the features that are not constant
     sd: np.ndarray
     correlations: np.ndarray
-    few_rows: bool  # whether there are too few rows for full rank
+    degrees: int  # of freedom: the rows less the classes
 
     @cached_property
     def parts(self) -> tuple[np.ndarray, np.ndarray]:
         """The whitener of the correlations, and their collinear directions; see `whiten`."""
         return whiten(self.correlations)
+
+    @cached_property
+    def few_rows(self) -> bool:
+        """Whether there are too few different rows for full rank.
+
+        Repeated rows, as from oversampling, cannot be counted. They show as many collinear
+        directions that take in every column, with not many rows for each direction that is left.
+        """
+        if self.degrees < len(self.sd):
+            return True
+        whitener, null = self.parts
+        if len(null) < MANY_DIRECTIONS or self.degrees > MOST_REPEATS * len(whitener):
+            return False
+        return len(involved(null)) == len(self.sd)
 
 
 def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -47,9 +62,9 @@ def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within
         raise InputError(
             f"{model} cannot fit: every column of X is constant. Give one that varies."
         )
-    few_rows = bool(moments.sums.count.sum() - len(means) < len(varying))
-    within = Within(varying, sd, correlation(covariance, sd), few_rows)
-    if not few_rows and len(null := within.parts[1]):
+    degrees = int(moments.sums.count.sum()) - len(means)
+    within = Within(varying, sd, correlation(covariance, sd), degrees)
+    if not within.few_rows and len(null := within.parts[1]):
         gaps = (means - means[0]) / sd
         beyond = gaps @ null.T @ null
         # A collinear direction may keep a little variance, and the means then differ a little.

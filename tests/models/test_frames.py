@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -145,3 +147,27 @@ def test_a_model_shares_nothing_with_its_input():
     assert (frame.to_numpy() == X).all() and (labels == y).all() and (weights == 1).all()
     frame.iloc[:], labels[:], weights[:] = 0.0, 7, 0
     assert_allclose(model.predict_proba(X), gd.QDA().fit(X, y).predict_proba(X))
+
+
+def test_pandas_na_in_an_array_is_missing():
+    X = pd.DataFrame({"a": [1, 2, 3, 5], "b": [1, 4, None, 2]}, dtype="Int64").to_numpy()
+    with pytest.raises(gd.InputError, match=r"1 missing .* row 2, in column 1"):
+        gd.LDA().fit(X, [0, 0, 1, 1])
+
+
+def test_arrow_tables_are_fitted_and_scored_without_pandas(tmp_path):
+    X, y = accounts()
+    X.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    script = """
+import sys
+from pyarrow import csv
+from gpudisc.models import linear, moments
+table = csv.read_csv("rows.csv")
+X = table.select(["balance", "age", "owner"])
+X = X.append_column("region", table["region"].dictionary_encode())
+model = linear.fit_lda(moments.class_moments(X, table["y"]))
+print(model.predict_proba(table.to_batches()[0])[0, 0], "pandas" in sys.modules)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    expected = gd.LDA().fit(X, y).predict_proba(X)[0, 0]
+    assert (float(output.split()[0]), output.split()[1]) == (pytest.approx(expected), "False")

@@ -48,7 +48,7 @@ def test_l2_penalises_the_standardized_slopes_only(backend, rows, columns):
 def test_sampling_weights_give_sandwich_errors_whatever_their_scale(backend):
     X, y = risky(300)
     weights = np.random.default_rng(1).uniform(0.2, 5, 300)
-    for scale in 1, 1e-9, 1e9:
+    for scale in 1, 1e-9, 1e9, 1e-200, 1e200:
         model = gd.Logistic(backend=backend).fit(X, y, weights * scale)
         scores, information = score_and_information(model, X, y, weights)
         influence = np.linalg.solve(information, scores.T)
@@ -133,6 +133,37 @@ def test_one_huge_value_neither_stalls_the_fit_nor_costs_precision(
     X, y = risky(rows)
     X[np.flatnonzero(y == label)[0], 0] = value
     check_optimum(gd.Logistic(backend=real_backend).fit(X, y), X, y, rtol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [200, 300_000])
+@pytest.mark.parametrize("values", [[1e12], [1e16], [9.97e36], [1e15, -1e22]])
+def test_fill_values_that_agree_with_the_slope_change_nothing(real_backend, rows, values):
+    X, y = risky(rows)
+    rest = gd.Logistic().fit(X, y)
+    X, y = np.r_[X, np.outer(values, [1, 0, 0])], np.r_[y, np.greater(values, 0)]
+    model = gd.Logistic(backend=real_backend).fit(X, y)
+    assert model.converged_ and not model.summary().warnings
+    assert_allclose(model.summary().estimates, rest.summary().estimates, atol=1e-8)
+    assert_allclose(model.standard_errors_, rest.standard_errors_, rtol=1e-3)
+
+
+@pytest.mark.parametrize("value", [1e14, 1e30])
+def test_a_fill_value_against_the_slope_flattens_it_and_is_no_separation(backend, value):
+    X, y = risky(200)
+    model = gd.Logistic(backend=backend).fit(np.r_[X, [[value, 0, 0]]], np.r_[y, 0])
+    assert model.converged_ and not model.summary().warnings
+    assert_allclose(model.coef_[0], [0, *gd.Logistic().fit(X[:, 1:], y).coef_[0]], atol=1e-9)
+
+
+def test_any_penalty_rules_out_separation():
+    model = gd.Logistic(l2=1e-15).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    assert model.converged_ and not model.summary().warnings
+
+
+def test_separation_far_from_the_origin_leaves_finite_errors(backend):
+    with pytest.warns(UserWarning, match="separation") as caught:
+        model = gd.Logistic(backend=backend).fit(np.c_[[1, 2, 2, 4]] + 1e12, [0, 0, 1, 1])
+    assert len(caught) == 1 and np.isfinite(model.standard_errors_).all()
 
 
 def test_three_classes_are_refused():
