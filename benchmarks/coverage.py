@@ -146,6 +146,7 @@ TRIALS = {
     "multiclass AUC, one against the rest": of_multiclass("ovr"),
     "average precision": of_bootstrap("average_precision", PRECISION),
     "partial AUC": of_bootstrap("partial_auc", PARTIAL),
+    "KS, percentile": of_bootstrap("ks", 2 * YOUDEN - 1),
     "KS, BCa": of_bootstrap("ks", 2 * YOUDEN - 1, method="bca"),
     "sensitivity at specificity 0.9": of_bootstrap(
         "sensitivity", true_sensitivity(0.9), specificity=0.9

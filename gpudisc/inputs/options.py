@@ -1,5 +1,6 @@
 """Checks of options: numbers, proportions and choices."""
 
+import math
 import sys
 from collections.abc import Collection
 from decimal import Decimal
@@ -14,7 +15,8 @@ from gpudisc.inputs.arrays import as_array, to_host
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} is {quoted(value)}. The choices are {listed(choices, 12)}.")
+        known = listed(choices, len(choices))
+        raise InputError(f"{name} is {quoted(value)}. The choices are {known}.")
     return value
 
 
@@ -39,13 +41,17 @@ def non_negative(value: Any, name: str) -> float:
     return float(value)
 
 
-def whole(value: Any, name: str, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise InputError(f"{name} is {quoted(value)}. Give a whole number, {least} to {most:,}.")
+def is_number(value: Any, low: float, high: float) -> bool:
+    """Whether the value is a real number in [low, high], and not a boolean."""
+    # A float32 would round the bounds to its own type.
+    number: Any = float(value) if isinstance(value, np.floating) else value
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= number <= high
+
+
+def whole(value: Any, name: str, least: int, most: float = math.inf) -> int:
+    if not (isinstance(value, Integral) and is_number(value, least, most)):
+        span = f"from {least} up" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} is {quoted(value)}. Give a whole number {span}.")
     return int(value)
 
 
@@ -82,11 +88,15 @@ def only_one(**options: Any) -> tuple[str, Any]:
     return given[0]
 
 
-def as_seed(rng: Any) -> int:
-    """A 64-bit seed from what `numpy.random.default_rng` takes."""
+def as_generator(rng: Any) -> "np.random.Generator":
     try:
-        return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
+        return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"rng is {quoted(rng)}. Give a whole number from 0 up, a NumPy Generator or None."
         ) from error
+
+
+def as_seed(rng: Any) -> int:
+    """A 64-bit seed from what `numpy.random.default_rng` takes."""
+    return int(as_generator(rng).integers(2**64, dtype=np.uint64))

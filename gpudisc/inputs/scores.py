@@ -13,7 +13,9 @@ from gpudisc.inputs.arrays import (
     Array,
     as_array,
     as_vector,
+    is_a,
     missing_objects,
+    refuse_dask,
     refuse_missing,
     refuse_rows,
     to_host,
@@ -44,9 +46,7 @@ class Scores:
 
 
 def as_scores(value: Any, name: str, rows: int) -> Scores:
-    if getattr(getattr(value, "dtype", None), "ordered", False):
-        raise InputError(f"{name} holds ordered categories. Give their codes, as .cat.codes.")
-    values = as_vector(value, name, rows)
+    values = as_vector(_graded(value, name), name, rows)
     if isinstance(value, list | tuple) and values.dtype == float and _beyond_whole(values):
         values = np.array(value, object).ravel()  # a list's large integers would be rounded
     kind = values.dtype.kind
@@ -60,6 +60,25 @@ def as_scores(value: Any, name: str, rows: int) -> Scores:
     refuse_missing(values != values, name)
     levels, places = np.unique(values, return_inverse=True)
     return Scores(name, places.astype(np.int64, copy=False), to_host(levels))
+
+
+def _graded(value: Any, name: str) -> Any:
+    """Ordered categories as their places from 0, or as themselves if they are rising numbers."""
+    dtype = getattr(value, "dtype", None)
+    if is_a(dtype, "polars", "Enum"):
+        return value.to_physical()
+    if getattr(dtype, "ordered", False):  # pandas
+        refuse_dask(value, name)
+        places, grades = np.asarray(getattr(value, "cat", value).codes), value.dtype.categories
+    elif getattr(getattr(value, "type", None), "ordered", False):  # Arrow
+        whole = value.combine_chunks() if hasattr(value, "chunks") else value
+        places, grades = np.asarray(whole.indices), whole.dictionary
+    else:
+        return value
+    refuse_missing(~(places >= 0), name)
+    grades = np.asarray(grades)
+    rising = grades.dtype.kind in "iuf" and (grades[1:] > grades[:-1]).all()
+    return grades[places] if rising else places
 
 
 def _beyond_whole(values: np.ndarray) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from gpudisc.backends.resampling import Plan, Side
 from gpudisc.inputs.arrays import to_host
 from gpudisc.metrics import measures
-from gpudisc.metrics.points import AtVertices, Demand
+from gpudisc.metrics.points import NUDGE, AtVertices, Demand
 from gpudisc.metrics.ranked import Ranked
 
 
@@ -113,7 +113,9 @@ def _influence(curve: Ranked, measure: measures.Measure) -> Influence:
 def _of_area(fp: np.ndarray, tp: np.ndarray, axis: int, low: float, high: float) -> Influence:
     """Placements, clipped to the stretch of the curve that is measured."""
     rates = fp / fp[-1], tp / tp[-1]
-    limits = {axis: (low, high), 1 - axis: np.interp([low, high], rates[axis], rates[1 - axis])}
+    # From just inside the range, lest rounding choose an end of a step that lies on its limit.
+    across = np.interp([low + NUDGE, high - NUDGE], rates[axis], rates[1 - axis])
+    limits = {axis: (low, high), 1 - axis: across}
     values = []
     for own, sign, total in (0, 1, fp[-1]), (1, -1, tp[-1]):
         placed = _clipped_means(rates[1 - own], *limits[1 - own])
@@ -156,7 +158,7 @@ def _of_proportion(
         assert isinstance(rule, Demand)
         held, free = (tp, fp) if rule.axis else (fp, tp)
         shares, n = rule.shares, curve.units[rule.axis]
-        vertices = held.searchsorted(shares * held[-1], "right") - 1
+        vertices = held.searchsorted((shares + NUDGE) * held[-1], "right") - 1
         reach = np.sqrt(shares * (1 - shares)) / n ** (1 / 3) + 1 / n
         ends = np.clip([shares - reach, shares + reach], 0, 1)
         rise = np.interp(ends * held[-1], held, free) / free[-1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpudisc.inputs import options
 from gpudisc.metrics import measures
-from gpudisc.metrics.estimates import Band, BootstrapEstimate
+from gpudisc.metrics.estimates import LEAST_SE, Band, BootstrapEstimate, warn
 from gpudisc.metrics.measures import Measure
 from gpudisc.metrics.points import AtVertices, Best, Demand, Rule
 from gpudisc.metrics.ranked import Ranked
@@ -25,14 +25,24 @@ class Bootstrap(Resampler):
     _curve: Ranked
 
     def _single(self, measure: Measure, method: str, level: float) -> BootstrapEstimate:
-        return single(self._estimate([self._curve], measure, method, level))
+        estimate = single(self._estimate([self._curve], measure, method, level))
+        if estimate.se < LEAST_SE:
+            warn(
+                f"The {measure.name} is the same in every replicate, so its interval has no "
+                "width. That understates the uncertainty."
+            )
+        return estimate
 
     def auc(self, *, method: str = "percentile", level: float = 0.95) -> BootstrapEstimate:
         """The area under the curve."""
         return self._single(measures.Area(), method, level)
 
     def ks(self, *, method: str = "percentile", level: float = 0.95) -> BootstrapEstimate:
-        """The Kolmogorov–Smirnov distance between the classes."""
+        """The Kolmogorov–Smirnov distance between the classes.
+
+        A maximum is biased upward, and its replicates more so. Prefer `method="bca"`, which takes
+        out most of that bias: with 600 rows the percentile interval covers only about 82%.
+        """
         return self._single(measures.KolmogorovSmirnov(), method, level)
 
     def average_precision(
@@ -63,7 +73,8 @@ class Bootstrap(Resampler):
         level: float = 0.95,
     ) -> BootstrapEstimate:
         """The threshold of `Roc.best`, chosen again in every replicate."""
-        return self._single(measures.BestVertex(Best.checked(cost_fp, cost_fn)), method, level)
+        measure = measures.BestVertex(Best.checked(cost_fp, cost_fn, self._curve.weighted))
+        return single(self._estimate([self._curve], measure, method, level))
 
     def sensitivity(
         self,
@@ -112,9 +123,8 @@ class Bootstrap(Resampler):
             rule = AtVertices(np.array([self._curve.vertex(point) for point in points]))
         else:
             rule = Demand(axis, options.proportions(points, axis), interpolate)
-        fields = self._estimate(
-            [self._curve], measures.Proportion(name, rule), method, level, jointly
-        )
+        measure = measures.Proportion(name, rule)
         if not many:
-            return single(fields)
+            return self._single(measure, method, level)
+        fields = self._estimate([self._curve], measure, method, level, jointly)
         return Band(**fields, axis=axis, grid=np.array(points), simultaneous=jointly)

@@ -89,7 +89,7 @@ class PairedBootstrap(Resampler):
         """
         hypothesis = Hypothesis.checked(alternative, margin)
         measure: Measure = Area()
-        if specificity is not None or sensitivity is not None:
+        if specificity is not None or sensitivity is not None or standardize:
             measure = PartialArea.checked(specificity, sensitivity, standardize)
         paired = self._comparison
         curves = [paired._curves[paired._place(name)]._ranked for name in (a, b)]

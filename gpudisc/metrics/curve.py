@@ -123,7 +123,8 @@ class Roc(Result):
 
         With neither, Youden's (1950) point. Of equally good points, the one that flags fewest.
         """
-        return operating.at_best(self._ranked, Best.checked(cost_fp, cost_fn))
+        rule = Best.checked(cost_fp, cost_fn, self._ranked.weighted)
+        return operating.at_best(self._ranked, rule)
 
     def partial_auc(
         self, specificity: Any = None, sensitivity: Any = None, standardize: bool = False

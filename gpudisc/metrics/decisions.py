@@ -14,7 +14,7 @@ from gpudisc.inputs.arrays import is_dask
 from gpudisc.inputs.decisions import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
-from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, warn
+from gpudisc.metrics.estimates import ByClass, Estimate, percent, quietly, read_only, warn
 from gpudisc.metrics.measures import PROPORTIONS
 from gpudisc.metrics.tally import Tally, against_the_rest, binomial_pvalue, clopper_pearson
 from gpudisc.report.text import cell, table
@@ -72,6 +72,7 @@ class Confusion(Result):
 
     def __post_init__(self) -> None:
         read_only(self.matrix)
+        read_only(self.classes)
 
     @cached_property
     def _cells(self) -> np.ndarray:
@@ -175,7 +176,8 @@ class Confusion(Result):
         if (np.isnan(rows) & ~np.isnan(share)).any():
             warn(f"The rows of the {name} lie in a single cluster, so its interval is NaN.")
         low, high, se = map(self._reported, clopper_pearson(share, rows, level))
-        return Estimate(value, low, high, se, level, name, "Clopper–Pearson")
+        fields = value, low, high, se, level, name, "Clopper–Pearson"
+        return ByClass(*fields, classes=self.classes) if np.ndim(value) else Estimate(*fields)
 
     def to_dict(self) -> dict[str, Any]:
         """The matrix, and every count, rate and test, as plain Python data."""

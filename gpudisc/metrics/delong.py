@@ -15,7 +15,7 @@ from gpudisc.backends.steady import totals_by
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, weighted_sum
-from gpudisc.metrics.estimates import Estimate, normal_quantile, warn
+from gpudisc.metrics.estimates import LEAST_GAP, LEAST_SE, Estimate, normal_quantile, warn
 
 
 def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
@@ -122,13 +122,13 @@ def auc_estimate(
     if math.isnan(se):
         warn_of_too_few()
     elif not logit:
-        if se == 0:
+        if se < LEAST_SE:
             warn(
                 "The interval has no width, as the classes are fully separated or all scores "
                 "tie. That understates the uncertainty."
             )
         low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
-    elif 0 < auc < 1:
+    elif se >= LEAST_SE or LEAST_GAP < auc < 1 - LEAST_GAP:
         shrink = math.exp(-reach / (auc * (1 - auc)))
         low, high = auc * shrink / (auc * shrink + 1 - auc), auc / (auc + (1 - auc) * shrink)
     else:

@@ -14,6 +14,8 @@ from gpudisc.inputs.options import as_level, non_negative, one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics import delong
 from gpudisc.metrics.estimates import (
+    LEAST_GAP,
+    LEAST_SE,
     Estimate,
     chi2_pvalue,
     normal_cdf,
@@ -82,12 +84,12 @@ class Hypothesis:
     def test(self, a: Any, b: Any, gap: Estimate, df: float | None = None) -> Difference:
         """The test of an estimated difference, by the normal distribution or Student's."""
         distance = gap.value + (self.margin if self.alternative == "greater" else -self.margin)
-        if gap.se != 0:
-            z = distance / gap.se
-        else:
-            z = math.copysign(math.inf, distance) if distance else 0.0
-            if gap.value:
+        if gap.se < LEAST_SE:
+            z = math.copysign(math.inf, distance) if abs(distance) > LEAST_GAP else 0.0
+            if abs(gap.value) > LEAST_GAP:
                 warn("The difference shows no variance, so its test overstates the evidence.")
+        else:
+            z = distance / gap.se
         tail = {"two-sided": -abs(z), "greater": -z, "less": z}[self.alternative]
         if df is None:
             pvalue = normal_cdf(tail)
@@ -130,7 +132,7 @@ def spreads(
         if gaps[a, b] < CANCELLED * terms[a, b]:
             apart = [u - v for u, v in zip(influences[a], influences[b], strict=True)]
             gaps[a, b] = gaps[b, a] = delong.covariance(sample, [apart], means).item()
-    return read_only(covariance), gaps
+    return read_only(covariance), np.where(gaps < LEAST_SE**2, 0, gaps)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -182,16 +184,15 @@ class PairedAucs(Result):
         if np.isnan(variances).any():
             delong.warn_of_too_few()
             return math.nan, len(gaps)
-        if ((self._gaps == 0) & (self.aucs != self.aucs[:, None])).any():
+        if ((self._gaps == 0) & (self.aucs - self.aucs[:, None] > LEAST_GAP)).any():
             warn("A difference shows no variance, so the joint test overstates the evidence.")
             return math.inf, len(gaps)
         covariance = (np.add.outer(variances, variances) - self._gaps[1:, 1:]) / 2
         scale = np.sqrt(np.where(variances > 0, variances, 1))
         values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
         kept = values > RANK_TOLERANCE
-        return float((((gaps / scale) @ vectors[:, kept]) ** 2 / values[kept]).sum()), int(
-            kept.sum()
-        )
+        along = (gaps / scale) @ vectors[:, kept]
+        return float((along**2 / values[kept]).sum()), len(along)
 
     @property
     def statistic(self) -> float:

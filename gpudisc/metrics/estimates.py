@@ -16,6 +16,9 @@ import numpy as np
 from gpudisc.report.text import table
 from gpudisc.results import Result
 
+# Of areas and rates: a smaller difference, or standard error, is rounding alone.
+LEAST_GAP, LEAST_SE = 1e-12, 1e-14
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _quiet = ContextVar("quiet", default=False)
 
@@ -88,14 +91,23 @@ class Estimate(Result):
             read_only(value)
 
     def _row_names(self) -> tuple[str, list[Any]]:
-        many = np.ndim(self.value)
-        return "", [f"{self.name} {k}" for k in range(len(self.value))] if many else [self.name]
+        return "", [self.name]
 
     def __str__(self) -> str:
         corner, names = self._row_names()
         columns = (np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se))
         body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
         return f"{body}\n{percent(self.level)} interval: {self.method}"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ByClass(Estimate):
+    """An estimate for each of `classes` against the rest."""
+
+    classes: np.ndarray
+
+    def _row_names(self) -> tuple[str, list[Any]]:
+        return self.name, [str(label) for label in self.classes.tolist()]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -50,10 +50,10 @@ def gains_table(curve: Ranked, bins: Any) -> Gains:
     reached, found = (to_host(trace[beside(ends, trace)]) for trace in (flagged, tp))
     rows, positives = np.diff(reached, prepend=0), np.diff(found, prepend=0)
     rate, depth, gain = positives / rows, reached / reached[-1], found / found[-1]
-    if curve.sample is None or curve.sample.sampling is None:
-        rows, positives = rows.astype(np.int64), positives.astype(np.int64)
-    else:
+    if curve.weighted:
         rows, positives = rows * curve.unit, positives * curve.unit
+    else:
+        rows, positives = rows.astype(np.int64), positives.astype(np.int64)
     thresholds = np.array([curve.threshold(vertex) for vertex in ends.tolist()])
     lift = rate * reached[-1] / found[-1]
     columns = thresholds, rows, positives, rate, lift, depth, gain, gain / depth

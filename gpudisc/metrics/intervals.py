@@ -7,7 +7,6 @@ import numpy as np
 from gpudisc.metrics.estimates import normal_cdf, normal_quantile, warn
 
 METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
-SAME = 1e-12  # a replicate this close to the estimate differs from it by rounding alone
 
 
 @np.errstate(invalid="ignore")
@@ -33,9 +32,14 @@ def basic(replicates: np.ndarray, level: float, value: np.ndarray) -> np.ndarray
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def bca(replicates: np.ndarray, level: float, value: np.ndarray, speed: np.ndarray) -> np.ndarray:
-    """Efron's (1987) bias-corrected interval with the acceleration `speed`; ties count half."""
-    tied = np.isclose(replicates, value, rtol=SAME, atol=0)
+def bca(
+    replicates: np.ndarray, level: float, value: np.ndarray, speed: np.ndarray, slack: float
+) -> np.ndarray:
+    """Efron's (1987) bias-corrected interval with the acceleration `speed`.
+
+    Replicates within `slack` of the estimate tie with it, and count half.
+    """
+    tied = (replicates == value) | (abs(replicates - value) <= slack)
     below = ((replicates < value) & ~tied).mean(axis=0) + tied.mean(axis=0) / 2
     least = 0.5 / len(replicates)
     bias = np.array([NormalDist().inv_cdf(share) for share in below.clip(least, 1 - least)])

@@ -34,8 +34,9 @@ def multiclass_auc(
     """The mean AUC of each class's column against each other class, or against all the rest.
 
     "ovo" is Hand and Till's (2001) measure. Columns are matched to the classes by name if they
-    bear the classes' names, and otherwise in sorted order. They are only ranked, so they need
-    not sum to 1. The interval is DeLong's, from each row's placements in all of its AUCs.
+    bear the classes' names, perhaps after a prefix, and otherwise in sorted order. They are only
+    ranked, so they need not sum to 1. The interval is DeLong's, from each row's placements in all
+    of its AUCs.
 
     >>> scores = [[8, 1, 1], [3, 4, 3], [4, 5, 1], [1, 8, 1], [1, 1, 8], [2, 2, 6]]
     >>> round(multiclass_auc(list("aabbcc"), scores).value, 4)
@@ -79,12 +80,32 @@ def _by_class(probabilities: Any, sample: Sample) -> list[Array]:
             f"probabilities has {len(columns):,} column{'s' * (len(columns) > 1)}, but y has "
             f"{len(labels):,} classes ({listed(labels)}). Give one column for each class."
         )
-    names = list(columns)
-    for spelled in labels, [str(label) for label in labels], [f"p_{label}" for label in labels]:
-        if set(spelled) == set(columns):
-            names = spelled
     result = []
-    for name in names:
+    for name in _in_order(list(columns), labels):
         scores = as_scores(columns[name], f"probabilities column {quoted(name)}", sample.rows)
         result.append(sample.select(scores.complete().values))
     return result
+
+
+def _in_order(names: list[Any], labels: list[Any]) -> list[Any]:
+    """The columns' names in the order of the labels that they bear, or else as they stand."""
+    if set(names) == set(labels):
+        return labels
+    wanted = [_spelled(label) for label in labels]
+    found = {_spelled(name): name for name in names if isinstance(name, str)}
+    first = _spelled(names[0])
+    # Polars and Arrow number their unnamed columns after a prefix, and those are only places.
+    for prefix in sorted({first.removesuffix(text) for text in wanted} - {"column_", "f"}):
+        if len(found) == len(names) and set(found) == {prefix + text for text in wanted}:
+            return [found[prefix + text] for text in wanted]
+    for name, label in zip(names, labels, strict=True):
+        if isinstance(name, str) and name in labels and name != label:
+            raise InputError(
+                f"The columns of probabilities are {listed(names)}, but the classes of y are "
+                f"{listed(labels)}. Name every column for its class."
+            )
+    return names
+
+
+def _spelled(label: Any) -> str:
+    return str(label).lower().removesuffix(".0")

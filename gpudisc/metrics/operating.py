@@ -7,11 +7,11 @@ import numpy as np
 
 from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.decisions import Confusion, tallied
-from gpudisc.metrics.estimates import Estimate
+from gpudisc.metrics.estimates import LEAST_GAP, Estimate
 from gpudisc.metrics.measures import BestVertex, Proportion
 from gpudisc.metrics.points import NUDGE, Best, Demand
 from gpudisc.metrics.ranked import Ranked
-from gpudisc.metrics.resampler import measured
+from gpudisc.metrics.resampler import measured, single
 from gpudisc.metrics.tally import Tally
 
 
@@ -32,7 +32,11 @@ class Chosen:
             return None
         rule = self.rule if name in ("sensitivity", "specificity") else self.attained or self.rule
         bootstrap = Bootstrap(*Bootstrap.checked(n_resamples, rng, None, None, None), self.curve)
-        return replace(bootstrap._single(Proportion(name, rule), "percentile", level), value=value)
+        estimate = single(
+            bootstrap._estimate([self.curve], Proportion(name, rule), "percentile", level)
+        )
+        # Replicates that agree, as under full separation, say less than the exact interval does.
+        return None if estimate.high - estimate.low < LEAST_GAP else replace(estimate, value=value)
 
 
 def at_vertex(curve: Ranked, vertex: int, threshold: Any) -> Confusion:

@@ -14,6 +14,8 @@ from gpudisc.inputs.options import non_negative
 
 # Rounding makes 1 − 0.9 less than a tenth, yet 1 false positive in 10 meets a specificity of 0.9.
 NUDGE = 1e-12
+# Nor is 3 × 0.1 quite 0.3. Rating true positives this much lower leaves a tie to the first point.
+TILT = 1e-9
 
 
 def probing(probes: np.ndarray, axis: Any) -> Request:
@@ -22,15 +24,20 @@ def probing(probes: np.ndarray, axis: Any) -> Request:
 
 def probed(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
     """What `probing` found, back in the order of `probes`, as (side, value, R, W, probes)."""
-    places = probes.argsort(kind="stable").argsort()
-    return np.moveaxis(reductions.probes[:, :, places], (3, 4), (0, 1))
+    found, steps = reductions.probes, np.diff(probes)
+    if (steps <= 0).all():  # a grid that falls or rises needs no copy
+        found = found[:, :, ::-1]
+    elif (steps < 0).any():
+        found = found.take(probes.argsort().argsort(), axis=2)
+    return np.moveaxis(found, (3, 4), (0, 1))
 
 
 def on_the_line(before: np.ndarray, after: np.ndarray, axis: int, target: np.ndarray) -> np.ndarray:
     """FP and TP where the step between two vertices reaches `target` along `axis`."""
-    step = after[:2] - before[:2]
+    step = np.subtract(after[:2], before[:2], order="C")
     share = (target - before[axis]) / np.where(step[axis] > 0, step[axis], 1)
-    return before[:2] + np.clip(share, 0, 1) * step
+    step *= share.clip(0, 1, out=share)
+    return np.add(step, before[:2], out=step)
 
 
 @dataclass(frozen=True)
@@ -87,21 +94,25 @@ class Best:
     """The least cost of errors or, without costs, the greatest sensitivity + specificity."""
 
     costs: tuple[float, float] | None  # of a false negative and of a false positive
+    exact: bool  # whether weights and costs are whole numbers, whose ties no rounding breaks
 
     @classmethod
-    def checked(cls, cost_fp: Any, cost_fn: Any) -> "Best":
+    def checked(cls, cost_fp: Any, cost_fn: Any, weighted: bool = False) -> "Best":
         if cost_fp is None and cost_fn is None:
-            return cls(None)
+            return cls(None, not weighted)
         given = {"cost_fn": cost_fn, "cost_fp": cost_fp}
         fn, fp = (1.0 if v is None else non_negative(v, name) for name, v in given.items())
         if fn == fp == 0:
             raise InputError("cost_fp and cost_fn are both zero. Give one a positive cost.")
         # A power of two keeps ties exact, and the products in range.
-        return cls(tuple(np.ldexp([fn, fp], -np.frexp(max(fn, fp))[1]).tolist()))
+        costs = tuple(np.ldexp([fn, fp], -np.frexp(max(fn, fp))[1]).tolist())
+        return cls(costs, not weighted and fn.is_integer() and fp.is_integer())
 
     @property
     def request(self) -> Request:
-        return Request(objectives=(self.costs or (1.0, 1.0),), rates=self.costs is None)
+        gain, cost = self.costs or (1.0, 1.0)
+        gain *= 1 if self.exact else 1 - TILT
+        return Request(objectives=((gain, cost),), rates=self.costs is None)
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         return np.moveaxis(reductions.best[..., :2], -1, 0)

@@ -39,6 +39,11 @@ class Ranked:
         return None if self.sample is None else self.sample.weights
 
     @property
+    def weighted(self) -> bool:
+        """Whether there are sampling weights, whose sums are rounded."""
+        return self.sample is not None and self.sample.sampling is not None
+
+    @property
     def unit(self) -> float:
         return 1.0 if self.sample is None else self.sample.unit
 

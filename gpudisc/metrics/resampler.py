@@ -12,7 +12,7 @@ from gpudisc.inputs.arrays import beside, to_host
 from gpudisc.metrics import intervals, measures
 from gpudisc.metrics.acceleration import acceleration
 from gpudisc.metrics.delong import auc_of, warn_of_too_few
-from gpudisc.metrics.estimates import BootstrapEstimate, warn
+from gpudisc.metrics.estimates import LEAST_GAP, BootstrapEstimate, warn
 from gpudisc.metrics.measures import Measure
 from gpudisc.metrics.plans import make_plan
 from gpudisc.metrics.ranked import Ranked
@@ -88,8 +88,10 @@ class Resampler(Result):
             low, high = low - high, high - low
         else:
             value, replicates = values[0], replicates[:, 0]
+        slack = LEAST_GAP
         if isinstance(measure, measures.BestVertex):
             value, replicates = (_thresholds(curves[0], v) for v in (value, replicates))
+            slack = 0
         ends, se = np.full((2, len(value)), np.nan), np.full(len(value), np.nan)
         if min(curves[0].units) < 2:
             warn_of_too_few()
@@ -98,7 +100,8 @@ class Resampler(Result):
         else:
             each = intervals.pointwise_level(replicates, level) if jointly else level
             if method == "bca":
-                ends = intervals.bca(replicates, each, value, acceleration(plan, curves, measure))
+                speed = acceleration(plan, curves, measure)
+                ends = intervals.bca(replicates, each, value, speed, slack)
             elif method == "basic":
                 ends = intervals.basic(replicates, each, value)
             else:

@@ -28,9 +28,20 @@ def normal_axes(
     whitened = normals.seen_in(basis)
     if index == "sammon":
         frame = sammon_frame(whitened, basis, count)
-        return unit(frame @ basis), whitened.index(index, frame)
+        return _orthonormal(frame @ basis), whitened.index(index, frame)
     frame, values = conditional_frame(whitened, index, count, rng)
     return frame @ basis, values
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Gram–Schmidt, for what rounding leaves when the columns' units are far apart.
+
+    A QR factorisation would lose the tiny loadings of the large columns.
+    """
+    for j in range(len(rows)):
+        for _ in range(2):
+            rows[j] = unit(rows[j] - rows[:j] @ rows[j] @ rows[:j])
+    return rows
 
 
 def fisher_axes(moments: ClassMoments, index: str, count: int) -> tuple[np.ndarray, np.ndarray]:

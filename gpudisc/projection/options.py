@@ -1,12 +1,12 @@
 """The indices on offer, and the options of a search, checked."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.options import is_number, one_of, whole
 
 GAUSSIAN = ("fisher", "t", "sammon", "mahalanobis", "kullback", "bhattacharyya")
 POOLED = GAUSSIAN[:3]  # which need no class's own covariance
@@ -34,16 +34,16 @@ class Options:
     prototypes: int | None = None
 
     def __post_init__(self) -> None:
-        _check_choice("index", self.index, INDICES)
-        _check_choice("search", self.search, SEARCHES)
-        _check_count("n_components", self.n_components)
-        if not _is(self.resolution, Real) or not 1e-100 <= self.resolution <= 1e100:
+        one_of(self.index, "index", INDICES)
+        one_of(self.search, "search", SEARCHES)
+        whole(self.n_components, "n_components", 1)
+        if not is_number(self.resolution, 1e-100, 1e100):
             raise InputError(
                 f"resolution is {self.resolution!r}. Give a positive number (1e-100 to 1e100), "
                 "such as 0.5."
             )
         if self.prototypes is not None:
-            _check_count("prototypes", self.prototypes)
+            whole(self.prototypes, "prototypes", 1)
             self._require("prototypes", PAIRWISE)
         if self.penalty is not None:
             self._require("penalty", PAIRWISE)
@@ -109,19 +109,3 @@ class Options:
                 f"{sizes.max():,}, the size of the largest class, to use every row."
             )
         return int(self.prototypes)
-
-
-def _is(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(
-            f"There is no {name} {quoted(value)}. The choices are {listed(choices, len(choices))}."
-        )
-
-
-def _check_count(name: str, value: Any) -> None:
-    if not _is(value, Integral) or value < 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number from 1 up.")

@@ -9,6 +9,7 @@ from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import to_host
+from gpudisc.inputs.options import as_generator
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.within import is_constant
 from gpudisc.projection.axes import fisher_axes, normal_axes
@@ -31,7 +32,7 @@ VIEW_ROWS = 3000  # more points than these only hide one another
 
 def pursue(data: Labelled, options: Options, rng: Any = 0, backend: str = "auto") -> Projection:
     """The components that are best by `options.index`."""
-    generator, width = _generator(rng), data.schema.width
+    generator, width = as_generator(rng), data.schema.width
     options.check_classes(data.labels.classes)
     if options.n_components > width:
         raise InputError(
@@ -51,15 +52,6 @@ def fisher_view(data: Labelled, count: int, backend: str = "auto") -> Projection
     """Fisher's axes to set beside a search's. Like LDA, it drops redundant columns and warns."""
     moments = data.moments(True, backend)
     return _result(data, moments, "fisher", *fisher_axes(moments, "fisher", count))
-
-
-def _generator(rng: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"rng is {rng!r}. Give a whole number from 0 up, a NumPy Generator or None."
-        ) from error
 
 
 def _search(

@@ -111,7 +111,7 @@ BAD = {
     "1 missing": lambda: gd.roc([0, 1], [1, None]),
     "missing .* at row 0": lambda: gd.auc([0, 1], np.ma.array([1, 2], mask=[1, 0])),
     "holds dates": lambda: gd.roc([0, 1], np.array([0, 1], "M8[D]")),
-    "ordered categories": lambda: gd.auc([0, 1], pd.Categorical([1, 2], [2, 1], ordered=True)),
+    "1 missing .* row 1": lambda: gd.auc([0, 1], pd.Categorical(["a", None], ordered=True)),
     'direction is "auto"': lambda: curve(direction="auto"),
     'direction names "c"': lambda: gd.compare(Y6, {"a": Y6, "b": Y6}, direction={"c": "lower"}),
     "level is 95": lambda: curve().delong(level=95),

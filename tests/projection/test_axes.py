@@ -55,6 +55,14 @@ def test_sammons_rows(backend, unequal):
     assert_allclose(model.index_values_, [naive.index("fisher", X @ a, y) for a in A])
 
 
+def test_sammons_rows_stay_orthogonal_when_units_are_far_apart(unequal):
+    X, y = unequal[0] * [1e7, 1e-7, 1e2, 1e-2], unequal[1]
+    model = gd.ProjectionPursuit("sammon", 4).fit(X, y)
+    A = model.components_
+    assert_allclose(A @ A.T, np.eye(4), atol=1e-12)
+    assert_allclose(model.index_values_, [naive.index("fisher", X @ a, y) for a in A])
+
+
 @pytest.mark.parametrize("gap", [0, 3])
 @pytest.mark.parametrize("index", ["fisher", "t", "sammon", *DISTANCES])
 def test_spherical_classes_still_get_orthogonal_rows(index, gap):

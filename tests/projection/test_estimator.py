@@ -121,14 +121,15 @@ def test_use_before_fitting_is_refused():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"index": "Overlap"}, 'no index "Overlap"'),
-        ({"index": None}, "no index None"),
-        ({"search": "grid"}, 'no search "grid"'),
+        ({"index": "Overlap"}, 'index is "Overlap"'),
+        ({"index": None}, "index is None"),
+        ({"search": "grid"}, 'search is "grid"'),
         ({"n_components": 4}, "4 components are asked for, but X has 3"),
         ({"n_components": 0}, "n_components is 0"),
         ({"n_components": 1.0}, "whole number"),
         ({"n_components": True}, "whole number"),
         ({"resolution": 0}, "resolution is 0"),
+        ({"resolution": np.float32(0)}, "resolution is np.float32"),
         ({"resolution": np.inf}, "resolution is inf"),
         ({"index": "range", "penalty": np.ones((2, 2))}, '"range" does not take penalty'),
         ({"index": "fisher", "prototypes": 5}, '"fisher" does not take prototypes'),
@@ -140,7 +141,7 @@ def test_use_before_fitting_is_refused():
         ({"penalty": [[0, 1], [np.nan, 0]]}, r"penalty\[1, 0\] is nan"),
         ({"penalty": "high"}, "not a matrix of numbers"),
         ({"rng": -1}, "rng is -1"),
-        ({"rng": "seed"}, "rng is 'seed'"),
+        ({"rng": "seed"}, 'rng is "seed"'),
         ({"backend": "fortran"}, 'no backend "fortran"'),
     ],
 )

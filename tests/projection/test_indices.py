@@ -183,7 +183,7 @@ def test_the_length_of_a_direction_is_ignored():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"index": "entropy"}, 'no index "entropy". The choices are .*"bhattacharyya"'),
+        ({"index": "entropy"}, 'index is "entropy". The choices are .*"bhattacharyya"'),
         ({"index": "huber"}, "compares two classes, and y has 3"),
         ({"index": "kullback"}, "compares two classes"),
         ({"y": [1] * 8}, "only one class"),
