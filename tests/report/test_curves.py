@@ -187,8 +187,8 @@ def test_without_an_axes_it_opens_a_pyplot_figure_and_changes_no_setting():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kind": "pie"}, 'kind is "pie"'),
-        ({"x": "tpr"}, 'x is "tpr"'),
+        ({"kind": "pie"}, '"pie". The choices'),
+        ({"x": "tpr"}, '"tpr". The choices'),
         ({"band": "yes"}, 'band is "yes"'),
         ({"point": "best"}, 'is "best"'),
         ({"kind": "threshold", "cost_fn": -1}, "cost_fn is -1"),

@@ -148,7 +148,7 @@ def test_rows_of_one_class_keep_its_colour_and_rows_of_no_weight_are_left_out(ax
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kind": "pie"}, 'kind is "pie"'),
+        ({"kind": "pie"}, '"pie". The choices'),
         ({"kind": "canonical"}, "Logistic has no canonical axes"),
         ({"kind": "regions", "features": ["balance"]}, "need two features"),
         ({"kind": "pairs", "features": ["age"]}, 'no feature "age"'),

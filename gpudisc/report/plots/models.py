@@ -22,7 +22,7 @@ from gpudisc.models.scoring import score_rows
 from gpudisc.report.plots import scatters, style
 from gpudisc.report.plots.ranges import bin_edges, limits
 from gpudisc.report.plots.regions import cutoff_of, regions
-from gpudisc.report.plots.scene import Scene, jittered, sample, sample_size
+from gpudisc.report.plots.scene import POINTS, Scene, jittered, sample, sample_size
 from gpudisc.report.plots.thresholds import histograms
 
 KINDS = "density", "canonical", "regions", "pairs"
@@ -68,7 +68,8 @@ def _scene(fitted: Model, data: Data) -> Scene:
     classes, size, parts = fitted.classes.tolist(), sample_size(fitted.schema.width), []
     for _, batch in data.batches():
         labels, codes = batch.labels.classes.tolist(), to_host(batch.labels.codes)
-        rows, weights = sample(codes, to_host(batch.weights), len(labels), size)
+        share = max(POINTS, size * len(codes) // data.features.rows)
+        rows, weights = sample(codes, to_host(batch.weights), len(labels), share)
         values = to_host(batch.design.under(fitted.schema).block(rows)).astype(float)
         part = Scene(fitted.features, values, labels, codes[rows], weights)
         if unknown := sorted({labels[k] for k in np.flatnonzero(part.sizes)} - set(classes)):

@@ -69,7 +69,7 @@ def pairs(scene: Scene, ax: Axes | None = None, features: Sequence[Any] | None =
         span = limits(values, few.balanced)
         spots.append(np.where(values == values.clip(*span), _within(values, span), np.nan))
         sides.append(_side(scene.features[place], few.values[:, place], span, count))
-        _histograms(ax, scene, scene.values[:, place], span, (cell, count - 1 - cell))
+        _histograms(ax, scene, place, span, (cell, count - 1 - cell))
     below = [(column, row) for row in range(count) for column in range(row)]
     if below:
         x = np.array([column + spots[column] for column, _ in below])
@@ -107,13 +107,14 @@ def _short(mark: float) -> str:
 
 
 def _histograms(
-    ax: Axes, scene: Scene, values: np.ndarray, span: tuple[float, float], corner: tuple[int, int]
+    ax: Axes, scene: Scene, place: int, span: tuple[float, float], corner: tuple[int, int]
 ) -> None:
     shown = np.flatnonzero(scene.sizes)[: style.LOOKS]
-    edges = bin_edges(values, min(int(scene.sizes[shown].min()), 500), scene.balanced)
+    rows = min(int(scene.sizes[shown].min()), 500)
+    edges = bin_edges(scene.few.values[:, place], rows, scene.few.balanced)
     if len(edges) <= FEW_VALUES + 1:  # whole numbers, whose wide bars would fill the cell
         edges = np.linspace(*span, 12)
-    shares = scene.shares(values, edges)[shown]
+    shares = scene.shares(scene.values[:, place], edges)[shown]
     heights = np.pad((0.85 * shares / (shares.max() or 1)).repeat(2, axis=1), ((0, 0), (1, 1)))
     x = corner[0] + _within(edges, span).repeat(2)
     colours = [style.colour(k) for k in shown]

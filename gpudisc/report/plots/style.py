@@ -41,7 +41,8 @@ def line(place: int) -> dict[str, Any]:
 def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any) -> Line2D:
     """A line unlike any drawn this way on `ax` before. `own` sets any of its properties."""
     place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
-    look = line(place) | {"marker": marker(place), "ms": 4.5, "markevery": None if marked else []}
+    look = line(place)
+    look.update(marker=marker(place), markersize=4.5, markevery=None if marked else [])
     (drawn,) = ax.plot(x, y, label=label, gid=f"series-{place}", **look)
     drawn.set(**own)
     return drawn

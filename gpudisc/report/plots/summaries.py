@@ -90,8 +90,8 @@ def confusion(result: Confusion, ax: Axes | None = None) -> Axes:
         ax.tick_params(labelsize="xx-small")
         ax.tick_params("x", labelrotation=90)
     elif len(names) * max(map(len, names)) > 40:
-        for text in ax.get_xticklabels():
-            text.set(rotation=45, ha="right", rotation_mode="anchor")
+        for name in ax.get_xticklabels():
+            name.set(rotation=45, ha="right", rotation_mode="anchor")
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     for row, column in np.ndindex(matrix.shape if size <= MOST_WRITTEN else (0, 0)):
