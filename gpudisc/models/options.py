@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from gpudisc.errors import InputError, listed
+from gpudisc.inputs.options import is_number, one_of, whole
 
 _DTYPES: dict[str, np.dtype] = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
-
-
-def is_number(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
 
 
 def as_dtype(value: Any) -> np.dtype:
@@ -46,11 +42,9 @@ class Options:
             )
         if not is_number(self.pooling, 0, 1):
             raise InputError(f"pooling is {self.pooling!r}. Give a number from 0 to 1.")
-        if not isinstance(self.covariance, str) or self.covariance not in ("unbiased", "mle"):
-            raise InputError(f'covariance is {self.covariance!r}. Give "unbiased" or "mle".')
-        count = self.n_components
-        if count is not None and not (isinstance(count, Integral) and is_number(count, 1, np.inf)):
-            raise InputError(f"n_components is {count!r}. Give a whole number from 1 up, or None.")
+        one_of(self.covariance, "covariance", ["unbiased", "mle"])
+        if self.n_components is not None:
+            whole(self.n_components, "n_components", 1)
         if self.priors is not None:
             _as_priors(
                 list(self.priors.values()) if isinstance(self.priors, Mapping) else self.priors

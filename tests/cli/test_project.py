@@ -73,7 +73,7 @@ def test_missing_cells_are_refused_or_dropped(shell):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--index entropy", 'no index "entropy"'),
+        ("--index entropy", 'index is "entropy"'),
         ("--index huber", "compares two classes"),
         ("--index range --search frame", "does not take"),
         ("--components 5", "5 components are asked for"),
