@@ -9,8 +9,8 @@ from gpudisc.backends.scorers import Linear, Output, Scorer
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.labels import positive_index
+from gpudisc.inputs.options import is_number
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.options import is_number
 from gpudisc.models.scoring import score_rows
 from gpudisc.results import Result
 
