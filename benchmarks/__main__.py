@@ -23,6 +23,7 @@ SECTIONS = {
     "shapes": "shapes and types that nothing was tuned to",
     "threads": "the gain from threads, and the serial share",
     "gpu": "the GPU's targets",
+    "dask": "a local cluster: data four times its memory, and the gain from a second worker",
     "sweep": "every public function, method and command at three sizes",
 }
 PACKAGES = "numpy numba scipy scikit-learn scikit-learn-intelex rapidstats torchmetrics"

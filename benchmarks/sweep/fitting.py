@@ -89,8 +89,8 @@ def _own_distances(given):
 
 
 def _frame_fit(library, kind, given):
-    """scikit-learn is given pandas, which it takes best."""
-    job = models.fit(kind, *given.pandas, solvers=1)
+    """scikit-learn is given pandas, and labels as numbers: on text it would take a minute."""
+    job = models.fit(kind, given.pandas[0], given.xy[1], solvers=1)
     return replace(job, call=partial(models.ours(kind).fit, *getattr(given, library)))
 
 
@@ -112,7 +112,8 @@ def _text_column(given):
     X = X.assign(region=pd.Series(np.array([*"abcdefghijk"], object)[np.arange(len(X)) % 11]))
 
     def prepare():
-        return lambda: models.theirs("LDA", "lsqr").fit(pd.get_dummies(X, drop_first=True), y)
+        model = models.theirs("LDA", "lsqr")
+        return lambda: model.fit(pd.get_dummies(X, drop_first=True), given.xy[1])
 
     def answer(model):
         return model.means_

@@ -73,7 +73,7 @@ def race(
     entrants += [("cupy", "device")] * ("cupy" in loading)
     timings: list[Timing] = []
     for done, (work, workload) in enumerate(WORKLOADS.items()):
-        heat = None
+        heat: list[Timing] = []
         for step, shape in enumerate(shapes):
             before, heat = heat, [Timing(work, shape.rows, *entrant) for entrant in entrants]
             if before:
