@@ -12,6 +12,8 @@ from gpudisc.cli.splits import Split
 from gpudisc.cli.trials import Trial, Trials, expit
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.metrics.decisions import confusion
+from gpudisc.metrics.delong import auc_estimate
+from gpudisc.metrics.estimates import Estimate, quietly
 from gpudisc.metrics.multiclass import multiclass_auc
 from gpudisc.models.fitted import Model
 from gpudisc.report.findings import Assessment, Group
@@ -31,8 +33,10 @@ def analyse(data: Dataset, split: Split, trials: Trials, assessor: Assessor, tar
         values = {name: trial.values for name, trial in outcome.items()}
         cutoffs = {name: trial.cutoff for name, trial in outcome.items()}
     if trials.positive is None:
-        assessments = [_many_classes(n, models[n], values[n], test, assessor) for n in models]
-        group = Group(rows=len(test), assessments=tuple(assessments))
+        assessments = [
+            _many_classes(n, models[n], values[n], test, split, assessor) for n in models
+        ]
+        group = Group(rows=test.size(), assessments=tuple(assessments))
     else:
         y = is_positive(test, trials.positive)
         group = assessor.rank(y, values, test, paired=not split.in_sample, folds=split.folds)
@@ -107,8 +111,34 @@ def _decided(
     )
 
 
+def _multiclass_auc(
+    y: np.ndarray,
+    scores: np.ndarray,
+    how: dict[str, Any],
+    folds: np.ndarray | None,
+    assessor: Assessor,
+) -> Estimate:
+    """Hand and Till's AUC; with folds their mean, since each fold's model has its own scale."""
+    if folds is None:
+        return multiclass_auc(y, scores, level=assessor.level, backend=assessor.backend, **how)
+    parts = []
+    for rows in (folds == fold for fold in range(int(folds.max()) + 1)):
+        own = {name: None if values is None else values[rows] for name, values in how.items()}
+        with quietly():  # what is amiss with the mean is said below
+            parts.append(_multiclass_auc(y[rows], scores[rows], own, None, assessor))
+    mean = float(np.mean([part.value for part in parts]))
+    variance = sum(part.se**2 for part in parts) / len(parts) ** 2
+    method = f"{parts[0].method}, mean of {len(parts)} folds"
+    return auc_estimate(mean, variance, assessor.level, method=method, name=parts[0].name)
+
+
 def _many_classes(
-    name: str, model: Model, probabilities: np.ndarray, test: Dataset, assessor: Assessor
+    name: str,
+    model: Model,
+    probabilities: np.ndarray,
+    test: Dataset,
+    split: Split,
+    assessor: Assessor,
 ) -> Assessment:
     known, tested = model.classes.tolist(), test.labels.classes.tolist()
     if weightless := [label for label in tested if label not in known]:
@@ -119,7 +149,7 @@ def _many_classes(
         assessor.journal.note(f"No test row is of class {listed(absent)}, so the AUC omits it.")
     with assessor.journal.step("AUC and DeLong", name):
         scores = probabilities[:, places] if absent else probabilities
-        auc = multiclass_auc(y, scores, level=assessor.level, backend=assessor.backend, **how)
+        auc = _multiclass_auc(y, scores, how, split.folds, assessor)
     with assessor.journal.step("confusion", name):
         predicted = model.decide(probabilities)
         seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.choice import resolve
 from gpudisc.cli.dataset import Dataset
 from gpudisc.cli.terminal import Journal
 from gpudisc.errors import InputError
@@ -19,8 +18,10 @@ from gpudisc.metrics.folds import fold_aucs
 from gpudisc.report.findings import Assessment, Group
 
 DEFAULT_REPLICATES = 2000
-# Past this many rows the bootstrap would be most of the work, and only repeat DeLong's interval.
-BOOTSTRAP_ROWS = 100_000
+# On many rows the bootstrap would be most of the work. Its interval is narrow there, so that fewer
+# replicates place it to as many decimals.
+_FEWEST_REPLICATES = 200
+_DRAWS = 400_000_000  # rows × replicates
 
 _RATES = "accuracy", "sensitivity", "specificity", "ppv", "npv"
 
@@ -29,10 +30,15 @@ def replicates_for(asked: int | None, rows: int, journal: Journal) -> int:
     """The number of replicates that `--bootstrap` stands for."""
     if asked == 1:
         raise InputError("--bootstrap is 1, which gives no interval. Give 0, or about 2000.")
-    if asked is None and rows > BOOTSTRAP_ROWS:
-        journal.note(f"Past {BOOTSTRAP_ROWS:,} rows there is no bootstrap without --bootstrap N.")
-        return 0
-    return DEFAULT_REPLICATES if asked is None else asked
+    if asked is not None:
+        return asked
+    replicates = min(max(_DRAWS // rows // 100 * 100, _FEWEST_REPLICATES), DEFAULT_REPLICATES)
+    if replicates < DEFAULT_REPLICATES:
+        journal.note(
+            f"On so many rows the bootstrap has {replicates:,} replicates; "
+            f"--bootstrap {DEFAULT_REPLICATES} gives the usual number."
+        )
+    return replicates
 
 
 def is_positive(data: Dataset, positive: Any) -> np.ndarray:
@@ -87,8 +93,8 @@ class Assessor:
             for n in scores
         ]
         return Group(
-            rows=len(y),
-            positives=int(np.count_nonzero(y)),
+            rows=data.size(),
+            positives=data.size(y),
             assessments=tuple(map(self._bootstrapped, assessments)),
             pairs=pairs,
             joint_pvalue=joint,
@@ -112,9 +118,3 @@ class Assessor:
         with self.journal.step("confusion"), quietly():  # the tables say what is undefined
             rates = {name: confusion.interval(name, self.level, rng=self.seed) for name in _RATES}
         return replace(assessment, confusion=confusion, rates=rates, **fields)
-
-    def backends(self, rows: int, cells: int = 0) -> str:
-        """The backends that fitted to that many `cells`, and ranked and resampled `rows`."""
-        sizes = {"moments": cells, "rank": rows, "resample": rows * self.replicates}
-        names = (resolve(self.backend, w, size, np.empty(0)) for w, size in sizes.items() if size)  # type: ignore[arg-type]
-        return " and ".join(dict.fromkeys(names))

@@ -29,13 +29,13 @@ def command(
     """Run evaluate on a generated credit portfolio, and time each step."""
     from gpudisc.cli.evaluation import Evaluation
     from gpudisc.cli.fitting import Recipe
-    from gpudisc.cli.outputs import present, writable
+    from gpudisc.cli.outputs import present, report_path
     from gpudisc.cli.portfolio import portfolio
     from gpudisc.cli.splits import quarter
     from gpudisc.cli.terminal import Journal
 
     o.check_backend(backend)
-    page = None if report is None else writable(report, "--report", [])
+    page = report_path(report, [])
     journal = Journal()
     with journal.step("generate"):
         data = portfolio(rows, seed)

@@ -69,7 +69,7 @@ def command(
 
     from gpudisc.cli.evaluation import Evaluation, read_and_split
     from gpudisc.cli.fitting import Recipe
-    from gpudisc.cli.outputs import present, writable
+    from gpudisc.cli.outputs import present, report_path
     from gpudisc.cli.roles import Roles
     from gpudisc.cli.splits import IN_SAMPLE, Boundary
     from gpudisc.cli.terminal import Journal
@@ -90,7 +90,7 @@ def command(
     if test_from is not None:
         how = Boundary.parse(test_from, table)
         excluded += [] if features else [how.column]
-    page = None if report is None else writable(report, "--report", inputs)
+    page = report_path(report, inputs)
 
     journal = Journal()
     roles = Roles.assign(table, target, weights, counts, cluster, categorical)

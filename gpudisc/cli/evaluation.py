@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc import __version__
+from gpudisc.backends.choice import recording
 from gpudisc.cli import splits
 from gpudisc.cli.analysis import analyse
 from gpudisc.cli.assessing import Assessor, replicates_for
@@ -89,13 +90,17 @@ class Evaluation:
             kinds, self.feature_sets, self.recipe, positive, threshold, self.costs, journal
         )
         tested = len(data) if split.held is None else int(np.count_nonzero(split.held))
-        trained = len(data) if split.held is None else len(data) - tested
         replicates = self._replicates(tested, positive, split, journal)
         assessor = Assessor(replicates, self.level, self.seed, self.recipe.backend, journal)
-        backends = assessor.backends(tested, trained * len(data.columns))
-        overall = analyse(data, split, trials, assessor, self.target)
+        with recording() as backends:
+            overall = analyse(data, split, trials, assessor, self.target)
         if split.in_sample and len(overall.assessments) > 1:
             journal.note("Models are not tested against each other on their training rows.")
+        elif positive is None and len(overall.assessments) > 1:
+            journal.note(
+                "With more than two classes, models are not tested against each other. "
+                "--positive tests them on one class against the rest."
+            )
         setting = Setting(
             command=self.command,
             file=self.file,
@@ -111,9 +116,9 @@ class Evaluation:
             positive=positive,
             split=split.words,
             in_sample=split.in_sample,
-            training_rows=trained,
+            training_rows=data.size(None if split.held is None else ~split.held),
             replicates=replicates,
-            backend=backends,
+            backend=" and ".join(sorted(backends)),
         )
         return Findings(
             setting=setting,
@@ -140,8 +145,6 @@ class Evaluation:
         return positive
 
     def _replicates(self, rows: int, positive: Any, split: Split, journal: Journal) -> int:
-        if positive is None and split.folds is not None:
-            journal.note("With more than two classes, the AUC is that of all the folds together.")
         if positive is not None and split.folds is None:
             return replicates_for(self.bootstrap, rows, journal)
         if self.bootstrap:

@@ -10,6 +10,8 @@ from gpudisc.errors import InputError
 from gpudisc.report.findings import Findings
 from gpudisc.report.text import printable
 
+_TABLES = ".csv", ".tsv", ".gz", ".zst", ".parquet", ".xlsx"
+
 
 def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
     """The path of an output file, which can be written and is none of the `inputs`."""
@@ -26,6 +28,16 @@ def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
         raise InputError(
             f"{option} {name} cannot be written: {error.strerror}. Check its folder."
         ) from error
+    return path
+
+
+def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
+    """The path that `--report` names, which is no table's: the shell may have put one there."""
+    if name is None:
+        return None
+    path = writable(name, "--report", inputs)
+    if path.suffix.lower() in _TABLES:
+        raise InputError(f"--report {name} is the name of a table. End it in .html.")
     return path
 
 

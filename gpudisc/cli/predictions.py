@@ -95,7 +95,7 @@ def show_scored(scoring: Scoring, path: Path, journal: Journal, as_json: bool) -
         facts: dict[str, Any] = {"output": str(path), "rows": rows, "unscored": unscored}
         rule = {"positive": model.positive, "threshold": model.threshold, "predicted": predicted}
         return show_json(facts | rule | {"notes": journal.notes, "seconds": journal.seconds})
-    lines = [f"Wrote {rows:,} rows to {path}. The model {decision_rule(model)}."]
+    lines = [f"Wrote {rows:,} row{'s' * (rows != 1)} to {path}. The model {decision_rule(model)}."]
     lines += [f"Note: {note}" for note in journal.notes]
     counts = table(predicted.items(), ["predicted", "rows"])
     show(f"{counts}\n\n" + "\n".join(map(printable, lines)))

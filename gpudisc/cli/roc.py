@@ -43,8 +43,9 @@ def command(
 ) -> None:
     """Assess and compare scores that came from any model."""
     from gpudisc import __version__
+    from gpudisc.backends.choice import recording
     from gpudisc.cli.assessing import Assessor, replicates_for
-    from gpudisc.cli.outputs import present, writable
+    from gpudisc.cli.outputs import present, report_path
     from gpudisc.cli.roles import Roles, columns_named
     from gpudisc.cli.scheduling import connected
     from gpudisc.cli.segments import Scores, two_classes
@@ -55,7 +56,7 @@ def command(
 
     o.check_backend(backend)
     table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
-    page = None if report is None else writable(report, "--report", table.paths)
+    page = report_path(report, table.paths)
     names, reversed_names = columns_named(table, score), columns_named(table, lower)
     if odd := [name for name in reversed_names if name not in names]:
         raise InputError(f"--lower names {listed(odd)}, which --score does not. List it in both.")
@@ -70,6 +71,10 @@ def command(
     if client and not replicates:
         journal.note("--scheduler shares only the bootstrap, so it was not used.")
     assessor = Assessor(replicates, level, seed, backend, journal, client)
+    scores = Scores(label, reversed_names, threshold, assessor)
+    with recording() as backends:
+        segments = scores.by_segment(data, rows.labels[by], by) if by else ()
+        overall = scores.overall(data)
     setting = Setting(
         command=shlex.join(context.obj),
         version=__version__,
@@ -83,14 +88,12 @@ def command(
         level=level,
         replicates=replicates,
         seed=seed,
-        backend=assessor.backends(len(data)),
+        backend=" and ".join(sorted(backends)),
     )
-    scores = Scores(label, reversed_names, threshold, assessor)
-    segments = scores.by_segment(data, rows.labels[by], by) if by else ()
     findings = Findings(
         setting=setting,
         **data.fields,
-        overall=scores.overall(data),
+        overall=overall,
         segments=segments,
         notes=tuple(journal.notes),
         seconds=journal.seconds,

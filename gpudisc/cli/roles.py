@@ -1,5 +1,6 @@
 """Which columns of a table play which part, as the options and the columns' kinds decide."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +13,8 @@ from gpudisc.cli.terminal import Journal
 from gpudisc.cli.warming import warming
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels, positive_index
-from gpudisc.models.limits import FEW_LEVELS
+from gpudisc.inputs.schema import Schema
+from gpudisc.models.limits import FEW_LEVELS, check_size
 from gpudisc.tables.kinds import Kind
 from gpudisc.tables.levels import find_label, natural, spelled, typed
 from gpudisc.tables.numerals import is_truth, looks_numeric
@@ -104,6 +106,8 @@ class Roles:
             for names in chosen
         ]
         used = dict.fromkeys(name for names in feature_sets for name in names)
+        narrowest = min(feature_sets, key=len)  # refused now, as reading so many columns is slow
+        check_size(Schema(narrowest, (None,) * len(narrowest)), np.empty(0), 1)
         levels = [name for name in used if self._is_text(name)]
         numbers = {name: Demand.FINITE for name in used if name not in levels}
         return replace(
@@ -130,7 +134,7 @@ class Roles:
             else:
                 unfit.setdefault(kind.value, []).append(name)
         for reason, names in unfit.items():
-            journal.note(f"Not used as a feature, having {reason}: {listed(names)}.")
+            journal.note(f"Not used as a feature, having {reason}: {listed(names, 50)}.")
         return features
 
     def _is_text(self, name: str) -> bool:
@@ -168,11 +172,20 @@ class Roles:
         return rows
 
     def check_classes(self, rows: Rows, table: Table) -> None:
-        """Refuse a word among classes that are otherwise numbers."""
+        """Refuse a word among classes that are otherwise numbers, or a lone 9 among 0s and 1s."""
+        if not self._has_numeric_classes:
+            return
         labels = rows.labels[self.target]
-        words = np.array([not (looks_numeric(c) or is_truth(c)) for c in labels.classes], bool)
-        if words.any() and self._has_numeric_classes:
-            row = int(words[labels.codes].argmax())
+        stray = np.array([not (looks_numeric(c) or is_truth(c)) for c in labels.classes], bool)
+        if len(labels.classes) > 2 and len(rows) > FEW_LEVELS and self.counts is None:
+            lone = np.bincount(labels.codes) == 1
+            # The first rows count too, since a short batch may hold a true class once.
+            first = Counter(map(spelled, self.table.sample(self.target)))
+            usual = {*labels.classes[~lone], *(label for label in first if first[label] > 1)}
+            if usual in ({"0", "1"}, {"-1", "1"}):
+                stray |= lone & ~np.isin(labels.classes, ["0", "2"])  # those may be a third class
+        if stray.any():
+            row = int(stray[labels.codes].argmax())
             raise InputError(
                 f"The target {quoted(self.target)} has {quoted(labels.classes[labels.codes[row]])} "
                 f"at {table.locate(rows, row, self.target)}, unlike its other classes. Mend it, "
@@ -209,7 +222,8 @@ def note_reading(table: Table, journal: Journal) -> None:
 
 
 def check_two_classes(labels: Labels, target: str, where: str = "") -> None:
-    """Refuse rows that are all of one class."""
+    """Refuse rows that are all of one class, or of more than a model can have."""
+    check_size(Schema((), ()), labels.classes, 1)
     if len(labels.classes) < 2:
         raise InputError(
             f"The target {quoted(target)} has only one class{where}, "

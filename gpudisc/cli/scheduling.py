@@ -85,7 +85,7 @@ def _each_file(
 ) -> Generator[Any, None, None]:
     """What `work` makes of each file, in order. `table` is left as if it had read them itself."""
     paths = [path.absolute() for path in table.paths]
-    how = paths[0], table.reading, table.wanted
+    how = table.first.source.path.absolute(), table.reading, table.wanted
     table.dropped = complete = 0
     with closing(on_workers(client, _read_share, (work, *how), paths)) as results:
         for number, (result, rows, dropped, notes, spellings) in enumerate(results):

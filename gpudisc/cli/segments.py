@@ -71,9 +71,9 @@ class Scores:
             with self.assessor.journal.about(about):
                 return self._assess(data)
         except InputError as error:
-            positives = int(is_positive(data, self.positive).sum())
+            positives = data.size(is_positive(data, self.positive))
             failures = dict.fromkeys(data.columns, explanation(error))
-            return Group(rows=len(data), positives=positives, failures=failures)
+            return Group(rows=data.size(), positives=positives, failures=failures)
 
     def _assess(self, data: Dataset) -> Group:
         scores: Any = data.columns

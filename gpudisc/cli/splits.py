@@ -1,17 +1,15 @@
 """Which rows train a model and which test it."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpudisc.cli.dataset import Dataset
 from gpudisc.errors import InputError, quoted
-from gpudisc.tables.kinds import Kind, is_date
+from gpudisc.tables.dates import from_value_up
+from gpudisc.tables.kinds import Kind
 from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].*)?)?")
 
 
 @dataclass(frozen=True)
@@ -127,22 +125,17 @@ class Boundary:
             held, shown = rows.numbers[self.column] >= self.value, f"{self.value:.15g}"
         else:
             labels, shown = rows.labels[self.column], str(self.value)
-            texts = [*labels.classes.tolist(), shown]
-            if any(map(is_date, texts)):
-                self._check_dates(texts)
-                texts = [text.replace("T", " ") for text in texts]
-            held = (np.array(texts[:-1], object) >= texts[-1])[labels.codes]
+            later = from_value_up(labels.classes.tolist(), shown)
+            if later is None:
+                raise InputError(
+                    f"--test-from cannot tell the order of {quoted(shown)} and values such as "
+                    f"{quoted(labels.classes[0])}. Write them, in column {quoted(self.column)} "
+                    "and in the option, as numbers or as dates such as 2024-01-31."
+                )
+            held = later[labels.codes]
         if held.all() or not held.any():
             raise InputError(
                 f"{'Every' if held.any() else 'No'} row has {quoted(self.column)} from {shown} up. "
                 "Give --test-from a value that leaves rows on both sides."
             )
         return Split(f"the rows with {self.column} from {shown} up", held=held)
-
-    def _check_dates(self, texts: list[str]) -> None:
-        odd = next((text for text in texts if not _ISO_DATE.fullmatch(text)), None)
-        if odd is not None:
-            raise InputError(
-                f"--test-from cannot tell the order of dates such as {quoted(odd)}. Write "
-                f"them, in column {quoted(self.column)} and in the option, as 2024-01-31."
-            )

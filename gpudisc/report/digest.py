@@ -74,8 +74,11 @@ def used(findings: Findings) -> list[tuple[str, str]]:
     classes = listed(labels.classes.tolist())
     if setting.positive is not None:
         classes = f"{listed([setting.positive])} is positive, of {classes}"
+    size = f"{len(labels.codes):,} rows"
+    if findings.counts is not None:
+        size = f"{findings.counts.sum():,.0f} rows by its counts"
     lines = [
-        ("Data", f"{setting.file}, {len(labels.codes):,} rows"),
+        ("Data", f"{setting.file}, {size}"),
         ("Target", f"{setting.target}: {classes}"),
     ]
     for number, features in enumerate(setting.feature_sets, 1):

@@ -63,7 +63,7 @@ class Group:
     """The assessments of the same rows: all the evaluated ones, or a segment of them."""
 
     name: Any = None  # a segment's label
-    rows: int
+    rows: int  # a row with a count is that many
     positives: int | None = None  # rows of the positive class, unweighted
     assessments: tuple[Assessment, ...] = ()
     # By pair of names, the paired test of the first AUC minus the second:

@@ -14,14 +14,15 @@ Cells: TypeAlias = Any
 # "None" and "-" are ordinary names for a level, so they are missing only among numbers.
 MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"})
 MISSING_NUMBER = MISSING_TEXT | {"na", "None", "none", "?", ".", "-", "#DIV/0!", "#VALUE!", "#NUM!"}
+_UNSEEN = str.maketrans("\xa0", " ", "\u200b\u200e\u200f\ufeff")  # they come with pasted text
 
 
 def tidy(text: str) -> str:
     """A name or label without surrounding spaces, and with each accent spelled one way."""
-    text = text.strip()
+    text = (text if text.isascii() else text.translate(_UNSEEN)).strip()
     if len(text) > 1 and text[0] == text[-1] == '"':  # a space before the quote hides it from CSV
         text = text[1:-1].strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def likeness(text: str) -> str:

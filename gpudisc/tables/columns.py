@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -11,12 +10,12 @@ import pyarrow as pa
 
 from gpudisc.errors import InputError, quoted
 from gpudisc.tables import numerals
-from gpudisc.tables.cells import as_mask, as_numpy, is_number, is_text, likeness, tidy
+from gpudisc.tables.cells import as_mask, as_numpy, as_text, is_number, is_text, likeness, tidy
 from gpudisc.tables.kinds import Kind, kind_of, mostly_numbers
-from gpudisc.tables.levels import coded, compact
+from gpudisc.tables.levels import coded, compact, spelled
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.source import Raw, Source
-from gpudisc.tables.totals import Sums, with_last_marked, without_named_totals
+from gpudisc.tables.totals import Sums, closing_words, with_last_marked
 from gpudisc.threads import parallel_map
 
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
@@ -59,16 +58,15 @@ class Columns:
         gaps: dict[str, tuple[int, int]] = {}  # by column: the first missing record, and the count
         for raw, last in with_last_marked(self._raw(request, whole)):
             if last and source.by_hand:
-                raw, words = without_named_totals(raw, source.sample)
-                source.notes += [f"The closing row {quoted(w)} was left out." for w in words]
+                raw = self._without_named_totals(raw, request, sums)
                 if not len(raw.records):
                     break
             numbers = self._all_numbers(raw, request)
             if source.by_hand:
-                sums.add(numbers)
+                sums = sums.plus(numbers)
                 if last and sums.end_in_totals(numbers):
                     source.notes.append("The closing row holds totals, and was left out.")
-                    raw = replace(raw, cells=raw.cells[:-1], records=raw.records[:-1])
+                    raw = raw[:-1]
                     numbers = {name: values[:-1] for name, values in numbers.items()}
             rows = self._complete(raw, request, numbers, gaps)
             if source.reading.drop_missing or not gaps:
@@ -79,12 +77,38 @@ class Columns:
         if gaps and not source.reading.drop_missing:
             raise self._missing(gaps)
 
+    def _without_named_totals(self, raw: Raw, request: Request, sums: Sums) -> Raw:
+        """The last batch without its closing rows that say "Total" and are no real rows."""
+        words = closing_words(raw, self.source.names, self.source.sample)
+        for row, word in enumerate(words, len(raw.records) - len(words)):
+            if self._sums_up(raw[row : row + 1], raw[:row], request, sums):
+                left = words[words.index(word) :]
+                self.source.notes += [f"The closing row {quoted(w)} was left out." for w in left]
+                return raw[:row]
+        return raw
+
+    def _sums_up(self, row: Raw, above: Raw, request: Request, earlier: Sums) -> bool:
+        """Whether more than a word tells: "average" is also a rating, and "Total" a firm."""
+        try:
+            numbers = self._all_numbers(row, request)
+        except InputError:
+            return True
+        cells = {name: as_text(row.cells[name])[0].strip() for name in row.cells.column_names}
+        first = next(name for name in self.source.names if cells.get(name))
+        if (
+            self.kind(first) not in (Kind.TEXT, Kind.IDENTIFIER)
+            or not all(cells[name] for name in (*request.numbers, *request.all_labels))
+            or any(spelled(cells[n]) not in self._coded(above, n)[0] for n in request.labels)
+        ):
+            return True
+        return earlier.plus(self._all_numbers(above, request)).are_shown_by(numbers)
+
     def _raw(self, request: Request, whole: bool) -> Iterator[Raw]:
-        as_text = {*request.all_labels, *request.kept, *self._long_scores(request)}
+        textual = {*request.all_labels, *request.kept, *self._long_scores(request)}
         plain = {
             name: notation.decimal
             for name in request.numbers
-            if name not in as_text and (notation := self.notations.get(name))
+            if name not in textual and (notation := self.notations.get(name))
             if notation.decimal and numerals.is_plain(self.present(name), notation)
         }
         repeating = [

@@ -23,8 +23,6 @@ from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source, sample_rows
 
 _SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-# In order of preference. The detector ranks by what prose looks like: left to itself, it takes a
-# table with a few accents for Chinese or Urdu.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 22  # also the longest row; Arrow reads up to 32 blocks ahead
@@ -39,7 +37,7 @@ class Delimited(Source):
         with self._opened() as (_, stream):
             head = stream.read(_HEAD_BYTES)
         cut = len(head) == _HEAD_BYTES
-        self.encoding = self._encoding(head.rstrip(bytes(range(128, 256))) if cut else head)
+        self.encoding = self._encoding(head[: (head.rfind(b"\n") + 1) & ~1] if cut else head)
         text = head.decode(self.encoding, "replace").removeprefix("\ufeff")
         lines = list(islice(io.StringIO(text, newline=""), 2 * SAMPLE_ROWS))
         if not text.strip():
@@ -50,25 +48,27 @@ class Delimited(Source):
         self._lay_out(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
 
     def _encoding(self, head: bytes) -> str:
-        name = self.reading.encoding
-        if name is None:
-            matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
-            possible = {name for match in matches for name in match.could_be_from_charset}
-            name = next(filter(possible.__contains__, _ENCODINGS), None)
-            if name is None:
+        """The encoding that the user named, or else that of `head`, which ends with a line."""
+        if name := self.reading.encoding:
+            try:
+                b"1234".decode(name, "replace")
+            except (LookupError, UnicodeError):
                 raise InputError(
-                    f"{self.path} is not Parquet, a workbook, or text in UTF-8, UTF-16 or "
-                    "Windows-1252. If it is text, name its encoding with --encoding."
-                )
-            if name == "cp1252":
-                self.notes.append(f"{self.path} was read as Windows-1252; --encoding changes that.")
-        try:
-            b"1234".decode(name, "replace")
-        except LookupError:
+                    f"--encoding is {quoted(name)}, which is not known. Give one such as cp1252."
+                ) from None
+            return codecs.lookup(name).name
+        # A table is not prose: asked to judge more than a byte of it, the library goes astray.
+        best = from_bytes(
+            head, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+        ).best()
+        if best is None:
             raise InputError(
-                f"--encoding is {quoted(name)}, which is not known. Give one such as cp1252."
-            ) from None
-        return codecs.lookup(name).name
+                f"{self.path} is not Parquet, a workbook, or text in UTF-8, UTF-16 or "
+                "Windows-1252. If it is text, name its encoding with --encoding."
+            )
+        if best.encoding == "cp1252":
+            self.notes.append(f"{self.path} was read as Windows-1252; --encoding changes that.")
+        return codecs.lookup(best.encoding).name
 
     def _lay_out(self, lines: list[str], wanted: Sequence[str]) -> None:
         """Find the header, and take the sample from the rows below it."""
@@ -134,8 +134,7 @@ class Delimited(Source):
             for raw in self._parse(self.types, ".", whole=False, careful=True):
                 start = max(done - int(raw.records[0]), 0)
                 if start < len(raw.records):
-                    raw = Raw(raw.cells[start:], raw.records[start:], raw.progress)
-                    raw = raw.without_empty_rows()
+                    raw = raw[start:].without_empty_rows()
                     cells = raw.cells.select(names)
                     cells.validate(full=True)
                     yield Raw(cells, raw.records, raw.progress)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from gpudisc.tables.cells import is_number, is_text
+from gpudisc.tables.dates import is_date
 from gpudisc.tables.numerals import is_truth, looks_numeric
 
 
@@ -16,31 +17,22 @@ class Kind(Enum):
 
     NUMBER = "numbers"
     TEXT = "text"
-    DATE = "dates"
+    DATE = "dates or times"
     SERIAL = "row numbers or numeric identifiers"
     IDENTIFIER = "identifiers"
     NOTHING = "no values in its first rows"
     OTHER = "neither numbers nor text"
 
 
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
-    r"|\d\d?[- ][^\W\d_]{3,9}[- ,]+\d{2,4}|[^\W\d_]{3,9} \d\d?, \d{4})([T ]\d.*)?"
-)
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|uuid)|index|row[\W_]?names?|unnamed: 0)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|uuid)|row[\W_]?names?|unnamed: 0)|.*[a-z]I[dD]")
 _PADDED = re.compile(r"0\d+")
-_NUMBER_AND_UNIT = re.compile(r"[<>~≤≥]? ?[-+−]?\d[\d., ]*(\D{0,12})")
+_NUMBER_AND_UNIT = re.compile(r"""([<>~≤≥] ?|('|=")(?!0\d))?[-+−]?\d[\d., ]*\D{0,12}""")
 _ENOUGH = 20  # distinct values, to tell identifiers and measurements from levels
-
-
-def is_date(text: str) -> bool:
-    """Whether that cell is a date, in any usual order."""
-    return _DATE.fullmatch(text) is not None
 
 
 def mostly_numbers(values: Sequence[str]) -> bool:
     """Whether those distinct labels are really measurements, perhaps with a unit, as "12 kg"."""
-    numeric = sum(_NUMBER_AND_UNIT.fullmatch(value) is not None for value in values)
+    numeric = sum(bool(_NUMBER_AND_UNIT.fullmatch(text)) or looks_numeric(text) for text in values)
     return numeric > _ENOUGH and 2 * numeric > len(values)
 
 
@@ -55,6 +47,7 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
     distinct = set(cells)
     unique = len(distinct) == len(cells) > 2
     named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
+    named = named or (unique and name.lower() == "index")  # one that repeats is a measurement
     nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
     digits = list(filter(str.isdecimal, cells))
     others = distinct.difference(digits)  # such as "Total"

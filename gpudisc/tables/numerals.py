@@ -1,6 +1,7 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12, 12%, (12) and TRUE."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +10,12 @@ import pyarrow.compute as pc
 
 from gpudisc.tables.cells import Cells, among
 
-_UNITS = "$€£¥%"
+_CURRENCY = r"[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr"
+_UNIT = re.compile(f"{_CURRENCY}|%")
 _TRUTH = {"true": "1", "false": "0"}
-_LOOSE = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[$€£¥%]?[-)]?")
+_LOOSE = re.compile(
+    rf"[-+−(]?\s*({_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*({_UNIT.pattern})?[-)]?"
+)
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or one and a bit
 
 
@@ -45,9 +49,13 @@ class Notation:
     truth: bool = False  # true and false, for 1 and 0
 
 
+def _bare(cell: str) -> str:
+    return _UNIT.sub("", cell).strip("()−-+ ")
+
+
 def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
     """The decimal mark that most cells can only have, and whether 1,234 would be in keeping."""
-    bare = [cell.strip(f"{_UNITS}()−-+ ") for cell in cells if "," in cell or "." in cell]
+    bare = [_bare(cell) for cell in cells if "," in cell or "." in cell]
     fits = {mark: set(filter(_SPELLED[mark].fullmatch, bare)) for mark in ".,"}
     only = {".": fits["."] - fits[","], ",": fits[","] - fits["."]}
     if not any(only.values()):
@@ -55,6 +63,11 @@ def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
     decimal = max(".,", key=lambda mark: len(only[mark]))
     other = "," if decimal == "." else "."
     return decimal, any(other in cell for cell in only[decimal])
+
+
+def has_decimal_comma(cells: Sequence[str]) -> bool:
+    """Whether those cells are numbers that mostly can only be read with a decimal comma."""
+    return _evidence(cells)[0] == ","
 
 
 def notations(
@@ -74,8 +87,8 @@ def notations(
             mark, grouped = shared, not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
             if mark is None and point_is_usual:
                 mark, grouped = ".", False
-        joined = "".join(cells)
-        unit = next((unit for unit in _UNITS if 2 * joined.count(unit) > len(cells)), "")
+        units = Counter(_UNIT.findall(" ".join(cells)))
+        unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
         truth = 2 * sum(map(is_truth, cells)) > len(cells)
         found[name] = Notation(mark, grouped, unit, truth)
     return found
@@ -101,7 +114,9 @@ def _undressed(text: Cells, notation: Notation) -> Cells:
         for word, digit in _TRUTH.items():
             text = pc.replace_substring_regex(text, f"(?i)^{word}$", digit)
     if notation.unit:
-        bare = pc.replace_substring_regex(text, f" ?[{notation.unit}] ?", "", max_replacements=1)
+        bare = pc.replace_substring_regex(
+            text, f" ?{re.escape(notation.unit)} ?", "", max_replacements=1
+        )
         # Among percentages a bare 12 may be 12 or 0.12, so it is made unreadable.
         text = pc.if_else(pc.equal(bare, text), "%", bare) if notation.unit == "%" else bare
     if pc.any(pc.or_(pc.ends_with(text, ")"), pc.ends_with(text, "-"))).as_py():
@@ -142,4 +157,4 @@ def parse(cells: Cells, notation: Notation, missing: Collection[str]) -> tuple[C
 
 def is_ambiguous(text: str) -> bool:
     """Whether that cell is a number with either decimal mark, as 1,234 is."""
-    return re.fullmatch(_EITHER, text.strip(f"{_UNITS}()−- ")) is not None
+    return re.fullmatch(_EITHER, _bare(text)) is not None

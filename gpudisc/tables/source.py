@@ -43,6 +43,9 @@ class Raw:
     records: np.ndarray  # each row's place among the file's rows, for `Source.locate`
     progress: float  # the share of the file read so far
 
+    def __getitem__(self, rows: slice) -> "Raw":
+        return Raw(self.cells[rows], self.records[rows], self.progress)
+
     def without_empty_rows(self) -> "Raw":
         empty = empty_rows(self.cells)
         if empty is None:

@@ -55,9 +55,11 @@ def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
 
 def _find(source: Source, name: str) -> str:
     """The column that `name` means: the one so spelled, or the only one but for letter case."""
-    alike = [column for column in source.names if likeness(column) == likeness(name)]
-    if tidy(name) in source.names or len(alike) == 1:
-        column = tidy(name) if tidy(name) in source.names else alike[0]
+    alike = [tidy(name)]
+    if alike[0] not in source.types:
+        alike = [column for column in source.names if likeness(column) == likeness(name)]
+    if len(alike) == 1:
+        column = alike[0]
         if column in source.repeated:
             raise InputError(
                 f"{source.path} has more than one column named {quoted(column)}. Rename one."
@@ -67,7 +69,9 @@ def _find(source: Source, name: str) -> str:
     near = difflib.get_close_matches(likeness(name), folded, 1)
     hint = f"Did you mean {quoted(folded[near[0]])}?" if near else ""
     columns = f"Its columns are {listed([column[:40] for column in source.names], 20)}."
-    raise InputError(f"{source.path} has no column {quoted(name)}. {hint or columns}")
+    # A wrong sheet or encoding may be the cause, and the notes tell which was taken.
+    said = [hint] if hint else [columns, *source.notes]
+    raise InputError(f"{source.path} has no column {quoted(name)}. {' '.join(said)}")
 
 
 class Table:
@@ -76,9 +80,16 @@ class Table:
     def __init__(self, pattern: str, reading: Reading, wanted: Sequence[str] = ()) -> None:
         self.pattern, self.reading, self.wanted = pattern, reading, wanted
         self.paths = paths_of(pattern)
-        self.first = Columns(_open(self.paths[0], reading, wanted))
+        for path in self.paths:  # an empty file cannot tell what its columns hold
+            self.first = Columns(_open(path, reading, wanted))
+            if any(self.first.source.sample.values()):
+                break
         self.names = self.first.source.names
         self.notes: list[str] = []
+        if len(folders := {path.parent.name for path in self.paths if "=" in path.parent.name}) > 1:
+            self.notes.append(
+                f"Folder names such as {quoted(min(folders))} were not read as columns."
+            )
         self.spellings: dict[str, str] = {}  # of labels; share it with a table that must agree
         self.dropped = 0  # rows left out of the latest reading for a missing cell
 

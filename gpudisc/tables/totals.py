@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpudisc.tables.cells import as_text, is_text
+from gpudisc.tables.cells import as_text
 from gpudisc.tables.source import Raw
 
 _WORD = re.compile(
@@ -31,41 +31,49 @@ def with_last_marked(batches: Iterator[Raw]) -> Iterator[tuple[Raw, bool]]:
         yield held, True
 
 
-def without_named_totals(raw: Raw, sample: Mapping[str, list[str]]) -> tuple[Raw, list[str]]:
-    """A file's last batch without its closing rows that say "Total", and what they said."""
-    texts = {
-        name: as_text(raw.cells[name][-_FOOT:])
-        for name in raw.cells.column_names
-        if is_text(raw.cells[name].type)
-    }
-    words: list[str] = []
-    while len(words) < min(len(raw.records), _FOOT):
-        last = {name: cells[-1 - len(words)] for name, cells in texts.items()}
-        said = [
-            word
-            for name, word in last.items()
-            if _WORD.fullmatch(word) and texts[name].count(word) == 1 >= sample[name].count(word)
-        ]
-        if not said:
+def closing_words(raw: Raw, names: Sequence[str], sample: Mapping[str, list[str]]) -> list[str]:
+    """What those closing rows of a file's last batch say that start with a word like "Total"."""
+    read = set(raw.cells.column_names)
+    texts = {name: as_text(raw.cells[name][-_FOOT:]) for name in names if name in read}
+    words = []
+    for back in range(1, min(len(raw.records), _FOOT) + 1):
+        filled = (name for name, cells in texts.items() if cells[-back].strip())
+        if (name := next(filled, None)) is None:
             break
-        words.append(said[0].strip())
-    rows = len(raw.records) - len(words)
-    return replace(raw, cells=raw.cells[:rows], records=raw.records[:rows]), words
+        word = texts[name][-back]
+        if not _WORD.fullmatch(word) or max(texts[name].count(word), sample[name].count(word)) > 1:
+            break
+        words.append(word.strip())
+    return words[::-1]
 
 
+@dataclass(frozen=True)
 class Sums:
-    """Running sums of a file's columns, to know a row of totals that has no name."""
+    """Running sums of a file's columns, to know the rows that only sum up the others."""
 
-    def __init__(self) -> None:
-        self.sums: dict[str, float] = {}
+    totals: dict[str, float] = field(default_factory=dict)
+    rows: int = 0
 
-    def add(self, numbers: Mapping[str, np.ndarray]) -> None:
+    def plus(self, numbers: Mapping[str, np.ndarray]) -> "Sums":
+        totals, rows = {}, 0
         for name, values in numbers.items():
             with np.errstate(all="ignore"):
-                total = values.sum()
-                self.sums[name] = self.sums.get(name, 0.0) + float(
-                    np.nansum(values) if np.isnan(total) else total
-                )
+                total, rows = values.sum(), len(values)
+                total = np.nansum(values) if np.isnan(total) else total
+            totals[name] = self.totals.get(name, 0.0) + float(total)
+        return Sums(totals, self.rows + rows)
+
+    def are_shown_by(self, row: Mapping[str, np.ndarray]) -> bool:
+        """Whether one more row has, in most columns, these sums or their means, as rounded."""
+
+        def shows(name: str) -> bool:
+            value, total = float(row[name][0]), self.totals[name]
+            places = next((n for n in range(9) if round(value, n) == value), 9)
+            near = 0.501 * 10.0**-places
+            figures = total, total / self.rows
+            return any(math.isclose(value, one, rel_tol=1e-3, abs_tol=near) for one in figures)
+
+        return self.rows > 1 and 2 * sum(map(shows, row)) > len(row)
 
     def end_in_totals(self, numbers: Mapping[str, np.ndarray]) -> bool:
         """Whether the last row added is, in half its columns, the sum of all those above."""
@@ -73,7 +81,7 @@ class Sums:
         def is_total(name: str) -> bool:
             last, above = float(numbers[name][-1]), numbers[name][-_FOOT:-1]
             telling = last not in above and int(np.count_nonzero(above)) >= _FEWEST
-            return telling and math.isclose(self.sums[name] - last, last, rel_tol=1e-6)
+            return telling and math.isclose(self.totals[name] - last, last, rel_tol=1e-6)
 
         found = sum(map(is_total, numbers))
         return found > 0 and 2 * found >= len(numbers)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.tables.cells import Cells, as_text, likeness
 from gpudisc.tables.header import HEADER_WITHIN, column_names, find_header
+from gpudisc.tables.numerals import has_decimal_comma
 from gpudisc.tables.source import Raw, Reading, Source, sample_rows
 
 
@@ -36,8 +37,12 @@ class Workbook(Source):
         top = find_header(rows, wanted)
         self.skipped = top + 1
         self.names, self.unnamed, self.repeated = column_names(rows[top])
-        columns = map(_exact, text[top + 1 :].columns, numbers[top + 1 :].columns)
-        self.cells = pa.table(list(columns), self.names)
+        columns = list(map(_exact, text[top + 1 :].columns, numbers[top + 1 :].columns))
+        if self._writes_commas(columns):
+            # Only cells that are stored as numbers can be cast to booleans.
+            stored = self._load(self.sheet, "boolean")[top + 1 :].columns
+            columns = list(map(_with_commas, columns, stored))
+        self.cells = pa.table(columns, self.names)
         self.rows = Raw(self.cells, np.arange(len(self.cells)), 1.0).without_empty_rows()
         self.types = dict(zip(self.names, self.cells.schema.types, strict=True))
         first = self.rows.cells[: sample_rows(len(self.names))]
@@ -46,6 +51,13 @@ class Workbook(Source):
     def _load(self, sheet: str, dtype: str) -> pa.Table:
         loaded = self.book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)  # type: ignore[call-overload]
         return pa.Table.from_batches([loaded.to_arrow()])
+
+    def _writes_commas(self, columns: list[Cells]) -> bool:
+        """Whether the numbers that are stored as text have a decimal comma."""
+        if self.reading.decimal:
+            return self.reading.decimal == ","
+        heads = (as_text(column[: sample_rows(len(columns))]) for column in columns)
+        return any(has_decimal_comma([cell for cell in head if "," in cell]) for head in heads)
 
     def _choose(self, wanted: Sequence[str]) -> tuple[str, pa.Table]:
         sheets, named = self.book.sheet_names, self.reading.sheet
@@ -75,6 +87,11 @@ class Workbook(Source):
 
 def _first_rows(text: pa.Table) -> list[tuple[str, ...]]:
     return list(zip(*map(as_text, text[:HEADER_WITHIN].columns), strict=True))
+
+
+def _with_commas(text: Cells, stored: Cells) -> Cells:
+    """A column with its true numbers written as its text is, so that 1.234 is not a thousand."""
+    return pc.if_else(stored.is_valid(), pc.replace_substring(text, ".", ","), text)
 
 
 def _exact(text: Cells, numbers: Cells) -> Cells:

@@ -6,7 +6,10 @@ import pytest
 
 import gpudisc as gd
 from gpudisc.cli import splits
+from gpudisc.cli.analysis import _multiclass_auc
+from gpudisc.cli.assessing import Assessor, replicates_for
 from gpudisc.cli.dataset import Dataset
+from gpudisc.cli.terminal import Journal
 from gpudisc.inputs.labels import encode
 from tests.data import REFERENCE, dataset
 
@@ -67,7 +70,7 @@ def test_a_test_file_or_dates_give_the_same_split(shell):
         found = shell.json(f"{line} --bootstrap 0")
         assert_matches(found["models"]["qda"], REFERENCE["smarket"]["qda"])
     market.assign(Day="01/03/" + market.Year.astype(str)).to_csv("dated.csv")
-    assert "order of dates" in shell.error(line)
+    assert "cannot tell the order" in shell.error(line.replace("01-01", "02-01"))
 
 
 def test_naming_the_other_class_positive_mirrors_the_table(shell):
@@ -256,3 +259,56 @@ def test_the_demo_times_each_step_and_favours_qda(shell):
     models = shell.json(line)["models"]
     assert models["qda"]["auc"]["low"] > models["lda"]["auc"]["high"]
     assert "fit logistic" in shell.text(line)
+
+
+def test_folds_of_three_classes_average_their_aucs():
+    y, folds = np.tile([0, 0, 1, 1, 2, 2], 2), np.repeat([0, 1], 6)
+    scores = np.eye(3)[y] + 10 * folds[:, None]  # each fold's model has a scale of its own
+    scores[0, 0] = -1  # halves two of the first fold's six AUCs
+    auc = _multiclass_auc(y, scores, {}, folds, Assessor(0, 0.95, 0, "numpy", Journal()))
+    # Class 0's two rows have placements 1/3 apart in that fold: se 1/6, and 0 in the other.
+    assert (auc.value, auc.se) == pytest.approx((11 / 12, 1 / 12))
+
+
+def test_three_classes_say_that_models_are_not_compared(shell):
+    found = shell.json("evaluate iris.csv --target Species --folds 3")
+    assert "pairs" not in found
+    assert found["models"]["lda"]["auc"]["method"] == "DeLong, mean of 3 folds"
+    assert any("not tested against each other" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "replicates"), [(200_000, 2000), (200_001, 1900), (1_250_000, 300), (10**8, 200)]
+)
+def test_many_rows_get_fewer_replicates_and_a_note(rows, replicates):
+    journal = Journal()
+    assert replicates_for(None, rows, journal) == replicates
+    assert len(journal.notes) == (replicates < 2000)
+    assert replicates_for(5000, rows, journal) == 5000
+
+
+def test_rows_with_counts_are_reported_as_that_many(shell, tmp_path):
+    (tmp_path / "a.csv").write_text("y,x,n\n0,1,300\n0,2,200\n0,3,100\n1,2,100\n1,3,300\n")
+    found = shell.json("evaluate a.csv --target y --counts n --model lda --bootstrap 0")
+    confusion = found["models"]["lda"]["confusion"]
+    assert found["rows"] + found["training_rows"] == 1000
+    assert found["rows"] == sum(confusion[key] for key in ("tp", "fp", "tn", "fn"))
+    assert found["positives"] == confusion["tp"] + confusion["fn"]
+
+
+@pytest.mark.parametrize("stray", ["0.5", "01", "9", "15"])
+@pytest.mark.parametrize("command", ["evaluate", "fit --output m.json"])
+def test_a_lone_number_among_zeros_and_ones_is_no_class(shell, tmp_path, command, stray):
+    rows = "".join(f"{n % 2},{n % 7}\n" for n in range(30))
+    (tmp_path / "a.csv").write_text(f"y,x\n{stray},3\n{rows}")
+    assert f'"{stray}" at line 2' in shell.error(f"{command} a.csv --target y")
+
+
+def test_a_report_never_replaces_a_table(shell):
+    assert "End it in .html" in shell.error(f"{DEFAULT} --report Smarket.csv")
+
+
+def test_too_many_columns_are_refused_before_they_are_read(shell, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpudisc.models.limits.MOST_CELLS", 3)
+    (tmp_path / "a.csv").write_text("y,a,b\n0,1,2\n1,2,3\n1,3,4\n0,1,2,3\n")
+    assert "too large" in shell.error("evaluate a.csv --target y")

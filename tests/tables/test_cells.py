@@ -129,3 +129,25 @@ def test_labels_take_their_natural_type():
     assert natural(["0.5", "1"]).tolist() == [0.5, 1.0]
     for texts in ["01", "1"], ["1.1", "1.10"], ["1", "a"]:
         assert natural(texts).tolist() == texts
+
+
+@pytest.mark.parametrize("form", ["EUR {}", "R$ {}", "₹{}", "{} kr", "{} CHF"])
+def test_amounts_in_any_usual_currency_are_numbers(tmp_path, form):
+    path = column(tmp_path, [form.format(n + 0.25) for n in range(30)])
+    assert Table(str(path), Reading(), ["y"]).kind("x") is Kind.NUMBER
+    assert read(path, ["x"], [])["x"] == [n + 0.25 for n in range(30)]
+
+
+def test_times_of_day_are_no_levels(tmp_path):
+    path = column(tmp_path, [f"{n % 24}:15" for n in range(100)])
+    assert Table(str(path), Reading(), ["y"]).kind("x") is Kind.DATE
+
+
+@pytest.mark.parametrize(("values", "kind"), [(40, Kind.NUMBER), (100, Kind.SERIAL)])
+def test_an_index_that_repeats_is_a_measurement(tmp_path, values, kind):
+    path = written(tmp_path, "y,index\n" + "".join(f"0,{n * 7 % values}\n" for n in range(100)))
+    assert Table(str(path), Reading(), ["y"]).kind("index") is kind
+
+
+def test_unseen_characters_make_no_new_label(tmp_path):
+    assert read(column(tmp_path, ["a", "a\u200b", "\ufeffa"]), [], ["x"])["x"] == ["a"] * 3

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from gpudisc import InputError
 from gpudisc.tables import delimited
+from gpudisc.tables.source import Reading
+from gpudisc.tables.table import Table
 from tests.tables.reading import CLEAN, VALUES, read, written
 
 HEADER, *LINES = CLEAN.splitlines()
@@ -179,3 +181,47 @@ def test_what_the_csv_module_writes_comes_back(tmp_path, rows, separator, quotin
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([("y", "x"), *rows])
     found = read(written(tmp_path, text.getvalue()), ["x"], ["y"], decimal=".")
     assert list(zip(found["y"], found["x"], strict=True)) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["ÄÖÜ", "é", "€", "Ã"])
+def test_a_file_longer_than_the_sample_keeps_its_accents(tmp_path, monkeypatch, word, encoding):
+    path = written(tmp_path, (f"{word},x\n" + f"{word},1\n" * 50).encode(encoding))
+    for size in range(100, 108):
+        monkeypatch.setattr(delimited, "_HEAD_BYTES", size)
+        assert read(path, ["x"], [word])[word] == [word] * 50
+
+
+@pytest.mark.parametrize(
+    ("rows", "values"),
+    [
+        ("average,7.5\n", [7.5]),
+        ("good,1.5\npoor,2.5\naverage,7.5\n", [1.5, 2.5, 7.5]),
+        ("Shell,1.5\nBP,2.5\nTotal,7.5\n", [1.5, 2.5, 7.5]),
+        ("Shell,1.5\nBP,2.5\nTotal,4\n", [1.5, 2.5]),
+        ("Shell,1.5\nBP,2.6\nEni,1\nAverage,1.7\nTotal,5.1\n", [1.5, 2.6, 1]),
+        ("Shell,1.5\nBP,2.5\nTotal,7.5\nSum,11.5\n", [1.5, 2.5, 7.5]),
+        ("Shell,1.5\nBP,2.5\nTotal,\n", [1.5, 2.5]),
+    ],
+)
+def test_a_word_alone_does_not_make_a_row_of_totals(tmp_path, rows, values):
+    assert read(written(tmp_path, f"name,x\n{rows}"), ["x"], ["name"])["x"] == values
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbooks_true_numbers_stay_beside_text_with_decimal_commas(tmp_path, decimal):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([["x", "z"], [1.125, "2,5"], [2.375, "1.234,5"], [3, 0.25]]):
+            sheet.write_row(place, 0, row)
+    found = read(tmp_path / "a.xlsx", labels=(), decimal=decimal)
+    assert found == {"x": [1.125, 2.375, 3], "z": [2.5, 1234.5, 0.25]}
+
+
+def test_an_empty_first_file_does_not_say_what_columns_hold(tmp_path):
+    written(tmp_path, f"{HEADER}\n", "a.csv")
+    written(tmp_path, CLEAN, "b.csv")
+    assert Table(str(tmp_path / "*.csv"), Reading()).sample("group") == VALUES["group"]
+    assert read(tmp_path / "*.csv") == VALUES
