@@ -15,7 +15,6 @@ from gpudisc.metrics.delong import auc_estimate, auc_of, variance_of
 from gpudisc.metrics.estimates import Estimate, percent, quietly
 from gpudisc.metrics.ranked import directions, is_lower
 from gpudisc.metrics.scattered import Scattered
-from gpudisc.report.text import cell, table
 from gpudisc.results import Result, plain
 
 
@@ -105,6 +104,8 @@ class PartitionedRoc(Result):
         return {name: plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
+        from gpudisc.report.text import cell, table
+
         with quietly():
             interval = self.delong()
         negative, positive = (cell(quoted(label)) for label in self.classes.tolist())

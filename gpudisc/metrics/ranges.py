@@ -15,10 +15,9 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
-from dask.delayed import Delayed
 
 from gpudisc.backends.ordering import PlacementSums, Spread
-from gpudisc.inputs.chunks import summed, task
+from gpudisc.inputs.graphs import Graph, Key
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import as_scores
 from gpudisc.metrics.ranked import rank
@@ -52,10 +51,12 @@ def cuts_between(probes: Sequence[np.ndarray], rows: Sequence[int], weighted: bo
     return scores[order[reached.searchsorted(np.arange(1, ranges) * (reached[-1] / ranges))]]
 
 
-def placement_sums(pieces: list[Delayed], cuts: np.ndarray, lower: bool, backend: str) -> Delayed:
+def placement_sums(
+    graph: Graph, pieces: list[Key], cuts: np.ndarray, lower: bool, backend: str
+) -> Key:
     """The sums of all the rows in `pieces`."""
     if not len(cuts):
-        return task("rank", partial(_ranked, lower, backend), *pieces)
+        return graph.add("rank", partial(_ranked, lower, backend), *pieces)
     ranges = len(cuts) + 1
     rounds = next(k for k in range(1, 64) if FAN_OUT**k >= ranges)
     ways = next(k for k in range(2, FAN_OUT + 1) if k**rounds >= ranges)
@@ -63,16 +64,17 @@ def placement_sums(pieces: list[Delayed], cuts: np.ndarray, lower: bool, backend
     coarse = cuts[np.array(edges[1:-1]) - 1]
     # Pieces far apart go together, so that rows already in order of score are spread evenly.
     hands = min(len(pieces), ranges)
-    dealt = [task("deal", partial(_dealt, coarse), *pieces[k::hands]) for k in range(hands)]
-    sums: list[Delayed | None] = []
+    dealt = [graph.add("deal", partial(_dealt, coarse), *pieces[k::hands]) for k in range(hands)]
+    sums: list[Key | None] = []
     for way in range(ways):
         if 0 < way < ways - 1 and coarse[way - 1] == coarse[way]:
             sums.append(None)
         else:
-            own = [task("piece", itemgetter(way), hand) for hand in dealt]
-            sums.append(placement_sums(own, cuts[edges[way] : edges[way + 1] - 1], lower, backend))
-    ties = summed([task("ties", itemgetter(ways), hand) for hand in dealt])
-    return task("join", partial(_joined, lower), ties, *sums)
+            own = [graph.add("piece", itemgetter(way), hand) for hand in dealt]
+            within = cuts[edges[way] : edges[way + 1] - 1]
+            sums.append(placement_sums(graph, own, within, lower, backend))
+    ties = graph.sum([graph.add("ties", itemgetter(ways), hand) for hand in dealt])
+    return graph.add("join", partial(_joined, lower), ties, *sums)
 
 
 def _together(parts: Sequence[Rows]) -> Any:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from dask import delayed
 
 from gpudisc.backends.ordering import PlacementSums
 from gpudisc.errors import InputError
@@ -172,11 +171,12 @@ class Scattered:
 
     def sums(self, lower: Mapping[str, bool], backend: str) -> list[PlacementSums]:
         """The placement sums of each score, in one more pass."""
-        sums = []
+        graph, sums = self.chunks.graph.branch(), []
         for name, cuts in self.cuts.items():
-            pieces = self.chunks.map("classes", partial(_piece, self.whole, name), self.filled)
-            sums.append(ranges.placement_sums(pieces, cuts, lower[name], backend))
-        return delayed(sums).compute()
+            pieces = self.chunks.map(graph, "classes", partial(_piece, self.whole, name))
+            filled = [pieces[number] for number in self.filled]
+            sums.append(ranges.placement_sums(graph, filled, cuts, lower[name], backend))
+        return graph.compute(sums)
 
     def tally(self, name: str, threshold: Any, lower: bool) -> Tally:
         """TN, FP, FN and TP at a threshold, in one more pass."""

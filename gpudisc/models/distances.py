@@ -25,7 +25,7 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
     [[10.0, 9.0]]
     """
     if is_dask(X):
-        from gpudisc.inputs.chunks import no_rows
+        from gpudisc.inputs.graphs import no_rows
 
         features = as_features(no_rows(X))
     else:

@@ -10,22 +10,23 @@ import numpy as np
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import beside
-from gpudisc.inputs.chunks import row_chunks, task
 from gpudisc.inputs.faults import shifted
+from gpudisc.inputs.graphs import Graph
 
 
 def lazily(score: Callable[[Any], Any], X: Any, empty: np.ndarray) -> Any:
     """`score` of each chunk of X, not yet computed. `empty` is its result for no rows."""
-    chunks, lengths = row_chunks(X, "X")
+    graph = Graph()
+    keys, known = graph.read(X, "X")
+    lengths: list[Any] = known or [math.nan] * len(keys)
     if empty.dtype.kind in "biuf":
         empty = beside(empty, X._meta)
-    parts, first = [], 0
-    for number, chunk in enumerate(chunks):
-        rows = lengths[number] if lengths else math.nan
-        scored = task("score", partial(_scored, score, empty, number, first), chunk)
-        parts.append(da.from_delayed(scored, (rows, *empty.shape[1:]), meta=empty))
-        first += rows  # type: ignore[assignment]
-    return da.concatenate(parts)
+    name, columns, first = f"scores-{graph.token}", empty.shape[1:], 0
+    for number, (key, rows) in enumerate(zip(keys, lengths, strict=True)):
+        scored = graph.add("score", partial(_scored, score, empty, number, first), key)
+        graph.tasks[name, number, *[0] * len(columns)] = graph.tasks.pop(scored)
+        first += rows
+    return da.Array(graph.layers(name), name, (tuple(lengths), *zip(columns)), meta=empty)
 
 
 def _scored(score: Callable[[Any], Any], empty: Any, number: int, first: Any, chunk: Any) -> Any:

@@ -100,7 +100,7 @@ def score_rows(
         return finish(like) if finish else like
 
     if is_dask(X):
-        from gpudisc.inputs.chunks import no_rows
+        from gpudisc.inputs.graphs import no_rows
         from gpudisc.models.lazy import lazily
 
         as_features(no_rows(X), schema, owner)

@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 
 @contextmanager
 def local_cluster(workers, **options):
-    """A client, not yet Dask's default one, of workers with one thread each."""
+    """Dask's default client for a while, of workers with one thread each."""
     with (
         LocalCluster(
             n_workers=workers,
@@ -20,6 +20,6 @@ def local_cluster(workers, **options):
             silence_logs=logging.CRITICAL,
             **options,
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client

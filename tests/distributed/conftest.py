@@ -5,15 +5,7 @@ import pytest
 from tests.distributed.clusters import local_cluster
 
 
-@pytest.fixture(scope="package")
-def shared_client():
+@pytest.fixture(scope="package", autouse=True)
+def client():
     with local_cluster(2) as client:
         yield client
-
-
-@pytest.fixture(autouse=True)
-def client(shared_client):
-    import dask
-
-    with dask.config.set(scheduler=shared_client):
-        yield shared_client

@@ -1,6 +1,9 @@
 """Models on Dask collections give the local answers."""
 
+import os
+
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -50,6 +53,7 @@ LAYOUTS = {
         of_unknown_sizes(chunked(X, (100, 200, 300))),
         of_unknown_sizes(chunked(y, (100, 300, 200))),
     ),
+    "persisted": lambda X, y: (chunked(X).persist(), chunked(y).persist()),
     "y in memory": lambda X, y: (of_unknown_sizes(chunked(X)), y.tolist()),
     "X in memory": lambda X, y: (X, chunked(y)),
 }
@@ -74,6 +78,19 @@ def test_a_category_in_only_some_partitions_does_no_harm(name):
     assert_same_model(found, expected, frame)
     assert_array_equal(found.predict(lazy).compute(), expected.predict(frame))
     assert_allclose(found.predict_proba(lazy).compute(), expected.predict_proba(frame), 1e-8)
+
+
+def test_parquet_files_are_fitted_scored_and_ranked(tmp_path):
+    frame, features = loans().astype({"region": "category"}), ["b", "region"]
+    partitioned(frame, (100, 350, 150)).to_parquet(tmp_path)
+    lazy, frame = dd.read_parquet(tmp_path), frame[frame["b"] > -5]
+    lazy = lazy[lazy["b"] > -5]
+    found = gd.LDA().fit(lazy[features], lazy["status"])
+    assert_same_model(found, gd.LDA().fit(frame[features], frame["status"]), frame)
+    aucs = [
+        gd.auc(f["status"], found.predict_proba(f)[:, 0], positive="bad") for f in (lazy, frame)
+    ]
+    assert aucs[0] == pytest.approx(aucs[1])
 
 
 def test_a_logistic_fit_that_starts_from_a_sample_is_the_local_one():
@@ -123,12 +140,12 @@ def test_a_named_backend_runs_on_the_workers(real_backend):
 
 
 def test_a_task_keeps_to_its_own_thread(client):
-    client.run(lambda: __import__("os").environ.update(GPUDISC_THREADS="8"))
+    client.run(lambda: os.environ.update(GPUDISC_THREADS="8"))
     try:
         source = as_source(*map(chunked, gaussian()), None, None)
         assert source.fold(lambda batch: [thread_count()]) == [1] * 4
     finally:
-        client.run(lambda: __import__("os").environ.pop("GPUDISC_THREADS"))
+        client.run(lambda: os.environ.pop("GPUDISC_THREADS"))
 
 
 @pytest.mark.parametrize(

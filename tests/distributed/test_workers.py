@@ -5,8 +5,8 @@ import signal
 from functools import partial
 
 import dask.array as da
-import numpy as np
 import pytest
+from dask.utils import key_split
 from distributed import WorkerPlugin
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -55,7 +55,7 @@ class Assassin(WorkerPlugin):
         self.kind, self.licences, self.seen = kind, licences, 0
 
     def transition(self, key, start, finish, **_):
-        if finish == "executing" and str(key).startswith(self.kind):
+        if finish == "executing" and key_split(key) == self.kind:
             self.seen += 1
             for licence in self.licences if self.seen == 2 else ():
                 try:
@@ -70,7 +70,7 @@ def kill(client, tmp_path):
     licences = []
 
     def during(kind, workers=1):
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         licences.extend(tmp_path / str(number) for number in range(workers))
         for licence in licences:
             licence.touch()
@@ -78,7 +78,7 @@ def kill(client, tmp_path):
 
     yield during
     assert not any(licence.exists() for licence in licences), "too few workers died"
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     client.unregister_worker_plugin(Assassin.name)
 
 
