@@ -12,6 +12,7 @@ from gpudisc.bench.workloads import some_rows
 from gpudisc.inputs.arrays import on_device, to_host
 
 SOLVERS = {"LDA": ("lsqr", "eigen"), "QDA": ("eigen", "svd"), "Logistic": ("newton-cholesky",)}
+SVD_ROWS = 10_000  # beyond which "svd" is never QDA's fastest solver, and takes seconds
 
 
 def ours(kind, backend="auto", **options):
@@ -67,6 +68,7 @@ def fit(kind, X, y, backend="auto", solvers=2):
     peers = [
         Peer("scikit-learn", partial(prepare, solver), answer, solver, tolerance)
         for solver in SOLVERS[kind][:solvers]
+        if solver != "svd" or len(X) <= SVD_ROWS
     ]
     if kind == "Logistic":
         peers.append(Peer("oneDAL", partial(_onedal_logistic, X, y), answer, "", tolerance))

@@ -20,7 +20,7 @@ def _fit_from_frame(X, y):
     import pandas as pd
 
     labels = pd.Series(np.array(["repaid", "defaulted"])[y], dtype="str")
-    return models.fit("LDA", pd.DataFrame(X).add_prefix("x"), labels)
+    return models.fit("LDA", pd.DataFrame(X).add_prefix("x"), labels, solvers=1)
 
 
 JOBS = {
