@@ -18,7 +18,7 @@ def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         draft.replace(final)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename in (None, str(draft)):  # a full disk names no file
             error.filename, error.filename2 = os.fspath(target), None
         raise
     finally:

@@ -21,7 +21,7 @@ DEFAULT_REPLICATES = 2000
 # On many rows the bootstrap would be most of the work. Its interval is narrow there, so that fewer
 # replicates place it to as many decimals.
 _FEWEST_REPLICATES = 200
-_DRAWS = 400_000_000  # rows × replicates
+_DRAWS = 300_000_000  # rows × replicates
 
 _RATES = "accuracy", "sensitivity", "specificity", "ppv", "npv"
 

@@ -109,7 +109,7 @@ Bootstrap = Annotated[
     option(
         "--bootstrap",
         "N",
-        "Bootstrap replicates, or 0 for none. By default 2,000, and fewer past 200,000 rows.",
+        "Bootstrap replicates, or 0 for none. By default 2,000, and fewer past 150,000 rows.",
         min=0,
         max=MOST_REPLICATES,
     ),

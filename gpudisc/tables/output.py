@@ -37,7 +37,6 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
     """
     suffix = format_of(path)
     with (
-        _naming(path),
         replacing(path) as draft,
         ExitStack() as files,
         ThreadPoolExecutor(1) as thread,
@@ -64,16 +63,6 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
         yield add
         if pending is not None:
             pending.result()
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Arrow does not say which file it could not write."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = error.filename or str(path)
-        raise
 
 
 def _writer(path: Path, suffix: str, schema: pa.Schema, files: ExitStack) -> Any:

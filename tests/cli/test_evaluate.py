@@ -278,7 +278,7 @@ def test_three_classes_say_that_models_are_not_compared(shell):
 
 
 @pytest.mark.parametrize(
-    ("rows", "replicates"), [(200_000, 2000), (200_001, 1900), (1_250_000, 300), (10**8, 200)]
+    ("rows", "replicates"), [(150_000, 2000), (150_001, 1900), (1_000_000, 300), (10**8, 200)]
 )
 def test_many_rows_get_fewer_replicates_and_a_note(rows, replicates):
     journal = Journal()
