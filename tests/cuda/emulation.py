@@ -99,10 +99,12 @@ class EmulatedDevice(Device):
     def pinned(self, size):
         return np.empty(size, np.uint8)
 
-    def start_copy(self, target, source):
-        assert target.strides == source.strides or target.size == max(target.shape)
-        target[...] = source
-        return lambda: None
+    def copier(self):
+        def copy(target, source):
+            assert target.flags.c_contiguous and source.flags.c_contiguous
+            target[...] = source
+
+        return copy
 
     def working_on(self, data):
         return nullcontext()

@@ -77,8 +77,11 @@ class Device(ABC):
         """Bytes of page-locked host memory."""
 
     @abstractmethod
-    def start_copy(self, target: Array, source: Array) -> Callable[[], None]:
-        """Queue a copy between pinned and device memory; the result waits until it is done."""
+    def copier(self) -> Callable[[Array, Array], None]:
+        """copy(target, source) between pinned and device memory, in turn with this thread's work.
+
+        Any thread may call it, and it returns when the copy is done.
+        """
 
     @abstractmethod
     def working_on(self, data: Array) -> AbstractContextManager[None]:
@@ -156,15 +159,21 @@ class CupyDevice(Device):
     def pinned(self, size: int) -> np.ndarray:
         return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
 
-    def start_copy(self, target: Array, source: Array) -> Callable[[], None]:
-        stream = self.xp.cuda.get_current_stream()
-        if self.holds(target):
-            target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
-        else:
-            source.data.copy_to_host_async(target.ctypes.data, source.nbytes, stream)
-        done = self.xp.cuda.Event(disable_timing=True)
-        done.record(stream)
-        return done.synchronize
+    def copier(self) -> Callable[[Array, Array], None]:
+        cuda = self.xp.cuda
+        number, stream = cuda.runtime.getDevice(), cuda.get_current_stream()
+
+        def copy(target: Array, source: Array) -> None:
+            with cuda.Device(number):
+                if self.holds(target):
+                    target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
+                else:
+                    source.data.copy_to_host_async(target.ctypes.data, source.nbytes, stream)
+                done = cuda.Event(disable_timing=True)
+                done.record(stream)
+                done.synchronize()
+
+        return copy
 
     @contextmanager
     def working_on(self, data: Array) -> Iterator[None]:

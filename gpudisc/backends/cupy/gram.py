@@ -1,7 +1,7 @@
 """Class moments and the logistic pass, by `kernels/gram.cu`, or by cuBLAS for wide data."""
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Iterator
+from functools import cache, reduce
 from operator import add
 from typing import TypeVar
 
@@ -39,11 +39,16 @@ def _record_size(d: int) -> int:
     return 32 * blocks * (blocks + 1) + 16 * blocks + 3
 
 
-def _unpack(records: np.ndarray, d: int) -> tuple[np.ndarray, ...]:
-    """The kernels' records, one to a row, as a matrix, two vectors and three numbers."""
-    side = 8 * (blocks_for(d) or 0)
+@cache
+def _cells(d: int) -> np.ndarray:
+    """(d, d): where each product lies in a record."""
     high, low = np.maximum.outer(range(d), range(d)), np.minimum.outer(range(d), range(d))
-    cells = 64 * (high // 8 * (high // 8 + 1) // 2 + low // 8) + 8 * (high % 8) + low % 8
+    return 64 * (high // 8 * (high // 8 + 1) // 2 + low // 8) + 8 * (high % 8) + low % 8
+
+
+def _summed(gpu: Device, parts: Array, d: int) -> tuple[np.ndarray, ...]:
+    """Each class's records added up, as a matrix, two vectors and three numbers."""
+    records, cells, side = gpu.fetch(parts.sum(axis=1)), _cells(d), 8 * (blocks_for(d) or 0)
     vectors = records[:, -3 - 2 * side : -3].reshape(-1, 2, side)
     matrix = records[:, cells]
     if d <= 4:  # half of the rows were summed in columns 4 to 7
@@ -52,18 +57,8 @@ def _unpack(records: np.ndarray, d: int) -> tuple[np.ndarray, ...]:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _total(started: Iterator[Callable[[], Sums]]) -> Sums:
-    """The sum of the chunks' results, fetched many at a time so that the link stays busy."""
-
-    def fetched() -> Iterator[Sums]:
-        waiting = []
-        for fetch in started:
-            waiting.append(fetch)
-            if len(waiting) == 32:
-                yield from (waiting.pop(0)() for _ in range(32))
-        yield from (fetch() for fetch in waiting)
-
-    result = reduce(add, fetched())
+def _total(parts: Iterator[Sums]) -> Sums:
+    result = reduce(add, parts)
     if not result.is_finite():
         raise NotFinite
     return result
@@ -75,10 +70,9 @@ def moments(
     team = WARPS >> min(n_classes - 1, WARPS - 1).bit_length()
     tiling = _tiling(gpu, "moments", block, 2 + 16 * (weights is not None) + 2 * WARPS // team)
 
-    def start(x: Array, y: Array, w: Array | None) -> Callable[[], Moments]:
+    def of_chunk(x: Array, y: Array, w: Array | None) -> Moments:
         if tiling is None or n_classes > 256:
-            result = _wide_moments(gpu, x, y, w, n_classes, pooled)
-            return lambda: result
+            return _wide_moments(gpu, x, y, w, n_classes, pooled)
         xp, d = gpu.xp, x.shape[1]
         y, first = y.astype(np.uint8, copy=False), xp.full(n_classes, len(x), np.uint64)
         scouts = min(gpu.resident_blocks("first_rows", 256) // 2 + 1, -(-len(x) // 2048))
@@ -87,16 +81,11 @@ def moments(
         grid = tiling.grid(gpu, x, passes)
         records = xp.empty((n_classes, grid * team, _record_size(d)))
         tiling.launch(gpu, (grid, passes), x, y, w, first, n_classes, team, records)
-        summed = records.sum(axis=1)
+        products, total, shift, weight, count, _ = _summed(gpu, records, d)
+        products = products.sum(axis=0, keepdims=True) if pooled else products
+        return Moments.about(shift, count.astype(np.int64), weight, total, products)
 
-        def fetch() -> Moments:
-            products, total, shift, weight, count, _ = _unpack(gpu.fetch(summed), d)
-            products = products.sum(axis=0, keepdims=True) if pooled else products
-            return Moments.about(shift, count.astype(np.int64), weight, total, products)
-
-        return fetch
-
-    return _total(start(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+    return _total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -131,24 +120,17 @@ def logistic(
     tiling = _tiling(gpu, "logistic", block, 18 + 16 * (weights is not None))
     vectors = upload(gpu, np.stack([model.centre, model.weights[0]]))
 
-    def start(x: Array, y: Array, w: Array | None) -> Callable[[], LogisticSums]:
+    def of_chunk(x: Array, y: Array, w: Array | None) -> LogisticSums:
+        d = x.shape[1]
         if tiling is None:
-            parts = spans(len(x), max(1, WIDE_CELLS // x.shape[1]))
+            parts = spans(len(x), max(1, WIDE_CELLS // d))
             rows = ((x[part], y[part], None if w is None else w[part]) for part in parts)
-            result = reduce(add, (logistic_sums(*some, model, sandwich) for some in rows))
-            return lambda: result
-        grid, d = tiling.grid(gpu, x), x.shape[1]
+            return reduce(add, (logistic_sums(*some, model, sandwich) for some in rows))
+        grid, y = tiling.grid(gpu, x), y.astype(np.uint8, copy=False)
         records = gpu.xp.empty((1, grid * WARPS, _record_size(d)))
-        y = y.astype(np.uint8, copy=False)
         tiling.launch(gpu, grid, x, y, w, vectors, model.offsets[0], sandwich, records)
-        summed = records.sum(axis=1)
+        inner, edge, gradient, corner, residual, loss = (f[0] for f in _summed(gpu, records, d))
+        hessian = np.block([[corner, edge], [edge[:, None], inner]])
+        return LogisticSums(float(loss), np.append(residual, gradient), hessian)
 
-        def fetch() -> LogisticSums:
-            fields = (field[0] for field in _unpack(gpu.fetch(summed), d))
-            inner, edge, gradient, corner, residual, loss = fields
-            hessian = np.block([[corner, edge], [edge[:, None], inner]])
-            return LogisticSums(float(loss), np.append(residual, gradient), hessian)
-
-        return fetch
-
-    return _total(start(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+    return _total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))

@@ -44,7 +44,8 @@ def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.d
         result = scored(block)
     else:
         result = np.empty(*result_layout(len(block), scorer, output, dtype))
-        download(gpu, ((rows, scored(x)) for rows, x in chunks(gpu, block)), result)
+        for rows, x in chunks(gpu, block, more_bytes=2 * result[:1].nbytes):
+            download(gpu, scored(x), result[rows])
     if gpu.fetch(not_finite)[0]:
         raise NotFinite
     return result
