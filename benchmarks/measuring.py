@@ -15,7 +15,6 @@ from gpudisc.inputs.arrays import to_host
 Call = Callable[[], Any]
 
 SCALE = float(os.environ.get("GPUDISC_BENCH_SCALE", 1))
-LONG = 2  # seconds: a call of ours that takes longer is made only twice
 SLOW = 0.7  # seconds: a peer that takes longer is called once, as warming up would change little
 
 
@@ -83,9 +82,8 @@ def against(name: str, theirs: float, ours: float, target: float | None) -> dict
 
 def time_ours(benchmark: Any, call: Call, budget: float, first: float | None = None) -> float:
     """Our best time, by pytest-benchmark. `first` is that of a call already made."""
-    known = first is not None and not budget / 20 < first < LONG
-    each = first if known else timed(call)[0]
-    if each > 2 * budget:  # the call just made is one round already
+    each = first if first is not None and first < budget / 20 else timed(call)[0]
+    if each > 2 * budget:  # the warm call just made is one round already
         benchmark.pedantic(finished(call), rounds=1)
         return min(each, benchmark.stats["min"])
     benchmark.pedantic(finished(call), rounds=int(np.clip(budget / each, 3, MOST_ROUNDS)))

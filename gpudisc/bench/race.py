@@ -104,6 +104,9 @@ def _skip_the_slow(
         elif last.warm * timing.rows / last.rows > patience:
             leads = last.warm <= 2 * min(named, default=math.inf)
             timing.skipped = None if to_the_end and leads else "slow"
+    # "auto" changes backend as the rows grow, so its last time foretells nothing.
+    *rivals, auto = (timing for timing in heat if timing.data == "host")
+    auto.skipped = "slow" if all(rival.skipped for rival in rivals) else None
 
 
 def _run(workload: Workload, shape: Shape, heat: list[Timing]) -> None:
