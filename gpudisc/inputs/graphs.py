@@ -30,7 +30,7 @@ class Graph:
     """Tasks in one layer. `dask.delayed` makes a layer of each, at a cost that is quadratic."""
 
     tasks: dict[Key, Any] = field(default_factory=dict)
-    sources: list[Delayed] = field(default_factory=list)  # a chunk of each collection read
+    sources: list[Any] = field(default_factory=list)  # a chunk of each collection read
     token: str = field(default_factory=lambda: uuid4().hex)
 
     def branch(self) -> "Graph":

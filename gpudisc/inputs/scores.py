@@ -46,6 +46,11 @@ class Scores:
 
 
 def as_scores(value: Any, name: str, rows: int) -> Scores:
+    if getattr(value, "shape", None) == (rows, 2):
+        raise InputError(
+            f"{name} has two columns, where one value for each row is needed. From "
+            "predict_proba(X), take the positive class's column, usually [:, 1]."
+        )
     values = as_vector(_graded(value, name), name, rows)
     if isinstance(value, list | tuple) and values.dtype == float and _beyond_whole(values):
         values = np.array(value, object).ravel()  # a list's large integers would be rounded
@@ -107,7 +112,7 @@ def as_probabilities(value: Any, name: str, rows: int) -> Array:
     return values if values.dtype.kind == "f" else values.astype(float)
 
 
-def named_columns(value: Any, name: str) -> dict[Any, Any] | None:
+def named_columns(value: Any, name: str, rows: int | None = None) -> dict[Any, Any] | None:
     """The columns of a mapping or frame by name, or of a matrix by number; None for a vector."""
     if isinstance(value, Mapping):
         columns = dict(value)
@@ -117,6 +122,11 @@ def named_columns(value: Any, name: str) -> dict[Any, Any] | None:
         if len(columns) < len(names):
             raise InputError(f"The columns of {name} ({listed(names)}) repeat a name. Rename one.")
     elif getattr(value, "ndim", 2) == 2 and (matrix := as_array(value, name)).ndim == 2:
+        if len(matrix) != rows == matrix.shape[1]:
+            raise InputError(
+                f"{name} has a row for each score, {matrix.shape}, where a column is needed. Give "
+                'a mapping of names, as in {"a": a, "b": b}, or transpose it.'
+            )
         columns = dict(enumerate(matrix.T))
     else:
         return None

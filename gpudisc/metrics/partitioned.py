@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import is_a, is_dask
+from gpudisc.inputs.arrays import is_a
 from gpudisc.inputs.scores import named_columns
 from gpudisc.metrics.decisions import Confusion, tallied
 from gpudisc.metrics.delong import auc_estimate, auc_of, variance_of
@@ -141,8 +141,6 @@ def auc(y: Any, score: Any, direction: Any, backend: str, *sample: Any) -> Any:
 
 
 def _columns(score: Any) -> Mapping[Any, Any] | None:
-    if is_dask(score) and score.ndim != 2:
-        return None
-    if is_a(score, "dask.array", "Array"):
+    if is_a(score, "dask.array", "Array") and score.ndim == 2:
         score = {place: score[:, place] for place in range(score.shape[1])}
     return named_columns(score, "score")

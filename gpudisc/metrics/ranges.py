@@ -115,7 +115,7 @@ def _totals(rows: Rows, start: int, stop: int) -> tuple[float, float, float]:
     if sampling is None:
         return count, count, count
     weights = sampling if counts is None else counts * sampling
-    return count, weights.sum(), weights @ sampling
+    return count, weights.sum(), float(weights @ sampling)
 
 
 def _ranked(lower: bool, backend: str, *pieces: Piece) -> PlacementSums | None:

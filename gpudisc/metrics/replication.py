@@ -58,9 +58,10 @@ def _spread(job: Job, replicates: range, executor: Any) -> Batches:
         workers = max(len(executor.nthreads()), 1)
     else:
         workers = getattr(executor, "_max_workers", None) or thread_count()
-    step = -(-len(replicates) // workers)
+    turns = 1  # the tasks of each worker, the same for all so that none ends up idle
     if dask or isinstance(executor, ThreadPoolExecutor):
-        step = min(step, max(TASK_CELLS // walked_rows(job.plan), 16))
+        turns = -(-len(replicates) // (workers * max(TASK_CELLS // walked_rows(job.plan), 16)))
+    step = -(-len(replicates) // (workers * turns))
     parts = [replicates[part] for part in spans(len(replicates), step)]
     if dask:
         yield from on_workers(executor, _task, job, parts)
