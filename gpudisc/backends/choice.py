@@ -16,7 +16,7 @@ from gpudisc.threads import thread_count
 ENTRY_POINT_GROUP = "gpudisc.backends"
 BUILT_IN = ("numpy", "numba", "cupy")
 
-_compiled: set[tuple[Work, Any]] = set()  # what "auto" has given to Numba
+_compiled: set[tuple[Work, Any]] = set()  # the work that Numba has been given
 _forgone = 0.0  # seconds that a GPU would have saved, had it been started
 _started: set[str] = set()
 _records: dict[object, set[str]] = {}
@@ -77,6 +77,8 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
         raise InputError(f'backend is {name!r}. Give a name, such as "auto".')
     if name == "auto":
         name = _best(work, size, data, intensity)
+    if name == "numba":
+        _compiled.add((work, getattr(data, "dtype", None)))
     for record in list(_records.values()):
         record.add(name)
     return name
@@ -85,14 +87,11 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
 def _best(work: Work, size: float, data: Array, intensity: float) -> str:
     if on_device(data):
         return "cupy"
-    kind = work, getattr(data, "dtype", None)
     small = is_small(work, size, intensity)
     if not small and _gpu_pays(work, size, data, intensity):
         return "cupy"
-    if (small and kind not in _compiled) or obstacle("numba"):
-        return "numpy"
-    _compiled.add(kind)
-    return "numba"
+    cold = (work, getattr(data, "dtype", None)) not in _compiled
+    return "numpy" if (small and cold) or obstacle("numba") else "numba"
 
 
 @cache

@@ -100,7 +100,7 @@ def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner
     if tiling is None:
         return None
     coefficients = upload(gpu, matrix.astype(dtype, order="C"))
-    model = (
+    model: tuple[Any, ...] = (
         (upload(gpu, scorer.centre), coefficients)
         if isinstance(scorer, Linear)
         else (upload(gpu, scorer.centres), coefficients, len(scorer.factors))
