@@ -16,6 +16,7 @@ from gpudisc.inputs.arrays import (
     is_a,
     missing_objects,
     refuse_dask,
+    refuse_dask,
     refuse_missing,
     refuse_rows,
     to_host,
@@ -46,6 +47,7 @@ class Scores:
 
 
 def as_scores(value: Any, name: str, rows: int) -> Scores:
+    refuse_dask(value, name)
     if getattr(value, "shape", None) == (rows, 2):
         raise InputError(
             f"{name} has two columns, where one value for each row is needed. From "
@@ -116,7 +118,7 @@ def named_columns(value: Any, name: str, rows: int | None = None) -> dict[Any, A
     """The columns of a mapping or frame by name, or of a matrix by number; None for a vector."""
     if isinstance(value, Mapping):
         columns = dict(value)
-    elif hasattr(value, "shape") and hasattr(value, "columns"):
+    elif len(getattr(value, "shape", ())) == 2 and hasattr(value, "columns"):
         names = list(getattr(value, "column_names", value.columns))
         columns = {column: value[column] for column in names}
         if len(columns) < len(names):

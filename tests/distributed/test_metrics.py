@@ -152,6 +152,7 @@ def test_several_scores_give_an_auc_each():
     lazy, direction = partitioned(frame), {"b": "lower"}
     assert_allclose(gd.auc(chunked(y), of_unknown_sizes(da.from_array(X, (250, 2)))), gd.auc(y, X))
     expected = gd.auc(y, frame, direction=direction)
+    assert gd.auc(y, lazy["a"]) == pytest.approx(expected[0])
     assert_allclose(gd.auc(y, lazy, direction=direction), expected)
     assert_allclose(gd.auc(y, {n: lazy[n] for n in "abc"}, direction=direction), expected)
 
