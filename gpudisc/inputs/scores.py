@@ -16,7 +16,6 @@ from gpudisc.inputs.arrays import (
     is_a,
     missing_objects,
     refuse_dask,
-    refuse_dask,
     refuse_missing,
     refuse_rows,
     to_host,
