@@ -88,7 +88,7 @@ def test_rank(within_memory, tied):
 
 
 def test_bootstrap_on_two_workers(benchmark, row):
-    rng, rows, replicates = np.random.default_rng(0), scaled(1_000_000), 4000
+    rng, rows, replicates = np.random.default_rng(0), scaled(1_000_000), 10_000
     y = rng.random(rows) < 0.25
     curve = gd.roc(y, rng.standard_normal(rows) + GAP * y, backend="numba")
     expected = curve.bootstrap(replicates, rng=0).auc().replicates
