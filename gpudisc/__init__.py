@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gpudisc.errors import InputError
+from gpudisc.errors import BackendError, InputError
 
 if TYPE_CHECKING:
     from gpudisc.backends.choice import available_backends
@@ -23,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "LDA",
     "QDA",
+    "BackendError",
     "InputError",
     "Logistic",
     "ProjectionPursuit",

@@ -44,7 +44,7 @@ def normalised(parameters):
 
 
 def parameters_of(member):
-    if not callable(member) or member is gd.InputError:
+    if not callable(member) or member in (gd.InputError, gd.BackendError):
         return None
     bare = [
         parameter.replace(annotation=parameter.empty)

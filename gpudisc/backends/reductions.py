@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from gpudisc.backends.resampling import Reductions, Request
 from gpudisc.backends.steady import steadily
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+from gpudisc.threads import parallel_map, spans
+
+STRETCH = 2**16  # steps of a curve at a time, whose temporaries stay in cache
+
+
+def stretches(like: Array, steps: int) -> list[slice]:
+    """Spans of a curve's steps to work on side by side. A device takes them all at once."""
+    return spans(steps, STRETCH if namespace(like) is np else steps)
 
 
 def _along_curves(operation: Callable[..., Array], values: Array) -> Array:
@@ -37,17 +45,13 @@ class Traces:
         """Fill that ordering's place in `out`, which has a replicate for each curve."""
         fp, tp, xp = self.fp, self.tp, namespace(self.fp)
         each = xp.arange(len(fp))[:, None]
-        negatives, positives = fp[:, -1:], tp[:, -1:]
-        out.totals[:, walk] = to_host(xp.hstack([negatives, positives]))
-        out.area[:, walk] = to_host(self.area[:, -1])
-        if request.precision:
-            flagged = xp.maximum(tp + fp, np.finfo(float).tiny)
-            out.precision[:, walk] = to_host(
-                _along_curves(xp.sum, xp.diff(tp) * (tp / flagged)[:, 1:])
-            )
-        for number, (a, b) in enumerate(request.objectives):
-            gain, cost = (a * negatives, b * positives) if request.rates else (a, b)
-            best = _along_curves(xp.argmax, gain * tp - cost * fp).reshape(-1, 1)
+        out.totals[:, walk] = to_host(xp.hstack([fp[:, -1:], tp[:, -1:]]))
+        parts = parallel_map(partial(self._walk, request), stretches(fp, fp.shape[1] - 1))
+        areas, precisions, peaks = zip(*parts, strict=True)
+        out.area[:, walk], out.precision[:, walk] = to_host(sum(areas)), to_host(sum(precisions))
+        for number, found in enumerate(zip(*peaks, strict=True)):
+            heights, vertices = (xp.hstack(column) for column in zip(*found, strict=True))
+            best = vertices[each, heights.argmax(axis=1)[:, None]]
             out.best[:, walk, number] = to_host(xp.hstack([fp[each, best], tp[each, best], best]))
         if len(request.probes):
             before = self.before(request)
@@ -55,6 +59,27 @@ class Traces:
             places = around + each[..., None] * fp.shape[1]
             for part, values in enumerate([fp, tp, self.area]):
                 out.probes[:, walk, ..., part] = to_host(values.take(places))
+
+    def _walk(self, request: Request, steps: slice) -> tuple[Array, Array, list[tuple[Array, ...]]]:
+        """Along those steps: the area, the precision, and each objective's peak and its vertex."""
+        xp, vertices = namespace(self.fp), slice(steps.start, steps.stop + 1)
+        fp, tp = self.fp[:, vertices], self.tp[:, vertices]
+        strips = tp[:, 1:] + tp[:, :-1]
+        strips *= xp.diff(fp)
+        area, precision, peaks = _along_curves(xp.sum, strips) / 2, 0.0, []
+        if request.precision:
+            flagged = xp.add(tp[:, 1:], fp[:, 1:], out=strips)
+            xp.maximum(flagged, np.finfo(float).tiny, out=flagged)
+            shares = xp.divide(tp[:, 1:], flagged, out=strips)
+            shares *= xp.diff(tp)
+            precision = _along_curves(xp.sum, shares)
+        for a, b in request.objectives:
+            gain, cost = (a * self.fp[:, -1:], b * self.tp[:, -1:]) if request.rates else (a, b)
+            heights = gain * tp
+            heights -= cost * fp
+            best = _along_curves(xp.argmax, heights).reshape(-1, 1)
+            peaks.append((heights[xp.arange(len(fp))[:, None], best], best + steps.start))
+        return area, precision, peaks
 
     def before(self, request: Request) -> Array:
         """For each curve and probe, the last vertex that is not past the probe."""

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.errors import BackendError, InputError
+from gpudisc.errors import BackendError, InputError, quoted
 from gpudisc.inputs.faults import BadRows
 
 Array: TypeAlias = Any
@@ -118,10 +118,25 @@ def as_vector(value: Any, name: str, rows: int | None = None) -> Array:
     array = as_array(value, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
+    if array.ndim == 0:
+        column = f"the column itself, as in data[{quoted(value)}]" if isinstance(value, str) else ""
+        raise InputError(
+            f"{name} is {described(value)}. Give {column or 'one value for each row'}."
+        )
     if array.ndim != 1:
         raise InputError(f"{name} has shape {array.shape}. Give one value for each row.")
     check_length(len(array), name, rows)
     return array
+
+
+def described(value: Any) -> str:
+    """Something that NumPy takes for a single value, as a message names it."""
+    if isinstance(value, str):
+        return f"the text {quoted(value)}"
+    if value is None:
+        return "None"
+    single = np.isscalar(value) or getattr(value, "ndim", None) == 0
+    return "a single value" if single else f"of type {type(value).__name__}"
 
 
 def check_length(length: int, name: str, rows: int | None) -> None:

@@ -41,7 +41,9 @@ class Source(Protocol):
 
 def _require_target(y: Any) -> None:
     if y is None:
-        raise InputError("Fitting requires y to be passed, but the target y is None.")
+        raise InputError(
+            "This call requires y to be passed, but the target y is None. Give each row's label."
+        )
 
 
 class Data:
@@ -64,9 +66,8 @@ class Data:
         self._given = {"y": y, "sample_weight": sample_weight, "counts": counts}
         for name, value in self._given.items():
             if value is not None and len(self._slabs) != 1:  # a lone slab is checked when read
-                self._given[name] = value = (
-                    value if hasattr(value, "__len__") else as_vector(value, name)
-                )
+                if not hasattr(value, "__len__") or isinstance(value, str | dict | set):
+                    self._given[name] = value = as_vector(value, name)
                 if len(value) or self.features.rows:
                     check_length(len(value), name, self.features.rows)
         self._room = KEPT_BYTES // (1 + sum(self.features.text) + 8 * weights)

@@ -8,7 +8,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, as_array, namespace, on_device, refuse_dask, to_host
+from gpudisc.inputs.arrays import (
+    Array,
+    as_array,
+    described,
+    namespace,
+    on_device,
+    refuse_dask,
+    to_host,
+)
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
 from gpudisc.inputs.faults import BadRows
 from gpudisc.inputs.frames import as_one_block, frame_columns, is_frame, part
@@ -152,6 +160,11 @@ def _from_array(X: Any) -> Features:
     if hasattr(X, "toarray"):
         raise InputError("X is sparse, which is not supported. Make it dense with X.toarray().")
     matrix = as_array(X, "X")
+    if matrix.ndim == 0:
+        hint = ", such as pandas.DataFrame(X), or pandas.DataFrame([X]) for one row"
+        raise InputError(
+            f"X is {described(X)}. Give a 2-D array or a data frame{hint * isinstance(X, dict)}."
+        )
     if matrix.ndim != 2:
         raise InputError(
             f"X has shape {matrix.shape} where (rows, columns) is needed. Reshape your data: "

@@ -19,6 +19,14 @@ def is_frame(value: Any) -> bool:
     return hasattr(kind, "columns") or hasattr(kind, "column_names")
 
 
+def has_names(value: Any) -> bool:
+    """Whether this is a frame with names of its own, and not just numbers for its columns."""
+    if not is_frame(value):
+        return False
+    names = value.column_names if hasattr(type(value), "column_names") else value.columns
+    return all(isinstance(name, str) for name in names)
+
+
 def part(column: Any, rows: slice) -> Any:
     """Those rows of a series, array or list, by position."""
     return getattr(column, "iloc", column)[rows]

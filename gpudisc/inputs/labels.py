@@ -64,9 +64,18 @@ def binary(value: Any, positive: Any = None, name: str = "y") -> tuple[Array, np
             f"{name} has only one class, {listed(_shown(classes))}. Give rows of both classes."
         )
     if len(classes) > 2:
+        remedy = "Merge them into two, or use multiclass_auc."
+        if classes.dtype.kind in "iuf":
+            fractional = (classes != classes.round()).any()
+            swapped = f"{name}, the labels, comes first and the score second."
+            remedy = (
+                f"They look like scores: {swapped}"
+                if fractional
+                else f"{remedy} If they are scores: {swapped}"
+            )
         raise InputError(
             f"{name} has {len(classes):,} classes ({listed(_shown(classes))}) "
-            "where two are needed. Merge them into two, or use multiclass_auc."
+            f"where two are needed. {remedy}"
         )
     mask = codes.view(np.bool_)
     if positive_index(classes, positive, name) == 1:

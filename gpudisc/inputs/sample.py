@@ -72,6 +72,17 @@ class Sample:
         xp = namespace(self.codes)
         return [int(xp.count_nonzero(xp.bincount(c))) for c in self.by_class(self.clusters)]
 
+    @cached_property
+    def effective_units(self) -> list[float]:
+        """`units`, or Kish's effective rows where unequal sampling weights make those fewer."""
+        if self.sampling is None:
+            return list(self.units)
+        sums = zip(
+            self.units, self.by_class(self.weights), self.by_class(self.squares), strict=True
+        )
+        # Rounded, so that equal weights give the rows exactly.
+        return [min(n, round(float(w.sum()) ** 2 / float(q.sum()), 6)) for n, w, q in sums]
+
     def select(self, values: Array) -> Array:
         """Of a value for each given row, those of the rows that count."""
         return values if self.kept is None else values[beside(self.kept, values)]

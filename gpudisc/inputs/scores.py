@@ -49,7 +49,7 @@ def as_scores(value: Any, name: str, rows: int) -> Scores:
     refuse_dask(value, name)
     if getattr(value, "shape", None) == (rows, 2):
         raise InputError(
-            f"{name} has two columns, where one value for each row is needed. From "
+            f"{name} has shape {value.shape}. Give one value for each row: from "
             "predict_proba(X), take the positive class's column, usually [:, 1]."
         )
     values = as_vector(_graded(value, name), name, rows)

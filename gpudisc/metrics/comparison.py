@@ -14,6 +14,7 @@ from gpudisc.metrics.curve import Roc
 from gpudisc.metrics.delong import method_name
 from gpudisc.metrics.differences import Difference, Hypothesis, PairedAucs, gap_estimate, spreads
 from gpudisc.metrics.estimates import read_only
+from gpudisc.metrics.hotelling import Support
 from gpudisc.metrics.measures import Area, Measure, PartialArea
 from gpudisc.metrics.ranked import directions, rank
 from gpudisc.metrics.resampler import Resampler, single
@@ -120,11 +121,11 @@ def compare(
     (0.75, 0.00937)
     """
     sample = binary_sample(y, positive, sample_weight, counts, cluster).owned()
-    columns = named_columns(scores, "scores")
+    columns = named_columns(scores, "scores", sample.rows)
     if columns is None or len(columns) < 2:
         raise InputError('compare needs two scores or more. Give them as {"name": score, ...}.')
-    curves, influences = [], []
-    for name, lower in directions(direction, columns).items():
+    curves, influences, lowers = [], [], directions(direction, columns)
+    for name, lower in lowers.items():
         column = as_scores(columns[name], f"score {quoted(name)}", sample.rows)
         ranked = rank(sample, column, lower, backend, paired=True)
         assert ranked.sample is not None
@@ -133,9 +134,9 @@ def compare(
         curves.append(Roc.of(ranked, auc, columns[name]))
         influences.append(influence)
     aucs = read_only(np.array([curve.auc for curve in curves]))
-    return Comparison(
-        tuple(columns), aucs, *spreads(sample, influences), method_name(sample), tuple(curves)
-    )
+    covariance, gaps = spreads(sample, influences)
+    how = method_name(sample), tuple(lowers.values()), Support.of(sample)
+    return Comparison(tuple(columns), aucs, covariance, gaps, *how, tuple(curves))
 
 
 def compare_unpaired(
@@ -155,13 +156,16 @@ def compare_unpaired(
     """
     hypothesis = Hypothesis.checked(alternative, margin)
     variance = spread = 0.0
+    clusters = []
     for name, curve in ("curve_a", curve_a), ("curve_b", curve_b):
         if not hasattr(curve, "_ranked"):  # which the result for Dask collections has too
             raise InputError(f"{name} is of type {type(curve).__name__}. Give the result of roc.")
         ranked = curve._ranked
-        units = (ranked.sample and ranked.sample.n_clusters) or sum(ranked.sizes)
+        clusters.append(ranked.sample.n_clusters if ranked.sample else 0)
+        units = clusters[-1] or sum(ranked.sizes)
         variance += ranked.variance
         spread += ranked.variance**2 / (units - 1)
     df = variance**2 / spread if spread else math.inf
-    gap = gap_estimate(curve_a.auc - curve_b.auc, variance, level, "DeLong, unpaired", df)
+    method = f"{'Obuchowski' if any(clusters) else 'DeLong'}, unpaired"
+    gap = gap_estimate(curve_a.auc - curve_b.auc, variance, level, method, df, sum(clusters))
     return hypothesis.test("a", "b", gap, df)

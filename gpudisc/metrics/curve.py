@@ -16,7 +16,7 @@ from gpudisc.metrics import measures, operating
 from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.decisions import Confusion
 from gpudisc.metrics.delong import auc_estimate, auc_of, method_name
-from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only
+from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, with_clusters
 from gpudisc.metrics.gains import Gains, gains_table
 from gpudisc.metrics.points import Best, Demand
 from gpudisc.metrics.ranked import Ranked, directions, is_lower, rank
@@ -94,7 +94,8 @@ class Roc(Result):
         `scale="logit"` makes it on the logit scale, which covers better for an AUC near 1.
         """
         ranked = self._ranked
-        return auc_estimate(self.auc, ranked.variance, level, scale, method_name(ranked.sample))
+        method, clusters = method_name(ranked.sample), ranked.n_clusters
+        return auc_estimate(self.auc, ranked.variance, level, scale, method, clusters=clusters)
 
     def at(
         self,
@@ -179,7 +180,8 @@ class Roc(Result):
             ("KS", self.ks),
             ("average precision", self.average_precision),
         ]
-        return f"ROC curve, {self.direction} scores positive\n{table(rows)}"
+        title = f"ROC curve, {self.direction} scores positive"
+        return f"{with_clusters(title, self._ranked.n_clusters)}\n{table(rows)}"
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """The curve."""
@@ -253,7 +255,7 @@ def auc(
     def area(column: Any, name: str, lower: bool) -> float:
         return auc_of(rank(sample, as_scores(column, name, sample.rows), lower, backend).sums)
 
-    columns = named_columns(score, "score")
+    columns = named_columns(score, "score", sample.rows)
     if columns is None:
         return area(score, "score", is_lower(direction))
     lower = directions(direction, columns)

@@ -14,7 +14,15 @@ from gpudisc.inputs.arrays import is_dask
 from gpudisc.inputs.decisions import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
-from gpudisc.metrics.estimates import ByClass, Estimate, percent, quietly, read_only, warn
+from gpudisc.metrics.estimates import (
+    ByClass,
+    Estimate,
+    percent,
+    quietly,
+    read_only,
+    warn,
+    with_clusters,
+)
 from gpudisc.metrics.measures import PROPORTIONS
 from gpudisc.metrics.tally import Tally, against_the_rest, binomial_pvalue, clopper_pearson
 from gpudisc.report.text import cell, table
@@ -163,8 +171,9 @@ class Confusion(Result):
     ) -> Estimate:
         """A proportion with its interval: Clopper and Pearson's (1934) for fixed decisions.
 
-        Where the data chose the threshold, it is the percentile interval of a bootstrap that
-        chooses again in each of `n_resamples` replicates.
+        With weights or clusters it is Korn and Graubard's (1998). Where the data chose the
+        threshold, it is the percentile interval of a bootstrap that chooses again in each of
+        `n_resamples` replicates.
         """
         name = _ALIASES.get(one_of(name, "The proportion", [*PROPORTIONS, *_ALIASES]), name)
         level, value = as_level(level), getattr(self, name)
@@ -176,7 +185,8 @@ class Confusion(Result):
         if (np.isnan(rows) & ~np.isnan(share)).any():
             warn(f"The rows of the {name} lie in a single cluster, so its interval is NaN.")
         low, high, se = map(self._reported, clopper_pearson(share, rows, level))
-        fields = value, low, high, se, level, name, "Clopper–Pearson"
+        method = "Clopper–Pearson" if self._tally.plain else "Korn–Graubard"
+        fields = value, low, high, se, level, name, method, self._tally.n_clusters
         return ByClass(*fields, classes=self.classes) if np.ndim(value) else Estimate(*fields)
 
     def to_dict(self) -> dict[str, Any]:
@@ -209,7 +219,7 @@ class Confusion(Result):
         else:
             rows = zip(labels, *(values[name] for name in _BY_CLASS), strict=True)
             parts = [table(overall), table(rows, ["class", *_BY_CLASS])]
-        return "\n\n".join([title, *parts])
+        return "\n\n".join([with_clusters(title, self._tally.n_clusters), *parts])
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """The matrix as a shaded grid."""

@@ -113,6 +113,7 @@ def auc_estimate(
     scale: str = "auc",
     method: str = "DeLong",
     name: str = "AUC",
+    clusters: int = 0,
 ) -> Estimate:
     """The normal interval of an AUC, clipped to [0, 1] or made on the logit scale."""
     level, se = as_level(level), math.sqrt(variance)
@@ -133,7 +134,7 @@ def auc_estimate(
         low, high = auc * shrink / (auc * shrink + 1 - auc), auc / (auc + (1 - auc) * shrink)
     else:
         warn(f"An AUC of {auc:g} has no logit, so the interval is NaN.")
-    return Estimate(auc, low, high, se, level, name, method + ", logit scale" * logit)
+    return Estimate(auc, low, high, se, level, name, method + ", logit scale" * logit, clusters)
 
 
 def method_name(sample: Sample | None) -> str:

@@ -17,14 +17,15 @@ from gpudisc.metrics.estimates import (
     LEAST_GAP,
     LEAST_SE,
     Estimate,
-    chi2_pvalue,
     normal_cdf,
     normal_quantile,
     percent,
     quietly,
     read_only,
     warn,
+    with_clusters,
 )
+from gpudisc.metrics.hotelling import Support, joint_pvalue
 from gpudisc.report.text import cell, table
 from gpudisc.results import Result
 
@@ -50,6 +51,7 @@ class Difference(Result):
     name: str
     method: str
     df: float | None = None  # of the t reference; None for a normal one
+    _clusters: int = 0
 
     def __str__(self) -> str:
         claim = {
@@ -63,7 +65,8 @@ class Difference(Result):
             ("z" if self.df is None else f"t, {self.df:,.1f} degrees of freedom", self.statistic),
             (f"p-value, {claim}", self.pvalue),
         ]
-        title = f"{self.name} of {quoted(self.a)} less that of {quoted(self.b)} ({self.method})"
+        method = with_clusters(self.method, self._clusters)
+        title = f"{self.name} of {quoted(self.a)} less that of {quoted(self.b)} ({method})"
         return f"{cell(title)}\n{table(rows)}"
 
 
@@ -99,13 +102,17 @@ class Hypothesis:
             pvalue = float(stdtr(df, tail))
         pvalue *= 2 if self.alternative == "two-sided" else 1
         ends = gap.value, gap.low, gap.high, gap.se, z, pvalue
-        return Difference(
-            a, b, *ends, self.alternative, self.margin, gap.level, gap.name, gap.method, df
-        )
+        how = gap.level, gap.name, gap.method, df, gap._clusters
+        return Difference(a, b, *ends, self.alternative, self.margin, *how)
 
 
 def gap_estimate(
-    gap: float, variance: float, level: float, method: str, df: float | None = None
+    gap: float,
+    variance: float,
+    level: float,
+    method: str,
+    df: float | None = None,
+    clusters: int = 0,
 ) -> Estimate:
     """The symmetric interval of a difference of AUCs, clipped to [−1, 1]."""
     level, se = as_level(level), math.sqrt(variance)
@@ -118,7 +125,7 @@ def gap_estimate(
 
         reach = float(stdtrit(df, (1 + level) / 2)) * se
     low, high = np.clip([gap - reach, gap + reach], -1, 1).tolist()
-    return Estimate(gap, low, high, se, level, "AUC", method)
+    return Estimate(gap, low, high, se, level, "AUC", method, clusters)
 
 
 def spreads(
@@ -144,6 +151,8 @@ class PairedAucs(Result):
     covariance: np.ndarray
     _gaps: np.ndarray  # the variance of each difference
     method: str
+    _lower: tuple[bool, ...]  # for each score, whether its low values point to the positive class
+    _support: Support
 
     def _place(self, name: Any) -> int:
         if name not in self.names:
@@ -155,8 +164,9 @@ class PairedAucs(Result):
     def auc(self, name: Any, scale: str = "auc", *, level: float = 0.95) -> Estimate:
         """One score's AUC with its interval, as from `Roc.delong`."""
         k = self._place(name)
-        variance = float(self.covariance[k, k])
-        return delong.auc_estimate(float(self.aucs[k]), variance, level, scale, self.method)
+        auc, variance = float(self.aucs[k]), float(self.covariance[k, k])
+        clusters = self._support.clusters
+        return delong.auc_estimate(auc, variance, level, scale, self.method, clusters=clusters)
 
     def pair(
         self,
@@ -173,9 +183,8 @@ class PairedAucs(Result):
         """
         hypothesis = Hypothesis.checked(alternative, margin)
         i, j = self._place(a), self._place(b)
-        gap = gap_estimate(
-            float(self.aucs[i] - self.aucs[j]), float(self._gaps[i, j]), level, self.method
-        )
+        value, variance = float(self.aucs[i] - self.aucs[j]), float(self._gaps[i, j])
+        gap = gap_estimate(value, variance, level, self.method, clusters=self._support.clusters)
         return hypothesis.test(a, b, gap)
 
     def _joint(self) -> tuple[float, int]:
@@ -196,7 +205,7 @@ class PairedAucs(Result):
 
     @property
     def statistic(self) -> float:
-        """The χ² of the joint test."""
+        """Wald's statistic of the joint test: χ², or Hotelling's T² with `denominator_df`."""
         return self._joint()[0]
 
     @property
@@ -205,20 +214,39 @@ class PairedAucs(Result):
         return self._joint()[1]
 
     @property
+    def denominator_df(self) -> float | None:
+        """Of the F reference that few rows or clusters call for; None for the χ² one."""
+        return self._support.denominator(self.df, len(self.names) - 1)
+
+    @property
     def pvalue(self) -> float:
         """Of the joint test that all the AUCs are equal."""
-        return chi2_pvalue(*self._joint())
+        statistic, rank = self._joint()
+        return joint_pvalue(statistic, rank, self._support.denominator(rank, len(self.names) - 1))
 
     def to_dict(self) -> dict[str, Any]:
         """The AUCs, their covariance and the joint test, as plain Python data."""
         with quietly():
-            test = {name: getattr(self, name) for name in ("statistic", "df", "pvalue")}
-        return super().to_dict() | test
+            names = "statistic", "df", "denominator_df", "pvalue"
+            return super().to_dict() | {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
         with quietly():
             each = [(str(name), self.auc(name)) for name in self.names]
-            joint = f"χ² = {cell(self.statistic)}, df = {self.df}, p = {cell(self.pvalue)}"
-        rows = [(name, e.value, e.low, e.high, e.se) for name, e in each]
-        body = table(rows, ["score", "AUC", "low", "high", "se"])
-        return f"{body}\n95% intervals: {self.method}\nAll AUCs equal: {joint}"
+            statistic, df, rest = cell(self.statistic), self.df, self.denominator_df
+            joint = f"χ² = {statistic}, df = {df}"
+            if rest is not None:
+                joint = (
+                    f"T² = {statistic}, df = {df} and {rest:,.1f}"
+                    if rest > 0
+                    else "too many scores"
+                )
+            joint += f", p = {cell(self.pvalue)}"
+        rows = [[name, e.value, e.low, e.high, e.se] for name, e in each]
+        header = ["score", "AUC", "low", "high", "se"]
+        if any(self._lower):
+            header.append("direction")
+            for row, lower in zip(rows, self._lower, strict=True):
+                row.append("lower" if lower else "higher")
+        method = with_clusters(self.method, self._support.clusters)
+        return f"{table(rows, header)}\n95% intervals: {method}\nAll AUCs equal: {joint}"

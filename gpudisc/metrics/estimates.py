@@ -65,6 +65,10 @@ def percent(level: float) -> str:
     return f"{100 * level:.6g}%"
 
 
+def with_clusters(text: str, clusters: int) -> str:
+    return f"{text}, {clusters:,} clusters" if clusters else text
+
+
 def read_only(array: Any) -> Any:
     if isinstance(array, np.ndarray):
         array.flags.writeable = False
@@ -85,6 +89,7 @@ class Estimate(Result):
     level: float = 0.95
     name: str = "estimate"
     method: str = ""
+    _clusters: int = 0
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -97,7 +102,8 @@ class Estimate(Result):
         corner, names = self._row_names()
         columns = (np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se))
         body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
-        return f"{body}\n{percent(self.level)} interval: {self.method}"
+        method = with_clusters(self.method, self._clusters)
+        return f"{body}\n{percent(self.level)} interval: {method}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -13,6 +13,7 @@ from gpudisc.inputs.scores import as_scores
 from gpudisc.metrics.delong import method_name
 from gpudisc.metrics.differences import PairedAucs, spreads
 from gpudisc.metrics.estimates import read_only
+from gpudisc.metrics.hotelling import Support
 from gpudisc.metrics.ranked import directions
 from gpudisc.metrics.subsets import subset_influence
 
@@ -41,8 +42,8 @@ def fold_aucs(
     """
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
     folds = _members(sample, fold)
-    aucs, influences = [], []
-    for name, lower in directions(direction, scores).items():
+    aucs, influences, lowers = [], [], directions(direction, scores)
+    for name, lower in lowers.items():
         column = as_scores(scores[name], f"score {quoted(name)}", sample.rows)
         values = sample.select(column.complete().values)
         total = namespace(sample.codes).zeros_like(sample.codes, dtype=float)
@@ -55,8 +56,10 @@ def fold_aucs(
         aucs.append(np.mean(areas))
         influences.append(sample.by_class(total))
     method = f"{method_name(sample)}, mean of {len(folds)} folds"
-    spread = spreads(sample, influences, len(folds) if sample.clusters is None else 1)
-    return PairedAucs(tuple(scores), read_only(np.array(aucs)), *spread, method)
+    means = len(folds) if sample.clusters is None else 1
+    covariance, gaps = spreads(sample, influences, means)
+    how = method, tuple(lowers.values()), Support.of(sample, means)
+    return PairedAucs(tuple(scores), read_only(np.array(aucs)), covariance, gaps, *how)
 
 
 def _members(sample: Sample, fold: Any) -> list[list[Array]]:

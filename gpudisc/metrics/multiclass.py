@@ -1,13 +1,13 @@
 """The AUC of more than two classes."""
 
-from collections.abc import Iterator
-from itertools import permutations
 from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.choice import choose
+from gpudisc.backends.steady import totals_by
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import Array, namespace
+from gpudisc.inputs.arrays import Array, beside, namespace
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
@@ -50,31 +50,55 @@ def multiclass_auc(
     sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
     columns = _by_class(probabilities, sample)
     refuse_weightless_class(sample)
-    xp = namespace(sample.codes)
-    totals = [xp.zeros_like(rows, dtype=float) for rows in sample.members]
-    areas = []
-    for own, rivals in _contests(len(columns), method):
-        rows = [xp.concatenate([sample.members[k] for k in rivals]), sample.members[own]]
-        auc, (negative, positive) = subset_influence(sample, columns[own], rows, False, backend)
+    contests = _against_each if method == "ovo" else _against_the_rest
+    auc, influence = contests(sample, columns, backend)
+    variance = covariance(sample, [sample.by_class(influence)]).item()
+    return auc_estimate(auc, variance, level, scale, method_name(sample), name, sample.n_clusters)
+
+
+def _against_the_rest(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+    """The mean AUC of each class against all other rows, and each row's influence on it."""
+    total, areas = namespace(sample.codes).zeros_like(sample.codes, dtype=float), []
+    for own, column in enumerate(columns):
+        rows = (sample.codes != own).nonzero()[0], sample.members[own]
+        auc, influence = subset_influence(sample, column, rows, False, backend)
         areas.append(auc)
-        totals[own] += positive
-        for k in rivals:
-            totals[k] += negative[: len(totals[k])]
-            negative = negative[len(totals[k]) :]
-    variance = covariance(sample, [totals]).item() / len(areas) ** 2
-    return auc_estimate(float(np.mean(areas)), variance, level, scale, method_name(sample), name)
+        for side, part in zip(rows, influence, strict=True):
+            total[side] += part
+    return float(np.mean(areas)), total / len(columns)
 
 
-def _contests(classes: int, method: str) -> Iterator[tuple[int, list[int]]]:
-    """Each class, with those that it is ranked against in one AUC."""
-    if method == "ovo":
-        return ((own, [rival]) for own, rival in permutations(range(classes), 2))
-    return ((own, [k for k in range(classes) if k != own]) for own in range(classes))
+def _against_each(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+    """The mean AUC over ordered pairs of classes, and each row's influence on it.
+
+    A column is ranked once for all its pairs. With each rival class given a weight of 1 in all,
+    the placement of a row of the column's own class is the sum of its placements among them.
+    """
+    xp, codes, k = namespace(sample.codes), sample.codes, len(columns)
+    weights = xp.ones_like(codes, dtype=float) if sample.weights is None else sample.weights
+    sizes = totals_by(codes, weights, k)
+    shares = weights / sizes.take(codes)
+    ranker = choose(backend, "rank", len(codes), columns[0])
+    wins, losses = xp.zeros_like(shares), xp.zeros_like(shares)
+    for own, (column, rows) in enumerate(zip(columns, sample.members, strict=True)):
+        ordering = ranker.rank(column, codes == own, False, True)
+        mixed = shares.copy()
+        mixed[rows] = weights[rows]
+        placed = beside(ranker.placements(ordering, mixed), codes)
+        wins[rows], placed[rows] = placed[rows], 0
+        placed /= sizes[own]
+        losses += placed
+    pairs = k * (k - 1)
+    # The losses are whole counts where the rows are, so a perfect score has exactly none.
+    auc = 1 - float((totals_by(codes, weights * losses, k) / sizes).sum()) / pairs
+    influence = wins - losses
+    influence -= (totals_by(codes, weights * influence, k) / sizes).take(codes)
+    return max(auc, 0.0), influence / (pairs * sizes).take(codes)
 
 
 def _by_class(probabilities: Any, sample: Sample) -> list[Array]:
     labels = sample.classes.tolist()
-    columns = named_columns(probabilities, "probabilities") or {0: None}
+    columns = named_columns(probabilities, "probabilities", sample.rows) or {0: None}
     if len(columns) != len(labels):
         raise InputError(
             f"probabilities has {len(columns):,} column{'s' * (len(columns) > 1)}, but y has "
@@ -98,8 +122,9 @@ def _in_order(names: list[Any], labels: list[Any]) -> list[Any]:
     for prefix in sorted({first.removesuffix(text) for text in wanted} - {"column_", "f"}):
         if len(found) == len(names) and set(found) == {prefix + text for text in wanted}:
             return [found[prefix + text] for text in wanted]
+    known = set(labels)
     for name, label in zip(names, labels, strict=True):
-        if isinstance(name, str) and name in labels and name != label:
+        if isinstance(name, str) and name in known and name != label:
             raise InputError(
                 f"The columns of probabilities are {listed(names)}, but the classes of y are "
                 f"{listed(labels)}. Name every column for its class."

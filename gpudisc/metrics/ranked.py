@@ -12,7 +12,7 @@ import numpy as np
 from gpudisc.backends.choice import load, resolve
 from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.reductions import Traces
+from gpudisc.backends.reductions import Traces, stretches
 from gpudisc.backends.resampling import Reductions, Request
 from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError, listed
@@ -21,6 +21,7 @@ from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import Scores
 from gpudisc.metrics import delong
+from gpudisc.threads import parallel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,10 @@ class Ranked:
     @property
     def unit(self) -> float:
         return 1.0 if self.sample is None else self.sample.unit
+
+    @property
+    def n_clusters(self) -> int:
+        return 0 if self.sample is None else self.sample.n_clusters
 
     def placements(self) -> Array:
         return load(self.ranker).placements(self.ordering, self.weights)
@@ -88,11 +93,15 @@ class Ranked:
         ends = self.table.negatives, self.table.positives
         xp = namespace(ends[0])
         curve = xp.zeros((2, 1, len(ends[0]) + 1))
-        if self.weights is None:
-            curve[0, 0, 1:], curve[1, 0, 1:] = ends
-        else:
-            for k, weights in enumerate(sorted_weights(self.ordering, self.weights)):
-                curve[k, 0, 1:] = running_total(weights[::-1])[ends[k]]
+        totals = None
+        if self.weights is not None:
+            totals = [running_total(w[::-1]) for w in sorted_weights(self.ordering, self.weights)]
+
+        def fill(steps: slice) -> None:
+            for k, end in enumerate(ends):
+                curve[k, 0, 1:][steps] = end[steps] if totals is None else totals[k][end[steps]]
+
+        parallel_map(fill, stretches(ends[0], len(ends[0])))
         return Traces(curve[0], curve[1])
 
     def reduce(self, request: Request) -> Reductions:

@@ -12,7 +12,14 @@ from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.sample import Sample, binary_sample
 from gpudisc.inputs.scores import as_probabilities
-from gpudisc.metrics.estimates import Estimate, normal_quantile, percent, read_only, warn
+from gpudisc.metrics.estimates import (
+    Estimate,
+    normal_quantile,
+    percent,
+    read_only,
+    warn,
+    with_clusters,
+)
 from gpudisc.metrics.forecasts import calibration_line, chunked, mean_losses
 from gpudisc.metrics.points import NUDGE
 from gpudisc.metrics.tally import Tally, cell_sums, clopper_pearson
@@ -46,6 +53,7 @@ class Calibration(Result):
     intercept: float  # with the slope, of the logistic regression of y on logit p; ideally 0
     slope: float  # ideally 1; below it, the probabilities are too extreme
     _variances: tuple[float, ...]  # of those four
+    _clusters: int
 
     def interval(self, name: str, level: float | None = None) -> Estimate:
         """The normal interval of "brier", "log_loss", "intercept" or "slope"."""
@@ -54,7 +62,9 @@ class Calibration(Result):
         value, se = getattr(self, name), math.sqrt(self._variances[place])
         reach = normal_quantile(level) * se
         low, high = np.clip([value - reach, value + reach], *_BOUNDS[name]).tolist()
-        return Estimate(value, low, high, se, level, name.replace("_", " "), "normal")
+        return Estimate(
+            value, low, high, se, level, name.replace("_", " "), "normal", self._clusters
+        )
 
     def __str__(self) -> str:
         columns = self.edges[:-1], self.edges[1:], self.rows, self.expected, self.observed
@@ -63,7 +73,7 @@ class Calibration(Result):
         return (
             table(bins, ["from", "to", "rows", "expected", "observed", "low", "high"])
             + f"\n\n{table(overall, ['', 'value', 'low', 'high'])}"
-            + f"\nIntervals are at {percent(self.level)}."
+            + f"\nIntervals are at {with_clusters(percent(self.level), self._clusters)}."
         )
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
@@ -106,7 +116,8 @@ def calibration(
     losses, loss_variances = mean_losses(sample, p)
     line, line_variances = calibration_line(sample, p, backend)
     variances = (*loss_variances, *line_variances)
-    return Calibration(*map(read_only, binned), level, *losses, *line, variances)  # type: ignore[call-arg]
+    fields = *map(read_only, binned), level, *losses, *line, variances, sample.n_clusters
+    return Calibration(*fields)  # type: ignore[arg-type]
 
 
 def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndarray:

@@ -114,6 +114,7 @@ class Resampler(Result):
         return {
             **{"value": value, "low": low, "high": high, "se": se, "replicates": replicates},
             **{"level": level, "name": measure.name, "redrawn": redrawn},
+            "_clusters": curves[0].n_clusters,
             "method": f"{'simultaneous, ' * jointly}{intervals.METHODS[method]}, {kind} of "
             f"{self.n_resamples:,} replicates",
         }

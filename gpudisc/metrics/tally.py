@@ -69,6 +69,15 @@ class Tally:
         places = to_host(sample.clusters), to_host(cells)
         return cls(rows, weights, squares, csc_array((values, places), (sample.n_clusters, size)))
 
+    @property
+    def n_clusters(self) -> int:
+        return 0 if self.clusters is None else self.clusters.shape[0]
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent and of equal weight."""
+        return self.clusters is None and np.array_equal(self.weights, self.rows)
+
     def each_class(self, k: int) -> Iterator["Tally"]:
         """Of a k × k table, the 2 × 2 one of each class against the rest."""
         sums = [against_the_rest(v.reshape(k, k)) for v in (self.rows, self.weights, self.squares)]
@@ -90,7 +99,7 @@ class Tally:
         rows, total = float(self.rows @ whole), float(self.weights @ whole)
         if not total > 0:
             return math.nan
-        if self.clusters is None and np.array_equal(self.weights, self.rows):
+        if self.plain:
             return rows
         share = min(float(self.weights @ part) / total, 1.0)
         mixed = 0 < self.rows @ part < rows

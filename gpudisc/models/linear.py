@@ -8,14 +8,13 @@ import numpy as np
 
 from gpudisc.backends.scorers import Linear, Output, Quadratic
 from gpudisc.errors import InputError
-from gpudisc.inputs.schema import Schema
 from gpudisc.models.factors import involved, lower_triangle, oas, shrink, whiten
 from gpudisc.models.gaussian import GaussianModel, common_fields
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.notices import warn
 from gpudisc.models.options import Options, as_dtype
 from gpudisc.models.summaries import DiscriminantSummary
-from gpudisc.models.within import Within, constant_columns, examine
+from gpudisc.models.within import Within, constant_columns, examine, indicator_hint
 
 LARGEST_OFFSET = {"float64": 1e7, "float32": 1e3}  # for log-odds good to about 1e-8 and 1e-3
 
@@ -89,7 +88,7 @@ def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearMode
         whitener=whitener,
         scalings=scalings,
         explained=explained,
-        warnings=_warn_of_dropped(fields["schema"], within, null),
+        warnings=_warn_of_dropped(moments, within, null),
     )
 
 
@@ -123,11 +122,14 @@ def _axes(
     return axes.T + 0.0, variance[: len(axes)] / (variance.sum() or 1)
 
 
-def _warn_of_dropped(schema: Schema, within: Within, null: np.ndarray) -> tuple[str, ...]:
-    phrases, remedy = constant_columns(schema, within.varying), "Remove what is redundant."
+def _warn_of_dropped(moments: ClassMoments, within: Within, null: np.ndarray) -> tuple[str, ...]:
+    schema, remedy = moments.final.schema, "Remove what is redundant."
+    phrases = constant_columns(schema, within.varying)
     if len(null):
         directions = f"{len(null):,} collinear direction{'s' * (len(null) > 1)}"
-        phrases.append(f"{directions} among {schema.describe(within.varying[involved(null)])}")
+        collinear = within.varying[involved(null)]
+        phrases.append(f"{directions} among {schema.describe(collinear)}")
+        remedy += indicator_hint(moments, collinear)
         if within.few_rows:
             remedy = 'There are too few rows for so many columns: set shrinkage="auto".'
     if not phrases:

@@ -11,10 +11,15 @@ from gpudisc.backends.sums import Moments
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import beside, namespace, to_host
 from gpudisc.inputs.batches import Batch, Data, Source, as_source
+from gpudisc.inputs.sample import MAX_COUNT
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
 from gpudisc.models.notices import warn
 from gpudisc.results import Result, plain
+
+# Up to this size LDA's scatters may be kept by class, in case a later batch has weights.
+SMALL_CELLS = 2**20
+QUICK_CELLS = 2**17  # of rows and scatters together, in a pass that is too short to feel it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,6 +30,7 @@ class ClassMoments(Result):
     schema: Schema  # with an indicator for every level, so that any may become the baseline
     sums: Moments
     summed: bool  # whether only the sum of the classes' scatters is kept
+    _sampled: bool  # whether `sums.count` allows for counts, as it does under sampling weights
 
     @cached_property
     def final(self) -> "ClassMoments":
@@ -89,8 +95,10 @@ class ClassMoments(Result):
         schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
         summed = self.summed or other.summed
         check_size(schema, classes, 1 if summed else len(classes))
-        sums = self._within(classes, schema, summed) + other._within(classes, schema, summed)
-        return ClassMoments(classes, schema, sums, summed)
+        sampled = self._sampled or other._sampled
+        ours, theirs = (counted(part) if sampled else part for part in (self, other))
+        sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
+        return ClassMoments(classes, schema, sums, summed, sampled)
 
     def __radd__(self, other: Any) -> "ClassMoments":
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
@@ -124,7 +132,7 @@ class ClassMoments(Result):
         mean = sums.mean[classes].take(columns, axis=1)
         scatter = scatter.take(columns, axis=1).take(columns, axis=2)
         sums = Moments(sums.count[classes], sums.weight[classes], mean, scatter)
-        return ClassMoments(self.classes[classes], schema, sums, self.summed)
+        return replace(self, classes=self.classes[classes], schema=schema, sums=sums)
 
     def without_weightless(self) -> "ClassMoments":
         """Without the classes and levels found only in rows of weight zero."""
@@ -159,6 +167,14 @@ class ClassMoments(Result):
         return "Counts and means by class\n" + table(rows, ["class", "count", *self.features])
 
 
+def counted(moments: ClassMoments) -> ClassMoments:
+    """The moments with a row counted for each that it stands for, to meet sampling weights."""
+    if moments._sampled:
+        return moments
+    count = np.minimum(moments.sums.weight, MAX_COUNT).astype(np.int64)
+    return replace(moments, sums=replace(moments.sums, count=count), _sampled=True)
+
+
 def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """The sorted labels that either holds."""
     labels = ours.tolist() + theirs.tolist()
@@ -182,7 +198,9 @@ def batch_moments(
     design, labels, weights = batch.design, batch.labels, batch.weights
     k, d = len(labels.classes), design.schema.width
     # Under fractional weights the classes' scatters pool with factors known only at the end.
-    summed = pooled and (batch.sample_weight is None or k * d * d > MOST_CELLS)
+    sampled, cells = batch.sample_weight is not None, k * d * d
+    free = cells <= SMALL_CELLS and (k <= 2 or cells + design.rows * d <= QUICK_CELLS)
+    summed = pooled and (cells > MOST_CELLS if sampled else not free)
     if usable_in and weights is None and design.schema.has_text:
         check_identifiers(design.schema, usable_in)
     check_size(design.schema, labels.classes, 1 if summed else k)
@@ -197,7 +215,7 @@ def batch_moments(
         kept = batch.counts * beside(batch.sample_weight > 0, batch.counts)
         count = namespace(kept).bincount(beside(labels.codes, kept), kept, k)
         sums = replace(sums, count=to_host(count).astype(np.int64))
-    moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed)
+    moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed, sampled)
     if weights is None:
         return moments
     return moments.without_weightless() if sums.weight.any() else None

@@ -3,6 +3,10 @@
 import sys
 import warnings
 from types import FrameType
+from typing import Any
+
+from gpudisc.inputs.frames import has_names, is_frame
+from gpudisc.inputs.schema import Schema
 
 
 def warn(message: str) -> None:
@@ -11,3 +15,16 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("gpudisc.", "functools")):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def warn_of_names(X: Any, schema: Schema, owner: str) -> None:
+    """Warn, in scikit-learn's words, if only one of X and the model has names to match by."""
+    if not schema.names:
+        if not has_names(X):
+            return
+        fault = f"X has feature names, but {owner} was fitted without feature names"
+    elif is_frame(X) or all(name.isdecimal() for name in schema.names):
+        return
+    else:
+        fault = f"X does not have valid feature names, but {owner} was fitted with feature names"
+    warn(f"{fault}. Its columns are taken by position.")

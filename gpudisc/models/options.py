@@ -65,8 +65,15 @@ class Options:
             return weight / weight.sum()
         labels, given = classes.tolist(), self.priors
         by_label = isinstance(given, Mapping) or (
-            hasattr(given, "iloc") and set(given.index) == set(labels)
+            hasattr(given, "iloc")
+            and (set(given.index) == set(labels) or list(given.index) != list(range(len(given))))
         )
+        if by_label and labels == list(range(len(given))) and any(k not in given for k in labels):
+            raise InputError(
+                f"priors names {listed(given.keys())}, but the classes of y are {listed(labels)}. "
+                "scikit-learn's cross_val_predict, among others, recodes y like that: give priors "
+                "as a list, in the order of the sorted labels."
+            )
         if len(given) != len(labels) or (by_label and any(k not in given for k in labels)):
             raise InputError(
                 f"priors does not match the {len(labels):,} classes of y, {listed(labels)}. "

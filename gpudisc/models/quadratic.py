@@ -11,7 +11,7 @@ from gpudisc.models.factors import correlation, inverse_factor, involved, oas, s
 from gpudisc.models.gaussian import GaussianModel, common_fields
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.options import Options
-from gpudisc.models.within import examine, is_constant
+from gpudisc.models.within import examine, indicator_hint, is_constant
 from gpudisc.threads import spans
 
 GROUP_CELLS = 2**17  # small matrices are factorised together, and large ones one at a time
@@ -82,7 +82,8 @@ def _refuse(moments: ClassMoments, options: Options, covariances: np.ndarray, c:
     else:
         null = whiten(correlation(covariances[c], sd))[1]
         cause = f"{schema.describe(involved(null))} are collinear within it"
-        remedy = 'Drop one of them, or set shrinkage="auto".'
+        hint = indicator_hint(moments, involved(null))
+        remedy = f'Drop one of them, or set shrinkage="auto".{hint}'
         if rows <= len(sd):
             cause += f", as it has only {rows:,} rows for {len(sd):,} columns"
             remedy = 'Use fewer columns, or set shrinkage="auto".'

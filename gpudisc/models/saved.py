@@ -17,7 +17,7 @@ from gpudisc.models.fitted import Model
 from gpudisc.models.gaussian import GaussianModel
 from gpudisc.models.linear import LinearModel
 from gpudisc.models.logistic import LogisticModel
-from gpudisc.models.moments import ClassMoments
+from gpudisc.models.moments import ClassMoments, counted
 from gpudisc.models.options import Options, as_dtype, check_l2
 from gpudisc.models.quadratic import QuadraticModel
 from gpudisc.results import plain
@@ -123,7 +123,7 @@ def _document(model: Model) -> dict[str, Any]:
     if isinstance(model, GaussianModel):
         document["moments"] = {
             "summed": model.moments.summed,
-            **_lists(model.moments.sums, _MOMENTS),
+            **_lists(counted(model.moments).sums, _MOMENTS),
         }
     if isinstance(model, LogisticModel):
         errors = model.standard_errors.tolist()
@@ -194,7 +194,7 @@ def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> Cl
     sizes = {"k": len(classes), "w": full.width, "l": 1 if summed else len(classes)}
     sums = _arrays(section, _MOMENTS, sizes)
     sums["count"] = sums["count"].astype(np.int64)
-    return ClassMoments(classes.copy(), full, Moments(**sums), summed)
+    return ClassMoments(classes.copy(), full, Moments(**sums), summed, True)
 
 
 def _arrays(

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpudisc.backends.scorers import Linear
 from gpudisc.backends.sums import LogisticSums
-from gpudisc.models.factors import aliased, correlation, whiten
+from gpudisc.models.factors import aliased, correlation, involved, whiten
 from gpudisc.models.moments import ClassMoments
-from gpudisc.models.within import constant_columns, examine
+from gpudisc.models.within import constant_columns, examine, indicator_hint
 
 OFF_CENTRE = 1 - 1e-6  # the squared cosine with the intercept at which six digits are lost
 FARTHEST_START = 4.0  # between the class means, in standard deviations within them
@@ -84,6 +84,7 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray,
         null = whiten(correlation(total, sd[kept]))[1] if within.few_rows else within.parts[1]
         if redundant := aliased(null):
             phrases.append(f"{schema.describe(kept[redundant])} (collinear with earlier columns)")
+            remedy += indicator_hint(moments, kept[involved(null)])
             kept = np.delete(kept, redundant)
         if within.few_rows:
             remedy = "There are too few rows for so many columns: set l2 for shrinkage."

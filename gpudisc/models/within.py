@@ -92,6 +92,17 @@ def _leak(model: str, what: str) -> InputError:
     )
 
 
+def indicator_hint(moments: ClassMoments, collinear: np.ndarray) -> str:
+    """A sentence to add, if those features hold full sets of indicators."""
+    sums = moments.final.sums
+    share, means = sums.weight / sums.weight.sum(), sums.mean[:, collinear]
+    spread = sums.scatter[:, collinear, collinear].sum(axis=0) / sums.weight.sum()
+    # A column of zeros and ones is its own square, and each full set of them adds up to 1.
+    sets = means[:, np.isclose(spread + share @ means**2, share @ means)].sum(axis=1)
+    full = sets[0] > 0.5 and np.allclose(sets, sets[0].round())
+    return ' For a full set of indicators, use OneHotEncoder(drop="first").' if full else ""
+
+
 def constant_columns(schema: Schema, varying: np.ndarray) -> list[str]:
     """Phrases that name the constant columns, among them text of one level; or none."""
     phrases = []

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.models.estimators.base import NotReady, fitted
+from gpudisc.models.notices import warn_of_names
 from gpudisc.projection.labelled import Labelled
 from gpudisc.projection.options import Options
 from gpudisc.projection.pursuit import pursue
@@ -86,6 +87,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def transform(self, X: Any) -> Any:
         """`X @ components_.T`. A frame's columns are matched by name."""
+        warn_of_names(X, self.model_.schema, type(self).__name__)
         return self.model_.transform(X, self.backend)
 
     def summary(self) -> Projection:

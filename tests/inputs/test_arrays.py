@@ -49,7 +49,7 @@ def test_any_single_column_is_a_vector_on_the_host():
 @pytest.mark.parametrize(
     ("value", "rows", "message"),
     [
-        (3, None, r"x has shape \(\)"),
+        (3, None, r"x is a single value"),
         (np.zeros((2, 2)), None, r"x has shape \(2, 2\)"),
         ([], None, "x is empty"),
         ([1, 2], 3000, "x has 2 values for 3,000 rows"),

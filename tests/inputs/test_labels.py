@@ -276,7 +276,7 @@ def test_mixed_types_are_refused(labels):
         (pd.Series([], dtype=str), "is empty"),
         (np.zeros((3, 2)), r"shape \(3, 2\)"),
         (pd.DataFrame({"a": [1], "b": [2]}), r"shape \(1, 2\)"),
-        ("yes", r"shape \(\)"),
+        ("yes", r"y is the text"),
         ([[1, 2], [3]], "different lengths"),
         (pd.Series([[1, 2], [3]]), "cannot be sorted together: list"),
         (pa.array([[1, 2], [3]]), "cannot be sorted together: ndarray"),

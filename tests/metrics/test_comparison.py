@@ -61,7 +61,11 @@ def test_the_covariance_agrees_with_each_curve_and_gives_the_joint_test(design, 
     contrasts = np.array([[1, -1, 0], [0, 1, -1]])
     gaps = contrasts @ both.aucs
     wald = gaps @ np.linalg.solve(contrasts @ both.covariance @ contrasts.T, gaps)
-    assert (both.statistic, both.df, both.pvalue) == approx((wald, 2, stats.chi2.sf(wald, 2)))
+    assert (both.statistic, both.df) == approx((wald, 2))
+    if (rest := both.denominator_df) is None:
+        assert both.pvalue == approx(stats.chi2.sf(wald, 2))
+    else:
+        assert both.pvalue == approx(stats.f.sf(wald * rest / (rest + 1) / 2, 2, rest))
 
 
 def test_the_weighted_difference_has_the_linearized_variance(backend):
@@ -144,3 +148,14 @@ def test_columns_named_for_the_classes_are_matched_by_name():
     y, p = three_classes()
     frame = pd.DataFrame(p, columns=list("abc"))[["c", "a", "b"]]
     assert gd.multiclass_auc(np.array(list("abc"))[y], frame).value == gd.multiclass_auc(y, p).value
+
+
+def test_many_classes_are_ranked_once_each(monkeypatch):
+    from gpudisc.backends import numpy as reference
+
+    calls, rank = [], reference.rank
+    monkeypatch.setattr(reference, "rank", lambda *given: calls.append(1) or rank(*given))
+    y = np.arange(900) % 300
+    with pytest.warns(RuntimeWarning, match="no width"):
+        assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
+    assert len(calls) == 300

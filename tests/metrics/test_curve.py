@@ -1,6 +1,7 @@
 """The curve, its statistics and its operating points, against brute force."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -123,3 +124,19 @@ def test_gains_keep_ties_together_and_follow_weights(backend):
     assert (weighted.rows.tolist(), weighted.positives.tolist()) == ([15, 15], [15, 6])
     y, score, _ = binormal(1000)
     assert gd.roc(y, score, backend=backend).gains().rows.tolist() == [100] * 10
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_stretches_of_a_long_curve_change_nothing(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    y, score = rng.random(400) < 0.4, rng.integers(0, 90, 400)
+    weights = rng.random(400) if weighted else None
+
+    def results():
+        curve = gd.roc(y, score, sample_weight=weights)
+        points = curve.best().threshold, curve.best(1, 0).threshold, curve.best(0, 1).threshold
+        return [curve.ks, curve.average_precision, curve.partial_auc(), *points, *curve.tpr]
+
+    expected = results()
+    monkeypatch.setattr("gpudisc.backends.reductions.STRETCH", 7)
+    assert results() == approx(expected, rel=1e-13)

@@ -179,7 +179,7 @@ def test_bad_input_names_its_cause(kind, arguments, message):
     ("kind", "option", "values"),
     [
         (gd.LDA, "priors", [[1], [0.5, 0.6], [0, 1], [np.nan, 1], "equal", {0: 0.5, 2: 0.5}, 0.5]),
-        (gd.LDA, "shrinkage", [-0.1, 1.1, np.nan, None, "oas", True, [0.1]]),
+        (gd.LDA, "shrinkage", [-0.1, 1.1, np.nan, "oas", True, [0.1]]),
         (gd.LDA, "covariance", ["biased", None]),
         (gd.LDA, "n_components", [0, 2, 1.0, True]),
         (gd.QDA, "pooling", [2, "auto", np.nan]),

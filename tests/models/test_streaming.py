@@ -170,3 +170,37 @@ str(fit_logistic(Data([[0], [1], [2], [3]], [0, 1, 0, 1])).summary())
 assert not {"sklearn", "scipy", "numba", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("kind", GAUSSIAN)
+@pytest.mark.parametrize("start", ["partial_fit", "fit", "load"])
+@pytest.mark.parametrize("counted", [False, True])
+def test_batches_may_differ_in_their_kind_of_weight(kind, start, counted, tmp_path):
+    X, y = blobs(classes=3)
+    half, rng = len(y) // 2, np.random.default_rng(0)
+    counts, weights = np.ones(len(y)), np.ones(len(y))
+    counts[:half] += counted * rng.integers(0, 3, half)
+    weights[half:] = rng.random(len(y) - half) / (1 + y[half:])
+    begin = kind().partial_fit if start == "partial_fit" else kind().fit
+    model = begin(X[:half], y[:half], counts=counts[:half] if counted else None)
+    if start == "load":
+        model.save(tmp_path / "model.json")
+        model = gd.load(tmp_path / "model.json")
+    model.partial_fit(X[half:], y[half:], sample_weight=weights[half:])
+    assert_allclose(model.covariance_, kind().fit(X, y, weights, counts).covariance_, rtol=1e-11)
+
+
+def test_light_weights_after_a_large_fit_are_exact_for_two_classes_and_else_refused():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60_000, 3)), np.arange(60_000) % 3
+    weights = np.where(np.arange(60_000) < 50_000, 1, 0.1 + y / 4)
+    model = gd.LDA().fit(X[:50_000], y[:50_000] > 0)
+    model.partial_fit(X[50_000:], y[50_000:] > 0, sample_weight=weights[50_000:])
+    assert_allclose(model.covariance_, gd.LDA().fit(X, y > 0, weights).covariance_, atol=1e-13)
+
+    model = gd.LDA().fit(X[:50_000], y[:50_000])
+    with pytest.raises(gd.InputError, match="give sample_weight in every call"):
+        model.partial_fit(X[50_000:], y[50_000:], sample_weight=weights[50_000:])
+    model.partial_fit(X[50_000:], y[50_000:], sample_weight=np.full(10_000, 1.5))
+    expected = gd.LDA().fit(X, y, np.where(weights == 1, 1, 1.5)).covariance_
+    assert_allclose(model.covariance_, expected, atol=1e-13)

@@ -16,6 +16,7 @@ from gpudisc.inputs.arrays import is_dask
 from gpudisc.inputs.batches import Source, as_source
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.fitted import Model
+from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
 from gpudisc.results import Result
@@ -52,19 +53,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The most probable class of each row, or the decision at a saved threshold."""
-        return self.model_.predict(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).predict(X, backend=self.backend, dtype=self.dtype)
 
     def predict_proba(self, X: Any) -> Any:
         """The posterior probabilities, (rows, classes), in the order of `classes_`."""
-        return self.model_.predict_proba(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).predict_proba(X, backend=self.backend, dtype=self.dtype)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithms of the posteriors, accurate even where those round to 0 or 1."""
-        return self.model_.predict_log_proba(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).predict_log_proba(X, backend=self.backend, dtype=self.dtype)
 
     def decision_function(self, X: Any) -> Any:
         """The log-odds of `classes_[1]`; with more classes, log posteriors plus a constant."""
-        return self.model_.decision_function(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).decision_function(X, backend=self.backend, dtype=self.dtype)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""
@@ -86,12 +87,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         from gpudisc.report import plots
 
-        return plots.model(self.model_, X, y, kind, ax, backend=self.backend, **options)
+        return plots.model(self._reading(X), X, y, kind, ax, backend=self.backend, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gpudisc.load` and `gpudisc score`."""
         parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}
         save_model(replace(self.model_, parameters=parameters), path)
+
+    def _reading(self, X: Any) -> Any:
+        """The fitted model, which is about to be given X."""
+        model = self.model_
+        warn_of_names(X, model.schema, type(self).__name__)
+        return model
 
     def _data(
         self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None

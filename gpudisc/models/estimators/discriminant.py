@@ -18,13 +18,18 @@ from gpudisc.models import holdout
 from gpudisc.models.estimators.base import Estimator, NotReady, fitted
 from gpudisc.models.fitted import uncentred
 from gpudisc.models.gaussian import GaussianModel
+from gpudisc.models.limits import MOST_CELLS
 from gpudisc.models.linear import fit_lda
-from gpudisc.models.moments import ClassMoments, batch_moments, merged_classes, summarise
+from gpudisc.models.moments import (
+    SMALL_CELLS,
+    ClassMoments,
+    batch_moments,
+    merged_classes,
+    summarise,
+)
+from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import Options
 from gpudisc.models.quadratic import fit_qda
-
-# Up to this size partial_fit keeps LDA's scatters by class, in case a later batch has weights.
-SMALL_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,9 @@ class Unfinished:
 class Discriminant(Estimator):
     _finish: ClassVar[Any]
     _pooled: ClassVar[bool]
+    priors: Any
+    shrinkage: float | str | None
+    covariance: str
 
     priors_ = fitted("priors", "The prior probability of each class.")
     means_ = fitted("means", "The class means, (classes, features).")
@@ -72,6 +80,9 @@ class Discriminant(Estimator):
 
     def _options(self) -> Options:
         raise NotImplementedError
+
+    def _shared_options(self) -> tuple[Any, float | str, str]:
+        return self.priors, 0.0 if self.shrinkage is None else self.shrinkage, self.covariance
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit to an array or a frame, in one pass. Both kinds of weight give the same model."""
@@ -90,6 +101,8 @@ class Discriminant(Estimator):
         """
         options, before = self._options(), self.__dict__.get("_model")
         data = self._data(X, y, sample_weight, counts, before and before.schema)
+        if before:
+            warn_of_names(X, before.schema, type(self).__name__)
         declared = getattr(before, "declared", None)
         if classes is not None:
             declared = _declare(classes, declared)
@@ -97,6 +110,7 @@ class Discriminant(Estimator):
         moments = total([before and before.moments, added])
         if moments is None:
             return self
+        _check_pooling(moments)
         if declared is not None and len(merged_classes(declared, moments.classes)) > len(declared):
             extra = [k for k in moments.classes.tolist() if k not in declared.tolist()]
             raise InputError(
@@ -114,7 +128,7 @@ class Discriminant(Estimator):
 
     def mahalanobis(self, X: Any) -> Any:
         """The squared distance from each row to each class mean, (rows, classes)."""
-        return self.model_.mahalanobis(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
 
     def leave_one_out(self, X: Any, y: Any) -> Any:
         """Each row's posteriors from a fit to the other rows, as MASS gives with `CV=TRUE`.
@@ -128,6 +142,18 @@ class Discriminant(Estimator):
         holdout.check_options(options)
         model = type(self)._finish(summarise(data, self._pooled, self.backend), options)
         return like_input(holdout.leave_one_out(model, data, options.lost, self.backend), X)
+
+
+def _check_pooling(moments: ClassMoments) -> None:
+    """Refuse weights that would pool the classes in new shares, after their scatters were added."""
+    k, d = moments.sums.mean.shape
+    factors = moments.sizes / moments.sums.weight
+    if moments.summed and k * d * d <= MOST_CELLS and np.ptp(factors) > 1e-12 * factors.max():
+        raise InputError(
+            "sample_weight averages under 1 in a class, but rows given without weights "
+            "were pooled over the classes, so the model would differ from one fit. Start again, "
+            "and give sample_weight in every call: ones, where a batch has none."
+        )
 
 
 def _declare(classes: Any, earlier: np.ndarray | None) -> np.ndarray:
@@ -174,7 +200,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
     def __init__(
         self,
         priors: Any = None,
-        shrinkage: float | str = 0.0,
+        shrinkage: float | str | None = 0.0,
         covariance: str = "unbiased",
         n_components: int | None = None,
         *,
@@ -189,11 +215,11 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         self.backend = backend
 
     def _options(self) -> Options:
-        return Options(self.priors, self.shrinkage, self.covariance, n_components=self.n_components)
+        return Options(*self._shared_options(), n_components=self.n_components)
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates on Fisher's axes: `(X − xbar_) @ scalings_`."""
-        return self.model_.transform(X, backend=self.backend, dtype=self.dtype)
+        return self._reading(X).transform(X, backend=self.backend, dtype=self.dtype)
 
 
 class QDA(Discriminant):
@@ -223,7 +249,7 @@ class QDA(Discriminant):
     def __init__(
         self,
         priors: Any = None,
-        shrinkage: float | str = 0.0,
+        shrinkage: float | str | None = 0.0,
         pooling: float = 0.0,
         covariance: str = "unbiased",
         *,
@@ -238,4 +264,4 @@ class QDA(Discriminant):
         self.backend = backend
 
     def _options(self) -> Options:
-        return Options(self.priors, self.shrinkage, self.covariance, self.pooling)
+        return Options(*self._shared_options(), self.pooling)
