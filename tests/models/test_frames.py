@@ -60,6 +60,7 @@ def test_decimals_are_numbers():
 
 
 @pytest.mark.parametrize("rows", [120, 30_000])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_columns_are_matched_by_name(rows):
     X, y = blobs(rows)
     frame = pd.DataFrame(X, columns=list("abc"))
@@ -121,6 +122,7 @@ def test_an_identifier_is_refused_by_name(rows, limit):
             kind().fit(X.assign(account=X.index.astype(str)), y)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_columns_that_cannot_be_features_are_refused():
     import polars as pl
 
