@@ -18,7 +18,7 @@ _FAST = 1e-5
 # Such a slope, or one under separation, grows by about a hundredth of itself or more at each step.
 _CREEPING = 1e-3
 _SMALL = 1e-2  # a coefficient near zero is measured against this instead
-_LOSS_ROUNDING = 1e-10
+LOSS_ROUNDING = 1e-10
 _MOST_TRIES = 30  # along one step
 _LONGEST = 100  # times the coefficients: saturated probabilities propose steps that overflow
 
@@ -76,7 +76,7 @@ def _search(
     side meet at it, and once Newton's method can see its curvature the search is over.
     """
     low, high, below, above = 0.0, 1.0, start, evaluate(point + step)
-    highest = start.loss * (1 + _LOSS_ROUNDING)
+    highest = start.loss * (1 + LOSS_ROUNDING)
     if above.loss <= highest:
         return 1.0, above, 1
     for tries in range(2, _MOST_TRIES + 1):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpudisc.inputs.arrays import Array, namespace
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -67,3 +69,14 @@ class LogisticSums:
     def is_finite(self) -> bool:
         sums = self.loss, self.gradient, self.hessian.diagonal()
         return all(np.isfinite(values).all() for values in sums)
+
+
+def logistic_terms(odds: Array, y: Array, w: Array | None) -> tuple[float, Array, Array]:
+    """From log-odds: the loss, and for each row w (p − y) and the root of w p (1 − p)."""
+    xp, sign = namespace(odds), 1.0 - 2.0 * y
+    against = sign * odds  # the log-odds of the wrong class
+    small = xp.exp(-xp.abs(against))
+    weight = 1.0 if w is None else w
+    loss = weight * (xp.maximum(against, 0) + xp.log1p(small))
+    residual = weight * sign * xp.where(against > 0, 1, small) / (1 + small)
+    return float(loss.sum()), residual, xp.sqrt(weight * small) / (1 + small)

@@ -125,6 +125,10 @@ class Design:
         """The sum of `function(block, rows)` over the blocks; each sum holds `cells` numbers."""
         if self.is_whole:
             return function(self.matrix, slice(0, self.rows))
+        return self.fold_blocks(function, cells)
+
+    def fold_blocks(self, function: Callable[[Array, slice], Sum], cells: int) -> Sum:
+        """As `fold`, for a function that does not cut a whole array up by itself."""
         return self._each(function, self.schema.width, cells)
 
     def _each(self, function: Callable[[Array, slice], Any], width: int, cells: int) -> Any:

@@ -7,12 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
 from gpudisc.backends.newton import MOST_PASSES, TOLERANCE, Optimum, minimise, solve
 from gpudisc.backends.scorers import Linear
 from gpudisc.backends.sums import LogisticSums
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.batches import Source
+from gpudisc.inputs.arrays import on_device
+from gpudisc.inputs.batches import Data, Source
+from gpudisc.models.descent import LEAST_COLUMNS, descend
 from gpudisc.models.fitted import Model, uncentred
 from gpudisc.models.moments import ClassMoments, summarise
 from gpudisc.models.notices import warn
@@ -89,6 +92,8 @@ def fit_logistic(
     if moments.sums.count.sum() > 4 * size and size > 10 * len(penalty):
         start = _fit_to_sample(source, passes, moments, standard, start, penalty, size)
         tolerance = LARGE_TOLERANCE
+    elif len(standard.kept) >= LEAST_COLUMNS and _is_cheap_to_read(source):
+        start = _descend(source, passes, standard, start, penalty, float(weight.sum()))
     search = partial(minimise, tolerance=tolerance, scale=null_loss, bounded=l2 > 0)
     objective = partial(_objective, sums, penalty=penalty)
     standard, optimum = minimise_past_outliers(objective, search, standard, start)
@@ -161,6 +166,32 @@ def _objective(
         return result + LogisticSums(float(pull @ coefficients) / 2, pull, np.diag(penalty))
 
     return evaluate
+
+
+def _is_cheap_to_read(source: Source) -> bool:
+    """Whether the rows are an array on the host, which a further pass has only to read."""
+    features = source.features if isinstance(source, Data) else None
+    return features is not None and features.is_whole and not on_device(features.matrix)
+
+
+def _descend(
+    source: Source,
+    passes: Passes,
+    standard: Standard,
+    start: np.ndarray,
+    penalty: np.ndarray,
+    weight: float,
+) -> np.ndarray:
+    def evaluate(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        sums = source.fold(partial(passes.gradient, model=standard.scorer(coefficients)))
+        assert sums is not None
+        pull = penalty * coefficients
+        return sums[0] + pull @ coefficients / 2, standard.gradient(sums[1:]) + pull
+
+    if standard.whitener is None:
+        return start
+    with one_blas_thread():
+        return descend(evaluate, start, standard.whitener, weight)
 
 
 def _fit_to_sample(

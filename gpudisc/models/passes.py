@@ -7,7 +7,7 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.scorers import Linear
-from gpudisc.backends.sums import LogisticSums
+from gpudisc.backends.sums import LogisticSums, logistic_terms
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import Design
@@ -53,6 +53,24 @@ class Passes:
             ),
             d * d,
         )
+
+    def gradient(self, batch: Batch, model: Linear) -> np.ndarray:
+        """The loss and then its gradient, for rows on the host.
+
+        It centres the sums and not the rows, which is quicker, and exact enough for a start.
+        """
+        design, codes = self._read(batch)
+        codes, weights, slopes = to_host(codes), to_host(batch.weights), model.weights[0]
+        offset = model.offsets[0] - slopes @ model.centre
+
+        @np.errstate(all="ignore")
+        def sums(block: Array, rows: slice) -> np.ndarray:
+            x, w = block.astype(float, copy=False), None if weights is None else weights[rows]
+            loss, residual, _ = logistic_terms(x @ slopes + offset, codes[rows], w)
+            drift = residual.sum()
+            return np.concatenate([[loss, drift], residual @ x - drift * model.centre])
+
+        return design.fold_blocks(sums, len(slopes))
 
     def sample(self, batch: Batch, strides: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         """One row in about every `strides[k]` of class k, weighted to stand for the rest.

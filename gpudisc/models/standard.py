@@ -20,6 +20,7 @@ class Standard:
     centre: np.ndarray  # (d,)
     kept: np.ndarray  # the places of the features that are neither constant nor redundant
     sd: np.ndarray  # of those features, over both classes
+    whitener: np.ndarray | None = None  # of their covariance within classes, if it has full rank
 
     def scorer(self, coefficients: np.ndarray) -> Linear:
         weights = np.zeros((1, len(self.centre)))
@@ -30,13 +31,17 @@ class Standard:
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:
         return np.concatenate([[0], self.kept + 1]), np.concatenate([[1], self.sd])
 
+    def gradient(self, raw: np.ndarray) -> np.ndarray:
+        terms, sd = self._terms
+        return raw[terms] / sd
+
     def rescaled(self, sums: LogisticSums) -> LogisticSums:
         """A backend's sums, as they would be for the standardized columns."""
         terms, sd = self._terms
         hessian = (
             sums.hessian if len(terms) == len(sums.gradient) else sums.hessian[np.ix_(terms, terms)]
         )
-        return LogisticSums(sums.loss, sums.gradient[terms] / sd, correlation(hessian, sd))
+        return LogisticSums(sums.loss, self.gradient(sums.gradient), correlation(hessian, sd))
 
     def recentred(self, hessian: np.ndarray) -> "Standard":
         """This scale, or if the rows that matter lie far off its centre, one centred on them.
@@ -92,13 +97,13 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray,
     # LDA's coefficients are the start, cut back where they would saturate the probabilities.
     start = np.zeros(len(kept) + 1)
     start[0] = np.log(share[1] / share[0])
-    if not singular:
-        whitener = within.parts[0]
-        whitened = whitener @ (gap[kept] / within.sd)
+    whitener = None if singular else within.parts[0] * (sd[kept] / within.sd)
+    if whitener is not None:
+        whitened = whitener @ (gap[kept] / sd[kept])
         distance = float(np.linalg.norm(whitened))
         trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
-        start[1:] = trust * (whitened @ whitener) * sd[kept] / within.sd
-    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept])
+        start[1:] = trust * (whitened @ whitener)
+    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener)
     message = f"Logistic dropped {', and '.join(phrases)}. {remedy}"
     return standard, start, [message] * bool(phrases)

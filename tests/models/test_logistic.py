@@ -169,3 +169,16 @@ def test_separation_far_from_the_origin_leaves_finite_errors(backend):
 def test_three_classes_are_refused():
     with pytest.raises(gd.InputError, match="3 classes: 0, 1 and 2"):
         gd.Logistic().fit(*blobs(classes=3))
+
+
+@pytest.mark.filterwarnings("ignore:Logistic")
+@pytest.mark.parametrize("positive", range(3))
+def test_weights_and_repeats_drop_the_same_columns(backend, positive):
+    rng = np.random.RandomState(42)
+    X, y, weights = rng.rand(15, 30), rng.randint(0, 3, 15) == positive, rng.randint(0, 5, 15)
+    order = rng.permutation(15)
+    repeated = gd.Logistic(backend=backend).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    weighted = gd.Logistic(backend=backend).fit(X[order], y[order], sample_weight=weights[order])
+    for model in repeated, weighted:
+        assert np.flatnonzero(model.coef_).tolist() == [*range(np.count_nonzero(weights) - 1)]
+    assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)

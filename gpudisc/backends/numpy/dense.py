@@ -1,19 +1,22 @@
 """Moments, scores and the logistic pass, a chunk of rows at a time."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import reduce
 from operator import add
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
-from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.backends.sums import LogisticSums, Moments, logistic_terms
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
-from gpudisc.threads import spans
+from gpudisc.threads import parallel_map, spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
 SCORE_CELLS = 2**15  # few enough that temporaries stay in cache and cause no page faults
+TASK_CHUNKS = 8  # which repay waking a thread
 
 
 def _chunks(block: Array, step: int, *columns: Array | None) -> Iterator[tuple[Array, ...]]:
@@ -55,17 +58,22 @@ def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bo
     return Moments(count, weight, mean, scatter)
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
     result = np.empty(*result_layout(len(block), scorer, output, dtype))
-    for rows, x in _chunks(block, SCORE_CELLS // max(block.shape[1], len(scorer.offsets))):
-        raw = _raw(x, scorer, dtype)
+    chunks = spans(len(block), max(256, SCORE_CELLS // max(block.shape[1], len(scorer.offsets))))
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def fill(rows: slice) -> None:
+        raw = _raw(to_host(block[rows]), scorer, dtype)
         if not np.isfinite(raw).all():
             raise NotFinite
         if output == "raw":
             result[rows] = raw.T
         else:
             _finish(_class_scores(raw, scorer), output, result[rows].T)
+
+    with one_blas_thread() if len(chunks) > 1 else nullcontext():
+        parallel_map(lambda run: [*map(fill, chunks[run])], spans(len(chunks), TASK_CHUNKS))
     return result
 
 
@@ -126,13 +134,8 @@ def logistic_sums(
     xp = namespace(x)
     z = xp.ones((x.shape[1] + 1, len(x)))
     xp.subtract(x.T, beside(model.centre, x)[:, None], out=z[1:])
-    sign = 1.0 - 2.0 * y
     odds = beside(model.weights[0], x) @ z[1:] + float(model.offsets[0])
-    against = sign * odds  # the log-odds of the wrong class
-    small = xp.exp(-xp.abs(against))
-    weight = 1.0 if w is None else w
-    loss = weight * (xp.maximum(against, 0) + xp.log1p(small))
-    residual = weight * sign * xp.where(against > 0, 1, small) / (1 + small)
+    loss, residual, root = logistic_terms(odds, y, w)
     gradient = z @ residual
-    z *= residual if sandwich else xp.sqrt(weight * small) / (1 + small)
-    return LogisticSums(float(loss.sum()), to_host(gradient), to_host(z @ z.T))
+    z *= residual if sandwich else root
+    return LogisticSums(loss, to_host(gradient), to_host(z @ z.T))
