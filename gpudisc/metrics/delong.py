@@ -6,16 +6,20 @@ outranks it. Either class's mean placement is the AUC (DeLong, DeLong and Clarke
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.ordering import PlacementSums, Spread
+from gpudisc.backends.reductions import stretches
 from gpudisc.backends.steady import totals_by
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, weighted_sum
 from gpudisc.metrics.estimates import LEAST_GAP, LEAST_SE, Estimate, normal_quantile, warn
+from gpudisc.threads import parallel_map
 
 
 def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
@@ -93,10 +97,18 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
 
 def _gram(columns: Sequence[Array], weights: Array | None = None) -> np.ndarray:
     xp = namespace(columns[0])
-    matrix = xp.stack(list(columns))
-    if weights is not None:
-        matrix *= xp.sqrt(weights)
-    return to_host(matrix @ matrix.T)
+
+    def products(rows: slice) -> np.ndarray:
+        matrix = xp.stack([column[rows] for column in columns])
+        if weights is not None:
+            matrix *= xp.sqrt(weights[rows])
+        return to_host(matrix @ matrix.T)
+
+    parts = stretches(columns[0], len(columns[0]))
+    if len(parts) < 2:
+        return products(slice(None))
+    with one_blas_thread():
+        return reduce(np.add, parallel_map(products, parts))
 
 
 def warn_of_too_few() -> None:

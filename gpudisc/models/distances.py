@@ -1,17 +1,18 @@
 """Mahalanobis distances to given means."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gpudisc.backends.scorers import Quadratic
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import as_array, is_dask, to_host
-from gpudisc.inputs.blocks import as_floats
+from gpudisc.inputs.blocks import BLOCK_CELLS, as_floats
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.factors import correlation, inverse_factor, involved, whiten
 from gpudisc.models.scoring import score_rows
+from gpudisc.threads import spans
 
 
 def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") -> Any:
@@ -46,11 +47,13 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
         raise InputError(
             f"covariances has shape {matrices.shape}. Give ({d}, {d}), or ({k}, {d}, {d})."
         )
-    schema, factors = Schema(None, (None,) * d), np.empty((matrices.size // d**2, d, d))
-    for c, matrix in enumerate(matrices.reshape(-1, d, d)):
-        factors[c] = _factor(
-            matrix, f"covariances[{c}]" if matrices.ndim == 3 else "covariances", schema
-        )
+    schema, stack = Schema(None, (None,) * d), matrices.reshape(-1, d, d)
+    factors = np.empty(stack.shape)
+    for part in spans(len(stack), max(1, BLOCK_CELLS // d**2)):
+        if (found := _factors(stack[part])) is None:
+            c = next(c for c in range(part.start, part.stop) if _factors(stack[c]) is None)
+            _refuse(stack[c], f"covariances[{c}]" if matrices.ndim == 3 else "covariances", schema)
+        factors[part] = found
     return score_rows(X, schema, Quadratic(centres, factors, np.zeros(k)), "raw", backend=backend)
 
 
@@ -66,15 +69,27 @@ def _finite(value: Any, name: str, columns: tuple[str, ...] | None) -> np.ndarra
     return np.ascontiguousarray(array)
 
 
-def _factor(covariance: np.ndarray, name: str, schema: Schema) -> np.ndarray:
+def _factors(covariances: np.ndarray) -> np.ndarray | None:
+    """The inverse of each Cholesky factor, or None if any matrix is no covariance of full rank."""
+    variances = covariances.diagonal(axis1=-2, axis2=-1)
+    if variances.min() <= 0:
+        return None
+    sd = np.sqrt(variances)
+    correlations = correlation(covariances, sd)
+    factors = inverse_factor(correlations) if _is_symmetric(correlations) else None
+    return None if factors is None else factors / sd[..., None, :]
+
+
+def _is_symmetric(correlations: np.ndarray) -> bool:
+    return bool((correlations - correlations.mT).max() <= 1e-6)
+
+
+def _refuse(covariance: np.ndarray, name: str, schema: Schema) -> NoReturn:
     columns = np.flatnonzero(covariance.diagonal() <= 0)
     if len(columns) == 0:
-        sd = np.sqrt(covariance.diagonal())
-        correlations = correlation(covariance, sd)
-        if np.abs(correlations - correlations.T).max() > 1e-6:
+        correlations = correlation(covariance, np.sqrt(covariance.diagonal()))
+        if not _is_symmetric(correlations):
             raise InputError(f"{name} is not symmetric. Give a covariance matrix, not its factor.")
-        if (factor := inverse_factor(correlations)) is not None:
-            return factor / sd
         columns = involved(whiten(correlations)[1])
     raise InputError(
         f"{name} is singular or not positive definite, in {schema.describe(columns)}. "

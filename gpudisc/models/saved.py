@@ -64,16 +64,16 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     document = _document(model)
     try:
         document["extras"] = json.loads(json.dumps(document["extras"]))  # whose keys become text
-        document["checksum"] = _checksum(document)
+        texts = _encoded(document)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The model cannot be saved as JSON ({error}). Fit it with labels that are "
             "text, booleans or finite numbers."
         ) from error
     with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
-        for place, (key, value) in enumerate(document.items()):
-            file.write(f'{"," if place else "{"}\n "{key}": {json.dumps(value)}')
-        file.write("\n}\n")
+        file.write("{\n")
+        file.writelines(f" {json.dumps(key)}: {text},\n" for key, text in texts.items())
+        file.write(f' "checksum": "{_checksum(texts)}"\n}}\n')
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -91,7 +91,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             "Upgrade gpudisc."
         )
     try:
-        if document.pop("checksum", None) != _checksum(document):
+        if document.pop("checksum", None) != _checksum(_encoded(document)):
             raise ValueError("its checksum does not match")
         return _model(document)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
@@ -99,9 +99,15 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{name} was edited or damaged: {cause}. {remedy}") from error
 
 
-def _checksum(document: dict[str, Any]) -> str:
-    text = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
-    return hashlib.sha256(text.encode()).hexdigest()
+def _encoded(document: dict[str, Any]) -> dict[str, str]:
+    """Each value as it is both hashed and written, since spelling out numbers is the slow part."""
+    encoder = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return {key: encoder.encode(value) for key, value in document.items()}
+
+
+def _checksum(texts: dict[str, str]) -> str:
+    members = ",".join(f"{json.dumps(key)}:{texts[key]}" for key in sorted(texts))
+    return hashlib.sha256(f"{{{members}}}".encode()).hexdigest()
 
 
 def _document(model: Model) -> dict[str, Any]:

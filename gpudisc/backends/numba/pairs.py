@@ -56,18 +56,22 @@ def _group_sums(block: Array, bounds: Array, directions: Array, width: float, su
     parallel_map(lambda piece: np.matmul(directions, piece[0], out=piece[1]), pieces)
     parts = spans(len(z), max(1, TASK_CELLS // len(block)))
     parallel_map(np.ndarray.sort, [home[part] for part in parts for _, home in homes])
-    parallel_map(lambda part: _window_sums(z[part], bounds, width, sums[part]), parts)
+    room = int(np.diff(bounds).max()) + 1
+
+    def merge(part: slice) -> None:
+        # NumPy asks for huge pages, where a kernel's own arrays would fault at every 4 kB.
+        scratch = np.empty((3, room), np.uint32), np.empty((4, room), np.int64), np.empty(room)
+        _window_sums(z[part], bounds, width, *scratch, sums[part])
+
+    parallel_map(merge, parts)
 
 
 @kernel()
-def _window_sums(z: Array, bounds: Array, width: float, sums: Array) -> None:
+def _window_sums(
+    z: Array, bounds: Array, width: float, places: Array, keys: Array, prefix: Array, sums: Array
+) -> None:
     """sums[a, pair] = (count, hinge) of each pair of the sorted classes in z[a]."""
-    classes, longest = len(bounds) - 1, 0
-    for k in range(classes):
-        longest = max(longest, bounds[k + 1] - bounds[k])
-    places = np.empty((3, longest + 1), np.uint32)
-    keys = np.empty((4, longest + 1), np.int64)
-    prefix = np.empty(longest + 1)
+    classes = len(bounds) - 1
     for a in range(len(z)):
         for j in range(1, classes):
             second = z[a, bounds[j] + j : bounds[j + 1] + j + 1]

@@ -128,14 +128,17 @@ def _adjacent(builder: Any, start: Any, count: Any, size: Any, ahead: Any) -> An
 
 @instruction(lambda *_: _VECTOR)
 def _scattered(builder: Any, start: Any, stride: Any, count: Any, size: Any, ahead: Any) -> Any:
+    steps = _steps(builder, start, stride, count)
+
     def gathered(kind: Any) -> list[Any]:
         vector = kind(None)
-        for lane, step in enumerate(_steps(builder, start, stride, count)):
+        for lane, step in enumerate(steps):
             cell = builder.load(builder.inttoptr(step, kind.element.as_pointer()), align=1)
             vector = builder.insert_element(vector, cell, INT32(lane))
         return [vector]
 
-    touch(builder, start, ahead)
+    for step in steps:
+        touch(builder, step, ahead)
     return _widened(builder, size, gathered)[0]
 
 
