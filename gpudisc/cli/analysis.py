@@ -9,12 +9,13 @@ from gpudisc.cli.assessing import Assessor, is_positive
 from gpudisc.cli.dataset import Dataset
 from gpudisc.cli.roles import check_two_classes
 from gpudisc.cli.splits import Split
-from gpudisc.cli.trials import Trial, Trials, expit
+from gpudisc.cli.trials import Trial, Trials
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.metrics.decisions import confusion
 from gpudisc.metrics.delong import auc_estimate
 from gpudisc.metrics.estimates import Estimate, quietly
 from gpudisc.metrics.multiclass import multiclass_auc
+from gpudisc.metrics.odds import expit
 from gpudisc.models.fitted import Model
 from gpudisc.report.findings import Assessment, Group
 
@@ -104,7 +105,7 @@ def _decided(
             table = one.curve.best(*trials.costs)
         else:
             table = confusion(y, one.scores >= cutoff, **test.weighting)
-    threshold = expit(float(np.median(cutoff))) if trials.costs else trials.threshold
+    threshold = float(expit(np.median(cutoff))) if trials.costs else trials.threshold
     table = replace(table, threshold=threshold)
     return assessor.deciding(
         one, table, threshold=threshold, cutoff=None if np.ndim(cutoff) else cutoff

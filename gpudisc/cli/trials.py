@@ -1,6 +1,5 @@
 """Models fitted to some rows and applied to others."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +14,7 @@ from gpudisc.cli.terminal import Journal
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels
 from gpudisc.metrics.curve import roc
+from gpudisc.metrics.odds import logit
 from gpudisc.models.fitted import Model
 from gpudisc.models.moments import summarise
 
@@ -26,16 +26,6 @@ class Trial:
     model: Model
     values: np.ndarray  # the positive class's log-odds; without one, (rows, K) probabilities
     cutoff: float  # log-odds from which a row is called positive
-
-
-def logit(probability: float) -> float:
-    if probability in (0, 1):
-        return math.inf if probability else -math.inf
-    return math.log(probability / (1 - probability))
-
-
-def expit(log_odds: float) -> float:
-    return float(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from gpudisc.errors import listed
 from gpudisc.metrics.estimates import percent
 from gpudisc.report.findings import Assessment, Findings, Group
-from gpudisc.report.text import cell, printable, table
 from gpudisc.results import plain
+from gpudisc.text import cell, printable, table
 
 _WIDTH = 100
 _WIDEST_MATRIX = 12  # classes
@@ -64,7 +64,7 @@ def headline(findings: Findings) -> str:
         clear = test.pvalue * len(group.pairs) < 1 - setting.level
         verdict = "is more than chance would give" if clear else "could be chance"
         if not math.isnan(test.pvalue):
-            sentence += f"; its lead over {names[1]} {verdict} (p {_pvalue(test.pvalue, '= ')})"
+            sentence += f"; its lead over {names[1]} {verdict} (p {pvalue(test.pvalue, '= ')})"
     return f"{sentence}."
 
 
@@ -136,7 +136,7 @@ def _figure(value: float) -> str:
     return "undefined" if math.isnan(value) else f"{value:.4f}"
 
 
-def _pvalue(value: float, equals: str = "") -> str:
+def pvalue(value: float, equals: str = "") -> str:
     return "< 0.0001" if value < 1e-4 else equals + _figure(value)
 
 
@@ -161,9 +161,9 @@ def _aucs(findings: Findings) -> Table:
 
 def _test_rows(group: Group) -> Iterator[list[Any]]:
     for (a, b), test in group.pairs.items():
-        yield [f"{a} - {b}", _figure(test.difference), _span(test), _pvalue(test.pvalue)]
+        yield [f"{a} - {b}", _figure(test.difference), _span(test), pvalue(test.pvalue)]
     if group.joint_pvalue is not None:
-        yield ["all equal", None, None, _pvalue(group.joint_pvalue)]
+        yield ["all equal", None, None, pvalue(group.joint_pvalue)]
 
 
 def _tests(findings: Findings) -> Table:

@@ -19,7 +19,7 @@ from gpudisc.report.gallery import gallery
 from gpudisc.report.overview import overview, shown_classes
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.report.rankings import Ranking, rankings
-from gpudisc.report.text import cell, printable
+from gpudisc.text import cell, printable
 
 MOST_BYTES = 2_900_000
 MOST_ITEMS = 4096  # in any table or list, and cut by a third until the page is small enough
@@ -102,10 +102,6 @@ def _figure(value: Any) -> str:
     return f"{value:.2f}" if 10 <= abs(value) < 1000 else cell(value)
 
 
-def _pvalue(value: float) -> str:
-    return "< 0.0001" if value < 1e-4 else _figure(value)
-
-
 def _interval(estimate: Estimate) -> str:
     value, low, high = estimate.value, estimate.low, estimate.high
     return _figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
@@ -119,7 +115,7 @@ def _model_tables(one: Assessment) -> Iterator[Table]:
         error = "sandwich s.e." if summary.sandwich else "std. error"
         columns = summary.estimates, summary.standard_errors, summary.z, summary.pvalues
         rows = [
-            [term, b, se, z, _pvalue(p)] if se < math.inf else [term, "dropped", *[None] * 3]
+            [term, b, se, z, digest.pvalue(p)] if se < math.inf else [term, "dropped", *[None] * 3]
             for term, b, se, z, p in zip(summary.terms, *columns, strict=True)
         ]
         title = "Log-odds of {1} against {0}".format(*summary.classes.tolist())

@@ -8,10 +8,10 @@ import numpy as np
 from gpudisc.metrics.curve import Roc, roc
 from gpudisc.metrics.estimates import quietly
 from gpudisc.metrics.gains import Gains
+from gpudisc.metrics.odds import expit
 from gpudisc.metrics.reliability import Calibration, calibration
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.plots.style import COLOURS
-from gpudisc.report.plots.thresholds import expit
 from gpudisc.threads import parallel_map
 
 MOST_RANKINGS = len(COLOURS)

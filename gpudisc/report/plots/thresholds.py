@@ -13,15 +13,11 @@ from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.options import exact_number, flag
 from gpudisc.metrics.curve import Roc
 from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.odds import expit
 from gpudisc.metrics.points import Best
 from gpudisc.report.plots import style
 from gpudisc.report.plots.outline import Outline, rates
 from gpudisc.report.plots.ranges import LARGEST, bin_edges, limits
-
-
-@np.errstate(over="ignore")
-def expit(log_odds: Any) -> Any:
-    return 1 / (1 + np.exp(-log_odds))
 
 
 def tradeoff(
