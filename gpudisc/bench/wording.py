@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpudisc.report.text import printable, table
+from gpudisc.text import printable, table
 
 
 def duration(seconds: float) -> str:

@@ -12,7 +12,7 @@ _PACKAGES = ["numpy", "scipy", "numba", "scikit-learn", "pyarrow", "dask"]
 
 def command(as_json: o.Json = False) -> None:
     """Show versions, threads, and why a GPU is or is not in use."""
-    from gpudisc.report.text import printable
+    from gpudisc.text import printable
 
     facts = _facts()
     if as_json:

@@ -8,7 +8,7 @@ from pathlib import Path
 from gpudisc.cli.terminal import progress, show, show_json
 from gpudisc.errors import InputError
 from gpudisc.report.findings import Findings
-from gpudisc.report.text import printable
+from gpudisc.text import printable
 
 _TABLES = ".csv", ".tsv", ".gz", ".zst", ".parquet", ".xlsx"
 

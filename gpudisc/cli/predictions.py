@@ -13,10 +13,10 @@ from gpudisc.cli.terminal import Journal, show, show_json
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels
 from gpudisc.models.fitted import Model
-from gpudisc.report.text import printable, table
 from gpudisc.tables.levels import compact, find_label
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.table import Table
+from gpudisc.text import printable, table
 
 
 def input_names(model: Model) -> list[str]:

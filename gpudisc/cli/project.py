@@ -64,8 +64,8 @@ def command(
     from gpudisc.projection.labelled import Labelled
     from gpudisc.projection.options import Options
     from gpudisc.projection.pursuit import pursue
-    from gpudisc.report.text import printable
     from gpudisc.tables.table import Table
+    from gpudisc.text import printable
 
     options = Options(index.lower(), components or 2, resolution, None, search.lower(), prototypes)
     if len(features or ()) > 1:

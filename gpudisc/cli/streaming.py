@@ -13,7 +13,7 @@ from gpudisc.errors import InputError
 from gpudisc.inputs.batches import Batch, Source
 from gpudisc.models.fitted import Model
 from gpudisc.models.moments import summarise
-from gpudisc.report.text import printable
+from gpudisc.text import printable
 
 _KEPT_BYTES = 1 << 28  # a table under this size is read once, however many passes a fit makes
 

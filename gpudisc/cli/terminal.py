@@ -15,7 +15,7 @@ _PATIENCE = 0.5  # seconds of work before a progress bar is worth its import and
 
 def say(text: str) -> None:
     """One line on standard error."""
-    from gpudisc.report.text import printable
+    from gpudisc.text import printable
 
     if sys.stderr is not None:
         print(printable(" ".join(text.splitlines())), file=sys.stderr, flush=True)
@@ -100,7 +100,7 @@ class Journal:
     def step(self, title: str, about: str = "") -> Iterator[Callable[[float], None]]:
         """Time a step and show its progress. Its warnings become notes `about` something."""
         from gpudisc.cli.failures import reworded
-        from gpudisc.report.text import printable
+        from gpudisc.text import printable
 
         start = time.perf_counter()
         with warnings.catch_warnings(record=True) as caught, progress(printable(title)) as advance:

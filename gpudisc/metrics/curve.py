@@ -21,8 +21,8 @@ from gpudisc.metrics.gains import Gains, gains_table
 from gpudisc.metrics.points import Best, Demand
 from gpudisc.metrics.ranked import Ranked, directions, is_lower, rank
 from gpudisc.metrics.resampler import measured
-from gpudisc.report.text import cell, table
 from gpudisc.results import Result, plain
+from gpudisc.text import cell, table
 
 
 @dataclass(frozen=True, repr=False, eq=False)

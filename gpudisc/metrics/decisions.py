@@ -25,8 +25,8 @@ from gpudisc.metrics.estimates import (
 )
 from gpudisc.metrics.measures import PROPORTIONS
 from gpudisc.metrics.tally import Tally, against_the_rest, binomial_pvalue, clopper_pearson
-from gpudisc.report.text import cell, table
 from gpudisc.results import Result, plain
+from gpudisc.text import cell, table
 
 _OVERALL = {
     "accuracy": "accuracy",

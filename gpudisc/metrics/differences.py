@@ -26,8 +26,8 @@ from gpudisc.metrics.estimates import (
     with_clusters,
 )
 from gpudisc.metrics.hotelling import Support, joint_pvalue
-from gpudisc.report.text import cell, table
 from gpudisc.results import Result
+from gpudisc.text import cell, table
 
 CANCELLED = 1e-5  # a difference's variance under this share of its terms' is summed afresh
 RANK_TOLERANCE = 1e-9  # on the correlation scale

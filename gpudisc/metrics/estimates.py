@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.report.text import table
 from gpudisc.results import Result
+from gpudisc.text import table
 
 # Of areas and rates: a smaller difference, or standard error, is rounding alone.
 LEAST_GAP, LEAST_SE = 1e-12, 1e-14

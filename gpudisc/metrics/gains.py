@@ -10,8 +10,8 @@ from gpudisc.inputs.options import whole
 from gpudisc.metrics.estimates import read_only
 from gpudisc.metrics.points import NUDGE
 from gpudisc.metrics.ranked import Ranked
-from gpudisc.report.text import table
 from gpudisc.results import Result
+from gpudisc.text import table
 
 MAX_BINS = 100_000
 

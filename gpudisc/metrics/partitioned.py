@@ -16,6 +16,7 @@ from gpudisc.metrics.estimates import Estimate, percent, quietly
 from gpudisc.metrics.ranked import directions, is_lower
 from gpudisc.metrics.scattered import Scattered
 from gpudisc.results import Result, plain
+from gpudisc.text import cell, table
 
 
 def _refuse(what: str) -> NoReturn:
@@ -104,8 +105,6 @@ class PartitionedRoc(Result):
         return {name: plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
-        from gpudisc.report.text import cell, table
-
         with quietly():
             interval = self.delong()
         negative, positive = (cell(quoted(label)) for label in self.classes.tolist())

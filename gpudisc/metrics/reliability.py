@@ -23,8 +23,8 @@ from gpudisc.metrics.estimates import (
 from gpudisc.metrics.forecasts import calibration_line, chunked, mean_losses
 from gpudisc.metrics.points import NUDGE
 from gpudisc.metrics.tally import Tally, cell_sums, clopper_pearson
-from gpudisc.report.text import table
 from gpudisc.results import Result
+from gpudisc.text import table
 
 MAX_BINS = 1000
 FEW_EDGES = 32  # up to which a comparison with each beats a binary search

@@ -17,8 +17,8 @@ from gpudisc.metrics.measures import Measure
 from gpudisc.metrics.plans import make_plan
 from gpudisc.metrics.ranked import Ranked
 from gpudisc.metrics.replication import Job, replicate, walked_rows
-from gpudisc.report.text import table
 from gpudisc.results import Result
+from gpudisc.text import table
 
 MAX_RESAMPLES = 10**8
 MAX_VALUES = 2**28  # replicates × points of a band: 2 GB

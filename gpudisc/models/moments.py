@@ -16,6 +16,7 @@ from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
 from gpudisc.models.notices import warn
 from gpudisc.results import Result, plain
+from gpudisc.text import table
 
 # Up to this size LDA's scatters may be kept by class, in case a later batch has weights.
 SMALL_CELLS = 2**20
@@ -160,8 +161,6 @@ class ClassMoments(Result):
         return {name: plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
-        from gpudisc.report.text import table
-
         columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
         rows = [[str(label), count, *mean] for label, count, mean in zip(*columns, strict=True)]
         return "Counts and means by class\n" + table(rows, ["class", "count", *self.features])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.results import Result
+from gpudisc.text import cell, printable, table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,8 +24,6 @@ class DiscriminantSummary(Result):
     warnings: tuple[str, ...]
 
     def __str__(self) -> str:
-        from gpudisc.report.text import printable, table
-
         labels = [str(label) for label in self.classes.tolist()]
         counts = [int(count) if count % 1 == 0 else count for count in self.counts.tolist()]
         priors = table(zip(labels, self.priors, counts, strict=True), ["class", "prior", "count"])
@@ -62,8 +61,6 @@ class LogisticSummary(Result):
     warnings: tuple[str, ...]
 
     def __str__(self) -> str:
-        from gpudisc.report.text import cell, printable, table
-
         columns = np.column_stack([self.estimates, self.standard_errors, self.z, self.pvalues])
         rows = [
             row if row[2] < np.inf else [row[0], "dropped", None, None, None]

@@ -10,6 +10,7 @@ from gpudisc.inputs.schema import Schema
 from gpudisc.models.scoring import score_rows
 from gpudisc.projection.groups import Groups
 from gpudisc.results import Result
+from gpudisc.text import table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,8 +49,6 @@ class Projection(Result):
         return plots.projection(self, ax, **options)
 
     def __str__(self) -> str:
-        from gpudisc.report.text import table
-
         numbers = range(1, len(self.components) + 1)
         header = ["", *(f"{kind} {j}" for kind in ("component", "standardized") for j in numbers)]
         loadings = np.vstack([self.components, self.standardized]).T.tolist()

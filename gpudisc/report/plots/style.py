@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from gpudisc.errors import InputError
-from gpudisc.report.text import printable
+from gpudisc.text import printable
 
 # Okabe and Ito's palette, which stays distinct under colour blindness, without its faint yellow.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"
