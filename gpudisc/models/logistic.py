@@ -27,6 +27,8 @@ from gpudisc.models.summaries import LogisticSummary
 
 SAMPLE_CELLS = 2**20  # the most that the starting sample holds: 8 MB
 SAMPLE_ROWS = 2**16  # enough for an error of about 0.02, which three steps take below 1e-12
+# The rows, in samples, from which fitting a sample first costs less than the passes that it saves.
+LEAST_SAMPLES, LEAST_SAMPLES_IN_MEMORY = 4, 24
 # Millions of rows stop a pass sooner, with the estimates good to about this tolerance and the
 # standard errors to its square root.
 LARGE_TOLERANCE = 1e-12
@@ -88,10 +90,11 @@ def fit_logistic(
     penalty = np.concatenate([[0], np.full(len(standard.kept), float(l2))])
     sums = _Counted(source, passes)
 
-    tolerance, size = TOLERANCE, min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
-    if moments.sums.count.sum() > 4 * size and size > 10 * len(penalty):
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
+    samples = moments.sums.count.sum() / size if size > 10 * len(penalty) else 0
+    tolerance = LARGE_TOLERANCE if samples > LEAST_SAMPLES else TOLERANCE
+    if samples > (LEAST_SAMPLES_IN_MEMORY if isinstance(source, Data) else LEAST_SAMPLES):
         start = _fit_to_sample(source, passes, moments, standard, start, penalty, size)
-        tolerance = LARGE_TOLERANCE
     elif len(standard.kept) >= LEAST_COLUMNS and _is_cheap_to_read(source):
         start = _descend(source, passes, standard, start, penalty, float(weight.sum()))
     search = partial(minimise, tolerance=tolerance, scale=null_loss, bounded=l2 > 0)
@@ -215,7 +218,8 @@ def _fit_to_sample(
     weights *= (moments.sums.weight / drawn)[codes]
     # A level that is absent from the sample, or pure in it, must not send its slope to infinity:
     # each slope is held by a small fraction of a row at the far end of its column.
-    reach = np.abs(block - standard.centre).max(axis=0)[standard.kept] / standard.sd
+    ends = np.array([block.min(axis=0), block.max(axis=0)])
+    reach = np.abs(ends - standard.centre).max(axis=0)[standard.kept] / standard.sd
     hold = np.concatenate(
         [[0], 0.02 * weights.min(where=weights > 0, initial=np.inf) * np.maximum(reach, 1) ** 2]
     )
