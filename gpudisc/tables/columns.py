@@ -119,6 +119,7 @@ class Columns:
             return batches
         # Only a file that turned out to be untidy comes in several parts.
         parts = list(batches)
+        pa.default_memory_pool().release_unused()  # the parser's buffers, for NumPy to use next
         if len(parts) < 2:
             return iter(parts)
         cells = pa.concat_tables(part.cells for part in parts)

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from gpudisc.inputs.labels import Labels
 from gpudisc.tables.cells import Cells, as_numpy, likeness, tidy
+from gpudisc.threads import spans
 
+_RECODED_ROWS = 2**16  # at a time, since `take` first widens its indices to 64 bits
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 _POINT_ZERO = re.compile(r"(-?\d+)[.,]0{1,2}")
@@ -35,7 +37,10 @@ def coded(cells: Cells, missing: Collection[str]) -> tuple[list[str], np.ndarray
     indices = column.indices
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(len(found))
-    return labels, recode.take(as_numpy(pa.chunked_array([indices])))
+    codes = as_numpy(pa.chunked_array([indices])).astype(np.int32, copy=False)
+    for rows in spans(len(codes), _RECODED_ROWS):
+        codes[rows] = recode.take(codes[rows])
+    return labels, codes
 
 
 def compact(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
