@@ -8,6 +8,7 @@ only missed. Each section is a file for pytest-benchmark, such as benchmarks/tes
 """
 
 import argparse
+import compileall
 import json
 import os
 import shlex
@@ -98,6 +99,8 @@ def _run(arguments):
 
     from gpudisc.bench.race import hardware
 
+    # As installing does, and did for the peers. New processes may not be allowed to write bytecode.
+    compileall.compile_dir(HERE.with_name("gpudisc"), quiet=2)
     run = {
         "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
         **{"hardware": hardware(), "versions": _versions(), "scale": arguments.scale},
