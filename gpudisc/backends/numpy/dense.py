@@ -1,7 +1,6 @@
 """Moments, scores and the logistic pass, a chunk of rows at a time."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import reduce
 from operator import add
 
@@ -60,21 +59,29 @@ def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bo
 
 def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
     result = np.empty(*result_layout(len(block), scorer, output, dtype))
-    chunks = spans(len(block), max(256, SCORE_CELLS // max(block.shape[1], len(scorer.offsets))))
+    step = max(256, SCORE_CELLS // max(block.shape[1], len(scorer.offsets)))
 
-    @np.errstate(invalid="ignore", over="ignore")
-    def fill(rows: slice) -> None:
-        raw = _raw(to_host(block[rows]), scorer, dtype)
-        if not np.isfinite(raw).all():
-            raise NotFinite
-        if output == "raw":
-            result[rows] = raw.T
-        else:
-            _finish(_class_scores(raw, scorer), output, result[rows].T)
+    def fill(span: slice) -> None:
+        for rows, x in _chunks(block[span], step):
+            _score(x, scorer, output, dtype, result[span][rows])
 
-    with one_blas_thread() if len(chunks) > 1 else nullcontext():
-        parallel_map(lambda run: [*map(fill, chunks[run])], spans(len(chunks), TASK_CHUNKS))
+    if len(block) <= step:
+        _score(to_host(block), scorer, output, dtype, result)
+    else:
+        with one_blas_thread():
+            parallel_map(fill, spans(len(block), TASK_CHUNKS * step))
     return result
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _score(x: Array, scorer: Scorer, output: Output, dtype: np.dtype, out: Array) -> None:
+    raw = _raw(x.astype(float, copy=False), scorer, dtype)
+    if not np.isfinite(raw).all():
+        raise NotFinite
+    if output == "raw":
+        out[:] = raw.T
+    else:
+        _finish(_class_scores(raw, scorer), output, out.T)
 
 
 def _raw(x: Array, scorer: Scorer, dtype: np.dtype) -> Array:
