@@ -10,7 +10,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.scorers import Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, is_dask, like_input, on_device
+from gpudisc.inputs.arrays import Array, beside, is_dask, like_input, on_device
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
@@ -40,7 +40,7 @@ def _direct(
     d, values = design.schema.width, len(scorer.offsets)
     intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
     engine = choose(backend, "score", design.rows * d, design.typical, intensity)
-    return lambda block: engine.score(block, scorer, output, dtype)
+    return lambda block: beside(engine.score(block, scorer, output, dtype), block)
 
 
 def _is_expanded(scorer: Scorer, output: Output, rows: int, matrix: Array | None) -> bool:

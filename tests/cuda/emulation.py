@@ -18,6 +18,8 @@ HEADER = Path(__file__).with_name("emulator.h")
 COMPILER = shutil.which("g++")
 # Fibers jump between stacks, which the fortified longjmp and shadow stacks would refuse.
 FLAGS = "-std=c++17 -O1 -shared -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE"
+# A card faults on a misaligned load, where a CPU would carry on.
+FLAGS += " -fsanitize=alignment -fsanitize-undefined-trap-on-error"
 FAULTS = {1: "the lanes of a warp stopped at different places", 2: "shared memory was overrun"}
 
 _one_launch = threading.Lock()
@@ -59,7 +61,10 @@ class EmulatedDevice(Device):
                 + 'extern "C" int run(const char* name, void** args, const unsigned* shape) {\n'
                 + f"{cases}return -1; }}"
             )
-            path = self.folder / f"{file}-{hashlib.sha256(code.encode()).hexdigest()[:16]}.so"
+            path = (
+                self.folder
+                / f"{file}-{hashlib.sha256((FLAGS + code).encode()).hexdigest()[:16]}.so"
+            )
             if not path.exists():
                 with replacing(path) as draft:
                     command = [COMPILER, *FLAGS.split(), "-o", draft, "-x", "c++", "-"]

@@ -1,0 +1,172 @@
+"""Data on a device gives the host's answers, and per-row results stay there."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import gpudisc as gd
+from gpudisc.backends import choice
+from gpudisc.backends import cupy as cuda
+from tests.cuda.pretend import PretendDevice
+
+RNG = np.random.default_rng(0)
+ROWS = 30_011
+Y3 = RNG.integers(3, size=ROWS)
+Y = Y3 > 1
+X = RNG.normal(size=(ROWS, 5)) + Y3[:, None] / 3
+ROW_OPTIONS = {
+    "plain": {},
+    "sample_weight": {"sample_weight": RNG.random(ROWS)},
+    "counts": {"counts": RNG.integers(4, size=ROWS)},
+    "cluster": {"cluster": RNG.integers(900, size=ROWS)},
+}
+
+
+ON_CARD = pytest.param("cupy", marks=pytest.mark.gpu)
+
+
+@pytest.fixture
+def pretend(emulator_folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", PretendDevice.xp)
+    monkeypatch.setattr(cuda, "CupyDevice", lambda: PretendDevice(emulator_folder))
+    monkeypatch.setattr(choice, "_has_cupy", lambda: False)
+    choice.load.cache_clear()
+    yield PretendDevice.xp
+    choice.load.cache_clear()
+
+
+@pytest.fixture(params=["pretend", ON_CARD])
+def cupy(request):
+    return request.getfixturevalue("pretend") if request.param == "pretend" else __import__("cupy")
+
+
+@pytest.fixture(params=["pretend", ON_CARD, pytest.param("torch", marks=pytest.mark.gpu)])
+def to_device(request):
+    if request.param == "torch":
+        torch = pytest.importorskip("torch", reason="needs PyTorch, for its GPU tensors")
+        return lambda array: torch.as_tensor(array, device="cuda")
+    if request.param == "pretend":
+        return request.getfixturevalue("pretend").asarray
+    return __import__("cupy").asarray
+
+
+def on_host(array):
+    return array.cpu().numpy() if hasattr(array, "cpu") else array.get()
+
+
+def assert_same(found, expected):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        for key in expected:
+            assert_same(found[key], expected[key])
+    elif np.asarray(expected).dtype.kind == "f":
+        assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    else:
+        assert found == expected
+
+
+@pytest.mark.parametrize("backend_name", ["auto", "numba"])
+@pytest.mark.parametrize("name", ["LDA", "QDA", "Logistic"])
+def test_results_come_back_where_the_input_lives(to_device, name, backend_name):
+    y, weights = Y if name == "Logistic" else Y3, ROW_OPTIONS["sample_weight"]["sample_weight"]
+    expected = getattr(gd, name)(backend="numpy").fit(X, y, weights)
+    x = to_device(X)
+    model = getattr(gd, name)(backend=backend_name).fit(x, to_device(y), to_device(weights))
+    methods = "predict predict_proba predict_log_proba decision_function transform mahalanobis"
+    for method in filter(lambda method: hasattr(model, method), methods.split()):
+        found = getattr(model, method)(x)
+        assert type(found) is type(x)
+        assert_allclose(on_host(found), getattr(expected, method)(X), rtol=1e-7, atol=1e-9)
+    if name != "Logistic":
+        found = on_host(model.leave_one_out(x, to_device(y)))
+        assert_allclose(found, expected.leave_one_out(X, y), rtol=1e-8)
+
+
+@pytest.mark.parametrize("view", [np.s_[:, :], np.s_[::-2, ::-1], np.s_[1:, 1:4]])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_device_arrays_of_any_layout(cupy, view, dtype, order):
+    host = (X * 100).astype(dtype, order=order)
+    x, y = cupy.asarray(host, order=order)[view], cupy.asarray(Y3)[view[0]]
+    expected = gd.QDA(backend="numpy").fit(host[view], Y3[view[0]]).predict_proba(host[view])
+    assert_allclose(gd.QDA().fit(x, y).predict_proba(x).get(), expected, rtol=1e-9)
+    assert_allclose(gd.auc(y > 1, x), gd.auc(Y[view[0]], host[view], backend="numpy"), rtol=1e-14)
+
+
+def evaluation(put, options, backend):
+    options = {name: put(values) for name, values in options.items()} | {"backend": backend}
+    y, a, b = put(Y), put(X[:, 0].round(2)), put(X[:, 1].astype(np.float32))
+    curve = gd.roc(y, a, **options)
+    boot = curve.bootstrap(64, rng=1)
+    both = gd.compare(y, {"a": a, "b": b}, direction={"a": "higher", "b": "lower"}, **options)
+    shares = np.exp(X[:, :3]) / np.exp(X[:, :3]).sum(axis=1, keepdims=True)
+    results = [
+        curve,
+        curve.delong(),
+        curve.at(threshold=0.5),
+        curve.at(specificity=0.9),
+        curve.best(cost_fn=5, cost_fp=1),
+        curve.gains(),
+        boot.auc(),
+        boot.auc(method="bca"),
+        boot.ks(),
+        boot.average_precision(method="bca"),
+        boot.partial_auc(specificity=(0.8, 1.0)),
+        boot.best_threshold(),
+        boot.sensitivity(specificity=np.array([0.5, 0.9])),
+        boot.specificity(threshold=0.5),
+        both,
+        both.pair("a", "b"),
+        both.bootstrap(64, rng=1).pair("a", "b"),
+        gd.confusion(y, put(X[:, 0] > 0.5), **options),
+        gd.multiclass_auc(put(Y3), put(shares), **options),
+        gd.calibration(y, put(shares[:, 2]), **options),
+    ]
+    assert all(map(str, results))
+    return {number: result.to_dict() for number, result in enumerate(results)}
+
+
+@pytest.mark.parametrize("options", ROW_OPTIONS.values(), ids=ROW_OPTIONS)
+def test_every_statistic_of_device_data_equals_the_hosts(to_device, options):
+    assert_same(evaluation(to_device, options, "auto"), evaluation(np.asarray, options, "numpy"))
+
+
+def test_projection_pursuit_of_device_data(cupy):
+    x, y, directions = cupy.asarray(X), cupy.asarray(Y3), np.eye(5)
+    assert_allclose(gd.projection_index(x, y, directions), gd.projection_index(X, Y3, directions))
+    pursuit = gd.ProjectionPursuit(n_components=1).fit(x, y)
+    assert_allclose(pursuit.transform(x).get(), X @ pursuit.components_.T, atol=1e-10)
+
+
+def test_a_missing_value_on_the_device_is_refused_with_its_place(to_device):
+    bad = X.copy()
+    bad[17, 3] = np.nan
+    with pytest.raises(gd.InputError, match="row 17"):
+        gd.LDA().fit(to_device(bad), to_device(Y))
+    with pytest.raises(gd.InputError, match="row 17"):
+        gd.auc(to_device(Y), to_device(bad[:, 3]))
+
+
+def test_float32_subnormals_keep_their_order(cupy):
+    score = cupy.asarray(np.array([1, 2, 4, 3, 5, 6], np.int32).view(np.float32))
+    curve = gd.roc(cupy.asarray([0, 0, 0, 1, 1, 1]), score)
+    assert curve.auc == pytest.approx(8 / 9)
+    assert curve.at(threshold=float(np.int32(4).view(np.float32))).fp == 1
+
+
+@pytest.mark.parametrize(("rows", "d"), [(70_000, 70), (6000, 400)])
+def test_wide_and_long_logistic_fits_and_shared_distances(cupy, rows, d):
+    x = np.random.default_rng(1).normal(size=(rows, d))
+    y, classes = x[:, 0] + np.roll(x[:, 1], 1) > 0, np.arange(rows) % 40
+    expected = gd.Logistic(backend="numpy").fit(x, y)
+    found = gd.Logistic().fit(cupy.asarray(x), cupy.asarray(y))
+    assert_allclose(found.coef_, expected.coef_, atol=1e-9)
+    model = gd.LDA(backend="numpy").fit(x, classes)
+    distances = model.mahalanobis(x[:5000])
+    found = model.set_params(backend="auto").mahalanobis(cupy.asarray(x[:5000]))
+    assert_allclose(found.get(), distances, rtol=1e-9)
