@@ -93,9 +93,9 @@ def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner
         fixed, least = d * THREADS * dtype.itemsize, 32
         if matrix.size * dtype.itemsize > CACHED_BYTES:
             return None
-    sizes = {"pitch": pitch, "row_bytes": _values_pitch(scorer) * dtype.itemsize}
+    sizes = {"row_bytes": _values_pitch(scorer) * dtype.itemsize, "fixed_bytes": fixed}
     tiling = Tiling.fitting(
-        gpu, kernel, THREADS, block, **sizes, fixed_bytes=fixed, budget=BUDGET, least_rows=least
+        gpu, kernel, THREADS, block, **sizes, pitch=pitch, budget=BUDGET, least_rows=least
     )
     if tiling is None:
         return None
