@@ -45,7 +45,7 @@ def test_no_public_name_is_left_out():
     words = {
         word for table in TABLES.values() for name in table for word in re.findall(r"\w+", name)
     }
-    assert {*gd.__all__, *COMMANDS} - words == {"InputError"}
+    assert {*gd.__all__, *COMMANDS} - words == {"InputError", "BackendError"}
 
 
 @pytest.mark.parametrize(
