@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import math
+import mmap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -164,6 +165,7 @@ class Delimited(Source):
         )
         with self._opened() as (file, stream):
             if whole:
+                parse.newlines_in_values = stream is not file or self._quotes_values()
                 tables = iter([arrow_csv.read_csv(stream, read, parse, convert)])
             else:
                 batches = arrow_csv.open_csv(stream, read, parse, convert)
@@ -171,9 +173,19 @@ class Delimited(Source):
             done = 0
             for cells in filter(len, tables):
                 records = np.arange(done, done := done + len(cells))
-                self._check_closed(cells[self.names[-1]][-1:], done - 1)
                 share = 1.0 if file.closed else file.tell() / file.size()
                 yield Raw(cells.select(list(types)), records, share)
+            if done:
+                self._check_closed(cells[self.names[-1]][-1:], done - 1)
+
+    def _quotes_values(self) -> bool:
+        """Whether a quote may follow the header. If none does, Arrow reads a fifth faster."""
+        with (
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as m,
+        ):
+            end = m.rfind(b'"') + 1
+            return end > _HEAD_BYTES or len(m[:end].splitlines()) > self.skipped
 
     def _check_closed(self, last: Cells, record: int) -> None:
         """Refuse a last cell whose open quote has swallowed the rest of the file."""

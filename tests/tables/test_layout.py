@@ -96,6 +96,15 @@ def test_a_row_is_empty_only_if_its_unread_cells_are_too(tmp_path):
         read(path, ["x"], ["y"])
 
 
+@pytest.mark.parametrize("first", [0, 3000])
+def test_line_breaks_inside_quotes_stay_in_their_cells(tmp_path, monkeypatch, first):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
+    notes = ["plain"] * first + ['"a,1,b\na,2,c"'] * (5999 - first) + ["plain"]
+    lines = [f"{'ab'[n % 2]},{n},{note}\n" for n, note in enumerate(notes)]
+    found = read(written(tmp_path, '"y","x","note"\n' + "".join(lines)), ["x"], ["y"])
+    assert found["x"] == list(range(6000))
+
+
 def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
     lines = [f"{'ab'[n % 2]},{n}\n" for n in range(6000)]
