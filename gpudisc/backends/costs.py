@@ -1,6 +1,7 @@
 """Rough times for host data on the CPU and on a GPU, from which "auto" chooses.
 
-The constants are fitted to an H100 beside 16 Xeon cores; docs/performance.md has the check.
+The GPU's constants are rounded from times on an H100, and the CPU's from two cores, with their
+scaling to more cores assumed. `gpudisc bench` shows how near "auto" comes to the best.
 """
 
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from gpudisc.cli import run
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "files.md", "tutorial.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "files.md", "tutorial.md", "../README.md"])
 def test_console_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```console\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
