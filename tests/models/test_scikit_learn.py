@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import discriminant_analysis
 from sklearn.base import clone
@@ -24,6 +25,8 @@ def test_check_estimator(kind):
     expected = EXPECTED | (
         {"check_sample_weight_equivalence_on_dense_data": SINGULAR} if kind is gd.QDA else {}
     )
+    if kind is gd.QDA and sklearn.__version__.startswith("1.7."):
+        expected["check_n_features_in_after_fitting"] = expected["check_dtype_object"] = SINGULAR
     results = check_estimator(kind(), expected_failed_checks=expected, on_skip=None)
     failures = [result for result in results if result["status"] == "xfail"]
     assert {result["check_name"] for result in failures} == set(expected)
