@@ -101,15 +101,8 @@ class EmulatedDevice(Device):
     def fetch(self, array):
         return array.copy()
 
-    def pinned(self, size):
-        return np.empty(size, np.uint8)
-
     def copier(self):
-        def copy(target, source):
-            assert target.flags.c_contiguous and source.flags.c_contiguous
-            target[...] = source
-
-        return copy
+        return np.copyto
 
     def working_on(self, data):
         return nullcontext()

@@ -112,5 +112,9 @@ class PretendDevice(EmulatedDevice):
         return array.get()
 
     def copier(self):
-        copy = super().copier()
-        return lambda *arrays: copy(*_unwrapped(arrays, strict=False))
+        def copy(*arrays):
+            (on_device,) = filter(self.holds, arrays)
+            assert on_device.flags.c_contiguous
+            np.copyto(*_unwrapped(arrays, strict=False))
+
+        return copy

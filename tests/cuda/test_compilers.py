@@ -55,7 +55,7 @@ def test_parameters_are_read_through_macros_and_templates():
         ("draw", "TILE_BITS", draws.TILE_BITS),
         ("draw", "BLOCK_TILES", draws.BLOCK_TILES),
         ("draw", "GROUP", bootstrap.GROUP),
-        ("walk", "GROUP", bootstrap.GROUP),
+        ("walk", "UNITS_TOGETHER", bootstrap.UNITS_TOGETHER),
         ("gram", "GRAM_WARPS", gram.WARPS),
         ("score", "SCORE_WARPS", scoring.THREADS // 32),
         ("rank", "RANK_THREADS", ranking.THREADS),

@@ -38,6 +38,13 @@ def test_input_still_being_made_on_another_stream_is_waited_for(cupy):
         assert gd.auc(Y, x[-ROWS:, 0]) == gd.auc(Y, X[:, 0])
 
 
+def test_host_data_on_a_per_thread_default_stream(cupy):
+    model = gd.QDA(backend="cupy").fit(X, Y3)
+    with cupy.cuda.Stream.ptds:
+        found = model.predict_proba(np.tile(X, (200, 1)))
+    assert_allclose(found, np.tile(model.predict_proba(X), (200, 1)))
+
+
 def test_calls_from_several_threads_agree(cupy):
     x, y = np.tile(X, (20, 1)), np.tile(Y3, 20)
 

@@ -18,7 +18,7 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 
 GROUP = 16  # replicates that `draw` makes together
-UNITS_TOGETHER = 8
+UNITS_TOGETHER = 2
 SEGMENTS = 2048  # as many as fill the card, while their sums stay small beside the counts
 SHORTEST, LONGEST = 64, 4096  # segment
 PLANES = 10
@@ -77,7 +77,7 @@ class _Units:
         )
 
     def counts(self, seed: int, replicates: range) -> Array:
-        """(units, replicates) bytes, with the replicates run on to a whole number of groups."""
+        """The bytes of `kernels/counts.cuh`, with the replicates run on to whole groups."""
         gpu, tiles, blocks = self.gpu, len(self.nodes), len(self.sampling.sizes)
         size = len(replicates) + -len(replicates) % GROUP
         draws = self.sampling.draw(seed, range(replicates.start, replicates.start + size))

@@ -73,14 +73,10 @@ class Device(ABC):
         """A device array on the host, once the work that makes it is done."""
 
     @abstractmethod
-    def pinned(self, size: int) -> np.ndarray:
-        """Bytes of page-locked host memory."""
-
-    @abstractmethod
     def copier(self) -> Callable[[Array, Array], None]:
-        """copy(target, source) between pinned and device memory, in turn with this thread's work.
+        """copy(target, source) between host and C-ordered device arrays, through pinned memory.
 
-        Any thread may call it, and it returns when the copy is done.
+        It follows this thread's earlier work. Any thread may call it, and it returns when done.
         """
 
     @abstractmethod
@@ -156,22 +152,26 @@ class CupyDevice(Device):
     def fetch(self, array: Array) -> np.ndarray:
         return array.get()
 
-    def pinned(self, size: int) -> np.ndarray:
-        return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
-
     def copier(self) -> Callable[[Array, Array], None]:
         cuda = self.xp.cuda
         number, stream = cuda.runtime.getDevice(), cuda.get_current_stream()
+        stream.synchronize()  # a per-thread default stream is another stream in each thread
 
         def copy(target: Array, source: Array) -> None:
-            with cuda.Device(number):
-                if self.holds(target):
-                    target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
-                else:
-                    source.data.copy_to_host_async(target.ctypes.data, source.nbytes, stream)
-                done = cuda.Event(disable_timing=True)
-                done.record(stream)
-                done.synchronize()
+            cuda.runtime.setDevice(number)  # or a thread of the pool would start card 0
+            host = source if self.holds(target) else target
+            memory = cuda.alloc_pinned_memory(host.nbytes)
+            staged = np.frombuffer(memory, host.dtype, host.size).reshape(host.shape)
+            if host is source:
+                np.copyto(staged, source)
+                target.data.copy_from_host_async(memory.ptr, host.nbytes, stream)
+            else:
+                source.data.copy_to_host_async(memory.ptr, host.nbytes, stream)
+            done = cuda.Event(disable_timing=True)
+            done.record(stream)
+            done.synchronize()
+            if host is target:
+                np.copyto(target, staged)
 
         return copy
 

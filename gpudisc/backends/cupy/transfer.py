@@ -27,10 +27,6 @@ def _pieces(array: Array) -> list[Any]:
     return spans(len(array), cells * len(array) // array.size)
 
 
-def _staging(gpu: Device, like: Array) -> np.ndarray:
-    return gpu.pinned(like.nbytes).view(like.dtype).reshape(like.shape)
-
-
 def upload(gpu: Device, array: Array | None) -> Array:
     """An array on the device, C-ordered if it had to be copied. None stays None."""
     if array is None:
@@ -42,26 +38,14 @@ def upload(gpu: Device, array: Array | None) -> Array:
     if array.ndim > 2:
         return upload(gpu, array.reshape(-1)).reshape(array.shape)
     result, copy = gpu.xp.empty(array.shape, array.dtype), gpu.copier()
-
-    def send(piece: Any) -> None:
-        staged = _staging(gpu, array[piece])
-        np.copyto(staged, array[piece])
-        copy(result[piece], staged)
-
-    parallel_map(send, _pieces(array))
+    parallel_map(lambda piece: copy(result[piece], array[piece]), _pieces(array))
     return result
 
 
 def download(gpu: Device, array: Array, result: np.ndarray) -> None:
     """Fill `result` from a C-ordered array on the device."""
     copy = gpu.copier()
-
-    def bring(piece: Any) -> None:
-        staged = _staging(gpu, result[piece])
-        copy(staged, array[piece])
-        np.copyto(result[piece], staged)
-
-    parallel_map(bring, _pieces(result))
+    parallel_map(lambda piece: copy(result[piece], array[piece]), _pieces(result))
 
 
 def chunks(
