@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import as_vector, check_length, is_dask
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.faults import combined, shifted
@@ -97,6 +97,13 @@ class Chunks:
         for name in starts:
             if starts[name][-1] != rows:
                 check_length(starts[name][-1], name, rows)
+        cuts = {tuple(starts[name]) for name in starts if name not in in_memory}
+        if len(cuts) > 1 and self.graph.shuffled_apart():
+            raise InputError(
+                f"{listed(starts)} come from separate joins or shuffles, so their rows may be in "
+                "different orders. Give them as columns of one Dask frame, without .values, or "
+                "call persist() on that frame first."
+            )
         spans = [slice(*ends) for ends in pairwise(sorted(set().union(*starts.values())))]
         for name, keys in self._keys.items():
             self._keys[name] = [

@@ -4,13 +4,15 @@ This module imports Dask, so it is itself imported only once a Dask collection h
 """
 
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 from uuid import uuid4
 
 import numpy as np
+from dask.core import get_dependencies, subs
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
@@ -54,7 +56,17 @@ class Graph:
         return parts[0]
 
     def layers(self, name: str) -> HighLevelGraph:
-        return HighLevelGraph.from_collections(name, self.tasks, self.sources)
+        graph = HighLevelGraph.from_collections(name, self.tasks, self.sources)
+        layers = {
+            label: _with_ordered_shuffles(layer) if layer.is_materialized() else layer
+            for label, layer in graph.layers.items()
+        }
+        return HighLevelGraph(layers, graph.dependencies)
+
+    def shuffled_apart(self) -> bool:
+        """Whether two of the collections each stand on a join or shuffle that the other lacks."""
+        shuffles = [_shuffles(source.dask) for source in self.sources]
+        return any(a - b and b - a for a in shuffles for b in shuffles)
 
     def compute(self, results: list[Any]) -> Any:
         """A list of keys, or of lists of them, as their results."""
@@ -82,8 +94,40 @@ class Graph:
         return keys, None if math.isnan(value.shape[0]) else list(value.chunks[0])
 
 
-def _itself(value: Any) -> Any:
+def _itself(value: Any, *awaited: Any) -> Any:
     return value
+
+
+def _name(key: Key) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
+
+
+def _shuffles(tasks: Mapping[Key, Any]) -> set[str]:
+    """The names of a graph's joins and shuffles, without the steps that Dask names at random."""
+    return set(filter(re.compile(r"(\w+shuffle|\w*join\w*)-").match, set(map(_name, tasks))))
+
+
+def _with_ordered_shuffles(layer: Any) -> Any:
+    """The layer, with each shuffle through the disk writing its partitions one after another.
+
+    Such a shuffle otherwise orders rows by which thread comes first. `frame[["x"]].values` and
+    `frame["y"].values` each hold a copy of it, so their rows would not match. Dask's other
+    shuffles keep their order already.
+    """
+    writes = [k for k in layer if isinstance(k, tuple) and k[0].startswith("shuffle-partition-")]
+    if not writes:
+        return layer
+    tasks = dict(layer)
+    for name, number in writes:
+        task, turn = tasks[name, number], (f"turn-{name}", number)
+        if (name, number - 1) in tasks and turn not in tasks:
+            (store,) = (k for k in get_dependencies(tasks, task=task) if "zpartd" in _name(k))
+            tasks[turn] = _itself, store, (name, number - 1)
+            legacy = isinstance(task, tuple)
+            tasks[name, number] = (
+                subs(task, store, turn) if legacy else task.substitute({store: turn})
+            )
+    return tasks
 
 
 def no_rows(value: Any) -> Any:

@@ -22,8 +22,8 @@ from gpudisc.text import cell, table
 def _refuse(what: str) -> NoReturn:
     raise InputError(
         f"{what} needs the whole curve on one machine, and these rows are in Dask collections. "
-        "They give auc, gini, delong() and at(threshold). For the rest, call .compute() on y and "
-        "the score, or on a sample of them, and give those to roc."
+        "They give auc, gini, delong() and at(threshold). For the rest, put y and the score in "
+        "one frame, call .compute() on it or on a sample of it, and give its columns to roc."
     )
 
 

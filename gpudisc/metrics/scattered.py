@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.ordering import PlacementSums
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import check_length, to_host
 from gpudisc.inputs.chunks import Chunk, Chunks
 from gpudisc.inputs.decisions import MAX_CLASSES, as_decisions
@@ -34,6 +34,26 @@ def _scores(chunk: Chunk, name: str) -> np.ndarray:
     scores = as_scores(chunk.values[name], name, chunk.rows).complete()
     values = to_host(scores.values)
     return values if scores.levels is None else scores.levels[values]
+
+
+def _grades(chunk: Chunk, name: str) -> tuple[Any, ...] | None:
+    """The ordered categories whose places are the chunk's scores, if it has any."""
+    dtype = getattr(chunk.values[name], "dtype", None)
+    if not getattr(dtype, "ordered", False):
+        return None
+    grades = dtype.categories  # type: ignore[union-attr]
+    return None if grades.dtype.kind in "iuf" and grades.is_monotonic_increasing else tuple(grades)
+
+
+def _check_one_order(name: str, grades: list[tuple[Any, ...] | None]) -> None:
+    first, *others = dict.fromkeys(grades)
+    if others:
+        a, b = (listed(order) if order else "numbers" for order in (first, others[0]))
+        raise InputError(
+            f"The ordered categories of {name} are {a} in one partition and {b} in another, so "
+            "they have no one order. Give them all, from lowest to highest, with "
+            ".astype(pandas.CategoricalDtype([...], ordered=True))."
+        )
 
 
 def _sample(chunk: Chunk, codes: np.ndarray, unit: float = 1.0) -> Sample:
@@ -73,7 +93,7 @@ def _chunks(inputs: dict[str, Any], sample_weight: Any, counts: Any, cluster: An
     if cluster is not None:
         raise InputError(
             "cluster is not offered on Dask collections, as it needs each cluster's rows together. "
-            "If the rows fit on one machine, call .compute() on them first."
+            "If the rows fit on one machine, call .compute() on the frame that holds them."
         )
     for name, value in inputs.items():
         if value is None:
@@ -95,7 +115,8 @@ def _survey(names: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
     sample = _sample(chunk, labels.codes)
     probes = {n: ranges.probe(sample.select(_scores(chunk, n)), chunk.number) for n in names}
     stand_ins = _stand_ins(sample, len(labels.classes))
-    return [(labels.classes, *stand_ins, chunk.number, len(sample.codes), probes)]
+    grades = {name: _grades(chunk, name) for name in names}
+    return [(labels.classes, *stand_ins, chunk.number, len(sample.codes), probes, grades)]
 
 
 def _binary_sample(chunk: Chunk, whole: Sample) -> Sample:
@@ -155,9 +176,11 @@ class Scattered:
         cluster: Any,
     ) -> "Scattered":
         chunks = _chunks({"y": y, **scores}, sample_weight, counts, cluster)
-        *stand_ins, numbers, rows, probes = _gathered(
+        *stand_ins, numbers, rows, probes, grades = _gathered(
             chunks, "survey", partial(_survey, list(scores))
         )
+        for name in scores:
+            _check_one_order(name, [of_chunk[name] for of_chunk in grades])
         labels, greatest, totals = map(np.concatenate, stand_ins)
         sampling = None if sample_weight is None else greatest
         whole = binary_sample(labels, positive, sampling, totals, None)

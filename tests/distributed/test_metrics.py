@@ -217,3 +217,12 @@ def test_what_is_not_offered_never_gathers_the_rows():
         lambda: gd.confusion(labels, labels, cluster=labels),
     ):
         assert "Dask collection" in message(call)
+
+
+def test_ordered_categories_need_one_order_over_the_partitions():
+    grades = pd.DataFrame({"y": [0, 0, 1, 0, 1, 1], "grade": list("aaabbb")})
+    lazy = dd.from_pandas(grades, 2)
+    own = lazy["grade"].astype("category").cat.as_ordered()
+    assert 'are "a" in one partition and "b" in another' in message(gd.auc, lazy["y"], own)
+    declared = lazy["grade"].astype(pd.CategoricalDtype(["a", "b"], ordered=True))
+    assert gd.auc(lazy["y"], declared) == pytest.approx(6 / 9)  # 4 wins and 4 ties in 9 pairs

@@ -2,9 +2,11 @@
 
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -205,3 +207,30 @@ def test_what_needs_all_the_rows_in_one_place_says_so():
         lambda: gd.LDA().fit(X, y).score(lazy, labels),
     ):
         assert "Dask collection" in message(call)
+
+
+def joined():
+    """A lazy join of x with y, and the same rows in memory."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    rows = pd.DataFrame({"id": range(4000), "x": x, "y": rng.logistic(size=4000) < 2 * x})
+    sides = [rows[["id", name]].sample(frac=1, random_state=k) for k, name in enumerate("xy")]
+    left, right = (dd.from_pandas(side.reset_index(drop=True), 8) for side in sides)
+    return left.merge(right, shuffle_method="disk"), rows
+
+
+@pytest.mark.parametrize("lengths", [None, True])
+def test_arrays_taken_from_one_join_stay_in_step(lengths):
+    with dask.config.set(scheduler="threads", num_workers=4):
+        lazy, rows = joined()
+        X, y = lazy[["x"]].to_dask_array(lengths), lazy["y"].to_dask_array(lengths)
+        model = gd.Logistic().fit(X, y)
+        area = gd.auc(y, model.decision_function(X))
+    assert model.coef_ == pytest.approx(gd.Logistic().fit(rows[["x"]], rows["y"]).coef_)
+    assert area == pytest.approx(gd.auc(rows["y"], rows["x"]))
+
+
+def test_rows_shuffled_into_different_partitions_are_refused():
+    frame = dd.from_pandas(loans().assign(id=range(ROWS)), 4)
+    X, y = (frame.shuffle("id", npartitions=k, shuffle_method="tasks") for k in (2, 3))
+    assert "columns of one Dask frame" in message(gd.LDA().fit, X[["a"]], y["status"])
