@@ -57,7 +57,7 @@ def as_text(cells: Cells) -> list[str]:
 
 
 def as_numpy(cells: Cells) -> np.ndarray:
-    """A fresh array of a column of numbers that has no nulls.
+    """A fresh array of a column of numbers; where a cell is null, its value is arbitrary.
 
     Arrow's own `to_numpy` imports pandas, which takes longer than reading most files.
     """

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpudisc.tables.kinds import Kind, kind_of, mostly_numbers
 from gpudisc.tables.levels import coded, compact, spelled
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.source import Raw, Source
-from gpudisc.tables.totals import Sums, closing_words, with_last_marked
+from gpudisc.tables.totals import Sums, closing_remarks, closing_words, with_last_marked
 from gpudisc.threads import parallel_map
 
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
@@ -32,7 +33,15 @@ class Columns:
     def _present(self, name: str) -> list[str]:
         """The sampled cells of that column that are not missing."""
         missing = self.source.reading.missing_numbers
-        return [cell for cell in map(tidy, self.source.sample[name]) if cell not in missing]
+        cells = map(tidy, self.source.sample[name][: self._sampled])
+        return [cell for cell in cells if cell not in missing]
+
+    @cached_property
+    def _sampled(self) -> int:
+        """How many of the sample's rows come before any closing remarks."""
+        columns = list(self.source.sample.values())
+        remarks = closing_remarks(columns, self.source.sample) if self.source.by_hand else []
+        return len(columns[0]) - len(remarks)
 
     def _kind(self, name: str) -> Kind:
         first = name == self.source.names[0]
@@ -40,25 +49,52 @@ class Columns:
 
     @cached_property
     def notations(self) -> dict[str, numerals.Notation]:
-        source = self.source
-        samples = {
-            name: [
-                cell
-                for cell in self.present(name)
-                if numerals.looks_numeric(cell) or numerals.is_truth(cell)
-            ]
-            for name in source.names
-            if is_text(source.types[name])
-        }
-        return numerals.notations(samples, source.reading.decimal, source.point_is_usual)
+        source, samples = self.source, {}
+        for name in (name for name in source.names if is_text(source.types[name])):
+            cells = self.present(name)
+            numeric = [c for c in cells if numerals.looks_numeric(c) or numerals.is_truth(c)]
+            samples[name] = numeric if 2 * len(numeric) >= len(cells) else []
+        known = {name: found for name in samples if (found := self._known(name))}
+        return numerals.notations(samples, known, source.reading.decimal, source.separator)
+
+    def _known(self, name: str) -> numerals.Notation | None:
+        return self.source.reading.notations.get(likeness(name))
+
+    def shown(self) -> dict[str, numerals.Notation]:
+        """What this file tells others about its columns of numbers, by `likeness` of the name."""
+        shown = {}
+        for name in (name for name in self.source.names if self.present(name)):
+            found = self.notations.get(name, numerals.Notation(None))
+            if found.assumed and not (self.source.separator and "." in "".join(self.present(name))):
+                found = replace(found, decimal=None, assumed=False)
+            shown[likeness(name)] = replace(found, origin=str(self.source.path))
+        return shown
+
+    def _check_agreement(self, request: Request) -> None:
+        """Refuse a file whose columns do not mean what those of the others do."""
+        source, reading = self.source, self.source.reading
+        if reading.no_header and not source.by_hand:
+            source.notes.append("--no-header does not apply to Parquet, whose columns have names.")
+        elif reading.widths and len(source.names) not in reading.widths:
+            raise InputError(
+                f"{source.path} has {len(source.names)} columns where {reading.widths[0]} are "
+                "expected. With no header, give every file the same columns in the same order."
+            )
+        for name in request.numbers:
+            if (known := self._known(name)) and self.present(name):
+                known = replace(known, assumed=known.assumed and not reading.decimal)
+                found = self.notations.get(name, numerals.Notation(None))
+                if self.kind(name) is not Kind.TEXT and (why := numerals.conflict(known, found)):
+                    raise InputError(f"{self._called(name)} {why}")
 
     def read(self, request: Request, whole: bool, spellings: dict[str, str]) -> Iterator[Rows]:
         """The rows in batches; `spellings` remembers labels from one file to the next."""
         source, sums = self.source, Sums()
+        self._check_agreement(request)
         gaps: dict[str, tuple[int, int]] = {}  # by column: the first missing record, and the count
         for raw, last in with_last_marked(self._raw(request, whole)):
             if last and source.by_hand:
-                raw = self._without_named_totals(raw, request, sums)
+                raw = self._without_named_totals(self._without_remarks(raw), request, sums)
                 if not len(raw.records):
                     break
             numbers = self._all_numbers(raw, request)
@@ -77,13 +113,22 @@ class Columns:
         if gaps and not source.reading.drop_missing:
             raise self._missing(gaps)
 
+    def _without_remarks(self, raw: Raw) -> Raw:
+        """The last batch without its closing remarks, which a spreadsheet pads with empty cells."""
+        read = set(raw.cells.column_names)
+        ends = [as_text(raw.cells[name][-100:]) for name in self.source.names if name in read]
+        remarks = closing_remarks(ends, self.source.sample)
+        for remark in remarks:
+            self.source.note_left_out(remark)
+        return raw[: len(raw.records) - len(remarks)]
+
     def _without_named_totals(self, raw: Raw, request: Request, sums: Sums) -> Raw:
         """The last batch without its closing rows that say "Total" and are no real rows."""
         words = closing_words(raw, self.source.names, self.source.sample)
         for row, word in enumerate(words, len(raw.records) - len(words)):
             if self._sums_up(raw[row : row + 1], raw[:row], request, sums):
-                left = words[words.index(word) :]
-                self.source.notes += [f"The closing row {quoted(w)} was left out." for w in left]
+                for left in words[words.index(word) :]:
+                    self.source.note_left_out(left)
                 return raw[:row]
         return raw
 
@@ -148,11 +193,21 @@ class Columns:
             raise InputError(
                 f"{self._called(name)} holds {self.kind(name).value}. Use a column of numbers."
             )
-        whole_numbers = pa.types.is_integer(cells.type) and not cells.null_count
-        if not (request.numbers[name] is Demand.SCORE and (whole_numbers or cells.type == "float")):
+        if pa.types.is_decimal(cells.type):  # Arrow's direct cast often misses the nearest float
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        stored = cells.type
+        floating = pa.types.is_floating(stored)
+        exact = floating or (pa.types.is_integer(stored) and not cells.null_count)
+        if not (request.numbers[name] is Demand.SCORE and exact):
             cells = cells.cast(pa.float64(), safe=False)
-        values = as_numpy(cells.fill_null(np.nan) if cells.null_count else cells)
+        if cells.null_count:
+            values = np.where(as_mask(cells.is_null()), np.nan, as_numpy(cells))
+        else:
+            values = as_numpy(cells)
         marks = [float(mark) for mark in reading.missing or () if _DECIMAL.fullmatch(mark)]
+        if marks and floating:
+            with np.errstate(over="ignore"):
+                marks = np.array(marks, stored.to_pandas_dtype()).tolist()
         if marks and (marked := np.isin(values, marks)).any():  # -999 may be written -999.0
             return np.where(marked, np.nan, values)
         return values
@@ -231,7 +286,17 @@ class Columns:
     def _stray(self, name: str, record: int) -> InputError:
         place, value = self.source.locate(int(record), name)
         found = f"{self._called(name)} has {quoted(value.strip()[:60])} at {place}"
-        if numerals.is_ambiguous(value) and not self.source.reading.decimal:
+        reading, notation = self.source.reading, self.notations.get(name)
+        if reading.no_header and not record and not numerals.looks_numeric(value.strip()):
+            return InputError(
+                f"{found}, which is not a number. If that row is a header, leave out --no-header."
+            )
+        if notation and notation.assumed and numerals.has_decimal_comma([value]):
+            return InputError(
+                f"{found}, but the rows above it were read with a decimal point. "
+                'Correct it, or give --decimal "," if the column has decimal commas.'
+            )
+        if numerals.is_ambiguous(value) and not reading.decimal:
             return InputError(
                 f"{found}, which may have a decimal mark or a thousands separator. "
                 'Give the decimal mark, as --decimal "." or --decimal ",".'

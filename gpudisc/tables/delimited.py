@@ -5,9 +5,10 @@ import csv
 import io
 import math
 import mmap
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,10 @@ from charset_normalizer import from_bytes
 
 from gpudisc.errors import InputError, quoted
 from gpudisc.tables.cells import Cells, empty_rows
-from gpudisc.tables.header import HEADER_WITHIN, column_names, find_header
+from gpudisc.tables.header import HEADER_WITHIN, column_names
+from gpudisc.tables.numerals import looks_numeric
 from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source, sample_rows
+from gpudisc.tables.totals import remark_test
 
 _SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -45,7 +48,6 @@ class Delimited(Source):
             raise InputError(f"{path} is empty. Give a file with a header and rows below it.")
         csv.field_size_limit(_BLOCK_BYTES)
         self.separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
-        self.point_is_usual = self.separator != ";"
         self._lay_out(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
 
     def _encoding(self, head: bytes) -> str:
@@ -60,7 +62,12 @@ class Delimited(Source):
             return codecs.lookup(name).name
         # A table is not prose: asked to judge more than a byte of it, the library goes astray.
         best = from_bytes(
-            head, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+            head,
+            steps=1,
+            chunk_size=1,
+            threshold=math.inf,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,  # or a cell that says "charset=..." decides
         ).best()
         if best is None:
             raise InputError(
@@ -75,15 +82,18 @@ class Delimited(Source):
         """Find the header, and take the sample from the rows below it."""
         reader = csv.reader(lines, delimiter=self.separator)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        top = find_header(rows, wanted)
-        self.skipped, header = ends[top], rows[top]
-        below = [row for row in rows[top + 1 :] if "".join(row).strip()][: sample_rows(len(header))]
-        self.header_only = top == len(rows) - 1
+        top, header = self.take_header(rows, wanted)
+        self.skipped = ends[top - 1] if top else 0
+        below = [row for row in rows[top:] if "".join(row).strip()][: sample_rows(len(header))]
+        self.header_only = top == len(rows)
         widths = Counter(map(len, below))
         width = widths.most_common(1)[0][0] if below else len(header)
         if width == len(header) + 1:  # R's row names have no header cell, nor has a last separator
-            ends_empty = not any(row[-1].strip() for row in below if len(row) == width)
-            header = [*header, ""] if ends_empty else ["", *header]
+            full = [row for row in below if len(row) == width]
+            if not any(row[-1].strip() for row in full):
+                header = [*header, ""]
+            elif _are_row_names([row[0] for row in full]):
+                header = ["", *header]
         elif not "".join(header[width:]).strip():
             header = header[:width]
         self.names, self.unnamed, self.repeated = column_names(header)
@@ -118,7 +128,7 @@ class Delimited(Source):
         types |= {name: pa.float64() for name in plain if plain[name] == decimal}
         done = 0
         try:
-            for raw in self._parse(types, decimal, whole, careful=False):
+            for raw in self._parse(types, decimal, whole, remarks=None):
                 if empty_rows(raw.cells) is not None:  # or only the columns that we read are
                     break
                 yield raw
@@ -131,8 +141,9 @@ class Delimited(Source):
 
     def _carefully(self, names: list[str], done: int) -> Iterator[Raw]:
         """The rows after the first `done`, as text, with every column looked at."""
+        remarks: list[str] = []
         try:
-            for raw in self._parse(self.types, ".", whole=False, careful=True):
+            for raw in self._parse(self.types, ".", whole=False, remarks=remarks):
                 start = max(done - int(raw.records[0]), 0)
                 if start < len(raw.records):
                     raw = raw[start:].without_empty_rows()
@@ -142,10 +153,38 @@ class Delimited(Source):
         except (pa.ArrowInvalid, UnicodeError) as error:
             if "Empty CSV file" not in str(error):
                 raise self._fault(error) from error
+        if remarks and not self._ends_with(remarks):
+            raise self._fault(ValueError("a remark stands among its rows"))
+        for remark in remarks:
+            self.note_left_out(remark)
+
+    @cached_property
+    def _remark_test(self) -> Callable[[str], bool]:
+        return remark_test(self.sample)
+
+    def _is_remark(self, row: list[str]) -> bool:
+        return len(row) < len(self.names) and self._remark_test(row[0])
+
+    def _ends_with(self, remarks: list[str]) -> bool:
+        """Whether no row follows or separates those lines."""
+        with self._opened() as (_, stream):
+            last = deque(io.TextIOWrapper(stream, self.encoding, "replace"), HEADER_WITHIN)
+        end = "".join(line for line in last if not self._blank(line))
+        return "".join(end.split()).endswith("".join("".join(remarks).split()))
 
     def _parse(
-        self, types: dict[str, pa.DataType], decimal: str, whole: bool, careful: bool
+        self, types: dict[str, pa.DataType], decimal: str, whole: bool, remarks: list[str] | None
     ) -> Iterator[Raw]:
+        """Arrow's batches. Given a list, short rows that are blank or `remarks` are skipped."""
+        careful, skipped = remarks is not None, [] if remarks is None else remarks
+
+        def on_invalid(row: Any) -> str:
+            if not self._blank(row.text):
+                if not self._is_remark(next(csv.reader([row.text], delimiter=self.separator))):
+                    return "error"
+                skipped.append(row.text)
+            return "skip"
+
         read = arrow_csv.ReadOptions(
             column_names=self.names,
             skip_rows=self.skipped,
@@ -154,7 +193,7 @@ class Delimited(Source):
         )
         parse = arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
         if careful:
-            parse.invalid_row_handler = lambda row: "skip" if self._blank(row.text) else "error"
+            parse.invalid_row_handler = on_invalid
         read_types = {self.names[-1]: pa.binary()} | types
         convert = arrow_csv.ConvertOptions(
             column_types=read_types,
@@ -193,7 +232,7 @@ class Delimited(Source):
             return
         _, _, rest = last.cast(pa.binary())[0].as_py().partition(b"\n")
         if rest.endswith(b"\n") or rest.count(self.separator.encode()) >= len(self.names) - 1 > 0:
-            line, _ = next(islice(self._records(), record, None))
+            line, _ = self._record(record)
             raise self._unclosed(line)
 
     def _unclosed(self, line: int) -> InputError:
@@ -216,6 +255,10 @@ class Delimited(Source):
             except csv.Error as error:
                 raise self._unclosed(line) from error
 
+    def _record(self, record: int) -> tuple[int, list[str]]:
+        rows = (found for found in self._records() if not self._is_remark(found[1]))
+        return next(islice(rows, record, None))
+
     def _fault(self, error: Exception) -> InputError:
         """Arrow's complaint, with the line that caused it."""
         undecodable = isinstance(error, UnicodeError) or "UTF8" in str(error)
@@ -233,8 +276,14 @@ class Delimited(Source):
         return InputError(f"{self.path} cannot be read ({str(error)[:200]}). Export it again.")
 
     def locate(self, record: int, name: str) -> tuple[str, str]:
-        line, row = next(islice(self._records(), record, None))
+        line, row = self._record(record)
         return f"line {line:,}", row[self.names.index(name)]
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """Whether a first column with no name can be R's, or else the header lacks some other name."""
+    fractions = (cell for cell in cells if looks_numeric(cell) and not cell.isdecimal())
+    return len(set(cells)) == len(cells) and 2 * len(list(fractions)) < len(cells)
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:

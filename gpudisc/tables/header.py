@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpudisc.tables.cells import likeness, tidy
+from gpudisc.tables.cells import MISSING_NUMBER, likeness, tidy
 from gpudisc.tables.numerals import looks_numeric
 
 HEADER_WITHIN = 100  # rows of titles and remarks that may stand above the header
@@ -24,6 +24,38 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
     widths = sorted(sum(bool(cell.strip()) for cell in row) for row in rows if any(row))
     usual = widths[len(widths) * 3 // 4] if widths else 0
     return max(range(len(rows)), key=merit)
+
+
+def looks_headerless(rows: Sequence[Sequence[str]], top: int, wanted: Sequence[str]) -> bool:
+    """Whether the row at `top`, or several rows above it, look like the data below."""
+    below = [row for row in rows[top + 1 : top + 1 + HEADER_WITHIN] if len(row) == len(rows[top])]
+    columns = [
+        set(map(tidy, column)) - MISSING_NUMBER - {""} for column in zip(*below, strict=True)
+    ]
+    numeric = [2 * sum(map(looks_numeric, column)) > len(column) for column in columns]
+
+    def is_data(row: Sequence[str]) -> bool:
+        cells = [
+            (cell, looks_numeric(cell) and numbers, cell in column, numbers)
+            for cell, column, numbers in zip(map(tidy, row), columns, numeric, strict=False)
+            if cell and cell not in MISSING_NUMBER
+        ]
+        if any(numbers and not (fits or recurs) for _, fits, recurs, numbers in cells):
+            return False  # a word stands over a column of numbers
+        return 2 * sum(fits or recurs for _, fits, recurs, _ in cells) > len(columns)
+
+    header, sought = [tidy(cell) for cell in rows[top]], set(map(likeness, wanted))
+    places = [n for n, cell in enumerate(header[: len(columns)]) if likeness(cell) in sought]
+    above = [row for row in rows[:top] if len(row) == len(header) and is_data(row)]
+    if sum(all(tidy(row[n]) in columns[n] for n in places) for row in above) > 1:
+        return True
+    if any(not looks_numeric(header[n]) and header[n] not in columns[n] for n in places):
+        return False  # a name such as "class" among years or wavelengths
+    named = [cell for cell in header if cell]
+    if any(named == [str(n + start) for n in range(len(named))] for start in (0, 1)):
+        # pandas numbers the columns that have no names.
+        return bool(columns) and all(map(set.__contains__, columns, header))
+    return is_data(header)
 
 
 def column_names(header: Sequence[str]) -> tuple[list[str], set[str], list[str]]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,7 @@ _LOOSE = re.compile(
     rf"[-+−(]?\s*({_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*({_UNIT.pattern})?[-)]?"
 )
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or one and a bit
+_USUAL_MARK = {",": ".", ";": ","}  # the decimal mark that goes with a separator
 
 
 def _spelling(decimal: str) -> str:
@@ -47,6 +48,9 @@ class Notation:
     grouped: bool = False  # whether the other mark, as in 1,234, is known to set off thousands
     unit: str = ""  # a currency sign, which is dropped, or "%", which means hundredths
     truth: bool = False  # true and false, for 1 and 0
+    assumed: bool = False  # whether 1.234 was given a decimal point only because that is usual
+    separator: str = ""  # of the file's cells, if it is text
+    origin: str = ""  # the file, as a message names it
 
 
 def _bare(cell: str) -> str:
@@ -71,27 +75,72 @@ def has_decimal_comma(cells: Sequence[str]) -> bool:
 
 
 def notations(
-    samples: Mapping[str, Sequence[str]], decimal: str | None, point_is_usual: bool
+    samples: Mapping[str, Sequence[str]],
+    known: Mapping[str, Notation],
+    decimal: str | None,
+    separator: str,
 ) -> dict[str, Notation]:
-    """Each number column's notation, from its own cells or else from those of the others."""
+    """Each column's notation, from its sampled numbers.
+
+    The decimal mark is the one that the user named, or that the column's own cells show. Failing
+    that, it comes from the file's other columns and from the notation `known` from another file.
+    It stays unknown if those disagree.
+    """
     evidence = {name: _evidence(cells) for name, cells in samples.items()}
-    marks = {mark for mark, _ in evidence.values() if mark}
-    shared = marks.pop() if len(marks) == 1 else None
+    before = {name: notation.decimal for name, notation in known.items() if notation.decimal}
+    news = {name: mark for name, (mark, _) in evidence.items() if mark and mark != before.get(name)}
+    shown = set(news.values()) or {mark for mark, _ in evidence.values() if mark}
+    shared = shown.pop() if len(shown) == 1 else None
+    if news.keys() & before.keys():  # this file is plainly written in another way
+        before = {}
     found = {}
     for name, cells in samples.items():
         mark, grouped = evidence[name]
+        assumed = False
         if decimal:
             mark, grouped = decimal, True
+        elif mark is None and name in before:
+            mark, grouped = before[name], known[name].grouped
+            usual = None if separator == known[name].separator else _USUAL_MARK.get(separator)
+            if (shared if news else usual) not in (None, mark):
+                mark = None
         elif mark is None:
             # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
             mark, grouped = shared, not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
-            if mark is None and point_is_usual:
-                mark, grouped = ".", False
+            if mark is None and separator != ";" and not _looks_grouped(cells):
+                mark, grouped, assumed = ".", False, True
         units = Counter(_UNIT.findall(" ".join(cells)))
         unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
         truth = 2 * sum(map(is_truth, cells)) > len(cells)
-        found[name] = Notation(mark, grouped, unit, truth)
+        found[name] = Notation(mark, grouped, unit, truth, assumed, separator)
+        if not cells and name in known:
+            found[name] = replace(found[name], unit=known[name].unit, truth=known[name].truth)
     return found
+
+
+def _looks_grouped(cells: Sequence[str]) -> bool:
+    """Whether whole numbers stand among ones with three digits after a point, as 850 and 1.200."""
+    distinct = set(map(_bare, cells)) - {"0"}
+    whole = sum(map(str.isdecimal, distinct))
+    return whole > 1 and len(distinct) - whole > 4
+
+
+def conflict(known: Notation, found: Notation) -> str | None:
+    """Why a column's numbers cannot be compared with those of another file, and the remedy."""
+    if known.unit != found.unit and (
+        "%" in (known.unit, found.unit) or (known.unit and found.unit)
+    ):
+        here, there = (f'with "{one.unit}"' if one.unit else "bare" for one in (found, known))
+        return (
+            f"has its numbers {here}, but {known.origin} has them {there}, so they may be on "
+            "different scales. Write them alike in both files."
+        )
+    if known.assumed and found.decimal == ",":
+        return (
+            f"has decimal commas, but numbers such as 1.234 in {known.origin} were taken to have "
+            'a decimal point. If that was right, give --decimal ",". If not, fit again with it.'
+        )
+    return None
 
 
 def is_plain(cells: Sequence[str], notation: Notation) -> bool:

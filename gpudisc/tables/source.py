@@ -1,14 +1,18 @@
 """What every kind of file offers: column names, a sample, and its cells in batches."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from gpudisc.errors import InputError, listed, quoted
 from gpudisc.tables.cells import MISSING_NUMBER, MISSING_TEXT, empty_rows
+from gpudisc.tables.header import find_header, looks_headerless
+from gpudisc.tables.numerals import Notation
 
 SAMPLE_ROWS = 2000
 _SAMPLE_CELLS = 100_000
@@ -21,13 +25,16 @@ def sample_rows(columns: int) -> int:
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user said about how to read a file."""
+    """How to read a file: what the user said, and what other files of the same data showed."""
 
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     sheet: str | None = None
     missing: tuple[str, ...] | None = None  # more cells that are missing; if empty, "NA" is a label
     drop_missing: bool = False
+    no_header: bool = False
+    notations: Mapping[str, Notation] = field(default_factory=dict)  # by `likeness` of the name
+    widths: tuple[int, ...] = ()  # how many columns a file with no header may have
 
     @property
     def missing_numbers(self) -> frozenset[str]:
@@ -62,7 +69,7 @@ class Source(ABC):
     types: dict[str, pa.DataType]  # how each column is stored
     sample: dict[str, list[str]]  # the first cells of each column, as text
     by_hand = True  # whether people edit such files, and so add totals and write "NA"
-    point_is_usual = True  # whether 1.234 has a decimal point when nothing else tells
+    separator = ""  # between the cells of a text file
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path, self.reading = path, reading
@@ -74,6 +81,34 @@ class Source(ABC):
         named = self.reading.missing
         usual = MISSING_TEXT if self.by_hand and named != () else ()
         return frozenset({"", *usual, *(named or ())})
+
+    def note_left_out(self, text: str) -> None:
+        """Say that a row under the table, which starts with `text`, was not read."""
+        self.notes.append(f"The closing row {quoted(text.strip()[:60])} was left out.")
+
+    def take_header(
+        self, rows: Sequence[Sequence[str]], wanted: Sequence[str]
+    ) -> tuple[int, Sequence[str]]:
+        """How many of the file's first `rows` come before its data, and the header's cells."""
+        if self.reading.no_header:
+            widths = Counter(len(row) for row in rows if "".join(row).strip())
+            width = max(widths, key=widths.__getitem__, default=0)
+            return 0, [str(number) for number in range(1, width + 1)]
+        top = find_header(rows, wanted)
+        if looks_headerless(rows, top, wanted):  # a data row happens to have a wanted name
+            top = find_header(rows, ())
+            if looks_headerless(rows, top, wanted):
+                first = next(row for row in rows if "".join(row).strip())
+                raise InputError(
+                    f"{self.path} does not start with a header: its first row has "
+                    f"{listed([cell.strip()[:20] for cell in first], 4)}. Give --no-header, "
+                    "which names the columns 1, 2 and so on, or put names in the first row."
+                )
+        if above := sum(bool("".join(row).strip()) for row in rows[:top]):
+            count = "1 row" if above == 1 else f"{above} rows"
+            verb = "was" if above == 1 else "were"
+            self.notes.append(f"{count} above the header of {self.path} {verb} passed over.")
+        return top + 1, rows[top]
 
     @abstractmethod
     def read(

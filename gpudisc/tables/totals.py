@@ -1,13 +1,16 @@
-"""The rows of totals that people put under a table."""
+"""The totals and remarks that people put under a table."""
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
-from gpudisc.tables.cells import as_text
+from gpudisc.tables.cells import MISSING_NUMBER, as_text, tidy
+from gpudisc.tables.dates import is_date
+from gpudisc.tables.numerals import is_truth, looks_numeric
 from gpudisc.tables.source import Raw
 
 _WORD = re.compile(
@@ -29,6 +32,40 @@ def with_last_marked(batches: Iterator[Raw]) -> Iterator[tuple[Raw, bool]]:
             held = raw
     if held is not None:
         yield held, True
+
+
+def remark_test(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
+    """A test of whether text that stands alone in the first column is a remark, not a value.
+
+    A remark is unlike that column's cells: words under numbers, or more words than any label has.
+    A row that was cut short is therefore no remark.
+    """
+    cells = {tidy(row[0]) for row in zip(*sample.values(), strict=True) if any(row[1:])}
+    cells -= {"", *MISSING_NUMBER}
+
+    def is_value(text: str) -> bool:
+        return looks_numeric(text) or is_date(text) or is_truth(text)
+
+    numeric = 2 * sum(map(is_value, cells)) > len(cells)
+    words = max((len(cell.split()) for cell in cells), default=math.inf)
+
+    def is_remark(text: str) -> bool:
+        text = tidy(text)
+        if not text or text in MISSING_NUMBER or is_value(text):
+            return False
+        return len(text.split()) > words or (numeric and not any(c.startswith(text) for c in cells))
+
+    return is_remark
+
+
+def closing_remarks(columns: Sequence[list[str]], sample: Mapping[str, list[str]]) -> list[str]:
+    """The remarks in the last rows of `columns`, which have only their first cell filled."""
+    alone = []
+    for first, *others in zip(*map(reversed, columns), strict=True):
+        if not others or "".join(others).strip():
+            break
+        alone.append(first.strip())
+    return list(takewhile(remark_test(sample), alone))[::-1] if alone else []
 
 
 def closing_words(raw: Raw, names: Sequence[str], sample: Mapping[str, list[str]]) -> list[str]:

@@ -128,7 +128,7 @@ def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypat
         (bytes(range(256)) * 4, "not Parquet, a workbook, or text"),
         (CLEAN.replace("group", "gruop"), 'no column "group". Did you mean "gruop"'),
         (CLEAN.replace("z", "x"), 'more than one column named "x"'),
-        (BODY, 'no column "x"'),
+        (BODY, "does not start with a header: .* --no-header"),
         ('y,group,x,z,note\nNo,a,1,2,b\nNo,a,1,2,"6 inch\nYes,b,3,4,c\n', "line 3 .* its quote"),
     ],
 )
