@@ -52,6 +52,7 @@ def command(
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    no_header: o.NoHeader = False,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     report: o.Report = None,
@@ -78,7 +79,7 @@ def command(
 
     recipe = Recipe.parse(priors, shrinkage, pooling, l2, backend)
     o.check_backend(backend)
-    reading = o.reading(encoding, decimal, sheet, missing, drop_missing)
+    reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
     table = Table(file, reading, [target])
     how: Any = IN_SAMPLE if in_sample else folds
     inputs, excluded = list(table.paths), list(exclude or ())

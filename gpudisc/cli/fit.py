@@ -30,6 +30,7 @@ def command(
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    no_header: o.NoHeader = False,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
@@ -57,7 +58,9 @@ def command(
         raise InputError(f"{unused[0]} Leave it out, or change --model.")
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     journal = Journal()
-    table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
+    table = Table(
+        file, o.reading(encoding, decimal, sheet, missing, drop_missing, no_header), [target]
+    )
     path = writable(output, "--output", table.paths)
     roles = Roles.assign(table, target, weights, counts, None, categorical)
     roles = roles.with_features(features, exclude or (), journal)

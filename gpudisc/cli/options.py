@@ -129,6 +129,9 @@ Missing = Annotated[
 ]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "Text encoding, such as cp1251.")]
 Decimal = Annotated[str | None, option("--decimal", "MARK", 'The decimal mark: "." or ",".')]
+NoHeader = Annotated[
+    bool, option("--no-header", None, "The first row is data; name the columns 1, 2 and so on.")
+]
 Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")]
 Report = Annotated[str | None, option("--report", "FILE.html", "Also write an HTML report.")]
 Json = Annotated[bool, option("--json", None, "Print one JSON object, and nothing else.")]
@@ -140,6 +143,7 @@ def reading(
     sheet: str | None,
     missing: str | None,
     drop_missing: bool,
+    no_header: bool,
 ) -> "Reading":
     """The options that say how to read a file."""
     import pyarrow
@@ -151,7 +155,7 @@ def reading(
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is {quoted(decimal)}. Give "." or ",".')
     marks = None if missing is None else tuple(items([missing]))
-    return Reading(encoding, decimal, sheet, marks, drop_missing)
+    return Reading(encoding, decimal, sheet, marks, drop_missing, no_header)
 
 
 def items(values: Sequence[str] | None) -> list[str]:

@@ -50,6 +50,7 @@ def command(
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    no_header: o.NoHeader = False,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     as_json: o.Json = False,
@@ -74,7 +75,9 @@ def command(
         raise InputError(f"--plot {plot} is no picture. The endings are {listed(_PICTURES)}.")
     o.check_backend(backend)
     journal = Journal()
-    table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
+    table = Table(
+        file, o.reading(encoding, decimal, sheet, missing, drop_missing, no_header), [target]
+    )
     path = None if plot is None else writable(plot, "--plot", table.paths)
     roles = Roles.assign(table, target, categorical=categorical)
     roles = roles.with_features(features, exclude or (), journal)

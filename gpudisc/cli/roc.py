@@ -35,6 +35,7 @@ def command(
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    no_header: o.NoHeader = False,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
@@ -55,7 +56,9 @@ def command(
     from gpudisc.tables.table import Table
 
     o.check_backend(backend)
-    table = Table(file, o.reading(encoding, decimal, sheet, missing, drop_missing), [target])
+    table = Table(
+        file, o.reading(encoding, decimal, sheet, missing, drop_missing, no_header), [target]
+    )
     page = report_path(report, table.paths)
     names, reversed_names = columns_named(table, score), columns_named(table, lower)
     if odd := [name for name in reversed_names if name not in names]:

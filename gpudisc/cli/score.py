@@ -25,6 +25,7 @@ def command(
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    no_header: o.NoHeader = False,
     sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
@@ -48,7 +49,7 @@ def command(
 
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     fitted = load_model(model)
-    reading = o.reading(encoding, decimal, sheet, missing, drop_missing)
+    reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
     if missing is None and isinstance(marks := fitted.extras.get("missing"), list):
         reading = replace(reading, missing=tuple(map(str, marks)))
     table = Table(file, reading, input_names(fitted))
