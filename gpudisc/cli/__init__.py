@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 import gpudisc
 from gpudisc.cli.failures import explained
@@ -50,6 +51,18 @@ def _top(
     """Discriminant analysis and ROC statistics for millions of rows, on CPU and GPU."""
 
 
+class _Command(TyperCommand):
+    """A command that refuses a repeated option, of which Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            is_flag = getattr(option, "is_flag", False)
+            if given.count(option) > 1 and not (option.multiple or is_flag):
+                ctx.fail(f"{option.opts[0]} takes one value, and is repeated. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 def _epilog(examples: Sequence[str]) -> str:
     return "\n".join(["\b", "Examples:", *examples])  # \b keeps the lines from being wrapped
 
@@ -66,7 +79,8 @@ def application() -> Any:
     for name in COMMANDS:
         module = import_module(f"gpudisc.cli.{name}")
         summary = (module.command.__doc__ or "").partition("\n")[0]
-        app.command(name, short_help=summary, epilog=_epilog(module.EXAMPLES))(module.command)
+        epilog = _epilog(module.EXAMPLES)
+        app.command(name, cls=_Command, short_help=summary, epilog=epilog)(module.command)
     return typer.main.get_command(app)
 
 

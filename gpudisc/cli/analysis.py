@@ -1,6 +1,7 @@
 """The work of `evaluate`: from labelled rows and a split to the assessment of each model."""
 
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -105,11 +106,34 @@ def _decided(
             table = one.curve.best(*trials.costs)
         else:
             table = confusion(y, one.scores >= cutoff, **test.weighting)
-    threshold = float(expit(np.median(cutoff))) if trials.costs else trials.threshold
+    if not trials.costs:
+        threshold: float | None = trials.threshold
+    elif np.ndim(cutoff):
+        threshold = float(f"{expit(np.median(cutoff)):.6g}")
+    elif (threshold := _as_probability(cutoff, one.scores)) is None:
+        threshold = float(expit(cutoff))
+        assessor.journal.note(
+            f"{one.name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
+            "given as a probability to --threshold."
+        )
     table = replace(table, threshold=threshold)
     return assessor.deciding(
         one, table, threshold=threshold, cutoff=None if np.ndim(cutoff) else cutoff
     )
+
+
+def _as_probability(cutoff: float, log_odds: np.ndarray) -> float | None:
+    """A short probability that flags the same rows as `cutoff` does, if there is one.
+
+    The cutoff is some row's own score, so it is rounded down: that row is then flagged whichever
+    way its probability rounds.
+    """
+    if np.isinf(cutoff):
+        return float(cutoff > 0)
+    below = log_odds.max(where=log_odds < cutoff, initial=-np.inf)
+    low, high = float(expit(below)) * (1 + 1e-13), float(expit(cutoff)) * (1 - 1e-13)
+    rounded = (float(Context(digits, ROUND_FLOOR).create_decimal(high)) for digits in range(8, 16))
+    return next((threshold for threshold in rounded if threshold > low), None)
 
 
 def _multiclass_auc(

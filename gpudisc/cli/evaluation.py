@@ -84,6 +84,8 @@ class Evaluation:
         positive = self._positive(classes, journal)
         self.recipe.class_priors(classes)
         kinds = self.kinds or [kind for kind in MODELS if kind != "logistic" or len(classes) == 2]
+        if not self.kinds and "logistic" not in kinds:
+            journal.note("Logistic regression is left out, as it takes only two classes.")
         journal.note(*self.recipe.unused(kinds))
         threshold = 0.5 if self.threshold is None else self.threshold
         trials = Trials(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,7 +36,18 @@ _PROBABILITY = _within(lambda value: 0 < value < 1, "between 0 and 1")
 _SHARE = _within(lambda value: 0 <= value <= 1, "from 0 to 1")
 _POSITIVE = _within(lambda value: 0 < value < math.inf, "above 0 and finite")
 _PENALTY = _within(lambda value: 0 <= value < math.inf, "0 or more, and finite")
-_NUMBER = _within(lambda value: value == value, "a number")
+
+
+def _score(text: str) -> float:
+    """A number other than NaN. A whole one keeps all its digits, as whole scores do."""
+    with suppress(ValueError):
+        if abs(whole := int(text)) > 2**53:
+            return whole
+    with suppress(ValueError):
+        if not math.isnan(number := float(text)):
+            return number
+    raise typer.BadParameter(f"{text} is not a number.")
+
 
 File = Annotated[
     str,
@@ -89,7 +101,7 @@ Threshold = Annotated[
 ]
 ScoreThreshold = Annotated[
     float | None,
-    option("--threshold", "T", "Show the confusion table at this score.", callback=_NUMBER),
+    option("--threshold", "T", "Show the confusion table at this score.", parser=_score),
 ]
 CostFp = Annotated[
     float | None,
@@ -124,7 +136,7 @@ Scheduler = Annotated[
 # Reading and writing
 DropMissing = Annotated[bool, option("--drop-missing", None, "Leave out rows with a missing cell.")]
 Missing = Annotated[
-    str | None,
+    list[str] | None,
     option("--missing", "A,B", 'More cells that are missing, as NA is; "" makes NA a label.'),
 ]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "Text encoding, such as cp1251.")]
@@ -141,7 +153,7 @@ def reading(
     encoding: str | None,
     decimal: str | None,
     sheet: str | None,
-    missing: str | None,
+    missing: Sequence[str] | None,
     drop_missing: bool,
     no_header: bool,
 ) -> "Reading":
@@ -154,7 +166,9 @@ def reading(
     pyarrow.set_cpu_count(thread_count())
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is {quoted(decimal)}. Give "." or ",".')
-    marks = None if missing is None else tuple(items([missing]))
+    marks = tuple(items(missing)) if missing else None
+    if missing and marks and "" in missing:
+        marks += ("",)
     return Reading(encoding, decimal, sheet, marks, drop_missing, no_header)
 
 

@@ -14,7 +14,7 @@ from gpudisc.cli.warming import warming
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels, positive_index
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.limits import FEW_LEVELS, check_size
+from gpudisc.models.limits import FEW_LEVELS, MOST_CLASSES, check_size
 from gpudisc.tables.kinds import Kind
 from gpudisc.tables.levels import find_label, natural, spelled, typed
 from gpudisc.tables.numerals import is_truth, looks_numeric
@@ -77,18 +77,28 @@ class Roles:
         )
         if target in (weights, counts, cluster):
             raise InputError(f"{quoted(target)} is the target. Give it no other part.")
-        roles = cls(table, target, weights, counts, cluster, columns_named(table, categorical))
+        declared = [name for name in table.names if name != target and table.is_categorical(name)]
+        labels = [*columns_named(table, categorical), *declared]
+        roles = cls(table, target, weights, counts, cluster, labels)
         roles._check_target()
         return roles
 
     def _check_target(self) -> None:
+        """Refuse an identifier or a measurement, reading no more of the table than it takes."""
         cells = self.table.sample(self.target)
-        values = sorted(set(map(spelled, cells)))
-        many = len(values) > max(FEW_LEVELS, len(cells) / 2)
-        if many and self.target not in self.categorical:
+        few = len(set(map(spelled, cells))) <= max(FEW_LEVELS, len(cells) / 2)
+        if few or self.target in self.categorical:
+            return
+        values, size = set[str](), 0
+        for rows in self.table.batches(Request(groups=[self.target])):
+            values.update(rows.labels[self.target].classes)
+            size += len(rows)
+            if size >= 2 * MOST_CLASSES:
+                break
+        if len(values) > (MOST_CLASSES if self.counts else min(MOST_CLASSES, size / 2)):
             raise InputError(
-                f"The target {quoted(self.target)} has {len(values):,} values in {len(cells):,} "
-                f"rows, such as {listed(values[:3])}. Name a column of classes."
+                f"The target {quoted(self.target)} has {len(values):,} values in {size:,} "
+                f"rows, such as {listed(sorted(values)[:3])}. Name a column of classes."
             )
 
     def with_scores(self, scores: Sequence[str]) -> "Roles":
@@ -126,7 +136,9 @@ class Roles:
         features, unfit = [], dict[str, list[str]]()
         for name in (name for name in self.table.names if name not in named):
             kind = Kind.TEXT if name in self.categorical else self.table.kind(name)
-            if self.table.is_unnamed(name):
+            if self.table.is_index(name):
+                unfit.setdefault("the saved frame's index", []).append(name)
+            elif self.table.is_unnamed(name):
                 if kind is not Kind.NOTHING:
                     unfit.setdefault("no name in the header", []).append(name)
             elif kind in (Kind.NUMBER, Kind.TEXT):

@@ -22,6 +22,7 @@ from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import total
 from gpudisc.metrics.workers import on_workers
 from gpudisc.models.fitted import Model
+from gpudisc.tables.folders import File, version_of
 from gpudisc.tables.rows import Request
 from gpudisc.tables.table import Table
 
@@ -59,18 +60,22 @@ def _visible(path: Path) -> Path:
 class _Share(Table):
     """One of a table's files. The table's first file still says what the columns hold."""
 
-    def __init__(self, path: Path, first: Path, *how: Any) -> None:
-        super().__init__(str(_visible(first)), *how)
-        self.paths, self.complete = [_visible(path)], 0
+    def __init__(self, file: File, first: File, keys: dict[str, list[str]], *how: Any) -> None:
+        super().__init__(str(_visible(first.path)), *how)
+        self.keys, self.files, self.complete = keys, [file], 0
+        self.versions[file.path] = version_of(_visible(file.path))
+        if keys:
+            self.first = self._columns(first)
+            self.names = self.first.source.names
 
     def check_rows(self, complete: int, request: Request) -> None:
         self.complete = complete  # only the whole table must have some
 
 
-def _read_share(job: tuple[Any, ...], path: Path) -> tuple[Any, ...]:
+def _read_share(job: tuple[Any, ...], file: File) -> tuple[Any, ...]:
     work, *table = job
     try:
-        share = _Share(path, *table)
+        share = _Share(file, *table)
         return work(share), share.complete, share.dropped, share.notes, share.spellings
     except InputError as error:
         raise InputError(explanation(error)) from None
@@ -84,19 +89,21 @@ def _each_file(
     advance: Callable[[float], None],
 ) -> Generator[Any, None, None]:
     """What `work` makes of each file, in order. `table` is left as if it had read them itself."""
-    paths = [path.absolute() for path in table.paths]
-    how = table.first.source.path.absolute(), table.reading, table.wanted
+    files = [replace(file, path=file.path.absolute()) for file in table.files]
+    first = files[table.paths.index(table.first.source.path)]
+    how = first, table.keys, table.reading, table.wanted
     table.dropped = complete = 0
-    with closing(on_workers(client, _read_share, (work, *how), paths)) as results:
+    with closing(on_workers(client, _read_share, (work, *how), files)) as results:
         for number, (result, rows, dropped, notes, spellings) in enumerate(results):
             if any(table.spellings.setdefault(k, label) != label for k, label in spellings.items()):
-                share = _Share(paths[number], *how)
+                share = _Share(files[number], *how)
                 share.spellings = table.spellings
                 for _ in share.batches(request):  # to be refused, with its place
                     pass
+            table.check_unchanged(table.files[number].path)
             complete, table.dropped = complete + rows, table.dropped + dropped
             table.notes = list(dict.fromkeys([*table.notes, *notes]))
-            advance((number + 1) / len(paths))
+            advance((number + 1) / len(files))
             yield result
     table.check_rows(complete, request)
 

@@ -36,8 +36,6 @@ def command(
     Writes one row for each input row, in order: the kept columns, predicted, p_<class> for each
     class and, for two classes, the log_odds of the positive one.
     """
-    from dataclasses import replace
-
     from gpudisc.cli.outputs import writable
     from gpudisc.cli.predictions import Scoring, input_names, show_scored
     from gpudisc.cli.roles import columns_named, note_reading
@@ -49,9 +47,9 @@ def command(
 
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     fitted = load_model(model)
+    if isinstance(marks := fitted.extras.get("missing"), list):  # --missing adds to the model's
+        missing = [*map(str, marks or [""]), *(missing or ())]
     reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
-    if missing is None and isinstance(marks := fitted.extras.get("missing"), list):
-        reading = replace(reading, missing=tuple(map(str, marks)))
     table = Table(file, reading, input_names(fitted))
     path = writable(output, "--output", [model, *table.paths])
     scoring = Scoring(fitted, table, columns_named(table, keep), backend)

@@ -1,5 +1,7 @@
 """Which rows train a model and which test it."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +12,8 @@ from gpudisc.tables.dates import from_value_up
 from gpudisc.tables.kinds import Kind
 from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table
+
+_MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is later than 12.2023
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ class Boundary:
     """`--test-from COL=VALUE`."""
 
     column: str
-    value: float | str
+    typed: str
+    value: float | str  # a number, as the column would store it, if the column holds numbers
 
     @classmethod
     def parse(cls, text: str, table: Table) -> "Boundary":
@@ -106,10 +111,15 @@ class Boundary:
         if not (name and value):
             raise InputError(f"--test-from is {quoted(text)}. Give COL=VALUE, as in Year=2005.")
         column = table.find(name.rstrip(">"))
-        if table.kind(column) not in (Kind.NUMBER, Kind.SERIAL):
-            return cls(column, value)
+        is_number = table.kind(column) in (Kind.NUMBER, Kind.SERIAL)
+        if not is_number or all(map(_MONTH_AND_YEAR.fullmatch, table.sample(column) or [""])):
+            return cls(column, value, value)
+        with suppress(ValueError):
+            return cls(
+                column, value, int(value)
+            )  # a time in nanoseconds has more digits than a float
         try:
-            return cls(column, float(value))
+            return cls(column, value, table.as_stored(column, float(value)))
         except ValueError:
             raise InputError(
                 f"Column {quoted(column)} holds numbers, and {quoted(value)} is not one. "
@@ -118,19 +128,21 @@ class Boundary:
 
     @property
     def is_number(self) -> bool:
-        return isinstance(self.value, float)
+        return not isinstance(self.value, str)
 
     def split(self, rows: Rows) -> Split:
+        shown = self.typed
         if self.is_number:
-            held, shown = rows.numbers[self.column] >= self.value, f"{self.value:.15g}"
+            held = rows.numbers[self.column] >= self.value
         else:
-            labels, shown = rows.labels[self.column], str(self.value)
+            labels = rows.labels[self.column]
             later = from_value_up(labels.classes.tolist(), shown)
             if later is None:
                 raise InputError(
                     f"--test-from cannot tell the order of {quoted(shown)} and values such as "
                     f"{quoted(labels.classes[0])}. Write them, in column {quoted(self.column)} "
-                    "and in the option, as numbers or as dates such as 2024-01-31."
+                    "and in the option, as numbers or as dates such as 2024-01-31; or put "
+                    "the test rows in a file of their own, and give --test."
                 )
             held = later[labels.codes]
         if held.all() or not held.any():

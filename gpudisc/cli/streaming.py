@@ -75,7 +75,7 @@ def decision_rule(model: Model) -> str:
     """How a model turns probabilities into a class, in words."""
     if model.threshold is None:
         return "predicts the most probable class"
-    return f"predicts {model.positive} from a probability of {model.threshold:g} up"
+    return f"predicts {model.positive} from a probability of {model.threshold:.15g} up"
 
 
 def show_fitted(model: Model, path: Path, journal: Journal, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import base64
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpudisc.errors import InputError
-from gpudisc.tables.cells import as_text
+from gpudisc.tables.cells import as_text, is_text
 from gpudisc.tables.header import column_names
 from gpudisc.tables.source import Raw, Reading, Source, sample_rows
 
 _BATCH_CELLS = 1 << 21
 _BATCH_ROWS = 1 << 17  # a narrow file may be scored for many classes
 _BUFFER_BYTES = 1 << 16  # for each column; without it Arrow holds a whole row group
+_UNNAMED_INDEX = "__index_level_", "__null_dask_index__"
+_FEW_CODES = 20  # text with more distinct numbers than this holds measurements, not codes
 
 
 class Parquet(Source):
@@ -27,14 +30,33 @@ class Parquet(Source):
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path, reading)
         with self._opened() as file:
-            schema = file.schema_arrow
+            schema, metadata = file.schema_arrow, file.metadata.metadata or {}
             first = next(file.iter_batches(sample_rows(len(schema))), None) or schema.empty_table()
-        # pandas stores its row labels under such names.
-        header = ["" if name.startswith("__index_level_") else name for name in schema.names]
+        header = ["" if name.startswith(_UNNAMED_INDEX) else name for name in schema.names]
         self.names, self.unnamed, self.repeated = column_names(header)
         self.stored = dict(zip(self.names, schema.names, strict=True))
         self.types = dict(zip(self.names, schema.types, strict=True))
         self.sample = dict(zip(self.names, map(as_text, first.columns), strict=True))
+        self._restore_types(schema.pandas_metadata or {}, metadata.get(b"ARROW:schema"))
+
+    def _restore_types(self, pandas: dict[str, Any], arrow_schema: bytes | None) -> None:
+        """Take from the writer's metadata what Parquet's own types cannot say."""
+        columns = {c.get("field_name", c["name"]): c for c in pandas.get("columns", ())}
+        declared = {name for name, c in columns.items() if c["pandas_type"] == "categorical"}
+        if arrow_schema:
+            written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(arrow_schema)))
+            declared |= {field.name for field in written if pa.types.is_dictionary(field.type)}
+        index = pandas.get("index_columns", ())
+        self.index = {name for name in self.names if self.stored[name] in index}
+        self.categorical = {
+            name
+            for name, stored in self.stored.items()
+            if stored in declared
+            or (is_text(self.types[name]) and len(set(self.sample[name])) <= _FEW_CODES)
+        } | declared.difference(self.stored.values())  # those are keys in folder names
+        for name, stored in self.stored.items():
+            if str(columns.get(stored, {}).get("numpy_type")).startswith("period"):
+                self.types[name] = pa.date32()  # it is stored as a count of periods since 1970
 
     @contextmanager
     def _opened(self, **options: Any) -> Iterator[pq.ParquetFile]:

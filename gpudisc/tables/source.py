@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class Reading:
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     sheet: str | None = None
-    missing: tuple[str, ...] | None = None  # more cells that are missing; if empty, "NA" is a label
+    missing: tuple[str, ...] | None = None  # more missing cells; with none or "", NA is a label
     drop_missing: bool = False
     no_header: bool = False
     notations: Mapping[str, Notation] = field(default_factory=dict)  # by `likeness` of the name
@@ -68,6 +68,8 @@ class Source(ABC):
     repeated: list[str]  # those that the header has more than once
     types: dict[str, pa.DataType]  # how each column is stored
     sample: dict[str, list[str]]  # the first cells of each column, as text
+    index: Collection[str] = ()  # the columns that were the saved frame's index
+    categorical: Collection[str] = ()  # those declared to hold labels
     by_hand = True  # whether people edit such files, and so add totals and write "NA"
     separator = ""  # between the cells of a text file
 
@@ -79,7 +81,7 @@ class Source(ABC):
     def missing_text(self) -> frozenset[str]:
         """The labels that stand for a missing value."""
         named = self.reading.missing
-        usual = MISSING_TEXT if self.by_hand and named != () else ()
+        usual = MISSING_TEXT if self.by_hand and named != () and "" not in (named or ()) else ()
         return frozenset({"", *usual, *(named or ())})
 
     def note_left_out(self, text: str) -> None:

@@ -1,8 +1,6 @@
 """A table: one file, or the files that a pattern or folder stands for."""
 
 import difflib
-import glob
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,27 +12,11 @@ from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels
 from gpudisc.tables.cells import likeness, tidy
 from gpudisc.tables.columns import Columns
+from gpudisc.tables.folders import File, WithKeys, find_files, version_of
 from gpudisc.tables.kinds import Kind
 from gpudisc.tables.levels import compact
 from gpudisc.tables.rows import Request, Rows
 from gpudisc.tables.source import Reading, Source
-
-
-def paths_of(pattern: str) -> list[Path]:
-    """The files that a name stands for, in sorted order."""
-    if os.path.isdir(pattern):
-        found = glob.glob(os.path.join(glob.escape(pattern), "**", "*.parquet"), recursive=True)
-        if not found:
-            raise InputError(f"{pattern} is a folder with no Parquet files. Name a file.")
-    else:
-        found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    paths = [Path(name) for name in sorted(found) if not os.path.isdir(name)]
-    if not paths:
-        raise InputError(f"There is no file {pattern}. Check its name and folder.")
-    for path in paths:
-        if not path.is_file():
-            raise InputError(f"{path} is a pipe or a device. Save the rows to a file first.")
-    return paths
 
 
 def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
@@ -79,19 +61,40 @@ class Table:
 
     def __init__(self, pattern: str, reading: Reading, wanted: Sequence[str] = ()) -> None:
         self.pattern, self.reading, self.wanted = pattern, reading, wanted
-        self.paths = paths_of(pattern)
-        for path in self.paths:  # an empty file cannot tell what its columns hold
-            self.first = Columns(_open(path, reading, wanted))
-            if any(self.first.source.sample.values()):
+        self.files, passed = find_files(pattern)
+        self.versions = {path: version_of(path) for path in self.paths}
+        keys = dict.fromkeys(name for file in self.files for name in file.keys)
+        self.keys = {key: sorted({file.keys.get(key, "") for file in self.files}) for key in keys}
+        for file in self.files:  # an empty file cannot tell what its columns hold
+            self.first = self._columns(file)
+            if not self._is_empty:
                 break
         self.names = self.first.source.names
         self.notes: list[str] = []
-        if len(folders := {path.parent.name for path in self.paths if "=" in path.parent.name}) > 1:
-            self.notes.append(
-                f"Folder names such as {quoted(min(folders))} were not read as columns."
-            )
+        if passed:
+            self.notes.append(f'Passed over, for a leading "_": {listed(map(str, passed), 3)}.')
         self.spellings: dict[str, str] = {}  # of labels; share it with a table that must agree
         self.dropped = 0  # rows left out of the latest reading for a missing cell
+
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for file in self.files]
+
+    @property
+    def _is_empty(self) -> bool:
+        return not next(iter(self.first.source.sample.values()), None)
+
+    def _columns(self, file: File) -> Columns:
+        source = _open(file.path, self.reading, self.wanted)
+        return Columns(WithKeys(source, file.keys, self.keys) if self.keys else source)
+
+    def check_unchanged(self, path: Path) -> None:
+        """Refuse a file that is no longer as it was when the table was opened."""
+        if version_of(path) != self.versions[path]:
+            raise InputError(
+                f"{path} changed while it was being read. Run the command again once nothing "
+                "is writing to it."
+            )
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name, or an error with the nearest one."""
@@ -108,6 +111,19 @@ class Table:
     def is_unnamed(self, name: str) -> bool:
         """Whether the header has no name for that column, as for R's row names."""
         return name in self.first.source.unnamed
+
+    def is_index(self, name: str) -> bool:
+        """Whether that column was the index of the frame that was saved."""
+        return name in self.first.source.index
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether the file declares labels in a column that looks like numbers."""
+        return name in self.first.source.categorical and self.kind(name) is Kind.NUMBER
+
+    def as_stored(self, name: str, number: float) -> float:
+        """`number` as that column would hold it: in float32, 0.7 is a little under 0.7."""
+        stored = self.first.source.types[name]
+        return float(stored.to_pandas_dtype()(number)) if pa.types.is_floating(stored) else number
 
     def batches(self, request: Request) -> Iterator[Rows]:
         """The rows, in order, a few megabytes at a time."""
@@ -127,22 +143,30 @@ class Table:
 
     def _read(self, request: Request, whole: bool) -> Iterator[Rows]:
         self.dropped = complete = 0
-        for number, path in enumerate(self.paths):
-            later = path != self.first.source.path
-            self.current = Columns(_open(path, self.reading, self.wanted)) if later else self.first
-            source = self.current.source
-            own = {name: _find(source, name) for name in request.names}
-            for rows in self.current.read(request.renamed(own), whole, self.spellings):
-                complete += len(rows)
-                self.dropped += 0 if rows.complete is None else len(rows.complete) - len(rows)
-                yield replace(
-                    rows,
-                    numbers={name: rows.numbers[own[name]] for name in request.numbers},
-                    labels={name: rows.labels[own[name]] for name in request.all_labels},
-                    progress=(number + rows.progress) / len(self.paths),
-                )
-            self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
+        for number, file in enumerate(self.files):
+            try:
+                for rows in self._read_file(file, request, whole):
+                    complete += len(rows)
+                    self.dropped += 0 if rows.complete is None else len(rows.complete) - len(rows)
+                    yield replace(rows, progress=(number + rows.progress) / len(self.files))
+            except Exception:
+                self.check_unchanged(file.path)  # the change is then the cause to tell
+                raise
+            self.check_unchanged(file.path)
         self.check_rows(complete, request)
+
+    def _read_file(self, file: File, request: Request, whole: bool) -> Iterator[Rows]:
+        self.current = self.first if file.path == self.first.source.path else self._columns(file)
+        source = self.current.source
+        own = {name: _find(source, name) for name in request.names}
+        for rows in self.current.read(request.renamed(own), whole, self.spellings):
+            self.check_unchanged(file.path)
+            yield replace(
+                rows,
+                numbers={name: rows.numbers[own[name]] for name in request.numbers},
+                labels={name: rows.labels[own[name]] for name in request.all_labels},
+            )
+        self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
 
     def check_rows(self, complete: int, request: Request) -> None:
         """Refuse a reading that found no rows to use."""
