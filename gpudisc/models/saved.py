@@ -22,7 +22,7 @@ from gpudisc.models.options import Options, as_dtype, check_l2
 from gpudisc.models.quadratic import QuadraticModel
 from gpudisc.results import plain
 
-FORMAT = 1
+FORMAT = 2
 
 _CLASS_TYPES = {"U": "str", "T": "object"}
 
