@@ -6,8 +6,10 @@ layer aborts when called from two threads.
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,6 +46,16 @@ def alone(function: Callable[..., Value], *arguments: Any) -> Value:
         _local.alone = before
 
 
+@contextmanager
+def shared_with_pool(context: Callable[[], AbstractContextManager[Any]]) -> Iterator[None]:
+    """Have the pool's threads enter `context()` whenever they work for this thread."""
+    before, _local.context = getattr(_local, "context", nullcontext), context
+    try:
+        yield
+    finally:
+        _local.context = before
+
+
 @cache
 def _pool(helpers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(helpers, thread_name_prefix="gpudisc")
@@ -67,21 +79,27 @@ def parallel_map(function: Callable[[Item], Value], items: Sequence[Item]) -> li
     if len(items) < 2 or getattr(_local, "busy", False) or (threads := thread_count()) < 2:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
+    # A deque's methods are atomic. An iterator's are not, on free-threaded Python.
+    waiting = deque(range(len(items)))
 
-    def work() -> None:
+    def work(context: Callable[[], AbstractContextManager[Any]]) -> None:
         _local.busy = True
         try:
-            for index in waiting:
-                results[index] = function(items[index])
+            with context():
+                while True:
+                    try:
+                        index = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[index] = function(items[index])
         finally:
             _local.busy = False
-            for _ in waiting:
-                pass
+            waiting.clear()
 
-    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    pool, context = _pool(threads - 1), getattr(_local, "context", nullcontext)
+    helpers = [pool.submit(work, context) for _ in range(min(threads, len(items)) - 1)]
     try:
-        work()
+        work(nullcontext)
     finally:
         errors = [helper.exception() for helper in helpers if not helper.cancel()]
     for error in filter(None, errors):

@@ -55,3 +55,12 @@ def test_a_replaced_file_keeps_its_privacy_and_its_links(tmp_path):
 def test_an_error_names_the_target_and_not_the_draft(tmp_path):
     with pytest.raises(OSError, match="absent/out"), replacing(tmp_path / "absent" / "out"):
         pass
+
+
+def test_every_item_runs_exactly_once(monkeypatch):
+    """On free-threaded Python, a shared iterator can give two threads the same item."""
+    monkeypatch.setenv("GPUDISC_THREADS", "4")
+    for _ in range(100):
+        started = []
+        parallel_map(started.append, range(300))
+        assert sorted(started) == list(range(300))

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 from gpudisc.backends.costs import COSTS, CUDA_START, Work, gpu_saving, is_small
+from gpudisc.backends.fallback import NumbaOrNumPy
 from gpudisc.backends.protocol import Backend
 from gpudisc.errors import BackendError, InputError, listed, quoted
 from gpudisc.inputs.arrays import Array, on_device
@@ -15,6 +16,7 @@ from gpudisc.threads import thread_count
 
 ENTRY_POINT_GROUP = "gpudisc.backends"
 BUILT_IN = ("numpy", "numba", "cupy")
+AUTO_CPU = "numba or numpy"  # how "auto" names Numba, so that NumPy takes over if it fails
 
 _compiled: set[tuple[Work, Any]] = set()  # the work that Numba has been given
 _forgone = 0.0  # seconds that a GPU would have saved, had it been started
@@ -32,6 +34,8 @@ def _plugins() -> dict[str, Any]:
 @cache
 def load(name: str) -> Backend:
     """The backend of that name, or an error that says why it cannot run."""
+    if name == AUTO_CPU:
+        return cast(Backend, NumbaOrNumPy(load("numba"), lambda: choose("numpy", "rank", 0, None)))
     if name not in BUILT_IN and name not in _plugins():
         names = listed(["auto", *BUILT_IN, *_plugins()])
         raise InputError(f"There is no backend {quoted(name)}. The choices are {names}.")
@@ -40,7 +44,9 @@ def load(name: str) -> Backend:
             backend = import_module(f"gpudisc.backends.{name}").backend()
         else:
             backend = _plugins()[name].load()()
-    except ImportError as error:
+    except BackendError:
+        raise
+    except Exception as error:  # a broken installation raises more kinds than ImportError
         raise BackendError(
             f'The backend "{name}" cannot run: {error}. Install what it lacks, or use "auto".'
         ) from error
@@ -77,21 +83,24 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
         raise InputError(f'backend is {name!r}. Give a name, such as "auto".')
     if name == "auto":
         name = _best(work, size, data, intensity)
-    if name == "numba":
+    shown = "numba" if name == AUTO_CPU else name
+    if shown == "numba":
         _compiled.add((work, getattr(data, "dtype", None)))
     for record in list(_records.values()):
-        record.add(name)
+        record.add(shown)
     return name
 
 
 def _best(work: Work, size: float, data: Array, intensity: float) -> str:
-    if on_device(data):
+    if on_device(data) and not obstacle("cupy") and load("cupy").is_supported():  # type: ignore[attr-defined]
         return "cupy"
     small = is_small(work, size, intensity)
     if not small and _gpu_pays(work, size, data, intensity):
         return "cupy"
     cold = (work, getattr(data, "dtype", None)) not in _compiled
-    return "numpy" if (small and cold) or obstacle("numba") else "numba"
+    if (small and cold) or obstacle("numba") or load(AUTO_CPU).failed:  # type: ignore[attr-defined]
+        return "numpy"
+    return AUTO_CPU
 
 
 @cache

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, beside
+from gpudisc.inputs.cards import on_own_card
 
 
+@on_own_card
 @dataclass(frozen=True)
 class Ordering:
     """Each class's scores from the lowest rank to the highest; ties are in any order."""

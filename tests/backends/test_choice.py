@@ -12,6 +12,7 @@ import pytest
 import gpudisc as gd
 from gpudisc.backends import choice
 
+NUMBA = choice.AUTO_CPU
 ROWS = np.zeros(10)
 Y, SCORE = [0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6]
 
@@ -19,7 +20,7 @@ Y, SCORE = [0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6]
 @pytest.fixture
 def card(monkeypatch):
     """A fresh process's state, on a machine with two cores and a pretended GPU."""
-    card = SimpleNamespace(free=2**36, slow=1)
+    card = SimpleNamespace(free=2**36, slow=1, failed=False)
     card.slowness = lambda needed: card.slow if needed < card.free else None
     monkeypatch.setenv("GPUDISC_THREADS", "2")
     for name, value in {
@@ -36,15 +37,15 @@ def card(monkeypatch):
 
 def test_small_work_waits_for_no_compiler_but_uses_what_is_compiled(card):
     assert choice.resolve("auto", "rank", 1000, ROWS) == "numpy"
-    assert choice.resolve("auto", "rank", 10**5, ROWS) == "numba"
-    assert choice.resolve("auto", "rank", 1000, ROWS) == "numba"
+    assert choice.resolve("auto", "rank", 10**5, ROWS) == NUMBA
+    assert choice.resolve("auto", "rank", 1000, ROWS) == NUMBA
     assert choice.resolve("auto", "rank", 1000, ROWS.astype(np.float32)) == "numpy"
     assert choice.resolve("auto", "score", 1000, ROWS) == "numpy"
 
 
 def test_a_gpu_is_started_only_once_it_would_have_repaid_its_start(card):
     chosen = [choice.resolve("auto", "resample", 10**9, ROWS) for _ in range(5)]
-    assert chosen[0] == "numba"
+    assert chosen[0] == NUMBA
     assert chosen[-1] == "cupy"
     assert choice.resolve("auto", "resample", 10**8, ROWS) == "cupy"
 
@@ -52,9 +53,9 @@ def test_a_gpu_is_started_only_once_it_would_have_repaid_its_start(card):
 def test_host_data_stays_on_the_cpu_when_the_card_is_full_or_slow(card):
     assert choice.resolve("auto", "rank", 10**9, ROWS) == "cupy"
     card.free = 0
-    assert choice.resolve("auto", "rank", 10**9, ROWS) == "numba"
+    assert choice.resolve("auto", "rank", 10**9, ROWS) == NUMBA
     card.free, card.slow = 2**36, 10**4
-    assert choice.resolve("auto", "score", 10**9, ROWS, intensity=1000) == "numba"
+    assert choice.resolve("auto", "score", 10**9, ROWS, intensity=1000) == NUMBA
 
 
 def test_the_backends_that_ran_are_recorded():
@@ -82,11 +83,18 @@ def run_beside(folder, code):
     [
         ("raise ImportError('libcudart.so is missing')", "cuda12"),
         (
-            "class cuda:\n class runtime:\n  def getDeviceCount(): raise RuntimeError('no driver')",
+            "__version__ = '14.1.0'\nclass cuda:\n class runtime:\n"
+            "  def getDeviceCount(): raise RuntimeError('no driver')",
             "NVIDIA driver",
         ),
+        ("__version__ = '14.0.1'", "needs 14.1 or later"),
+        (
+            "__version__ = '14.2.0'\nclass cuda:\n class runtime:\n  getDeviceCount = lambda: 1\n"
+            "  getDeviceProperties = lambda _: {'name': b'V100', 'major': 7, 'minor': 0}",
+            "compute capability 7.0",
+        ),
     ],
-    ids=["broken CuPy", "no driver"],
+    ids=["broken CuPy", "no driver", "old CuPy", "old card"],
 )
 def test_a_gpu_that_cannot_run_is_an_error_by_name_and_passed_over_by_auto(tmp_path, cupy, advice):
     (tmp_path / "cupy.py").write_text(cupy)
@@ -96,7 +104,7 @@ def test_a_gpu_that_cannot_run_is_an_error_by_name_and_passed_over_by_auto(tmp_p
         "gd.auc(Y, SCORE, backend='cupy')"
     )
     run = run_beside(tmp_path, code)
-    assert run.stdout == "numba ['numpy', 'numba']\n"
+    assert run.stdout == f"{NUMBA} ['numpy', 'numba']\n"
     assert advice in run.stderr.splitlines()[-1]
 
 

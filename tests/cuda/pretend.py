@@ -1,19 +1,38 @@
 """A stand-in for CuPy's arrays, so that code above the seam is checked without a GPU.
 
-Like CuPy's, they refuse to become NumPy arrays or to mix with them. They compute with NumPy, so
+Like CuPy's, they refuse to become NumPy arrays or to mix with them, and each
+can be used only while its own card is current. They compute with NumPy, so
 they say nothing of where CuPy's functions differ from NumPy's.
 """
 
 from contextlib import nullcontext
-from types import ModuleType
+from contextvars import ContextVar
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from tests.cuda.emulation import EmulatedDevice, PoisonedNumPy
 
+_entered = ContextVar("cards", default=(0,))
+
+
+class Card:
+    """As `cupy.cuda.Device`: each thread starts on card 0."""
+
+    def __init__(self, number=None):
+        self.id = _entered.get()[-1] if number is None else number
+
+    def __enter__(self):
+        _entered.set((*_entered.get(), self.id))
+
+    def __exit__(self, *_):
+        _entered.set(_entered.get()[:-1])
+
 
 def _unwrapped(value, strict=True):
     if isinstance(value, DeviceArray):
+        if value.device.id != Card().id:
+            raise ValueError(f"an array on card {value.device.id} was used on card {Card().id}")
         return value.host
     if isinstance(value, list | tuple):
         return type(value)(_unwrapped(item, strict) for item in value)
@@ -37,10 +56,8 @@ def _lifted(function, strict=True):
 
 
 class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
-    device = nullcontext()
-
     def __init__(self, host):
-        self.host = host
+        self.host, self.device = host, Card()
 
     def get(self):
         return self.host.copy()
@@ -49,6 +66,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         if name.startswith("__"):
             raise AttributeError(name)
         value = getattr(self.host, name)
+        if callable(value) or isinstance(value, np.ndarray):
+            _unwrapped(self)
         return _lifted(value) if callable(value) else _wrapped(value)
 
     def __array__(self, *args, **options):
@@ -61,13 +80,13 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return _lifted(function)(*args, **options)
 
     def __dlpack_device__(self):
-        return 2, 0
+        return 2, self.device.id
 
     def __getitem__(self, index):
-        return _wrapped(self.host[_unwrapped(index, strict=False)])
+        return _wrapped(_unwrapped(self)[_unwrapped(index, strict=False)])
 
     def __setitem__(self, index, value):
-        self.host[_unwrapped(index, strict=False)] = _unwrapped(value)
+        _unwrapped(self)[_unwrapped(index, strict=False)] = _unwrapped(value)
 
     def __iter__(self):
         return map(_wrapped, self.host)
@@ -86,7 +105,9 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 class PretendCupy(ModuleType):
+    __version__ = "14.1.0"
     ndarray = DeviceArray
+    cuda = SimpleNamespace(Device=Card, get_current_stream=nullcontext)
 
     def asarray(self, array, **options):
         host = array.host if isinstance(array, DeviceArray) else np.array(array)
@@ -108,13 +129,19 @@ class PretendDevice(EmulatedDevice):
     def holds(self, array):
         return isinstance(array, DeviceArray)
 
+    def working_on(self, data):
+        return data.device if self.holds(data) else nullcontext()
+
     def fetch(self, array):
         return array.get()
 
     def copier(self):
+        card = Card()
+
         def copy(*arrays):
             (on_device,) = filter(self.holds, arrays)
             assert on_device.flags.c_contiguous
-            np.copyto(*_unwrapped(arrays, strict=False))
+            with card:
+                np.copyto(*_unwrapped(arrays, strict=False))
 
         return copy

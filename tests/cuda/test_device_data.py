@@ -32,6 +32,7 @@ def pretend(emulator_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", PretendDevice.xp)
     monkeypatch.setattr(cuda, "CupyDevice", lambda: PretendDevice(emulator_folder))
     monkeypatch.setattr(choice, "_has_cupy", lambda: False)
+    monkeypatch.setattr(choice, "obstacle", choice.obstacle.__wrapped__)
     choice.load.cache_clear()
     yield PretendDevice.xp
     choice.load.cache_clear()

@@ -55,6 +55,10 @@ class CudaBackend:
         except RuntimeError:  # after a fork, or when another process has the card to itself
             return None
 
+    def is_supported(self) -> bool:
+        """Whether the current card is new enough for the kernels."""
+        return self.gpu.is_supported()
+
     def describe(self) -> str:
         """The card, in a line."""
         return self.gpu.describe()

@@ -61,6 +61,14 @@ def _batch_size(gpu: Device, units: int, walk: "_Walk", request: Request) -> int
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
 
+def _pairwise_sum(rows: Array) -> Array:
+    """Add up the rows, overwriting them. CuPy's `sum` adds in an order that varies with shape."""
+    while half := len(rows) // 2:
+        lower, rows, upper = rows[:half], rows[:-half], rows[-half:]
+        lower += upper
+    return rows[0].copy()
+
+
 class _Units:
     """The tiles of a `Sampling`."""
 
@@ -136,7 +144,7 @@ class _Walk:
 
         fields = {"totals": totals[:, :2], "area": totals[:, 2]}
         if request.precision:
-            fields["precision"] = trace("precision", (segments, size)).sum(axis=0)
+            fields["precision"] = _pairwise_sum(trace("precision", (segments, size)))
         if request.objectives:
             found = []
             for a, b in request.objectives:

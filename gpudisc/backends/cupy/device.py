@@ -11,6 +11,9 @@ import numpy as np
 from gpudisc.backends.cupy import sources
 from gpudisc.errors import BackendError
 from gpudisc.inputs.arrays import Array
+from gpudisc.inputs.cards import explaining_memory, import_cupy
+
+OLDEST_CAPABILITY = 7, 5
 
 
 class Device(ABC):
@@ -42,6 +45,10 @@ class Device(ABC):
         shape = grid if isinstance(grid, tuple) else (grid, 1)
         if min(shape) > 0:  # CuPy would run an empty grid as one block
             self._run(kernel, shape, threads, checked, shared)
+
+    def is_supported(self) -> bool:
+        """Whether the kernels can run on the current card."""
+        return True
 
     @abstractmethod
     def _run(
@@ -87,32 +94,39 @@ class Device(ABC):
     def describe(self) -> str: ...
 
 
+def _is_supported(card: dict[str, Any]) -> bool:
+    return (card["major"], card["minor"]) >= OLDEST_CAPABILITY
+
+
+def _too_old(card: dict[str, Any]) -> BackendError:
+    return BackendError(
+        f"The GPU, {card['name'].decode()}, has compute capability {card['major']}."
+        f'{card["minor"]}, and gpudisc needs 7.5 or higher. Use a newer card, or backend="auto".'
+    )
+
+
 class CupyDevice(Device):
     def __init__(self) -> None:
+        cupy = import_cupy()
         try:
-            import cupy
-        except ImportError as error:
-            raise BackendError(
-                'The backend "cupy" needs CuPy, which could not be imported. Install gpudisc\'s '
-                '"cuda12" or "cuda13" extra, whichever matches the NVIDIA driver.'
-            ) from error
-        try:
-            cupy.cuda.runtime.getDeviceCount()
+            numbers = range(cupy.cuda.runtime.getDeviceCount())
+            self._cards = [cupy.cuda.runtime.getDeviceProperties(number) for number in numbers]
         except RuntimeError as error:
             raise BackendError(
                 f'The backend "cupy" found no usable GPU ({error}). Install or update the NVIDIA '
                 'driver, or use "auto".'
             ) from error
+        if not any(map(_is_supported, self._cards)):
+            raise _too_old(self._cards[0])
         self.xp = cupy
         self._process = os.getpid()
         self._kernels: dict[tuple[int, str], Any] = {}
-        self._cards: dict[int, dict[str, Any]] = {}
 
     def _card(self) -> dict[str, Any]:
-        number = self.xp.cuda.runtime.getDevice()
-        if number not in self._cards:
-            self._cards[number] = self.xp.cuda.runtime.getDeviceProperties(number)
-        return self._cards[number]
+        return self._cards[self.xp.cuda.runtime.getDevice()]
+
+    def is_supported(self) -> bool:
+        return _is_supported(self._card())
 
     def _kernel(self, name: str) -> Any:
         """One instance, compiled alone so that a call waits only for what it uses."""
@@ -144,7 +158,7 @@ class CupyDevice(Device):
         return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
     def float64_slowness(self) -> float:
-        return 1 if self._card()["minor"] == 0 and self._card()["major"] in (7, 8, 9, 10) else 32
+        return 1 if self._card()["minor"] == 0 and self._card()["major"] in (8, 9, 10) else 32
 
     def holds(self, array: Array) -> bool:
         return isinstance(array, self.xp.ndarray)
@@ -182,14 +196,10 @@ class CupyDevice(Device):
                 "CUDA cannot be used in a process forked from one that has used it. Start "
                 'processes with the "spawn" method, or use backend="numba" in them.'
             )
-        try:
-            with data.device if self.holds(data) else self.xp.cuda.Device():
-                yield
-        except self.xp.cuda.memory.OutOfMemoryError as error:
-            raise BackendError(
-                f"The GPU has too little free memory for this call. {error} "
-                'Free some, or use backend="numba".'
-            ) from None
+        with data.device if self.holds(data) else self.xp.cuda.Device(), explaining_memory():
+            if not self.is_supported():
+                raise _too_old(self._card())
+            yield
 
     def describe(self) -> str:
         card = self._card()

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any, cast
 
 from gpudisc.backends.protocol import Backend
+from gpudisc.errors import BackendError
 
 _HOMES = {
     "moments": "scatter",
@@ -30,5 +31,8 @@ class _Numba:
 
 
 def backend() -> Backend:
-    import_module("numba")
+    if import_module("numba").config.DISABLE_JIT:
+        raise BackendError(
+            'The backend "numba" cannot run under NUMBA_DISABLE_JIT. Unset it, or use "auto".'
+        )
     return cast(Backend, _Numba())

@@ -1,0 +1,71 @@
+"""What "auto" runs on the CPU: the Numba backend, and NumPy's once a kernel has failed.
+
+Kernels are compiled on first use, so a Numba release that cannot compile one shows only then.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.ordering import Ordering
+from gpudisc.backends.protocol import Backend, NotFinite
+from gpudisc.backends.resampling import Plan, Reductions, Request
+from gpudisc.errors import InputError
+
+
+class NumbaOrNumPy:
+    """A backend whose calls go to `numba` until one fails, and from then on to `plain()`."""
+
+    def __init__(self, numba: Backend, plain: Callable[[], Backend]) -> None:
+        self._numba, self._plain, self.failed = numba, plain, False
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(Backend, name):
+            raise AttributeError(name)
+        return partial(self._call, name)
+
+    def _call(self, name: str, first: Any, *args: Any, **options: Any) -> Any:
+        if not self.failed:
+            try:
+                return getattr(self._numba, name)(first, *args, **options)
+            except Exception as error:
+                self._give_up(error)
+        first = _with_plain_keys(first) if isinstance(first, Ordering) else first
+        return getattr(self._plain(), name)(first, *args, **options)
+
+    def resample(
+        self, plan: Plan, request: Request, seed: int, replicates: range
+    ) -> Iterator[Reductions]:
+        if not self.failed:
+            try:
+                for batch in self._numba.resample(plan, request, seed, replicates):
+                    replicates = replicates[len(batch.area) :]
+                    yield batch
+                return
+            except Exception as error:
+                self._give_up(error)
+        yield from self._plain().resample(plan, request, seed, replicates)
+
+    def _give_up(self, error: Exception) -> None:
+        if isinstance(error, NotFinite | InputError | MemoryError):  # no fault of Numba's
+            raise error
+        self.failed, reason = True, str(error).strip().partition("\n")[0]
+        warnings.warn(
+            f"Numba could not run gpudisc's kernels ({type(error).__name__}: {reason}), so NumPy "
+            "does the work, more slowly. Upgrade gpudisc, or install another version of Numba.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def _with_plain_keys(ordering: Ordering) -> Ordering:
+    """An ordering that Numba may have made, with its integer keys turned back into floats."""
+    if ordering.keys[0].dtype == ordering.dtype:
+        return ordering
+    signed = (keys + ordering.reverse for keys in ordering.keys)
+    low, high = (np.copysign(abs(k).view(ordering.dtype), k, dtype=ordering.dtype) for k in signed)
+    return replace(ordering, keys=(low, high))
