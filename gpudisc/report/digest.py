@@ -12,9 +12,10 @@ from gpudisc.errors import listed
 from gpudisc.metrics.estimates import percent
 from gpudisc.report.findings import Assessment, Findings, Group
 from gpudisc.results import plain
-from gpudisc.text import cell, printable, table
+from gpudisc.text import cell, printable, shortened, table
 
 _WIDTH = 100
+_LONGEST_NOTE = 1500  # characters
 _WIDEST_MATRIX = 12  # classes
 _RATES = {
     "sensitivity": "sensitivity",
@@ -187,7 +188,7 @@ def _decisions(findings: Findings) -> Table:
 
     if decided:
         name = "threshold" if decided[0].cutoff is not None else "threshold (median of folds)"
-        add(name, lambda one: f"{one.threshold:.6g}")
+        add(name, lambda one: str(one.threshold).removesuffix(".0"))
         for key, name in _COUNTS.items():
             add(name, lambda one, key=key: values[one.name][key])  # type: ignore[misc]
         for key, name in _RATES.items():
@@ -249,7 +250,7 @@ def _segments(findings: Findings) -> list[Table]:
 
 def _wrapped(text: str, first: str = "") -> str:
     return textwrap.fill(
-        printable(text),
+        " ".join(shortened(word, 3 * _WIDTH) for word in printable(text).split(" ")),
         _WIDTH,
         initial_indent=first,
         subsequent_indent=" " * len(first),
@@ -263,8 +264,13 @@ def as_text(findings: Findings, timed: bool = False) -> str:
     shown = tables(findings) + [timings(findings)] * timed
     parts = [
         "\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings)),
-        *(f"{cell(title)}\n{table(rows, header)}" for title, header, rows in shown),
-        "\n".join(f"Note: {printable(remark)}" for remark in remarks(findings)),
+        *(
+            f"{shortened(cell(title), 3 * _WIDTH)}\n{table(rows, header)}"
+            for title, header, rows in shown
+        ),
+        "\n".join(
+            f"Note: {shortened(printable(remark), _LONGEST_NOTE)}" for remark in remarks(findings)
+        ),
         _wrapped(headline(findings)),
     ]
     return "\n\n".join(filter(None, parts))

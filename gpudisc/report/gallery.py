@@ -28,7 +28,6 @@ from gpudisc.report.plots.scene import Scene, sample, sample_size
 from gpudisc.report.rankings import Ranking, leading
 
 MOST_SINGLE = 3  # models or scores that have pictures of their own
-MOST_SEGMENTS = 25
 RARE = 0.15  # prevalence under which calibration is drawn on square-root axes
 DOTS = 120  # to the inch, for the points of scatter plots; all else is drawn as lines
 SIZE = 5.2, 4.0  # inches
@@ -122,24 +121,27 @@ def _overlaid(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]:
                 for k, n, c in calibrated
             ],
         )
-    if assessed := [group for group in findings.segments if group.assessments]:
-        yield _segments(findings, assessed)
+    if any(group.assessments for group in findings.segments):
+        yield _segments(findings)
 
 
-def _segments(findings: Findings, groups: list[Any]) -> Picture:
-    largest = sorted(groups, key=lambda group: -group.rows)[:MOST_SEGMENTS]
-    shown = [findings.overall, *(group for group in groups if group in largest)]
+def _segments(findings: Findings) -> Picture:
+    """Every segment in its place, since a gap in a run of months would not be noticed."""
+    shown = [findings.overall, *findings.segments]
     aucs = [{one.name: one.auc for one in group.assessments} for group in shown]
     series = {one.name: [a.get(one.name) for a in aucs] for one in leading(findings, MOST_SINGLE)}
     names = ["all rows", *(group.name for group in shown[1:])]
     caption = f"With {percent(findings.setting.level)} intervals."
-    if len(largest) < len(groups):
-        caption += f" The {len(largest)} largest segments are shown, of {len(groups):,}."
+    if not all(group.assessments for group in shown):
+        caption += " An empty line is a segment that could not be assessed."
+    if len(shown) > summaries.MOST_LINES:
+        caption += f" All {len(findings.segments):,} segments are drawn, and some are named."
+    lines = min(len(shown), summaries.MOST_LINES)
     return _picture(
         f"AUC by {findings.setting.by}",
         caption,
         lambda ax: summaries.intervals(series, names, ax).set_xlabel("AUC"),
-        (SIZE[0], max(SIZE[1], 1 + len(shown) * (0.14 + 0.05 * len(series)))),
+        (SIZE[0], max(SIZE[1], 1 + lines * (0.14 + 0.05 * len(series)))),
         margins=None,
     )
 

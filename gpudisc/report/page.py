@@ -19,7 +19,7 @@ from gpudisc.report.gallery import gallery
 from gpudisc.report.overview import overview, shown_classes
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.report.rankings import Ranking, rankings
-from gpudisc.text import cell, printable
+from gpudisc.text import cell, printable, shortened
 
 MOST_BYTES = 2_900_000
 MOST_ITEMS = 4096  # in any table or list, and cut by a third until the page is small enough
@@ -82,13 +82,13 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = cell
+    environment.filters.update(cell=cell, printable=printable)
     return environment
 
 
 def _shortened(value: Any, most: int) -> str:
-    text = printable(value[: most + 1]) if isinstance(value, str) else _figure(value)
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    text = printable(shortened(value, most)) if isinstance(value, str) else _figure(value)
+    return shortened(text, most)
 
 
 def _figure(value: Any) -> str:

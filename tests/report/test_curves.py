@@ -199,3 +199,37 @@ def test_without_an_axes_it_opens_a_pyplot_figure_and_changes_no_setting():
 def test_bad_options_are_refused(ax, options, message):
     with pytest.raises(gd.InputError, match=message):
         gd.roc(Y, SCORE).plot(**{"ax": ax} | options)
+
+
+def is_drawn_at(ax, x, y):
+    """Whether there is ink within two pixels of a point."""
+    ax.grid(False)
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3]
+    column, row = ax.transData.transform((x, y)).round().astype(int)
+    return pixels[row - 2 : row + 3, column - 2 : column + 3].min() < 230
+
+
+@pytest.mark.parametrize("picture", ["roc", "gains"])
+def test_on_a_log_axis_the_chance_line_and_tied_scores_are_where_they_belong(ax, picture):
+    y, score = np.repeat([1, 0, 1, 0], [80, 100, 20, 800]), np.repeat([1, 0], [180, 820])
+    curve = gd.roc(y, score)
+    (curve if picture == "roc" else curve.gains(100)).plot(ax)
+    ax.set(xscale="log", xlim=(1e-4, 1))
+    slope = 0.8 / (1 / 9 if picture == "roc" else 0.18)
+    assert all(is_drawn_at(ax, x, x) for x in (0.001, 0.03, 0.3))
+    assert all(is_drawn_at(ax, x, slope * x) for x in (0.005, 0.05))
+    assert not is_drawn_at(ax, 0.001, 1) and not is_drawn_at(ax, 0.001, 0.8)
+
+
+@pytest.mark.parametrize("scale_first", [False, True])
+@pytest.mark.parametrize("picture", ["roc", "gains", "calibration"])
+def test_a_log_axis_takes_its_limits_from_the_data(ax, picture, scale_first):
+    y, score = binormal(2000)
+    curve, calibration = gd.roc(y, score), gd.calibration(y, 1 / (1 + np.exp(2 - 1.5 * score)))
+    if scale_first:
+        ax.set_xscale("log")
+    {"roc": curve, "gains": curve.gains(), "calibration": calibration}[picture].plot(ax)
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    assert 1e-5 < low < 0.11 and 0.9 < high < 1.5

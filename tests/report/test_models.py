@@ -172,3 +172,10 @@ def test_a_missing_value_is_refused_though_it_would_not_be_sampled(ax):
     X.loc[123_456, "b"] = np.nan
     with pytest.raises(gd.InputError, match='row 123456, in column "b"'):
         model.plot(X, y, ax=ax)
+
+
+def test_a_class_past_the_last_look_still_has_its_density(ax):
+    y = np.arange(2500) % 50
+    X = (np.random.default_rng(0).normal(size=2500) + 10 * y)[:, None]
+    gd.LDA().fit(X, y).plot(X, y, "density", ax)
+    assert len(ax.patches) + len(ax.collections[0].get_segments()) == 50

@@ -157,3 +157,32 @@ def test_it_loads_neither_pyplot_nor_scikit_learn(tmp_path):
         "assert not {'matplotlib.pyplot', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_every_month_has_its_line_even_one_that_cannot_be_assessed(report):
+    months = [f"{2021 + k // 12}-{k % 12 + 1:02}" for k in range(36)]
+    frame = scores(720).assign(month=np.repeat(months, 20))
+    frame.loc[frame["month"] == "2022-03", "y"] = 0
+    drawn = Page(report(frame, f"{SCORES} --by month")).pictures["AUC by month"]
+    assert [text for text in drawn if text.startswith("202")] == months
+
+
+def test_control_and_bidirectional_characters_reach_neither_page_nor_terminal(report, capsys):
+    name = "a\x1b[2J\u202eb\u2066\x9b\x07"
+    frame = scores().rename(columns={"a": name, "y": f"y{name}"})
+    frame[f"y{name}"] = np.take([f"no{name}", f"yes{name}"], frame[f"y{name}"])
+    frame[f"by{name}"] = np.repeat([f"p{name}", f"q{name}"], 20)
+    for command in f"roc --score {name} --by by{name}", "evaluate --model lda,logistic":
+        path = report(frame, f"{command} --target y{name} --positive yes{name} --bootstrap 0")
+        pictures = [text for texts in Page(path).pictures.values() for text in texts]
+        shown = "".join([path.read_text(encoding="utf-8"), *pictures, *capsys.readouterr()])
+        assert not set(shown) & set("\x1b\u202e\u2066\x9b\x07")
+        assert r"a\x1b[2J\u202eb" in shown
+
+
+def test_long_names_pad_no_table_and_stay_distinct(report, capsys):
+    sites = [f"{'n' * 1500}{k}{'n' * 1500}" for k in range(2)] + [f"s{k}" for k in range(48)]
+    report(scores(1000).assign(site=np.repeat(sites, 20)), f"{SCORES} --by site")
+    lines = capsys.readouterr().out.splitlines()
+    assert max(len(line) for line in lines if line.startswith("s")) < 200
+    assert len({line[:85] for line in lines if line.startswith("nnn")}) == 2

@@ -18,7 +18,9 @@ from gpudisc.report.plots import style, thresholds
 from gpudisc.report.plots.outline import Outline
 
 BAND_REPLICATES = 1000  # for `band=True`
-_BAND_GRID = 1 - np.linspace(0, 1, 61) ** 2  # specificities, closest where a curve is steepest
+# False positive rates, closest where a curve is steepest and where a log axis stretches it.
+_BAND_GRID = np.linspace(0, 1, 61) ** 2
+_BAND_TAIL = np.geomspace(1e-8, 2e-3, 22)
 _X_LABELS = {"fpr": "false positive rate (1 − specificity)", "specificity": "specificity"}
 
 
@@ -105,7 +107,8 @@ def _band_of(curve: Roc, band: Any, level: float) -> Any:
         raise InputError(f"band is {quoted(band)}. Give True, or the result of bootstrap().")
     draws = band.n_resamples, band.seed, band.stratified, band._executor
     bootstrap = Bootstrap(*draws, None, curve._ranked)
-    return bootstrap.sensitivity(_BAND_GRID, interpolate=True, level=level)
+    grid = np.union1d(_BAND_GRID, _BAND_TAIL[_BAND_TAIL * curve.n_negative > 0.1])
+    return bootstrap.sensitivity(1 - grid, interpolate=True, level=level)
 
 
 def _across(specificity: Any, x: str) -> Any:
@@ -115,6 +118,7 @@ def _across(specificity: Any, x: str) -> Any:
 def _plane(ax: Axes | None, x: str) -> Axes:
     xlabel = _X_LABELS[one_of(x, "x", _X_LABELS)]
     ax = style.axes(ax, xlabel, "sensitivity")
-    ax.set(xlim=_across(np.array([1.02, -0.02]), x), ylim=(-0.02, 1.02))
+    style.square(ax)
+    ax.xaxis.set_inverted(x == "specificity")
     style.diagonal(ax, _across(np.array([1, 0]), x))
     return ax

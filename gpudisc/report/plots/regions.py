@@ -43,7 +43,10 @@ def regions(
     # The regions' outer edges fall just outside the view, leaving only the boundaries between them.
     ax.set(xlim=across[[1, -2]], ylim=up[[1, -2]])
     keys = scatters.keys(few)
-    style.legend(ax, "best" if len(keys) <= len(style.COLOURS) else "top", keys)
+    note = f"; the {style.LOOKS} largest regions are shaded" * bool(
+        np.count_nonzero(areas) > style.LOOKS
+    )
+    style.legend(ax, "best" if len(keys) <= len(style.COLOURS) else "top", keys, note=note)
     return ax
 
 

@@ -109,7 +109,7 @@ def _short(mark: float) -> str:
 def _histograms(
     ax: Axes, scene: Scene, place: int, span: tuple[float, float], corner: tuple[int, int]
 ) -> None:
-    shown = np.flatnonzero(scene.sizes)[: style.LOOKS]
+    shown = np.flatnonzero(scene.sizes)
     rows = min(int(scene.sizes[shown].min()), 500)
     edges = bin_edges(scene.few.values[:, place], rows, scene.few.balanced)
     if len(edges) <= FEW_VALUES + 1:  # whole numbers, whose wide bars would fill the cell
@@ -120,7 +120,8 @@ def _histograms(
     colours = [style.colour(k) for k in shown]
     outlines = [np.column_stack([x, corner[1] + _GAP + height]) for height in heights]
     fills = [(colour, 0.2) for colour in colours]
-    ax.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=colours, lw=1))
+    shapes = PolyCollection(outlines, facecolors=fills, edgecolors=colours, lw=1)
+    ax.add_collection(shapes).set_rasterized(len(shown) > style.LOOKS)
 
 
 def _frame(ax: Axes, sides: list[_Side]) -> None:

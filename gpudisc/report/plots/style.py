@@ -1,14 +1,16 @@
 """The look that the pictures share. It is set on each Axes, never in matplotlib's settings."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from gpudisc.errors import InputError
-from gpudisc.text import printable
+from gpudisc.text import printable, short_names
 
 # Okabe and Ito's palette, which stays distinct under colour blindness, without its faint yellow.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"
@@ -19,6 +21,30 @@ GREY = "#7a7f87"  # for reference lines, and seen on light and dark alike
 SIZE = 5.6, 4.4  # inches
 MOST_ENTRIES = 12  # in a legend
 _LINE = 64  # characters across a legend
+# Places along a segment, closest at its ends, where a log or logit axis stretches it most.
+_NEAR_ENDS = np.geomspace(1e-9, 0.1, 65)
+_ALONG = np.unique(np.concatenate([_NEAR_ENDS, np.linspace(0, 1, 41), 1 - _NEAR_ENDS]))
+
+
+class _Segments(Line2D):
+    """A line whose segments are straight in the data's units, even on axes that are not linear.
+
+    matplotlib joins points by straight lines on the page, so on a log axis the segment from the
+    origin would run flat at its full height.
+    """
+
+    def draw(self, renderer: Any) -> None:
+        points, ax = np.asarray(self.get_xydata()), self.axes
+        if ax is None or {ax.get_xscale(), ax.get_yscale()} == {"linear"} or len(points) < 2:
+            return super().draw(renderer)
+        sloped = np.flatnonzero(np.diff(points, axis=0).all(axis=1))
+        places = np.union1d(np.arange(len(points)), sloped[:, None] + _ALONG)
+        fine = copy.copy(self)
+        fine.stale_callback = None
+        fine.set_data(*(np.interp(places, np.arange(len(points)), values) for values in points.T))
+        if self.get_markevery() is None:
+            fine.set_markevery(places % 1 == 0)
+        Line2D.draw(fine, renderer)
 
 
 def colour(place: int) -> str:
@@ -43,25 +69,37 @@ def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any
     place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
     look = line(place)
     look.update(marker=marker(place), markersize=4.5, markevery=None if marked else [])
-    (drawn,) = ax.plot(x, y, label=label, gid=f"series-{place}", **look)
+    drawn = ax.add_line(_Segments(x, y, label=label, gid=f"series-{place}", **look))
     drawn.set(**own)
+    ax.autoscale(None)
     return drawn
 
 
 def diagonal(ax: Axes, across: Any) -> None:
     """The line of chance, or of perfect calibration, unless `ax` has it already."""
     if not any(drawn.get_gid() == "diagonal" for drawn in ax.lines):
-        ax.plot(across, [0, 1], color=GREY, linewidth=0.8, zorder=1, gid="diagonal")
+        x = np.interp(_ALONG, [0, 1], across)
+        # As a plain artist, it has no say in the limits.
+        ax.add_artist(Line2D(x, _ALONG, color=GREY, linewidth=0.8, zorder=1, gid="diagonal"))
+
+
+def square(ax: Axes, top: float = 1, margin: float = 0.02) -> None:
+    """Show 0 to `top` on both axes. Fixed limits would not survive a change to a log scale."""
+    ax.update_datalim([(0, 0), (top, top)])
+    ax.margins(margin)
+    ax.autoscale()
 
 
 def literal(value: Any, most: int = 28) -> str:
     """A user's name or label, shortened, in a form that matplotlib draws as it stands."""
-    text = printable(str(value))
-    if len(text) > most:
-        # Long names often differ only at the end.
-        text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+    return literals([value], most)[0]
+
+
+def literals(values: Iterable[Any], most: int = 28) -> list[str]:
+    """`literal` for each of some names, which stay distinct."""
+    texts = short_names((printable(str(value)) for value in values), most)
     # Dollars would start a formula, and a legend would hide a label that starts with "_".
-    return "\u200b" * text.startswith("_") + text.replace("$", r"\$")
+    return ["\u200b" * text.startswith("_") + text.replace("$", r"\$") for text in texts]
 
 
 def axes(
@@ -88,18 +126,22 @@ def axes(
 
 
 def legend(
-    ax: Axes, place: Any = "upper right", handles: Sequence[Any] | None = None, total: int = 0
+    ax: Axes,
+    place: Any = "upper right",
+    handles: Sequence[Any] | None = None,
+    total: int = 0,
+    note: str = "",
 ) -> None:
     """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`.
 
     At the `place` "top" it lies in rows, in room that is made for it above the data. `total`
-    counts what there is to name, if not all of it was drawn.
+    counts what there is to name, if `handles` has not all of it. `note` follows that count.
     """
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if not handles:
         return
     total = total or len(handles)
-    title = f"first {MOST_ENTRIES} of {total:,}" if total > MOST_ENTRIES else None
+    title = f"first {MOST_ENTRIES} of {total:,}{note}" if total > MOST_ENTRIES else None
     handles, columns = handles[:MOST_ENTRIES], 1
     if place == "top":
         widest = max(len(str(handle.get_label())) for handle in handles)

@@ -18,6 +18,7 @@ from gpudisc.report.plots.ranges import bin_edges
 MOST_MARKERS = 25  # on a line, past which they would hide it
 MOST_WRITTEN = 10  # classes whose counts fit in the cells of a matrix
 MOST_NAMED = 30  # classes whose names fit along its sides
+MOST_LINES = 120  # of intervals that are each named; of more, every so many are
 _ROOT_TICKS = np.array([0, 0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1])
 
 
@@ -33,7 +34,7 @@ def calibration(
     root = flag(root, "root")
     ax = style.axes(ax, "predicted probability", "observed share of positives")
     top = min(1, 1.1 * np.nanmax([result.expected, result.observed, result.high]))
-    top = max(top, ax.get_xlim()[1] if ax.lines else 0)
+    top = max(top, ax.dataLim.x1)
     style.diagonal(ax, [0, 1])
     name = "" if label is None else f"{style.literal(label)}: "
     name, marked = f"{name}Brier {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
@@ -45,7 +46,7 @@ def calibration(
             scale("function", functions=(_signed_root, lambda v: v * np.abs(v)))
             axis.set_major_locator(FixedLocator(_spaced(_ROOT_TICKS, np.sqrt(top) / 10)))
             axis.set_major_formatter("{x:g}")
-    ax.set(xlim=(0, top), ylim=(0, top))
+    style.square(ax, top, margin=0)
     style.legend(ax, "upper left")
     return ax
 
@@ -68,7 +69,7 @@ def gains(result: Gains, ax: Axes | None = None, *, label: Any = None, **line: A
     name = None if label is None else style.literal(label)
     depth, gain = np.append(0, result.depth), np.append(0, result.gain)
     style.series(ax, depth, gain, name, len(depth) <= MOST_MARKERS, **line)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    style.square(ax)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
     style.legend(ax, "lower right")
@@ -83,7 +84,7 @@ def confusion(result: Confusion, ax: Axes | None = None) -> Axes:
     shares = matrix / np.where(totals > 0, totals, 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", origin="upper")
     places = range(0, size, -(-size // MOST_NAMED))
-    names = [style.literal(result.classes[k], 16) for k in places]
+    names = style.literals(result.classes[places], 16)
     ax.set_xticks(places, names)
     ax.set_yticks(places, names)
     if len(names) > MOST_WRITTEN:
@@ -126,15 +127,17 @@ def intervals(
 ) -> Axes:
     """A line for each of `names`, with the estimate of each series and its interval."""
     ax = style.axes(ax)
-    for place, (label, estimates) in enumerate(series.items()):
+    step = -(-len(names) // MOST_LINES)
+    labels = style.literals(series, 20)
+    for place, (label, estimates) in enumerate(zip(labels, series.values(), strict=True)):
         value, low, high = np.transpose(
             [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in estimates]
         )
         height = np.arange(len(names)) + 0.6 * (place - (len(series) - 1) / 2) / len(series)
-        colour = style.colour(place)
-        ax.hlines(height, low, high, colour, linewidth=1.3)
-        ax.plot(value, height, style.marker(place), c=colour, ms=5, label=style.literal(label, 20))
-    ax.set_yticks(range(len(names)), [style.literal(name, 20) for name in names])
+        look: dict[str, Any] = {"color": style.colour(place), "rasterized": step > 1}
+        ax.hlines(height, low, high, linewidth=1.3 / step**0.5, **look)
+        ax.plot(value, height, style.marker(place), ms=5 / step**0.5, label=label, **look)
+    ax.set_yticks(range(0, len(names), step), style.literals(names[::step], 20))
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", frameon=False)
     return ax

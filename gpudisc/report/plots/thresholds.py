@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
@@ -97,6 +98,12 @@ def histograms(
             "ls": style.dashes(place // len(style.COLOURS)),
         }
         ax.stairs(shares / np.diff(edges), edges, fill=True, lw=1.3, label=name, **look)
+    if rest := classes[style.LOOKS :]:  # as one image, since there may be thousands
+        heights = [(shares / np.diff(edges)).repeat(2) for *_, shares in rest]
+        outlines = [np.column_stack([edges.repeat(2)[1:-1], height]) for height in heights]
+        colours = [colour for _, colour, _ in rest]
+        ax.add_collection(LineCollection(outlines, colors=colours, lw=1.3, rasterized=True))
+        ax.autoscale_view()
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0, None))
     _mark(ax, cutoff, "cut-off")
     style.legend(ax, "top", total=len(classes))
