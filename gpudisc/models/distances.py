@@ -8,6 +8,7 @@ from gpudisc.backends.scorers import Quadratic
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import as_array, is_dask, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, as_floats
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.factors import correlation, inverse_factor, involved, whiten
@@ -15,6 +16,7 @@ from gpudisc.models.scoring import score_rows
 from gpudisc.threads import spans
 
 
+@on_data_card
 def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") -> Any:
     """The squared distance (x − m)′ S⁻¹ (x − m) from each row to each mean (Mahalanobis, 1936).
 

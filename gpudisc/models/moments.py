@@ -11,6 +11,7 @@ from gpudisc.backends.sums import Moments
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import beside, namespace, to_host
 from gpudisc.inputs.batches import Batch, Data, Source, as_source
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
@@ -236,6 +237,7 @@ def summarise(
     return moments
 
 
+@on_data_card
 def class_moments(
     X: Any, y: Any, sample_weight: Any = None, *, counts: Any = None, backend: str = "auto"
 ) -> ClassMoments:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.models.estimators.base import NotReady, fitted
 from gpudisc.models.notices import warn_of_names
 from gpudisc.projection.labelled import Labelled
@@ -72,6 +73,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.rng = rng
         self.backend = backend
 
+    @on_data_card
     def fit(self, X: Any, y: Any) -> Self:
         """Find the components of an array or a frame."""
         options = Options(
@@ -85,6 +87,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self._model = pursue(Labelled.read(X, y), options, self.rng, self.backend)
         return self
 
+    @on_data_card
     def transform(self, X: Any) -> Any:
         """`X @ components_.T`. A frame's columns are matched by name."""
         warn_of_names(X, self.model_.schema, type(self).__name__)

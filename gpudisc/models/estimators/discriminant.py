@@ -12,6 +12,7 @@ from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import like_input, refuse_dask
 from gpudisc.inputs.batches import Data
 from gpudisc.inputs.blocks import total
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.schema import Schema
 from gpudisc.models import holdout
@@ -84,12 +85,14 @@ class Discriminant(Estimator):
     def _shared_options(self) -> tuple[Any, float | str, str]:
         return self.priors, 0.0 if self.shrinkage is None else self.shrinkage, self.covariance
 
+    @on_data_card
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit to an array or a frame, in one pass. Both kinds of weight give the same model."""
         options = self._options()
         moments = summarise(self._data(X, y, sample_weight, counts), self._pooled, self.backend)
         return self._adopt(type(self)._finish(moments, options))
 
+    @on_data_card
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, counts: Any = None
     ) -> Self:
@@ -126,10 +129,12 @@ class Discriminant(Estimator):
         large = classes * batch.design.schema.width**2 > SMALL_CELLS
         return batch_moments(batch, self._pooled and large, self.backend)
 
+    @on_data_card
     def mahalanobis(self, X: Any) -> Any:
         """The squared distance from each row to each class mean, (rows, classes)."""
         return self._reading(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
 
+    @on_data_card
     def leave_one_out(self, X: Any, y: Any) -> Any:
         """Each row's posteriors from a fit to the other rows, as MASS gives with `CV=TRUE`.
 
@@ -217,6 +222,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
     def _options(self) -> Options:
         return Options(*self._shared_options(), n_components=self.n_components)
 
+    @on_data_card
     def transform(self, X: Any) -> Any:
         """The rows' coordinates on Fisher's axes: `(X − xbar_) @ scalings_`."""
         return self._reading(X).transform(X, backend=self.backend, dtype=self.dtype)

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.models.estimators.base import Estimator, fitted
 from gpudisc.models.fitted import uncentred
 from gpudisc.models.logistic import fit_logistic
@@ -41,6 +42,7 @@ class Logistic(Estimator):
         self.dtype = dtype
         self.backend = backend
 
+    @on_data_card
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit to an array or a frame. Under `sample_weight` the standard errors are sandwich."""
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
