@@ -1,6 +1,8 @@
 """Arrays wherever they live. Inside the package an array is NumPy's or CuPy's."""
 
 import sys
+from collections.abc import Mapping
+from itertools import combinations
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -45,7 +47,10 @@ def on_device(value: Any) -> bool:
         return False
     if is_a(value, "pyarrow", "Array"):  # which refuses the question for most of its types
         return False
-    return value.__dlpack_device__()[0] in _DLPACK_CUDA
+    try:
+        return value.__dlpack_device__()[0] in _DLPACK_CUDA
+    except BufferError:  # a JAX array that is sharded or on a TPU, which NumPy can gather
+        return False
 
 
 def namespace(array: Array) -> ModuleType:
@@ -71,15 +76,17 @@ def as_array(value: Any, name: str) -> Array:
 
     Masked entries are refused; NaN is left for the caller, who can often find it for free.
     """
-    if type(value) is np.ndarray or is_a(value, "cupy", "ndarray"):
+    if type(value) is np.ndarray and value.dtype.kind != "V":
         return value
     refuse_dask(value, name)
+    if is_bfloat16(value):
+        value = value.float() if is_a(value, "torch", "Tensor") else value.astype(np.float32)
+    if is_a(value, "cupy", "ndarray"):
+        return value
     if is_a(value, "numpy.ma", "MaskedArray"):
         refuse_missing(np.ma.getmaskarray(value), name)
     if is_a(value, "torch", "Tensor"):
         value = value.detach()
-        if value.dtype == sys.modules["torch"].bfloat16:
-            value = value.float()
         if not value.is_cuda:
             value = value.cpu()
     if on_device(value):
@@ -90,6 +97,12 @@ def as_array(value: Any, name: str) -> Array:
         raise InputError(
             f"{name} has rows of different lengths. Give every row the same number of values."
         ) from error
+
+
+def is_bfloat16(value: Any) -> bool:
+    """Whether an array has the 16-bit type of torch and JAX, which NumPy lacks."""
+    dtype = getattr(value, "dtype", None)
+    return getattr(dtype, "itemsize", 2) == 2 and str(dtype).endswith("bfloat16")
 
 
 def _from_dlpack(value: Any, name: str) -> Array:
@@ -147,6 +160,45 @@ def check_length(length: int, name: str, rows: int | None) -> None:
         )
     if length == 0:
         raise InputError(f"{name} is empty. Give at least one row.")
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse pandas arguments whose indexes hold the same labels in different orders.
+
+    Rows are matched by position, and pandas itself would match such rows by label.
+    """
+    indexes: dict[str, Any] = {}
+    for name, argument in arguments.items() if "pandas" in sys.modules else ():
+        columns = argument.items() if isinstance(argument, Mapping) else [(None, argument)]
+        for key, column in columns:
+            column = native(column)
+            is_pandas = is_a(column, "pandas", "Series") or is_a(column, "pandas", "DataFrame")
+            if is_pandas and not any(map(column.index.equals, indexes.values())):
+                indexes[name if key is None else f"{name}[{quoted(key)}]"] = column.index
+    for first, second in combinations(indexes, 2):
+        if _same_labels(indexes[first], indexes[second]):
+            by_label = f"To match the rows by label, give {second}.loc[{first}.index]."
+            if not indexes[second].is_unique:
+                by_label = "If one was sorted or shuffled alone, take both from the same frame."
+            raise InputError(
+                f"The pandas indexes of {first} and {second} hold the same labels in different "
+                f"orders. {by_label} To match them by position, give "
+                f"{second}.set_axis({first}.index)."
+            )
+
+
+def _same_labels(a: Any, b: Any) -> bool:
+    if len(a) != len(b) or a.nlevels != b.nlevels:
+        return False
+    # A test split beside a fresh RangeIndex is common, and is told apart without hashing.
+    if a.dtype.kind == b.dtype.kind == "i" and (a.min(), a.max()) != (b.min(), b.max()):
+        return False
+    return bool(a.isin(b).all() and b.isin(a).all())
+
+
+def native(value: Any) -> Any:
+    """The frame or series that a Narwhals object wraps; anything else as it is."""
+    return value.to_native() if type(value).__module__.startswith("narwhals") else value
 
 
 def refuse_rows(bad: Array, name: str, fault: str, remedy: str) -> None:

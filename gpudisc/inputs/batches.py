@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, as_vector, beside, check_length, is_dask
+from gpudisc.inputs.arrays import Array, as_vector, beside, check_aligned, check_length, is_dask
 from gpudisc.inputs.blocks import Design, total
 from gpudisc.inputs.features import as_features, read_part
 from gpudisc.inputs.labels import Labels, encode
@@ -59,6 +59,7 @@ class Data:
         schema: Schema | None = None,
         owner: str = "the model",
     ) -> None:
+        check_aligned(X=X, y=y, sample_weight=sample_weight, counts=counts)
         self.features = as_features(X, schema, owner)
         _require_target(y)
         weights = (sample_weight is not None) + (counts is not None)

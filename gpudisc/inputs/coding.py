@@ -11,6 +11,7 @@ from gpudisc.inputs.arrays import (
     as_vector,
     check_length,
     is_a,
+    native,
     refuse_missing,
 )
 from gpudisc.inputs.counting import Coded, code_numbers, code_type, code_whole, recode
@@ -27,7 +28,7 @@ from gpudisc.inputs.hashing import (
 def code_column(value: Any, name: str, rows: int | None) -> Coded:
     """The sorted labels that occur, and for each row a code that shares no memory with it."""
     if type(value) is not np.ndarray:
-        value = _only_column(value, name)
+        value = only_column(value, name)
         for library, kinds, code in _COLUMNS:
             if any(is_a(value, library, kind) for kind in kinds):
                 check_length(len(value), name, rows)
@@ -35,10 +36,9 @@ def code_column(value: Any, name: str, rows: int | None) -> Coded:
     return _code_array(as_vector(value, name, rows), name)
 
 
-def _only_column(value: Any, name: str) -> Any:
+def only_column(value: Any, name: str) -> Any:
     """A frame's one column; anything else as it is."""
-    if type(value).__module__.startswith("narwhals"):
-        value = value.to_native()
+    value = native(value)
     if is_a(value, "pandas", "DataFrame"):
         columns = [column for _, column in value.items()]
     elif is_a(value, "polars", "DataFrame"):

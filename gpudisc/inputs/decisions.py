@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside
-from gpudisc.inputs.labels import encode, positive_index
+from gpudisc.inputs.labels import completed_pair, encode, positive_index
 
 MAX_CLASSES = 2000
 
@@ -45,10 +45,6 @@ def _all_classes(true: np.ndarray, called: np.ndarray) -> np.ndarray:
             f"The labels of y are {listed(true.tolist())}, but those of predicted are "
             f"{listed(called.tolist())}. Write both in the same way."
         )
-    if len(known) + len(new) < 2:
-        raise InputError(
-            f"y and predicted have only one class, {listed(known)}. Give rows of both classes."
-        )
     return np.array(sorted([*known, *new])) if new else true
 
 
@@ -64,6 +60,8 @@ def _coded_differently(known: set[Any], new: list[Any], called: int) -> bool:
 
 def _arranged(classes: np.ndarray, positive: Any) -> np.ndarray:
     """The classes, with the negative one of two first."""
+    if len(classes) == 1:
+        return completed_pair(classes, positive)
     if len(classes) == 2:
         return classes if positive_index(classes, positive) else classes[::-1]
     if positive is not None:

@@ -47,10 +47,44 @@ def positive_index(classes: np.ndarray, positive: Any = None, name: str = "y") -
     )
 
 
-def binary(value: Any, positive: Any = None, name: str = "y") -> tuple[Array, np.ndarray]:
+def completed_pair(classes: np.ndarray, positive: Any, name: str = "y") -> np.ndarray:
+    """The negative label and the positive one, where the rows hold only the one in `classes`.
+
+    The absent label is `positive`, or the other of a pair such as 0/1 or no/yes, or else None.
+    """
+    (label,) = classes.tolist()
+    folded = None if classes.dtype.kind in "mM" else _folded(label)
+    pair = next((pair for pair in _UNDERSTOOD if folded in pair), None)
+    absent = None if pair is None else _spelled_like(label, pair[1 - pair.index(folded)])
+    if positive is None:
+        labels = [absent, label] if pair and folded == pair[1] else [label, absent]
+        if pair is None:
+            positive_index(classes, None, name)
+    elif not np.ndim(positive) and (_equal(label, positive) or _equal(classes[0], positive)):
+        labels = [absent, label]
+    else:
+        # A positive class of another type, or in another spelling, is more likely a slip.
+        alike = np.isscalar(positive) and isinstance(positive, str) == isinstance(label, str)
+        if not alike or _folded(positive) == folded:
+            positive_index(classes, positive, name)
+        labels = [label, positive]
+    return np.array(labels, object if classes.dtype == object else None)
+
+
+def _spelled_like(label: Any, other: Any) -> Any:
+    if isinstance(other, int):
+        return type(label)(other)
+    other = other.encode() if isinstance(label, bytes) else other
+    return other.upper() if label.isupper() else other.title() if label.istitle() else other
+
+
+def binary(
+    value: Any, positive: Any = None, name: str = "y", *, allow_one: bool = False
+) -> tuple[Array, np.ndarray]:
     """Which rows are positive, and the two labels with the negative one first.
 
-    The mask may share memory with `value`: copy it before keeping it.
+    `allow_one` accepts rows of a single class. The mask may share memory with `value`: copy it
+    before keeping it.
     """
     if (flags := _flags(value, name)) is not None:
         classes = np.array([0, 1], flags.dtype)
@@ -59,6 +93,9 @@ def binary(value: Any, positive: Any = None, name: str = "y") -> tuple[Array, np
             return mask, classes
         return ~mask, classes[::-1]
     classes, codes = code_column(value, name, None)
+    if len(classes) == 1 and allow_one:
+        pair = completed_pair(classes, positive, name)
+        return codes == int(not _equal(pair.tolist()[1], classes.tolist()[0])), pair
     if len(classes) == 1:
         raise InputError(
             f"{name} has only one class, {listed(_shown(classes))}. Give rows of both classes."

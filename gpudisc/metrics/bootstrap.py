@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.inputs import options
+from gpudisc.inputs.arrays import as_array, to_host
 from gpudisc.metrics import measures
 from gpudisc.metrics.estimates import LEAST_SE, Band, BootstrapEstimate, warn
 from gpudisc.metrics.measures import Measure
@@ -74,7 +75,7 @@ class Bootstrap(Resampler):
     ) -> BootstrapEstimate:
         """The threshold of `Roc.best`, chosen again in every replicate."""
         measure = measures.BestVertex(Best.checked(cost_fp, cost_fn, self._curve.weighted))
-        return single(self._estimate([self._curve], measure, method, level))
+        return single(self._estimate([self._curve], measure, method, level) | {"_exact": True})
 
     def sensitivity(
         self,
@@ -120,7 +121,11 @@ class Bootstrap(Resampler):
         jointly = options.flag(jointly, "simultaneous") and many
         rule: Rule
         if axis == "threshold":
-            rule = AtVertices(np.array([self._curve.vertex(point) for point in points]))
+            # Whether a threshold has a type of its own decides how it is read.
+            given = grid if isinstance(grid, list | tuple) else [grid]
+            if many and given is not grid:
+                given = to_host(as_array(grid, axis))
+            rule = AtVertices(np.array([self._curve.vertex(point) for point in given]))
         else:
             rule = Demand(axis, options.proportions(points, axis), interpolate)
         measure = measures.Proportion(name, rule)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.arrays import check_aligned
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.curve import Roc
@@ -16,6 +17,7 @@ from gpudisc.metrics.differences import Difference, Hypothesis, PairedAucs, gap_
 from gpudisc.metrics.estimates import read_only
 from gpudisc.metrics.hotelling import Support
 from gpudisc.metrics.measures import Area, Measure, PartialArea
+from gpudisc.metrics.plans import fingerprint_of_rows
 from gpudisc.metrics.ranked import directions, rank
 from gpudisc.metrics.resampler import Resampler, single
 
@@ -120,14 +122,16 @@ def compare(
     >>> test.difference, round(test.pvalue, 5)
     (0.75, 0.00937)
     """
+    check_aligned(y=y, scores=scores, sample_weight=sample_weight, counts=counts, cluster=cluster)
     sample = binary_sample(y, positive, sample_weight, counts, cluster).owned()
     columns = named_columns(scores, "scores", sample.rows)
     if columns is None or len(columns) < 2:
         raise InputError('compare needs two scores or more. Give them as {"name": score, ...}.')
     curves, influences, lowers = [], [], directions(direction, columns)
+    checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
+    fingerprint = fingerprint_of_rows(sample, [column.values for column in checked.values()])
     for name, lower in lowers.items():
-        column = as_scores(columns[name], f"score {quoted(name)}", sample.rows)
-        ranked = rank(sample, column, lower, backend, paired=True)
+        ranked = rank(sample, checked.pop(name), lower, backend, comparison=fingerprint)
         assert ranked.sample is not None
         sample = ranked.sample
         auc, influence = ranked.influences()

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudisc.errors import quoted
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import Array, is_dask, like_input
+from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics import measures, operating
@@ -113,10 +113,10 @@ class Roc(Result):
         name, value = options.only_one(
             threshold=threshold, specificity=specificity, sensitivity=sensitivity
         )
-        value = options.exact_number(value, name)
+        number = options.exact_number(value, name)
         if name == "threshold":
-            return operating.at_vertex(self._ranked, self._ranked.vertex(value), value)
-        demand = Demand(name, options.proportions(value, name), interpolate)
+            return operating.at_vertex(self._ranked, self._ranked.vertex(value), number)
+        demand = Demand(name, options.proportions(number, name), interpolate)
         return operating.at_demand(self._ranked, demand)
 
     def best(self, cost_fp: float | None = None, cost_fn: float | None = None) -> Confusion:
@@ -212,6 +212,7 @@ def roc(
     >>> round(curve.auc, 4), round(curve.delong().low, 4), curve.best().threshold
     (0.8889, 0.5809, 5)
     """
+    check_aligned(y=y, score=score, sample_weight=sample_weight, counts=counts, cluster=cluster)
     if is_dask(y, score, sample_weight, counts):
         from gpudisc.metrics import partitioned
 
@@ -244,6 +245,7 @@ def auc(
     >>> auc([0, 0, 1, 1], [[1, 5], [3, 5], [2, 5], [4, 5]]).tolist()
     [0.75, 0.5]
     """
+    check_aligned(y=y, score=score, sample_weight=sample_weight, counts=counts, cluster=cluster)
     scores = score.values() if isinstance(score, Mapping) else [score]
     if is_dask(y, *scores, sample_weight, counts):
         from gpudisc.metrics import partitioned

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.errors import listed
-from gpudisc.inputs.arrays import is_dask
+from gpudisc.inputs.arrays import check_aligned, is_dask
 from gpudisc.inputs.decisions import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
@@ -202,7 +202,7 @@ class Confusion(Result):
         if len(labels) == 2:
             title += f", positive class {cell(labels[1])}"
         if self.threshold is not None:
-            title += f", threshold {cell(self.threshold)}"
+            title += f", threshold {self.threshold}"
         counts = [[label, *row] for label, row in zip(labels, values["matrix"], strict=True)]
         overall = [[text, values[name]] for name, text in _OVERALL.items()]
         if self._chosen is None:  # printing never starts a bootstrap
@@ -247,6 +247,9 @@ def confusion(
     >>> result.matrix.tolist(), result.sensitivity
     ([[2, 1], [1, 1]], 0.5)
     """
+    check_aligned(
+        y=y, predicted=predicted, sample_weight=sample_weight, counts=counts, cluster=cluster
+    )
     if is_dask(y, predicted, sample_weight, counts):
         from gpudisc.metrics.scattered import tally_of_decisions
 

@@ -90,6 +90,7 @@ class Estimate(Result):
     name: str = "estimate"
     method: str = ""
     _clusters: int = 0
+    _exact: bool = False  # whether the values are thresholds, which are printed in full
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -100,7 +101,9 @@ class Estimate(Result):
 
     def __str__(self) -> str:
         corner, names = self._row_names()
-        columns = (np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se))
+        columns = [np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se)]
+        if self._exact:
+            columns[0] = list(map(str, columns[0]))
         body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
         method = with_clusters(self.method, self._clusters)
         return f"{body}\n{percent(self.level)} interval: {method}"
@@ -144,7 +147,10 @@ class Band(BootstrapEstimate):
     simultaneous: bool
 
     def _row_names(self) -> tuple[str, list[Any]]:
-        return f"{self.name} at {self.axis}", self.grid.tolist()
+        points = self.grid.tolist()
+        return f"{self.name} at {self.axis}", [
+            *map(str, points)
+        ] if self.axis == "threshold" else points
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """The curve within its band."""

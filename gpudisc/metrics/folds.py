@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, beside, namespace
+from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.sample import Sample, binary_sample
 from gpudisc.inputs.scores import as_scores
@@ -40,6 +40,9 @@ def fold_aucs(
     >>> fold_aucs(y, {"model": score}, [0] * 4 + [1] * 4).auc("model").value
     0.875
     """
+    check_aligned(
+        y=y, scores=scores, fold=fold, sample_weight=sample_weight, counts=counts, cluster=cluster
+    )
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
     folds = _members(sample, fold)
     aucs, influences, lowers = [], [], directions(direction, scores)

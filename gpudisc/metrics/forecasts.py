@@ -41,7 +41,7 @@ def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray
 
     sums = part(slice(None)) if sample.n_clusters else chunked(part, sample.codes)
     units = sample.n_clusters or (len(sample.codes) if sample.counts is None else sum(sample.sizes))
-    return sums[0], sums[1:] * units / (units - 1)
+    return sums[0], sums[1:] * (units / (units - 1) if units > 1 else math.nan)
 
 
 @np.errstate(invalid="ignore")
@@ -85,7 +85,7 @@ def calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float
     if fit is None:
         warn(
             "The calibration slope and intercept are undefined, so they are NaN: the "
-            "probabilities are all equal, or separate the classes fully."
+            "probabilities are all equal or separate the classes fully, or y has one class."
         )
         return [math.nan] * 2, [math.nan] * 2
     line, covariance = fit

@@ -30,7 +30,7 @@ class Gains(Result):
     cumulative_lift: np.ndarray  # gain / depth
 
     def __str__(self) -> str:
-        columns = self.to_dict()
+        columns = self.to_dict() | {"threshold": map(str, self.threshold.tolist())}
         rows = zip(range(1, len(self.rows) + 1), *columns.values(), strict=True)
         return table(rows, ["bin", *(field.name.replace("_", " ") for field in fields(self))])
 
@@ -54,7 +54,8 @@ def gains_table(curve: Ranked, bins: Any) -> Gains:
         rows, positives = rows * curve.unit, positives * curve.unit
     else:
         rows, positives = rows.astype(np.int64), positives.astype(np.int64)
-    thresholds = np.array([curve.threshold(vertex) for vertex in ends.tolist()])
+    scores = [curve.threshold(vertex) for vertex in ends.tolist()]
+    thresholds = np.array(scores, None if curve.levels is None else curve.levels.dtype)
     lift = rate * reached[-1] / found[-1]
     columns = thresholds, rows, positives, rate, lift, depth, gain, gain / depth
     return Gains(*map(read_only, columns))

@@ -13,7 +13,7 @@ METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
 def quantiles(replicates: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Hyndman and Fan's type 7, at each column's own shares. Infinite replicates are allowed."""
     ordered = np.sort(replicates, axis=0)
-    place = shares * (len(ordered) - 1)
+    place = (shares * (len(ordered) - 1)).round(9)  # so that a whole place gives its replicate
     columns = np.arange(ordered.shape[1])
     low, high = (ordered[index.astype(int), columns] for index in (np.floor(place), np.ceil(place)))
     between = low + (place - np.floor(place)) * (high - low)

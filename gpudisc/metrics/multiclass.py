@@ -1,5 +1,6 @@
 """The AUC of more than two classes."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.steady import totals_by
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import Array, beside, namespace
+from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
@@ -34,7 +35,7 @@ def multiclass_auc(
     """The mean AUC of each class's column against each other class, or against all the rest.
 
     "ovo" is Hand and Till's (2001) measure. Columns are matched to the classes by name if they
-    bear the classes' names, perhaps after a prefix, and otherwise in sorted order. They are only
+    bear the classes' names, within any shared text, and otherwise in sorted order. They are only
     ranked, so they need not sum to 1. The interval is DeLong's, from each row's placements in all
     of its AUCs.
 
@@ -43,6 +44,13 @@ def multiclass_auc(
     0.9583
     """
     name, level = _NAMES[one_of(method, "method", _NAMES)], as_level(level)
+    check_aligned(
+        y=y,
+        probabilities=probabilities,
+        sample_weight=sample_weight,
+        counts=counts,
+        cluster=cluster,
+    )
     labels = encode(y)
     if len(labels.classes) < 2:
         only = listed(labels.classes.tolist())
@@ -112,25 +120,50 @@ def _by_class(probabilities: Any, sample: Sample) -> list[Array]:
 
 
 def _in_order(names: list[Any], labels: list[Any]) -> list[Any]:
-    """The columns' names in the order of the labels that they bear, or else as they stand."""
+    """The columns' names in the order of the classes that they hold, or else as they stand."""
     if set(names) == set(labels):
         return labels
-    wanted = [_spelled(label) for label in labels]
-    found = {_spelled(name): name for name in names if isinstance(name, str)}
-    first = _spelled(names[0])
-    # Polars and Arrow number their unnamed columns after a prefix, and those are only places.
-    for prefix in sorted({first.removesuffix(text) for text in wanted} - {"column_", "f"}):
-        if len(found) == len(names) and set(found) == {prefix + text for text in wanted}:
-            return [found[prefix + text] for text in wanted]
-    known = set(labels)
-    for name, label in zip(names, labels, strict=True):
-        if isinstance(name, str) and name in known and name != label:
-            raise InputError(
-                f"The columns of probabilities are {listed(names)}, but the classes of y are "
-                f"{listed(labels)}. Name every column for its class."
-            )
+    texts = [str(name) for name in names]
+    # NumPy, polars and Arrow number their unnamed columns, and those numbers are only places.
+    if names == list(range(len(names))) or _numbering(texts, 0) in ("column_", "f"):
+        return names
+    for spell in str, _spelled, _words:
+        if order := _match([spell(name) for name in names], [spell(label) for label in labels]):
+            return [names[place] for place in order]
+    if _numbering(texts, 0) is None and _numbering(texts, 1) is None:
+        classes = [f" {_words(label)} " for label in labels]
+        for name, own in zip(names, classes, strict=True):
+            words = f" {_words(name)} "
+            if any(other in words for other in classes if other not in own):
+                raise InputError(
+                    f"The columns of probabilities are {listed(names)}, but the classes of y are "
+                    f"{listed(labels)}. Name every column for its class, all in the same way."
+                )
     return names
 
 
+def _match(names: list[str], labels: list[str]) -> list[int] | None:
+    """The place of each label's column, if every name is one label within the same text."""
+    places = {name: place for place, name in enumerate(names)}
+    for label in labels if len(places) == len(names) else ():
+        for found in re.finditer(f"(?={re.escape(label)})", names[0]):
+            before, after = names[0][: found.start()], names[0][found.start() + len(label) :]
+            if set(wanted := [before + other + after for other in labels]) == set(places):
+                return [places[name] for name in wanted]
+    return None
+
+
+def _numbering(names: list[str], first: int) -> str | None:
+    """The prefix of names that count up from `first`, as V1, V2, V3 do; None if they do not."""
+    prefix = names[0].removesuffix(str(first))
+    return prefix if names == [f"{prefix}{first + k}" for k in range(len(names))] else None
+
+
 def _spelled(label: Any) -> str:
-    return str(label).lower().removesuffix(".0")
+    return str(label).casefold().removesuffix(".0")
+
+
+def _words(label: Any) -> str:
+    """A name's words and numbers with spaces between, so that "probVeryLow" holds "very low"."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(label))
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", _spelled(text)))

@@ -1,5 +1,6 @@
 """What a bootstrap draws. A plan depends on the data alone, never on the backend."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from gpudisc.backends.draws import Sampling
 from gpudisc.backends.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.ranked import Ranked
 
@@ -15,6 +16,7 @@ from gpudisc.metrics.ranked import Ranked
 GROUP_ROWS = 256
 GROUP_ROWS_GATHERED = 128  # the same where each row's count must be looked up
 SPELLED_OUT = 2**24  # the most rows that counts may add to a plan
+FINGERPRINTED = 256  # how many evenly spaced values of an array enter its fingerprint
 
 
 def make_plan(curves: Sequence[Ranked], stratified: bool) -> Plan:
@@ -27,9 +29,43 @@ def make_plan(curves: Sequence[Ranked], stratified: bool) -> Plan:
         )
     if sample is not None and sample.clusters is not None:
         return _of_clusters(curves, sample, stratified)
-    if sample is not None and (len(curves) > 1 or sample.sampling is not None):
+    if sample is not None and (first.comparison is not None or sample.sampling is not None):
         return _of_rows(curves, sample, stratified)
     return _of_ranks(first, rows, stratified)
+
+
+def seed_of_draws(seed: int, curve: Ranked, plan: Plan) -> int:
+    """The user's seed mixed with a fingerprint of the data, which a comparison's curves share.
+
+    With the bare seed, any two curves would draw the same ranks, and their replicates would move
+    together as if the samples were paired. Only ranks and counts enter a fingerprint, so that it
+    is the same on every backend and under any increasing change of the scores.
+    """
+    arrays = [np.array(curve.sizes), plan.sampling.groups]
+    if curve.comparison is None:
+        arrays += [side.ends for side in plan.walks[0]]
+    return seed ^ _fingerprint(arrays, curve.comparison or 0)
+
+
+def fingerprint_of_rows(sample: Sample, columns: Sequence[Array]) -> int:
+    """A fingerprint of several scores of the same rows, from their ranks among a few rows."""
+    rows = namespace(sample.codes).concatenate([_spaced(members) for members in sample.members])
+    counts = None if sample.counts is None else sample.counts[rows]
+    rows = rows if sample.kept is None else sample.kept[rows]
+    few = [to_host(column[beside(rows, column)]) for column in columns]
+    return _fingerprint([counts, *(np.sort(scores).searchsorted(scores) for scores in few)])
+
+
+def _fingerprint(arrays: Sequence[Array | None], start: int = 0) -> int:
+    for array in arrays:
+        if array is not None:
+            whole = np.append(to_host(_spaced(array)).astype(np.int64), int(array.sum()))
+            start = zlib.crc32(whole.astype("<i8").tobytes(), start)
+    return start
+
+
+def _spaced(array: Array) -> Array:
+    return array[:: -(-len(array) // FINGERPRINTED)]
 
 
 def _of_ranks(curve: Ranked, rows: int, stratified: bool) -> Plan:

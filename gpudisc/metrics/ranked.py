@@ -19,7 +19,7 @@ from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
 from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
-from gpudisc.inputs.scores import Scores
+from gpudisc.inputs.scores import Scores, read_threshold
 from gpudisc.metrics import delong
 from gpudisc.threads import parallel_map
 
@@ -34,6 +34,8 @@ class Ranked:
     classes: np.ndarray
     levels: np.ndarray | None  # see `Scores`
     sample: Sample | None  # None for plain rows that are not paired with another score's
+    float_type: str | None = None  # see `Scores`
+    comparison: int | None = None  # a fingerprint of the comparison that the score is part of
 
     @property
     def weights(self) -> Array | None:
@@ -130,11 +132,12 @@ class Ranked:
         return namespace(scores).concatenate([origin, scores])
 
     def vertex(self, threshold: Any) -> int:
-        """The vertex that flags just the rows at or beyond an exact Python number."""
+        """The vertex that flags just the rows at or beyond a threshold."""
 
         def spared(vertex: int) -> bool:
             score = self.threshold(vertex)
-            return score > threshold if self.ordering.reverse else score < threshold
+            limit = read_threshold(threshold, self.float_type, score)
+            return score > limit if self.ordering.reverse else score < limit
 
         return bisect_left(range(1, len(self.table.scores) + 1), True, key=spared)
 
@@ -165,17 +168,28 @@ def directions(direction: Any, names: Collection[Any]) -> dict[Any, bool]:
     return {name: is_lower(direction.get(name, "higher")) for name in names}
 
 
-def rank(sample: Sample, scores: Scores, lower: bool, backend: str, paired: bool = False) -> Ranked:
+def rank(
+    sample: Sample, scores: Scores, lower: bool, backend: str, comparison: int | None = None
+) -> Ranked:
     """Rank a score of the given rows. Only weights, clusters and pairing need row numbers."""
     if sample.kept is not None:
         scores.complete()
     values = sample.select(scores.values)
     ranker = resolve(backend, "rank", len(values), values)
-    rows = paired or not sample.plain
+    rows = comparison is not None or not sample.plain
     try:
         ordering = load(ranker).rank(values, sample.positive, lower, rows)
     except NotFinite:
         scores.complete()
         raise
     kept = None if ordering.rows is None else sample.beside(ordering.rows[0])
-    return Ranked(ordering, ranker, backend, sample.classes, scores.levels, kept if rows else None)
+    return Ranked(
+        ordering=ordering,
+        ranker=ranker,
+        backend=backend,
+        classes=sample.classes,
+        levels=scores.levels,
+        sample=kept if rows else None,
+        float_type=scores.float_type,
+        comparison=comparison,
+    )

@@ -9,9 +9,10 @@ import numpy as np
 from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import Array, beside, namespace, to_host
-from gpudisc.inputs.sample import Sample, binary_sample
-from gpudisc.inputs.scores import as_probabilities
+from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace, to_host
+from gpudisc.inputs.labels import binary
+from gpudisc.inputs.sample import Sample, as_sample
+from gpudisc.inputs.scores import as_probabilities, read_threshold
 from gpudisc.metrics.estimates import (
     Estimate,
     normal_quantile,
@@ -108,11 +109,15 @@ def calibration(
     """
     level = options.as_level(level)
     options.one_of(strategy, "strategy", ["quantile", "uniform"])
-    sample = binary_sample(y, positive, sample_weight, counts, cluster)
-    p = as_probabilities(probability, "probability", sample.rows)
-    sample = sample.beside(p)
-    p = sample.select(p)
-    binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), level)
+    check_aligned(
+        y=y, probability=probability, sample_weight=sample_weight, counts=counts, cluster=cluster
+    )
+    mask, classes = binary(y, positive, allow_one=True)
+    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
+    given = as_probabilities(probability, "probability", sample.rows)
+    sample = sample.beside(given.values)
+    p = sample.select(given.values)
+    binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), given.float_type, level)
     losses, loss_variances = mean_losses(sample, p)
     line, line_variances = calibration_line(sample, p, backend)
     variances = (*loss_variances, *line_variances)
@@ -145,9 +150,12 @@ def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndar
     return np.array([0, *np.unique(to_host(inner)), 1.0])
 
 
-def _binned(sample: Sample, p: Array, edges: np.ndarray, level: float) -> list[np.ndarray]:
+def _binned(
+    sample: Sample, p: Array, edges: np.ndarray, float_type: str | None, level: float
+) -> list[np.ndarray]:
     xp, bins, weights = namespace(p), len(edges) - 1, sample.weights
-    inner, cells = beside(edges[1:-1], p), xp.empty_like(p, dtype=np.int16)
+    limits = [read_threshold(edge, float_type, 0.0) for edge in edges[1:-1].tolist()]
+    inner, cells = beside(np.array(limits), p), xp.empty_like(p, dtype=np.int16)
 
     def place(rows: slice) -> np.ndarray:
         chunk = p[rows]

@@ -14,7 +14,7 @@ from gpudisc.metrics.acceleration import acceleration
 from gpudisc.metrics.delong import auc_of, warn_of_too_few
 from gpudisc.metrics.estimates import LEAST_GAP, BootstrapEstimate, warn
 from gpudisc.metrics.measures import Measure
-from gpudisc.metrics.plans import make_plan
+from gpudisc.metrics.plans import make_plan, seed_of_draws
 from gpudisc.metrics.ranked import Ranked
 from gpudisc.metrics.replication import Job, replicate, walked_rows
 from gpudisc.results import Result
@@ -133,7 +133,7 @@ class Resampler(Result):
             stratified = not (clustered or measure.depends_on_prevalence)
         plan = make_plan(curves, stratified)
         size = walked_rows(plan) * self.n_resamples
-        job = Job(plan, measure, self.seed, first.backend, size)
+        job = Job(plan, measure, seed_of_draws(self.seed, first, plan), first.backend, size)
         return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
 
 

@@ -72,7 +72,7 @@ class Model:
         if self.threshold is None:
             return probabilities.argmax(axis=1)
         xp, place = namespace(probabilities), self.classes.tolist().index(self.positive)
-        flagged = probabilities[:, place].astype(np.float64, copy=False) >= self.threshold
+        flagged = probabilities[:, place] >= self.threshold
         if len(self.classes) == 2:
             return (flagged if place else ~flagged).view(np.uint8)
         others = probabilities.copy()

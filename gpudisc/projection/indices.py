@@ -8,8 +8,9 @@ import numpy as np
 from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import as_array, refuse_rows, to_host
+from gpudisc.inputs.arrays import as_array, is_a, refuse_rows, to_host
 from gpudisc.inputs.blocks import as_floats
+from gpudisc.inputs.frames import is_frame
 from gpudisc.projection.collisions import class_weights
 from gpudisc.projection.labelled import Labelled
 from gpudisc.projection.normals import Normals
@@ -53,7 +54,7 @@ def projection_index(
     options = Options(index, resolution=resolution)
     data = Labelled.read(X, y)
     options.check_classes(data.labels.classes)
-    directions = _as_directions(directions, data.schema.width)
+    directions = _as_directions(_by_name(directions, data.schema.features), data.schema.width)
     if index in GAUSSIAN:
         return Normals.of(data.moments(index in POOLED, backend).final.sums).index(
             index, directions
@@ -65,6 +66,16 @@ def projection_index(
         groups = replace(groups, rows=to_host(groups.rows))
     with one_blas_thread():
         return measure.of_rows(groups, np.random.default_rng(0))(directions)
+
+
+def _by_name(directions: Any, features: list[str]) -> Any:
+    """A frame or pandas series that bears the features' names, in their order."""
+    names = directions.index if is_a(directions, "pandas", "Series") else ()
+    if is_frame(directions):
+        names = getattr(directions, "column_names", directions.columns)
+    if len(names) != len(features) or set(names) != set(features):
+        return directions
+    return np.column_stack([directions[name] for name in features])
 
 
 def _as_directions(value: Any, width: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, beside, namespace, on_device, to_host
+from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace, on_device, to_host
 from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design
 from gpudisc.inputs.features import Features, as_features
@@ -36,6 +36,7 @@ class Labelled:
 
     @classmethod
     def read(cls, X: Any, y: Any) -> "Labelled":
+        check_aligned(X=X, y=y)
         features = as_features(X)
         if y is None:
             raise InputError("A projection requires y to be passed, but the target y is None.")

@@ -3,6 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import gpudisc as gd
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import (
     as_array,
@@ -73,3 +74,33 @@ def test_a_bad_cell_is_named_by_row_and_column():
 def test_every_kind_of_missing_object_is_found():
     items = [None, np.nan, pd.NA, pd.NaT, np.datetime64("NaT"), "", "nan", 0]
     assert missing_objects(np.array(items, object)).tolist() == [True] * 5 + [False] * 3
+
+
+class ShardedJaxArray:
+    """Like a JAX array on several devices, it has no DLPack device but becomes a NumPy array."""
+
+    def __init__(self, values, dtype="float32"):
+        self.values, self.dtype = np.array(values, np.float32), dtype
+        self.shape, self.ndim = self.values.shape, self.values.ndim
+
+    def __dlpack_device__(self):
+        raise BufferError("__dlpack__ only supported for unsharded arrays.")
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values if self.dtype == "float32" else np.zeros(self.shape, "V2")
+
+    def astype(self, dtype):
+        return ShardedJaxArray(self.values)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_sharded_and_bfloat16_arrays_are_read(dtype):
+    y, score = ShardedJaxArray([0, 1, 0, 1], dtype), ShardedJaxArray([1, 2, 3, 4], dtype)
+    assert gd.auc(y, score, sample_weight=score) == pytest.approx(18 / 24)
+    X = ShardedJaxArray([[0], [4], [1], [5]], dtype)
+    assert gd.LDA().fit(X, y).predict(X).tolist() == [0, 1, 0, 1]
+
+
+def test_a_threshold_is_rounded_to_bfloat16():
+    score = ShardedJaxArray([0.5, 0.69921875], "bfloat16")  # the nearest to 0.7
+    assert [gd.roc([0, 1], score).at(t).tp for t in (0.7, 0.703)] == [1, 0]

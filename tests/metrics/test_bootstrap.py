@@ -18,7 +18,7 @@ import gpudisc as gd
 from gpudisc.backends.numpy.bootstrap import unit_counts
 from gpudisc.metrics import measures
 from gpudisc.metrics.acceleration import acceleration
-from gpudisc.metrics.plans import make_plan
+from gpudisc.metrics.plans import make_plan, seed_of_draws
 from gpudisc.metrics.points import AtVertices, Demand
 from tests import naive
 from tests.metrics.samples import (
@@ -66,7 +66,8 @@ def refitted(y, score, w):
 
 def row_weights(curve, y, score, options, seed, replicates):
     """Each row's weight in each unstratified replicate, from the counts of the plan's units."""
-    sampling = make_plan([curve._ranked], False).sampling
+    plan = make_plan([curve._ranked], False)
+    sampling, seed = plan.sampling, seed_of_draws(seed, curve._ranked, plan)
     drawn = unit_counts(sampling, sampling.draw(seed, range(replicates)))
     w, c = options.get("sample_weight", 1.0), options.get("counts", np.ones(len(y), int))
     if "cluster" in options:
@@ -99,6 +100,47 @@ def test_one_seed_gives_the_same_replicates_everywhere(design, real_backend, mon
     found = replicates(real_backend)
     monkeypatch.setenv("GPUDISC_THREADS", "1")
     assert found == approx(replicates("numpy"), rel=1e-10)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_the_curves_of_a_comparison_draw_the_same_rows(design, backend):
+    y, a, b = binormal(60, digits=1)
+    both = gd.compare(y, {"a": a, "b": b, "c": a * b}, backend=backend, **designs(60)[design])
+    a, b = (both.curves[name].bootstrap(8, rng=0).auc().replicates for name in "ab")
+    assert a - b == approx(both.bootstrap(8, rng=0).pair("a", "b").replicates)
+
+
+@pytest.mark.parametrize("compared", [False, True])
+@pytest.mark.parametrize("design", DESIGNS)
+def test_curves_of_different_data_draw_independently(design, compared):
+    y, found = np.arange(400) < 100, []
+    for month in range(2):
+        noise = np.random.default_rng(month).normal(size=400)
+        score = y + np.concatenate([np.sort(noise[y]), np.sort(noise[~y])])
+        curve = gd.roc(y, score, **designs(400)[design])
+        if compared:
+            curve = gd.compare(y, {"a": score, "b": -score}, **designs(400)[design]).curves["a"]
+        found.append(curve.bootstrap(400, rng=0).auc().replicates)
+    assert abs(np.corrcoef(found)[0, 1]) < 0.2  # four standard errors
+
+
+@pytest.mark.parametrize("compared", [False, True])
+def test_tables_of_the_same_grades_draw_independently(compared):
+    y, grade, found = [0, 0, 0, 1, 1, 1], np.array([1, 2, 3] * 2), []
+    for counts in [900, 250, 40, 20, 45, 60], [895, 250, 45, 25, 40, 60]:
+        curve = gd.roc(y, grade, counts=counts)
+        if compared:
+            curve = gd.compare(y, {"a": grade, "b": -grade}, counts=counts).curves["a"]
+        found.append(curve.bootstrap(400, rng=0).auc().replicates)
+    assert abs(np.corrcoef(found)[0, 1]) < 0.2
+
+
+def test_the_draws_depend_on_the_ranks_alone():
+    y, a, b = binormal(100)
+    curves = gd.roc(y, a), gd.roc(y, np.exp(a)), gd.roc(y, -a, direction="lower")
+    assert len({tuple(curve.bootstrap(20, rng=0).auc().replicates) for curve in curves}) == 1
+    pairs = (gd.compare(y, {"a": s, "b": b}).bootstrap(20, rng=0) for s in (a, np.exp(a)))
+    assert len({tuple(each.pair("a", "b").replicates) for each in pairs}) == 1
 
 
 def test_the_distribution_on_a_tiny_sample_is_the_exact_one(real_backend):

@@ -96,3 +96,21 @@ def test_certain_forecasts():
 def test_an_undefined_slope_is_nan_with_a_warning(p):
     with pytest.warns(RuntimeWarning, match="undefined"):
         assert np.isnan(gd.calibration([0, 0, 1, 1], p).slope)
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "brier"),
+    [
+        ([0, 0, 0], {}, 0.07),
+        (np.ones(3, bool), {}, 1.81 / 3),
+        (["good"] * 3, {"positive": "bad"}, 0.07),
+        (["bad"] * 3, {"positive": "bad"}, 1.81 / 3),
+        ([0, 1, 0], {"sample_weight": [1, 0, 1]}, 0.1),
+        ([0, 1, 1], {"counts": [1, 0, 0]}, 0.16),
+    ],
+)
+def test_rows_of_one_class_have_a_brier_score_but_no_slope(y, options, brier):
+    with pytest.warns(RuntimeWarning, match="one class"):
+        result = gd.calibration(y, [0.4, 0.1, 0.2], **options)
+    assert result.brier == approx(brier) and np.isnan(result.slope)
+    assert "brier" in str(result)

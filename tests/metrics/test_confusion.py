@@ -123,3 +123,27 @@ def test_a_chosen_threshold_is_chosen_again_in_its_intervals():
         for name in PROPORTIONS:
             estimate = result.interval(name, n_resamples=200)
             assert estimate.low <= estimate.value <= estimate.high
+
+
+@pytest.mark.parametrize(
+    ("label", "positive", "classes", "matrix"),
+    [
+        (1, 1, [0, 1], [[0, 0], [0, 6]]),
+        (0, 1, [0, 1], [[6, 0], [0, 0]]),
+        (0, 0, [1, 0], [[0, 0], [0, 6]]),
+        (False, None, [False, True], [[6, 0], [0, 0]]),
+        ("Yes", None, ["No", "Yes"], [[0, 0], [0, 6]]),
+        ("good", "bad", ["good", "bad"], [[6, 0], [0, 0]]),
+        ("bad", "bad", [None, "bad"], [[0, 0], [0, 6]]),
+    ],
+)
+def test_rows_of_one_class_have_a_table_of_two(label, positive, classes, matrix):
+    result = gd.confusion([label] * 6, [label] * 6, positive=positive)
+    assert (result.classes.tolist(), result.matrix.tolist()) == (classes, matrix)
+    assert result.accuracy == 1 and "Confusion matrix" in str(result)
+
+
+@pytest.mark.parametrize(("label", "positive"), [("Yes", "yes"), (1, "1"), ("1", 1), (1, [1])])
+def test_a_misspelt_positive_class_is_not_taken_for_an_absent_one(label, positive):
+    with pytest.raises(gd.InputError, match="is not in y"):
+        gd.confusion([label] * 6, [label] * 6, positive=positive)

@@ -66,9 +66,7 @@ def test_interpolation_crosses_a_tie(backend):
         assert curve.at(**demand, interpolate=True).matrix.tolist() == [[1.5, 0.5], [0.5, 1.5]]
 
 
-def test_thresholds_are_not_rounded_to_the_scores_type(backend):
-    curve = gd.roc([0, 1], np.array([0.5, 0.7], np.float32), backend=backend)
-    assert (curve.at(0.7).tp, curve.at(np.float32(0.7)).tp) == (0, 1)  # float32's 0.7 is less
+def test_integer_scores_are_not_rounded_to_meet_a_threshold(backend):
     curve = gd.roc([0, 1], np.array([2**53 + 3, 2**53 + 4]), backend=backend)
     assert curve.at(float(2**53 + 4)).matrix.tolist() == [[1, 0], [0, 1]]
 

@@ -102,7 +102,7 @@ BAD = {
     "predicted has 5 values for 6 rows": lambda: gd.confusion(Y6, Y6[1:]),
     "empty": lambda: gd.auc([], []),
     "only one class, 1": lambda: gd.roc([1, 1], [1, 2]),
-    "y and predicted have only one class": lambda: gd.confusion([1, 1], [1, 1]),
+    'are "a", and which is positive': lambda: gd.confusion(["a", "a"], ["a", "a"]),
     "class 1 has a weight or count of zero": lambda: curve(counts=[1, 1, 1, 0, 0, 0]),
     "cannot be told": lambda: gd.roc(["bad", "good"], [1, 2]),
     "score has shape": lambda: gd.roc(Y6, np.ones((6, 2))),

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import is_dask
+from gpudisc.inputs.arrays import check_aligned, is_dask
 from gpudisc.inputs.batches import Source, as_source
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.fitted import Model
@@ -69,6 +69,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         if is_dask(X, y, sample_weight):
             raise InputError(
                 "score would bring a Dask collection's rows to one machine. "
