@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gpudisc.text import printable, shortened
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause, the place and the way out."""
@@ -14,7 +16,8 @@ class BackendError(InputError, RuntimeError):
 
 def quoted(value: Any) -> str:
     """A label or column name as a message shows it: text in quotes, numbers bare."""
-    return f'"{value}"' if isinstance(value, str) else str(value)
+    text = printable(shortened(str(value), 300))
+    return f'"{text}"' if isinstance(value, str) else text
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:

@@ -97,6 +97,7 @@ def command(
         setting=setting,
         **data.fields,
         overall=overall,
+        backend=backend,
         segments=segments,
         notes=tuple(journal.notes),
         seconds=journal.seconds,

@@ -85,6 +85,7 @@ class Findings:
     clusters: np.ndarray | None = None  # as codes
     evaluated: np.ndarray | None = None  # which rows `overall` assesses, as a mask; None for all
     overall: Group
+    backend: str = "auto"  # as the user chose it, for the work that the report adds
     segments: tuple[Group, ...] = ()  # for `roc --by`
     notes: tuple[str, ...] = ()  # sentences: what was left out or assumed, and warnings
     seconds: dict[str, float] = field(default_factory=dict)  # each step's time, in order

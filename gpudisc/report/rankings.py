@@ -41,7 +41,7 @@ def rankings(findings: Findings) -> list[Ranking]:
     given = {"sample_weight": findings.weights, "counts": findings.counts}
     given["cluster"] = findings.clusters
     how: dict[str, Any] = {name: None if v is None else v[rows] for name, v in given.items()}
-    how["backend"] = setting.backend.split()[0]
+    how["backend"] = findings.backend
     classes, codes = findings.labels.classes.tolist(), findings.labels.codes[rows]
 
     def ranking(name: str, curve: Roc, y: Any, p: Any, one: Assessment | None = None) -> Ranking:

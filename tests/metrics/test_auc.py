@@ -4,6 +4,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from fractions import Fraction
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -154,16 +155,15 @@ def test_rows_of_no_weight_are_as_if_absent(backend):
     assert full.thresholds.tolist() == part.thresholds.tolist()
 
 
-def test_many_columns_in_one_call(backend):
-    import polars as pl
-
+@pytest.mark.parametrize("library", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+def test_many_columns_in_one_call(backend, library):
     y, a, b = binormal(50)
     expected = [naive.auc(y, a), naive.auc(y, b)]
-    frame = pl.DataFrame({"a": a, "b": b})
-    for columns in np.column_stack([a, b]), frame, frame.to_pandas(), frame.to_arrow():
+    frame = resolve_name(library)({"a": a, "b": b})
+    for columns in np.column_stack([a, b]), frame:
         assert gd.auc(y, columns, backend=backend).tolist() == approx(expected)
     assert gd.auc(y, frame, direction={"b": "lower"})[1] == approx(1 - expected[1])
-    assert gd.auc(y, frame["a"]) == gd.auc(y, frame.to_arrow()["a"]) == approx(expected[0])
+    assert gd.auc(y, frame["a"]) == approx(expected[0])
 
 
 def test_a_small_interval_loads_no_heavy_library():
