@@ -7,6 +7,7 @@ import numpy as np
 
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import as_array, to_host
+from gpudisc.inputs.cards import on_own_card
 from gpudisc.metrics import measures
 from gpudisc.metrics.estimates import LEAST_SE, Band, BootstrapEstimate, warn
 from gpudisc.metrics.measures import Measure
@@ -15,6 +16,7 @@ from gpudisc.metrics.ranked import Ranked
 from gpudisc.metrics.resampler import Resampler, single
 
 
+@on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap(Resampler):
     """Bootstrap intervals for one curve, made by `Roc.bootstrap`.

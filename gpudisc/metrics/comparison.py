@@ -9,6 +9,7 @@ import numpy as np
 
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.arrays import check_aligned
+from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.curve import Roc
@@ -22,6 +23,7 @@ from gpudisc.metrics.ranked import directions, rank
 from gpudisc.metrics.resampler import Resampler, single
 
 
+@on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(PairedAucs):
     """Several scores of the same rows, made by `compare`."""
@@ -66,6 +68,7 @@ class BootstrapDifference(Difference):
         return {"n_resamples": len(fields.pop("replicates"))} | fields
 
 
+@on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class PairedBootstrap(Resampler):
     """Bootstrap tests between scores of the same rows, made by `Comparison.bootstrap`."""
@@ -101,6 +104,7 @@ class PairedBootstrap(Resampler):
         return BootstrapDifference(**test, replicates=gap.replicates, redrawn=gap.redrawn)
 
 
+@on_data_card
 def compare(
     y: Any,
     scores: Any,

@@ -10,6 +10,7 @@ import numpy as np
 from gpudisc.errors import quoted
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
+from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics import measures, operating
@@ -25,6 +26,7 @@ from gpudisc.results import Result, plain
 from gpudisc.text import cell, table
 
 
+@on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Roc(Result):
     """A ROC curve, made by `roc`. It has a point for the origin and for each distinct score."""
@@ -190,6 +192,7 @@ class Roc(Result):
         return plots.roc(self, ax, **options)
 
 
+@on_data_card
 def roc(
     y: Any,
     score: Any,
@@ -224,6 +227,7 @@ def roc(
     return Roc.of(ranked, auc_of(ranked.sums), score)
 
 
+@on_data_card
 def auc(
     y: Any,
     score: Any,

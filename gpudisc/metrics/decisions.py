@@ -11,6 +11,7 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.errors import listed
 from gpudisc.inputs.arrays import check_aligned, is_dask
+from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.decisions import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
@@ -58,6 +59,7 @@ def _cell(place: int, doc: str) -> Any:
     return property(lambda self: self._reported(self._cells[place]), doc=doc)
 
 
+@on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Confusion(Result):
     """Decisions against the truth: `matrix` has the truth in rows, in the order of `classes`.
@@ -228,6 +230,7 @@ class Confusion(Result):
         return plots.confusion(self, ax, **options)
 
 
+@on_data_card
 def confusion(
     y: Any,
     predicted: Any,

@@ -9,6 +9,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.steady import totals_by
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
@@ -20,6 +21,7 @@ from gpudisc.metrics.subsets import subset_influence
 _NAMES = {"ovo": "AUC, one against one", "ovr": "AUC, one against the rest"}
 
 
+@on_data_card
 def multiclass_auc(
     y: Any,
     probabilities: Any,

@@ -17,6 +17,7 @@ from gpudisc.backends.resampling import Reductions, Request
 from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+from gpudisc.inputs.cards import on_own_card
 from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import Scores, read_threshold
@@ -24,6 +25,7 @@ from gpudisc.metrics import delong
 from gpudisc.threads import parallel_map
 
 
+@on_own_card
 @dataclass(frozen=True, eq=False)
 class Ranked:
     """An ordering with the rows that it orders. Its vertices are those of `resampling`."""

@@ -10,6 +10,7 @@ from gpudisc.backends.steady import running_total
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, beside, check_aligned, namespace, to_host
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels import binary
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
@@ -84,6 +85,7 @@ class Calibration(Result):
         return plots.calibration(self, ax, **options)
 
 
+@on_data_card
 def calibration(
     y: Any,
     probability: Any,

@@ -10,6 +10,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import as_array, is_a, refuse_rows, to_host
 from gpudisc.inputs.blocks import as_floats
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import is_frame
 from gpudisc.projection.collisions import class_weights
 from gpudisc.projection.labelled import Labelled
@@ -19,6 +20,7 @@ from gpudisc.projection.search import unit
 from gpudisc.projection.stepwise import Index
 
 
+@on_data_card
 def projection_index(
     X: Any,
     y: Any,

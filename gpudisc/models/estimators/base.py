@@ -14,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import check_aligned, is_dask
 from gpudisc.inputs.batches import Source, as_source
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.fitted import Model
 from gpudisc.models.notices import warn_of_names
@@ -51,22 +52,27 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
 
+    @on_data_card
     def predict(self, X: Any) -> Any:
         """The most probable class of each row, or the decision at a saved threshold."""
         return self._reading(X).predict(X, backend=self.backend, dtype=self.dtype)
 
+    @on_data_card
     def predict_proba(self, X: Any) -> Any:
         """The posterior probabilities, (rows, classes), in the order of `classes_`."""
         return self._reading(X).predict_proba(X, backend=self.backend, dtype=self.dtype)
 
+    @on_data_card
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithms of the posteriors, accurate even where those round to 0 or 1."""
         return self._reading(X).predict_log_proba(X, backend=self.backend, dtype=self.dtype)
 
+    @on_data_card
     def decision_function(self, X: Any) -> Any:
         """The log-odds of `classes_[1]`; with more classes, log posteriors plus a constant."""
         return self._reading(X).decision_function(X, backend=self.backend, dtype=self.dtype)
 
+    @on_data_card
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""
         check_aligned(X=X, y=y, sample_weight=sample_weight)
@@ -81,6 +87,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The tables that R prints for this model."""
         return self.model_.summary()
 
+    @on_data_card
     def plot(self, X: Any, y: Any, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """The model with those rows, as "density", "canonical", "regions" or "pairs".
 
@@ -107,7 +114,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         as_dtype(self.dtype)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
         return as_source(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
 
     def _adopt(self, model: Any) -> Self:
