@@ -74,6 +74,8 @@ def numbers(value: Any, name: str) -> list[Any]:
 def proportions(value: Any, name: str) -> np.ndarray:
     """One or more numbers in [0, 1], as a vector."""
     shares = np.array(numbers(value, name), float)
+    if (given := to_host(as_array(value, name))).dtype in (np.float16, np.float32):
+        shares = given.ravel().astype(str).astype(float)  # 8 in 10 must meet a float32 0.8
     outside = shares[(shares < 0) | (shares > 1)]
     if len(outside):
         raise InputError(f"{name} has {outside[0]:g}, outside [0, 1]. Give a share, such as 0.9.")

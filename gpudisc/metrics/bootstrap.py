@@ -129,7 +129,7 @@ class Bootstrap(Resampler):
                 given = to_host(as_array(grid, axis))
             rule = AtVertices(np.array([self._curve.vertex(point) for point in given]))
         else:
-            rule = Demand(axis, options.proportions(points, axis), interpolate)
+            rule = Demand(axis, options.proportions(grid, axis), interpolate)
         measure = measures.Proportion(name, rule)
         if not many:
             return self._single(measure, method, level)

@@ -118,7 +118,7 @@ class Roc(Result):
         number = options.exact_number(value, name)
         if name == "threshold":
             return operating.at_vertex(self._ranked, self._ranked.vertex(value), number)
-        demand = Demand(name, options.proportions(number, name), interpolate)
+        demand = Demand(name, options.proportions(value, name), interpolate)
         return operating.at_demand(self._ranked, demand)
 
     def best(self, cost_fp: float | None = None, cost_fn: float | None = None) -> Confusion:

@@ -90,3 +90,9 @@ def test_a_bin_holds_the_probability_that_is_its_upper_edge(kind):
 def test_a_models_threshold_meets_its_own_single_precision_probability():
     model = gd.LDA().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).model_.deciding(1, 0.7)
     assert model.decide(np.float32([[0.3, 0.7], [0.4, 0.6]])).tolist() == [1, 0]
+
+
+def test_a_demanded_rate_in_single_precision_is_met_by_its_own_share():
+    curve = gd.roc([0] * 8 + [1, 1, 0, 0], range(12))
+    assert curve.at(specificity=np.float32(0.8)).sensitivity == 1
+    assert curve.bootstrap(20, rng=0).sensitivity(np.float32([0.8])).value.tolist() == [1]
