@@ -13,6 +13,7 @@ from gpudisc.cli.roles import check_two_classes, positive_class
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.labels import Labels
 from gpudisc.report.findings import Assessment, Group
+from gpudisc.tables.dates import time_order
 from gpudisc.tables.levels import typed
 
 MOST_SEGMENTS = 1000
@@ -56,13 +57,15 @@ class Scores:
                 f"--by {column} makes {len(segments.classes):,} segments, and the limit is "
                 f"{MOST_SEGMENTS:,}. Name a column with fewer values."
             )
-        segments = typed(segments)
+        order = time_order(segments.classes.tolist())
+        segments = typed(segments) if order is None else segments
         ends = np.bincount(segments.codes).cumsum()
         members = np.split(segments.codes.argsort(kind="stable"), ends[:-1])
-        return tuple(
+        groups = [
             replace(self._segment(data.take(rows), f"{column} {name}"), name=name)
             for name, rows in zip(segments.classes.tolist(), members, strict=True)
-        )
+        ]
+        return tuple(groups if order is None else [groups[place] for place in order])
 
     def _segment(self, data: Dataset, about: str) -> Group:
         try:

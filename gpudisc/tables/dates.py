@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -34,21 +35,38 @@ def is_date(text: str) -> bool:
 def from_value_up(labels: Sequence[str], value: str) -> np.ndarray | None:
     """Which labels are `value` or later; None if their order cannot be told.
 
-    `value` is written as the labels are or, if they are dates, as 2024-01-31. Words other than
-    the names of months have no order.
+    `value` is written as the labels are or, if they are dates, as 2024-01-31.
+    """
+    readings = _readings(labels, value)
+    return _agreed({tuple(time >= first for time in times) for *times, first in readings})
+
+
+def time_order(labels: Sequence[str]) -> np.ndarray | None:
+    """The labels' places from the earliest to the latest; None if their order cannot be told."""
+    readings, places = _readings(labels, labels[0]), range(len(labels))
+    return _agreed({tuple(sorted(places, key=times.__getitem__)) for times in readings})
+
+
+def _agreed(answers: set[tuple[Any, ...]]) -> np.ndarray | None:
+    """01/02/2024 may be read in two ways, which matters only if their answers differ."""
+    return np.array(answers.pop()) if len(answers) == 1 else None
+
+
+def _readings(labels: Sequence[str], value: str) -> list[list[Any]]:
+    """Each way to read the labels, and last `value`, as times that can be compared.
+
+    Words other than the names of months have no order.
     """
     with suppress(ValueError):
-        return _at_or_after([_iso(label) for label in labels], _iso(value))
+        return [_comparable([*map(_iso, labels), _iso(value)])]
     *texts, start = (_MONTH.sub(lambda month: month[0][:3], text) for text in [*labels, value])
-    answers = []
+    readings = []
     for form in _FORMATS:
         with suppress(ValueError):
             is_iso = _ISO.fullmatch(start) and "%Y" in form
             first = _iso(start) if is_iso else datetime.strptime(start, form)
-            answers.append(_at_or_after([datetime.strptime(t, form) for t in texts], first))
-    if answers:  # 01/02/2024 may be read in two ways, which matters only if they disagree
-        return answers[0] if all((answer == answers[0]).all() for answer in answers) else None
-    return _periods_from(labels, value)
+            readings.append(_comparable([*(datetime.strptime(t, form) for t in texts), first]))
+    return readings or _periods([*labels, value])
 
 
 def _iso(text: str) -> datetime:
@@ -57,19 +75,17 @@ def _iso(text: str) -> datetime:
     return datetime.fromisoformat(text + "-01" * (len(text) == 7))
 
 
-def _at_or_after(moments: Sequence[datetime], first: datetime) -> np.ndarray:
+def _comparable(times: list[datetime]) -> list[datetime]:
     """Times are compared as instants if all have a zone, and otherwise as their clocks read."""
-    if not all(moment.tzinfo for moment in [first, *moments]):
-        first, *moments = (moment.replace(tzinfo=None) for moment in [first, *moments])
-    return np.array([moment >= first for moment in moments])
+    if all(time.tzinfo for time in times):
+        return times
+    return [time.replace(tzinfo=None) if time.tzinfo else time for time in times]
 
 
-def _periods_from(labels: Sequence[str], value: str) -> np.ndarray | None:
-    """The order of texts that differ only in one number, or in a year and a number after it."""
-    texts = [*labels, value]
+def _periods(texts: Sequence[str]) -> list[list[Any]]:
+    """The numbers of texts that differ only in one number, or in a year and a number after it."""
     if len({re.sub(r"\d+", "0", text) for text in texts}) > 1:
-        return None
+        return []
     if not any(all(map(form.fullmatch, texts)) for form in (_YEAR_AND_PERIOD, _COUNTED)):
-        return None
-    *periods, first = (tuple(map(int, re.findall(r"\d+", text))) for text in texts)
-    return np.array([period >= first for period in periods])
+        return []
+    return [[tuple(map(int, re.findall(r"\d+", text))) for text in texts]]

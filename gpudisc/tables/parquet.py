@@ -51,8 +51,7 @@ class Parquet(Source):
         self.categorical = {
             name
             for name, stored in self.stored.items()
-            if stored in declared
-            or (is_text(self.types[name]) and len(set(self.sample[name])) <= _FEW_CODES)
+            if stored in declared or (is_text(self.types[name]) and _are_codes(self.sample[name]))
         } | declared.difference(self.stored.values())  # those are keys in folder names
         for name, stored in self.stored.items():
             if str(columns.get(stored, {}).get("numpy_type")).startswith("period"):
@@ -91,3 +90,7 @@ class Parquet(Source):
     def locate(self, record: int, name: str) -> tuple[str, str]:
         raw = next(raw for raw in self.read([name], {}, (), False) if raw.records[-1] >= record)
         return f"row {record + 1:,}", as_text(raw.cells[name].slice(record - raw.records[0], 1))[0]
+
+
+def _are_codes(cells: Sequence[str]) -> bool:
+    return len(set(cells)) <= min(_FEW_CODES, len(cells) / 2)

@@ -51,6 +51,9 @@ def _find(source: Source, name: str) -> str:
     near = difflib.get_close_matches(likeness(name), folded, 1)
     hint = f"Did you mean {quoted(folded[near[0]])}?" if near else ""
     columns = f"Its columns are {listed([column[:40] for column in source.names], 20)}."
+    if name.isdecimal() and source.by_hand and not source.reading.no_header:
+        columns += " If that row is data, give --no-header."
+        hint = ""
     # A wrong sheet or encoding may be the cause, and the notes tell which was taken.
     said = [hint] if hint else [columns, *source.notes]
     raise InputError(f"{source.path} has no column {quoted(name)}. {' '.join(said)}")
@@ -75,6 +78,8 @@ class Table:
             self.notes.append(f'Passed over, for a leading "_": {listed(map(str, passed), 3)}.')
         self.spellings: dict[str, str] = {}  # of labels; share it with a table that must agree
         self.dropped = 0  # rows left out of the latest reading for a missing cell
+        if self._is_empty:  # reading tells why: there are no rows, or none of the header's width
+            list(self.batches(Request(kept=self.names[:1])))
 
     @property
     def paths(self) -> list[Path]:
@@ -125,6 +130,34 @@ class Table:
         stored = self.first.source.types[name]
         return float(stored.to_pandas_dtype()(number)) if pa.types.is_floating(stored) else number
 
+    def settle(self, request: Request, *others: "Table") -> None:
+        """Fix one notation for each column of numbers, in all these files and those of `others`.
+
+        The first file that is certain of a column's decimal mark speaks for those that are not.
+        """
+        given, wanted = self.reading.notations, set(map(likeness, request.numbers))
+        known, doubtful = dict(given), wanted.difference(given)
+        outdated = list(others)
+        for table, file in [(one, file) for one in (self, *others) for file in one.files]:
+            if not doubtful:
+                break
+            columns = table._opened(file)
+            for name, found in columns.shown(wanted).items():
+                if name in known and name in doubtful and found.is_certain:
+                    known[name] = replace(found, unit=known[name].unit, origin=known[name].origin)
+                    outdated = [self, *others]
+                known.setdefault(name, found)
+                if found.is_certain or not columns.source.by_hand:
+                    doubtful.discard(name)
+        widths = self.reading.widths or ((len(self.names),) if self.reading.no_header else ())
+        self.reading = replace(self.reading, notations=known, widths=widths)
+        for table in outdated:
+            table.reading = self.reading
+            table.first = table._columns(table.files[table.paths.index(table.first.source.path)])
+
+    def _opened(self, file: File) -> Columns:
+        return self.first if file.path == self.first.source.path else self._columns(file)
+
     def batches(self, request: Request) -> Iterator[Rows]:
         """The rows, in order, a few megabytes at a time."""
         return self._read(request, whole=False)
@@ -142,6 +175,7 @@ class Table:
         return f"{place} of {source.path}"
 
     def _read(self, request: Request, whole: bool) -> Iterator[Rows]:
+        self.settle(request)
         self.dropped = complete = 0
         for number, file in enumerate(self.files):
             try:
@@ -156,7 +190,7 @@ class Table:
         self.check_rows(complete, request)
 
     def _read_file(self, file: File, request: Request, whole: bool) -> Iterator[Rows]:
-        self.current = self.first if file.path == self.first.source.path else self._columns(file)
+        self.current = self._opened(file)
         source = self.current.source
         own = {name: _find(source, name) for name in request.names}
         for rows in self.current.read(request.renamed(own), whole, self.spellings):

@@ -84,3 +84,10 @@ def test_a_threshold_keeps_the_digits_of_a_long_whole_score(shell):
     pq.write_table(pa.table({"y": [0, 0, 1, 1], "s": start + np.arange(4)}), "a.parquet")
     found = shell.json(f"roc a.parquet --target y --score s --threshold {start + 2} --bootstrap 0")
     assert [found["scores"]["s"]["confusion"][count] for count in ("tp", "fp")] == [2, 0]
+
+
+def test_many_categories_of_digits_are_levels(shell):
+    codes = pd.Categorical((np.arange(600) % 30 + 100).astype(str))
+    y = (np.random.default_rng(0).random(600) < 0.5).astype(int)
+    pd.DataFrame({"y": y, "postcode": codes}).to_parquet("a.parquet")
+    assert "129" in shell.text("fit a.parquet --target y --output m.json")
