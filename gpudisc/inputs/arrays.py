@@ -168,7 +168,9 @@ def check_aligned(**arguments: Any) -> None:
     Rows are matched by position, and pandas itself would match such rows by label.
     """
     indexes: dict[str, Any] = {}
-    for name, argument in arguments.items() if "pandas" in sys.modules else ():
+    for name, argument in arguments.items():
+        if argument is None or type(argument) is np.ndarray:
+            continue
         columns = argument.items() if isinstance(argument, Mapping) else [(None, argument)]
         for key, column in columns:
             column = native(column)

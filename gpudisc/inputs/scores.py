@@ -37,6 +37,7 @@ _RANKED_AS = {
     "f8": np.float64,
 }
 _FLOAT_TYPES = {"f2": "float16", "f4": "float32", "f8": "float64"}
+_LARGEST = {name: float(np.finfo(name).max) for name in _FLOAT_TYPES.values()} | {"bfloat16": 3e38}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def as_scores(value: Any, name: str, rows: int) -> Scores:
         values = np.array(value, object).ravel()  # a list's large integers would be rounded
     kind = values.dtype.kind
     if ranked_as := _RANKED_AS.get(code := f"{kind}{values.dtype.itemsize}"):
-        float_type = "bfloat16" if is_bfloat16(value) else _FLOAT_TYPES.get(code)
+        float_type = "bfloat16" if code == "f4" and is_bfloat16(value) else _FLOAT_TYPES.get(code)
         return Scores(name, values.astype(ranked_as, copy=False), None, float_type)
     if kind not in "ufO":
         what = {"M": "dates", "m": "durations", "c": "complex numbers"}.get(kind, "text")
@@ -167,18 +168,18 @@ def as_probabilities(value: Any, name: str, rows: int) -> Scores:
     return Scores(name, values, None, scores.float_type)
 
 
-def read_threshold(threshold: Any, float_type: str | None, score: Any) -> Any:
+def read_threshold(threshold: Any, float_type: str | None, score: Any = None) -> Any:
     """A threshold as the exact number that `score`, a Python number, is to be compared with.
 
     A Python number is rounded to the scores' `float_type`, as NumPy would round it, so that 0.7
     meets a float32 0.7. A float is read by its digits beside a Decimal or a Fraction.
     """
     number = exact_number(threshold, "threshold")
-    if isinstance(score, Decimal | Fraction) and isinstance(number, float):
+    if type(score) in (Decimal, Fraction) and isinstance(number, float):
         return type(score)(str(number)) if math.isfinite(number) else number
     if float_type is None or hasattr(threshold, "dtype"):
         return number
-    if not abs(number) <= float(np.finfo(float_type.replace("bfloat16", "float32")).max):
+    if abs(number) > _LARGEST[float_type]:
         return number
     if float_type == "bfloat16":  # which keeps 8 significant bits
         fraction, exponent = math.frexp(number)

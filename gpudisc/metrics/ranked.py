@@ -135,10 +135,11 @@ class Ranked:
 
     def vertex(self, threshold: Any) -> int:
         """The vertex that flags just the rows at or beyond a threshold."""
+        rounded = read_threshold(threshold, self.float_type)
 
         def spared(vertex: int) -> bool:
             score = self.threshold(vertex)
-            limit = read_threshold(threshold, self.float_type, score)
+            limit = rounded if self.levels is None else read_threshold(threshold, None, score)
             return score > limit if self.ordering.reverse else score < limit
 
         return bisect_left(range(1, len(self.table.scores) + 1), True, key=spared)
