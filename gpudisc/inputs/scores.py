@@ -86,7 +86,7 @@ def _graded(value: Any, name: str) -> Any:
     dtype = getattr(value, "dtype", None)
     if is_a(dtype, "polars", "Enum"):
         return value.to_physical()
-    if is_a(dtype, "pandas", "ArrowDtype") and getattr(dtype.pyarrow_dtype, "ordered", False):
+    if getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False):  # pandas, on Arrow
         value = getattr(value, "array", value).__arrow_array__()
     if getattr(dtype, "ordered", False):  # pandas
         places, grades = np.asarray(getattr(value, "cat", value).codes), value.dtype.categories
