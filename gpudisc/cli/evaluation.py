@@ -35,6 +35,7 @@ def read_and_split(
         rows = roles.read(roles.request(*extra), backend, journal)
         split = how.split(rows)
     elif isinstance(how, Table):
+        roles.table.settle(roles.request(), how)
         parts = [roles.read(roles.request(), backend, journal, table) for table in (None, how)]
         rows = joined(parts)
         split = Split(f"the rows of {how.pattern}", held=np.arange(len(rows)) >= len(parts[0]))

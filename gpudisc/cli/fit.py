@@ -68,7 +68,8 @@ def command(
     with connected(scheduler) as client:
         spread = client and partial(Files, client, roles)
         fitted = fit_stream(name, roles, recipe, positive, threshold, journal, spread)
-    # `score` must take the same cells for missing, or -999 would be scored as a number.
-    fitted = replace(fitted, extras={"target": roles.target, "missing": table.reading.missing})
+    # `score` must read cells alike, or it would take -999 for a number and 45.2 for 45.2%.
+    extras = {"target": roles.target} | table.reading.for_model(list(roles.numbers), roles.target)
+    fitted = replace(fitted, extras=extras)
     save_model(fitted, path)
     show_fitted(fitted, path, journal, as_json)

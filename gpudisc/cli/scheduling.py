@@ -89,6 +89,7 @@ def _each_file(
     advance: Callable[[float], None],
 ) -> Generator[Any, None, None]:
     """What `work` makes of each file, in order. `table` is left as if it had read them itself."""
+    table.settle(request)
     files = [replace(file, path=file.path.absolute()) for file in table.files]
     first = files[table.paths.index(table.first.source.path)]
     how = first, table.keys, table.reading, table.wanted

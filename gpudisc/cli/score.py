@@ -50,7 +50,7 @@ def command(
     if isinstance(marks := fitted.extras.get("missing"), list):  # --missing adds to the model's
         missing = [*map(str, marks or [""]), *(missing or ())]
     reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
-    table = Table(file, reading, input_names(fitted))
+    table = Table(file, reading.as_in_model(fitted.extras), input_names(fitted))
     path = writable(output, "--output", [model, *table.paths])
     scoring = Scoring(fitted, table, columns_named(table, keep), backend)
 

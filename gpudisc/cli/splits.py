@@ -111,7 +111,7 @@ class Boundary:
         if not (name and value):
             raise InputError(f"--test-from is {quoted(text)}. Give COL=VALUE, as in Year=2005.")
         column = table.find(name.rstrip(">"))
-        is_number = table.kind(column) in (Kind.NUMBER, Kind.SERIAL)
+        is_number = table.kind(column) in (Kind.NUMBER, Kind.SERIAL, Kind.DAY_NUMBER)
         if not is_number or all(map(_MONTH_AND_YEAR.fullmatch, table.sample(column) or [""])):
             return cls(column, value, value)
         with suppress(ValueError):

@@ -19,7 +19,7 @@ _UNSEEN = str.maketrans("\xa0", " ", "\u200b\u200e\u200f\ufeff")  # they come wi
 
 def tidy(text: str) -> str:
     """A name or label without surrounding spaces, and with each accent spelled one way."""
-    text = (text if text.isascii() else text.translate(_UNSEEN)).strip()
+    text = (text if text.isascii() else text.translate(_UNSEEN)).rstrip("\0").strip()
     if len(text) > 1 and text[0] == text[-1] == '"':  # a space before the quote hides it from CSV
         text = text[1:-1].strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text)

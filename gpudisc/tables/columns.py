@@ -1,7 +1,7 @@
 """One file's cells turned into numbers and labels, or refused by column, line and value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -33,15 +33,14 @@ class Columns:
     def _present(self, name: str) -> list[str]:
         """The sampled cells of that column that are not missing."""
         missing = self.source.reading.missing_numbers
-        cells = map(tidy, self.source.sample[name][: self._sampled])
+        cells = map(tidy, self.source.sample[name][: -len(self._remarks) or None])
         return [cell for cell in cells if cell not in missing]
 
     @cached_property
-    def _sampled(self) -> int:
-        """How many of the sample's rows come before any closing remarks."""
-        columns = list(self.source.sample.values())
-        remarks = closing_remarks(columns, self.source.sample) if self.source.by_hand else []
-        return len(columns[0]) - len(remarks)
+    def _remarks(self) -> list[str]:
+        """The remarks that close the sample of a short file."""
+        sample = self.source.sample
+        return closing_remarks(list(sample.values()), sample) if self.source.by_hand else []
 
     def _kind(self, name: str) -> Kind:
         first = name == self.source.names[0]
@@ -60,10 +59,12 @@ class Columns:
     def _known(self, name: str) -> numerals.Notation | None:
         return self.source.reading.notations.get(likeness(name))
 
-    def shown(self) -> dict[str, numerals.Notation]:
-        """What this file tells others about its columns of numbers, by `likeness` of the name."""
+    def shown(self, wanted: Collection[str]) -> dict[str, numerals.Notation]:
+        """How this file writes its text columns and the `wanted` ones, by `likeness` of name."""
         shown = {}
-        for name in (name for name in self.source.names if self.present(name)):
+        for name in self.source.names:
+            if not ((name in self.notations or likeness(name) in wanted) and self.present(name)):
+                continue
             found = self.notations.get(name, numerals.Notation(None))
             if found.assumed and not (self.source.separator and "." in "".join(self.present(name))):
                 found = replace(found, decimal=None, assumed=False)
@@ -287,10 +288,6 @@ class Columns:
         place, value = self.source.locate(int(record), name)
         found = f"{self._called(name)} has {quoted(value.strip()[:60])} at {place}"
         reading, notation = self.source.reading, self.notations.get(name)
-        if reading.no_header and not record and not numerals.looks_numeric(value.strip()):
-            return InputError(
-                f"{found}, which is not a number. If that row is a header, leave out --no-header."
-            )
         if notation and notation.assumed and numerals.has_decimal_comma([value]):
             return InputError(
                 f"{found}, but the rows above it were read with a decimal point. "
@@ -301,9 +298,13 @@ class Columns:
                 f"{found}, which may have a decimal mark or a thousands separator. "
                 'Give the decimal mark, as --decimal "." or --decimal ",".'
             )
+        hint = ""
+        if record == 0 and self.source.by_hand:
+            hint = " If that row is a header, leave out --no-header."
+            hint = hint if reading.no_header else " If that row holds units, delete it."
         return InputError(
             f"{found}, which is not a number like the others. Mend it, name it with --missing, "
-            f"or give --categorical {name} if the column holds labels."
+            f"or give --categorical {name} if the column holds labels.{hint}"
         )
 
     def _refuse(self, name: str, records: np.ndarray, demand: Demand) -> None:

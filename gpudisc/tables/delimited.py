@@ -271,7 +271,8 @@ class Delimited(Source):
             if len(row) != len(self.names):
                 return InputError(
                     f"Line {line:,} of {self.path}, which starts {quoted(row[0][:40])}, has "
-                    f"{len(row)} values for {len(self.names)} columns. Mend or delete that line."
+                    f"{len(row)} value{'s' * (len(row) > 1)} for {len(self.names)} columns. "
+                    "Correct or delete that line."
                 )
         return InputError(f"{self.path} cannot be read ({str(error)[:200]}). Export it again.")
 

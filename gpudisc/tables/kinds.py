@@ -19,12 +19,16 @@ class Kind(Enum):
     TEXT = "text"
     DATE = "dates or times"
     SERIAL = "row numbers or numeric identifiers"
+    DAY_NUMBER = "dates written as numbers"
     IDENTIFIER = "identifiers"
     NOTHING = "no values in its first rows"
     OTHER = "neither numbers nor text"
 
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|uuid)|row[\W_]?names?|unnamed: 0)|.*[a-z]I[dD]")
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha|dt)([\W_].*)?)|.*[a-z]Date")
+# A spreadsheet's count of days, from 1954 to 2064; or 20240131.
+_DAY_NUMBER = re.compile(r"[2-5]\d{4}([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 _PADDED = re.compile(r"0\d+")
 _NUMBER_AND_UNIT = re.compile(r"""([<>~≤≥] ?|('|=")(?!0\d))?[-+−]?\d[\d., ]*\D{0,12}""")
 _ENOUGH = 20  # distinct values, to tell identifiers and measurements from levels
@@ -45,6 +49,8 @@ def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -
     if not cells:
         return Kind.NUMBER if is_number(stored) else Kind.NOTHING
     distinct = set(cells)
+    if _DATE_NAME.fullmatch(name) and all(map(_DAY_NUMBER.fullmatch, distinct)):
+        return Kind.DAY_NUMBER
     unique = len(distinct) == len(cells) > 2
     named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
     named = named or (unique and name.lower() == "index")  # one that repeats is a measurement

@@ -52,6 +52,11 @@ class Notation:
     separator: str = ""  # of the file's cells, if it is text
     origin: str = ""  # the file, as a message names it
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the user or some cell has told the decimal mark."""
+        return self.decimal is not None and not self.assumed
+
 
 def _bare(cell: str) -> str:
     return _UNIT.sub("", cell).strip("()−-+ ")
@@ -96,19 +101,25 @@ def notations(
     found = {}
     for name, cells in samples.items():
         mark, grouped = evidence[name]
+        # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
+        may_group = not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
         assumed = False
         if decimal:
             mark, grouped = decimal, True
         elif mark is None and name in before:
-            mark, grouped = before[name], known[name].grouped
-            usual = None if separator == known[name].separator else _USUAL_MARK.get(separator)
-            if (shared if news else usual) not in (None, mark):
+            other = known[name]
+            mark, assumed = other.decimal, other.assumed
+            grouped = may_group if shared == mark else other.grouped
+            usual = None if separator == other.separator else _USUAL_MARK.get(separator)
+            suggested = shared if news else None if shared else usual
+            if suggested not in (None, mark):
                 mark = None
         elif mark is None:
-            # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
-            mark, grouped = shared, not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
-            if mark is None and separator != ";" and not _looks_grouped(cells):
+            mark, grouped = shared, may_group
+            if mark is None and separator != ";":
                 mark, grouped, assumed = ".", False, True
+        if mark and not (decimal or evidence[name][0]) and _looks_grouped(cells, mark):
+            mark, assumed = None, False
         units = Counter(_UNIT.findall(" ".join(cells)))
         unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
         truth = 2 * sum(map(is_truth, cells)) > len(cells)
@@ -118,11 +129,10 @@ def notations(
     return found
 
 
-def _looks_grouped(cells: Sequence[str]) -> bool:
-    """Whether whole numbers stand among ones with three digits after a point, as 850 and 1.200."""
+def _looks_grouped(cells: Sequence[str], mark: str) -> bool:
+    """Whether whole numbers stand among ones with three digits after `mark`, as 850 and 1.200."""
     distinct = set(map(_bare, cells)) - {"0"}
-    whole = sum(map(str.isdecimal, distinct))
-    return whole > 1 and len(distinct) - whole > 4
+    return sum(map(str.isdecimal, distinct)) > 1 and sum(mark in cell for cell in distinct) > 4
 
 
 def conflict(known: Notation, found: Notation) -> str | None:

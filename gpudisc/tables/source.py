@@ -3,14 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.tables.cells import MISSING_NUMBER, MISSING_TEXT, empty_rows
+from gpudisc.tables.cells import MISSING_NUMBER, MISSING_TEXT, empty_rows, likeness
 from gpudisc.tables.header import find_header, looks_headerless
 from gpudisc.tables.numerals import Notation
 
@@ -35,6 +36,32 @@ class Reading:
     no_header: bool = False
     notations: Mapping[str, Notation] = field(default_factory=dict)  # by `likeness` of the name
     widths: tuple[int, ...] = ()  # how many columns a file with no header may have
+
+    def for_model(self, features: Sequence[str], target: str) -> dict[str, Any]:
+        """What a saved model keeps of this reading, so that `score` reads its columns alike."""
+        found = {name: self.notations.get(likeness(name)) for name in features}
+        numbers = {
+            name: {key: value for key, value in vars(notation).items() if key != "origin"}
+            for name, notation in found.items()
+            if notation
+        }
+        widths = list(self.widths)
+        if (
+            widths
+            and target.isdecimal()
+            and all(n.isdecimal() and int(n) < int(target) for n in features)
+        ):
+            widths.append(widths[0] - 1)  # without the target, no feature moves
+        return {"missing": self.missing, "numbers": numbers, "widths": widths}
+
+    def as_in_model(self, extras: Mapping[str, Any]) -> "Reading":
+        """This reading, with the notations and widths that `for_model` gave."""
+        notations = {
+            likeness(name): Notation(**notation, origin="the model's training data")
+            for name, notation in extras.get("numbers", {}).items()
+        }
+        widths = tuple(extras.get("widths", ())) if self.no_header else ()
+        return replace(self, notations=notations, widths=widths)
 
     @property
     def missing_numbers(self) -> frozenset[str]:

@@ -40,7 +40,7 @@ def remark_test(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
     A remark is unlike that column's cells: words under numbers, or more words than any label has.
     A row that was cut short is therefore no remark.
     """
-    cells = {tidy(row[0]) for row in zip(*sample.values(), strict=True) if any(row[1:])}
+    cells = {tidy(row[0]) for row in zip(*sample.values(), strict=False) if any(row[1:])}
     cells -= {"", *MISSING_NUMBER}
 
     def is_value(text: str) -> bool:
@@ -61,7 +61,7 @@ def remark_test(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
 def closing_remarks(columns: Sequence[list[str]], sample: Mapping[str, list[str]]) -> list[str]:
     """The remarks in the last rows of `columns`, which have only their first cell filled."""
     alone = []
-    for first, *others in zip(*map(reversed, columns), strict=True):
+    for first, *others in zip(*map(reversed, columns), strict=False):
         if not others or "".join(others).strip():
             break
         alone.append(first.strip())

@@ -96,3 +96,13 @@ def test_a_scheduler_that_does_not_answer_is_named(shell):
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
         assert "No Dask scheduler answers" in shell.error(f"{FIT} m.json --scheduler {address}")
+
+
+def test_workers_read_every_file_in_one_number_format(shell, there):
+    for name, decimals in ("a", ""), ("b", ",00"):
+        cells = [f"{n % 2}\t{1 + n % 2 + n % 3}.{100 + n}{decimals}\n" for n in range(40)]
+        Path(f"{name}.tsv").write_text("y\tx\n" + "".join(cells))
+    shell.text(f"fit '*.tsv' --target y --output m.json {there}")
+    assert gd.load("m.json").means_.ravel().tolist() == pytest.approx([2119, 3120])
+    Path("c.tsv").write_text("y\tx\n0\t5%\n")
+    assert "different scales" in shell.error(f"score m.json '*.tsv' --output o.csv {there}")

@@ -112,7 +112,7 @@ def signed(document):
         (lambda text: text.replace("0.9667", "0.9668"), "edited.*checksum"),
         (lambda text: text.replace('"balance"', '"income"'), "edited.*checksum"),
         (lambda text: text.replace("0.9667", "NaN"), "edited"),
-        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3, which is newer"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3, which is newer"),
         (
             lambda text: signed(json.loads(text) | {"means": [[1.0], [2.0]]}),
             '"means" has the wrong',

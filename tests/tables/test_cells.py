@@ -149,5 +149,19 @@ def test_an_index_that_repeats_is_a_measurement(tmp_path, values, kind):
     assert Table(str(path), Reading(), ["y"]).kind("index") is kind
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "kind"),
+    [
+        ("Start Date", 45292, Kind.DAY_NUMBER),
+        ("issue_dt", 20240101, Kind.DAY_NUMBER),
+        ("income", 45292, Kind.NUMBER),
+        ("paid_to_date", 19990, Kind.NUMBER),
+    ],
+)
+def test_dates_written_as_numbers_are_no_measurements(tmp_path, name, first, kind):
+    path = written(tmp_path, f"y,{name}\n" + "".join(f"0,{first + n}\n" for n in range(25)))
+    assert Table(str(path), Reading(), ["y"]).kind(name) is kind
+
+
 def test_unseen_characters_make_no_new_label(tmp_path):
-    assert read(column(tmp_path, ["a", "a\u200b", "\ufeffa"]), [], ["x"])["x"] == ["a"] * 3
+    assert read(column(tmp_path, ["a", "a\u200b", "\ufeffa", "a\0"]), [], ["x"])["x"] == ["a"] * 4

@@ -48,6 +48,9 @@ SAVED = {
     "last separator in rows only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "last separator in header only": f"{HEADER},\n{BODY}",
     "capital names": f"{HEADER.upper()}\n{BODY}",
+    "footer": CLEAN + "Source: the bank\n",
+    "footers with a comma": CLEAN + '\n(4 rows)\n"Printed on\n2 May"\nSource: us, 2024',
+    "padded footer": CLEAN + "Total,,1228.375,10\n,,,\nSource: the bank,,,\n",
     "totals": CLEAN + "Total,,1228.375,10\n",
     "totals and means": CLEAN + "\nTotal:,,1228.375,10\nAverage,,307,2.5\n",
 }
@@ -63,6 +66,11 @@ def test_a_few_accents_survive_each_encoding(tmp_path, encoding):
     text = "town,x\n" + "Leeds,1\n" * 500 + "São Paulo,2\nZürich,3\nEspaña €,4\n"
     towns = read(written(tmp_path, text.encode(encoding)), ["x"], ["town"])["town"]
     assert towns[-3:] == ["São Paulo", "Zürich", "España €"]
+
+
+def test_a_cell_does_not_name_the_encoding(tmp_path):
+    path = written(tmp_path, "y,x,note\nsí,1,charset=windows-1252\nno,2,\n")
+    assert read(path, ["x"], ["y"])["y"] == ["sí", "no"]
 
 
 def test_a_named_encoding_is_used(tmp_path):
@@ -120,6 +128,9 @@ def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypat
         ("", "is empty"),
         (HEADER + "\n", "no rows"),
         (HEADER, "no rows"),
+        (CLEAN + "Ye", 'Line 6 .* starts "Ye", has 1 value for 4 columns'),
+        (CLEAN.replace("\nNo,b", "\nThe north\nNo,b"), 'Line 4 .* starts "The north"'),
+        ("y,group,x,z\n" + BODY.replace("\n", ",7\n"), "Line 2 .* has 5 values for 4 columns"),
         (CLEAN + "No,a", 'Line 6 .* starts "No", has 2 values for 4 columns'),
         (CLEAN.replace("\nNo,b", "\n\nNo,b,9"), "Line 5 .* has 5 values for 4 columns"),
         (gzip.compress((CLEAN * 50).encode())[:-20], "cut short"),
