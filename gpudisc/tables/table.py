@@ -15,6 +15,7 @@ from gpudisc.tables.columns import Columns
 from gpudisc.tables.folders import File, WithKeys, find_files, version_of
 from gpudisc.tables.kinds import Kind
 from gpudisc.tables.levels import compact
+from gpudisc.tables.numerals import looks_numeric
 from gpudisc.tables.rows import Request, Rows
 from gpudisc.tables.source import Reading, Source
 
@@ -123,7 +124,10 @@ class Table:
 
     def is_categorical(self, name: str) -> bool:
         """Whether the file declares labels in a column that looks like numbers."""
-        return name in self.first.source.categorical and self.kind(name) is Kind.NUMBER
+        if name not in self.first.source.categorical:
+            return False
+        numeric = any(map(looks_numeric, set(self.sample(name))))
+        return numeric and self.kind(name) in (Kind.NUMBER, Kind.TEXT)
 
     def as_stored(self, name: str, number: float) -> float:
         """`number` as that column would hold it: in float32, 0.7 is a little under 0.7."""
