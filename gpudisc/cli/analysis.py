@@ -110,7 +110,7 @@ def _decided(
         threshold: float | None = trials.threshold
     elif np.ndim(cutoff):
         threshold = float(f"{expit(np.median(cutoff)):.6g}")
-    elif (threshold := _as_probability(cutoff, one.scores)) is None:
+    elif (threshold := _as_probability(cutoff, np.asarray(one.scores))) is None:
         threshold = float(expit(cutoff))
         assessor.journal.note(
             f"{one.name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "

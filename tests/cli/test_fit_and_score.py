@@ -139,3 +139,15 @@ def test_a_mistake_is_named(shell, line, message):
     shell.text(FIT)
     Path("link.csv").symlink_to("Default.csv")
     assert message in shell.error(line)
+
+
+def test_an_input_that_changes_during_score_leaves_the_old_output(shell, monkeypatch):
+    shell.text(FIT)
+    Path("a.csv").write_text("old")
+
+    def cut_short(*_):
+        Path("Default.csv").write_text("student,balance\nNo,1\n")
+
+    monkeypatch.setattr("gpudisc.tables.output.format_of", lambda path: cut_short() or ".csv")
+    assert "changed while" in shell.error("score m.json Default.csv --output a.csv")
+    assert Path("a.csv").read_text() == "old"

@@ -106,3 +106,11 @@ def test_workers_read_every_file_in_one_number_format(shell, there):
     assert gd.load("m.json").means_.ravel().tolist() == pytest.approx([2119, 3120])
     Path("c.tsv").write_text("y\tx\n0\t5%\n")
     assert "different scales" in shell.error(f"score m.json '*.tsv' --output o.csv {there}")
+
+
+def test_workers_read_the_keys_in_folder_names(shell, frame, there):
+    frame.to_parquet("regions", index=False, partition_cols=["region"])
+    shell.text(f"{FIT.replace('loans', 'regions')} there.json {there}")
+    shell.text(f"{FIT} here.json")
+    found, expected = gd.load("there.json"), gd.load("here.json")
+    assert_allclose(found.predict_proba(frame), expected.predict_proba(frame), 1e-9)
