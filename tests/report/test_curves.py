@@ -223,13 +223,15 @@ def test_on_a_log_axis_the_chance_line_and_tied_scores_are_where_they_belong(ax,
 
 
 @pytest.mark.parametrize("scale_first", [False, True])
-@pytest.mark.parametrize("picture", ["roc", "gains", "calibration"])
+@pytest.mark.parametrize("picture", ["roc", "threshold", "density", "gains", "calibration"])
 def test_a_log_axis_takes_its_limits_from_the_data(ax, picture, scale_first):
     y, score = binormal(2000)
-    curve, calibration = gd.roc(y, score), gd.calibration(y, 1 / (1 + np.exp(2 - 1.5 * score)))
+    score = 1 / (1 + np.exp(2 - 1.5 * score))
+    curve = gd.roc(y, score)
+    others = {"gains": curve.gains(), "calibration": gd.calibration(y, score)}
     if scale_first:
         ax.set_xscale("log")
-    {"roc": curve, "gains": curve.gains(), "calibration": calibration}[picture].plot(ax)
+    others[picture].plot(ax) if picture in others else curve.plot(ax, kind=picture)
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     assert 1e-5 < low < 0.11 and 0.9 < high < 1.5

@@ -117,7 +117,7 @@ def _histograms(
     shares = scene.shares(scene.values[:, place], edges)[shown]
     heights = np.pad((0.85 * shares / (shares.max() or 1)).repeat(2, axis=1), ((0, 0), (1, 1)))
     x = corner[0] + _within(edges, span).repeat(2)
-    colours = [style.colour(k) for k in shown]
+    colours = [style.colour(k) for k in shown.tolist()]
     outlines = [np.column_stack([x, corner[1] + _GAP + height]) for height in heights]
     fills = [(colour, 0.2) for colour in colours]
     shapes = PolyCollection(outlines, facecolors=fills, edgecolors=colours, lw=1)

@@ -71,7 +71,7 @@ def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any
     look.update(marker=marker(place), markersize=4.5, markevery=None if marked else [])
     drawn = ax.add_line(_Segments(x, y, label=label, gid=f"series-{place}", **look))
     drawn.set(**own)
-    ax.autoscale(None)
+    ax.autoscale_view()
     return drawn
 
 
@@ -81,6 +81,13 @@ def diagonal(ax: Axes, across: Any) -> None:
         x = np.interp(_ALONG, [0, 1], across)
         # As a plain artist, it has no say in the limits.
         ax.add_artist(Line2D(x, _ALONG, color=GREY, linewidth=0.8, zorder=1, gid="diagonal"))
+
+
+def span(ax: Axes, low: float, high: float) -> None:
+    """Show `low` to `high` across, in a way that survives a change to a log scale."""
+    ax.update_datalim([(low, 0), (high, 0)], updatey=False)
+    ax.margins(x=0)
+    ax.autoscale(axis="x")
 
 
 def square(ax: Axes, top: float = 1, margin: float = 0.02) -> None:

@@ -53,7 +53,8 @@ def tradeoff(
     for place, (label, values) in enumerate(lines.items()):
         ax.plot(across, values, label=label, drawstyle="steps-post", **style.line(place))
     ax.lines[-1].set_clip_path(Rectangle((0, -1), 1, 2.02, transform=ax.get_yaxis_transform()))
-    ax.set(xlim=(low, high), ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 6))
+    style.span(ax, low, high)
+    ax.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 6))
     right = ax.secondary_yaxis("right", (lambda v: v * top, lambda v: v / top), ylabel=name)
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, top))
     right.set_ticks(ticks[ticks <= 1.02 * top])
@@ -104,7 +105,8 @@ def histograms(
         colours = [colour for _, colour, _ in rest]
         ax.add_collection(LineCollection(outlines, colors=colours, lw=1.3, rasterized=True))
         ax.autoscale_view()
-    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, None))
+    style.span(ax, edges[0], edges[-1])
+    ax.set_ylim(0, None)
     _mark(ax, cutoff, "cut-off")
     style.legend(ax, "top", total=len(classes))
     return ax
@@ -124,7 +126,7 @@ def _mark(ax: Axes, value: float | None, name: str) -> None:
         return
     low, high = ax.get_xlim()
     if (shown := low - (high - low) <= value <= high + (high - low)) and not low <= value <= high:
-        ax.set_xlim(min(low, value - (high - low) / 30), max(high, value + (high - low) / 30))
+        style.span(ax, min(low, value - (high - low) / 30), max(high, value + (high - low) / 30))
     label = f"{name} {value:.4g}" + ", off the axis" * (not shown)
     ends = [value if shown else np.nan] * 2, ax.get_ylim()
     ax.plot(*ends, color="#555b63", linewidth=1.2, label=label, scalex=False, scaley=False)
