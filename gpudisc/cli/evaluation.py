@@ -128,6 +128,7 @@ class Evaluation:
             **data.fields,
             evaluated=split.held,
             overall=overall,
+            backend=self.recipe.backend,
             notes=tuple(journal.notes),
             seconds=journal.seconds,
         )
