@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.inputs.cards import on_own_card
 from gpudisc.metrics.bootstrap import Bootstrap
 from gpudisc.metrics.decisions import Confusion, tallied
 from gpudisc.metrics.estimates import LEAST_GAP, Estimate
@@ -15,6 +16,7 @@ from gpudisc.metrics.resampler import measured, single
 from gpudisc.metrics.tally import Tally
 
 
+@on_own_card
 @dataclass(frozen=True)
 class Chosen:
     """The intervals at a point that the data chose by `rule`."""
