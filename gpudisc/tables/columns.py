@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError, listed, quoted
 from gpudisc.tables import numerals
 from gpudisc.tables.cells import as_mask, as_numpy, as_text, is_number, is_text, likeness, tidy
 from gpudisc.tables.kinds import Kind, kind_of, mostly_numbers
@@ -85,8 +85,11 @@ class Columns:
             if (known := self._known(name)) and self.present(name):
                 known = replace(known, assumed=known.assumed and not reading.decimal)
                 found = self.notations.get(name, numerals.Notation(None))
-                if self.kind(name) is not Kind.TEXT and (why := numerals.conflict(known, found)):
+                if (why := numerals.conflict(known, found)) and self.kind(name) is not Kind.TEXT:
                     raise InputError(f"{self._called(name)} {why}")
+        found_here = (name for name in request.numbers if name in self.notations)
+        if shares := [name for name in found_here if self.notations[name].unit == "%"]:
+            source.notes.append(f"Percentages were read as hundredths in {listed(shares)}.")
 
     def read(self, request: Request, whole: bool, spellings: dict[str, str]) -> Iterator[Rows]:
         """The rows in batches; `spellings` remembers labels from one file to the next."""

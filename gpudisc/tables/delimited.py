@@ -5,21 +5,24 @@ import csv
 import io
 import math
 import mmap
+import re
+import zipfile
+import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 from charset_normalizer import from_bytes
 
-from gpudisc.errors import InputError, quoted
-from gpudisc.tables.cells import Cells, empty_rows
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.tables.cells import Cells, empty_rows, likeness
 from gpudisc.tables.header import HEADER_WITHIN, column_names
 from gpudisc.tables.numerals import looks_numeric
 from gpudisc.tables.source import SAMPLE_ROWS, Raw, Reading, Source, sample_rows
@@ -28,6 +31,7 @@ from gpudisc.tables.totals import remark_test
 _SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PADDING = re.compile(rb"(?m)^ +| +(?= |\r?$)")
 _HEAD_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 22  # also the longest row; Arrow reads up to 32 blocks ahead
 _LABELS = pa.dictionary(pa.int32(), pa.string())
@@ -35,6 +39,8 @@ _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 class Delimited(Source):
     """A text file with one row to a line."""
+
+    aligned = False  # whether runs of spaces separate the cells
 
     def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
         super().__init__(path, reading)
@@ -48,6 +54,14 @@ class Delimited(Source):
             raise InputError(f"{path} is empty. Give a file with a header and rows below it.")
         csv.field_size_limit(_BLOCK_BYTES)
         self.separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
+        # Spaces separate cells only if nothing else does, and no line is a lone column's name.
+        lone = not set(map(likeness, wanted)).isdisjoint(map(likeness, lines[:HEADER_WITHIN]))
+        if not (_regularity(lines, self.separator)[0] or lone):
+            squeezed = [_PADDING.sub(b"", line.encode()).decode() for line in lines]
+            plain, aligned = (_regularity(some, " ")[0] for some in (lines, squeezed))
+            self.separator = " " if aligned else self.separator
+            if aligned >= plain > 0 and squeezed != lines and self.encoding != "utf-16":
+                self.aligned, lines = True, squeezed
         self._lay_out(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
 
     def _encoding(self, head: bytes) -> str:
@@ -110,10 +124,25 @@ class Delimited(Source):
         file.seek(0)
         try:
             # Arrow closes it when its last reader ends, which may be after we have stopped.
-            yield file, pa.CompressedInputStream(file, codec) if codec else file
-        except OSError as error:
+            stream = pa.CompressedInputStream(file, codec) if codec else file
+            if start == b"PK\x03\x04":
+                stream = pa.PythonFile(self._unzipped(zipfile.ZipFile(file)), "r")
+            yield file, pa.TransformInputStream(stream, _squeezer()) if self.aligned else stream
+        except (OSError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
                 f"{self.path} is cut short or damaged ({error}). Copy or export it again."
+            ) from error
+
+    def _unzipped(self, archive: zipfile.ZipFile) -> IO[bytes]:
+        names = [n for n in archive.namelist() if not n.endswith(("/", ".DS_Store"))]
+        names = [name for name in names if not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise InputError(f"{self.path} holds {listed(names)}. Unpack it, and name one file.")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:
+            raise InputError(
+                f"{self.path} has a password, or an unusual compression. Unpack it first."
             ) from error
 
     def read(
@@ -281,6 +310,20 @@ class Delimited(Source):
         return f"line {line:,}", row[self.names.index(name)]
 
 
+def _squeezer() -> Callable[[Any], bytes]:
+    """A filter that leaves one space between cells. A stream's last block is empty."""
+    rest = b""
+
+    def squeeze(block: Any) -> bytes:
+        nonlocal rest
+        text = rest + bytes(block)
+        end = text.rfind(b"\n") + 1 if len(block) else len(text)
+        rest = text[end:]
+        return _PADDING.sub(b"", text[:end])
+
+    return squeeze
+
+
 def _are_row_names(cells: list[str]) -> bool:
     """Whether a first column with no name can be R's, or else the header lacks some other name."""
     fractions = (cell for cell in cells if looks_numeric(cell) and not cell.isdecimal())
@@ -291,7 +334,7 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
     """How many of the first rows have the commonest width, if that is more than one column."""
     rows = islice(csv.reader(lines, delimiter=separator), 2 * HEADER_WITHIN)
     widths = Counter(len(row) for row in rows if row)
-    width, count = widths.most_common(1)[0]
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
     # A header with no cell for the row names agrees too. A single column counts as tab-separated.
     if width == 1:
         return 0, separator == "\t"

@@ -6,6 +6,7 @@ from gpudisc.tables.cells import MISSING_NUMBER, likeness, tidy
 from gpudisc.tables.numerals import looks_numeric
 
 HEADER_WITHIN = 100  # rows of titles and remarks that may stand above the header
+_JUDGED = 30  # columns that suffice to tell a header from data
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
@@ -28,26 +29,29 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
 
 def looks_headerless(rows: Sequence[Sequence[str]], top: int, wanted: Sequence[str]) -> bool:
     """Whether the row at `top`, or several rows above it, look like the data below."""
-    below = [row for row in rows[top + 1 : top + 1 + HEADER_WITHIN] if len(row) == len(rows[top])]
-    columns = [
-        set(map(tidy, column)) - MISSING_NUMBER - {""} for column in zip(*below, strict=True)
-    ]
+    sought = set(map(likeness, wanted))
+    judged = [n for n, cell in enumerate(rows[top]) if n < _JUDGED or likeness(cell) in sought]
+
+    def comparable(some: Sequence[Sequence[str]]) -> list[list[str]]:
+        return [[tidy(row[n]) for n in judged] for row in some if len(row) == len(rows[top])]
+
+    *above, header = comparable(rows[: top + 1])
+    below = comparable(rows[top + 1 : top + 1 + HEADER_WITHIN])
+    columns = [set(column) - {"", *MISSING_NUMBER} for column in zip(*below, strict=True)]
     numeric = [2 * sum(map(looks_numeric, column)) > len(column) for column in columns]
 
     def is_data(row: Sequence[str]) -> bool:
         cells = [
             (cell, looks_numeric(cell) and numbers, cell in column, numbers)
-            for cell, column, numbers in zip(map(tidy, row), columns, numeric, strict=False)
+            for cell, column, numbers in zip(row, columns, numeric, strict=False)
             if cell and cell not in MISSING_NUMBER
         ]
         if any(numbers and not (fits or recurs) for _, fits, recurs, numbers in cells):
             return False  # a word stands over a column of numbers
         return 2 * sum(fits or recurs for _, fits, recurs, _ in cells) > len(columns)
 
-    header, sought = [tidy(cell) for cell in rows[top]], set(map(likeness, wanted))
     places = [n for n, cell in enumerate(header[: len(columns)]) if likeness(cell) in sought]
-    above = [row for row in rows[:top] if len(row) == len(header) and is_data(row)]
-    if sum(all(tidy(row[n]) in columns[n] for n in places) for row in above) > 1:
+    if sum(is_data(row) and all(row[n] in columns[n] for n in places) for row in above) > 1:
         return True
     if any(not looks_numeric(header[n]) and header[n] not in columns[n] for n in places):
         return False  # a name such as "class" among years or wavelengths

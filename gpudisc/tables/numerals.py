@@ -131,8 +131,9 @@ def notations(
 
 def _looks_grouped(cells: Sequence[str], mark: str) -> bool:
     """Whether whole numbers stand among ones with three digits after `mark`, as 850 and 1.200."""
-    distinct = set(map(_bare, cells)) - {"0"}
-    return sum(map(str.isdecimal, distinct)) > 1 and sum(mark in cell for cell in distinct) > 4
+    distinct = set(cells) - {"0"}
+    marked = sum(mark in cell for cell in distinct)
+    return marked > 4 and sum(_bare(cell).isdecimal() for cell in distinct) > 1
 
 
 def conflict(known: Notation, found: Notation) -> str | None:

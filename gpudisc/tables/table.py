@@ -1,7 +1,9 @@
 """A table: one file, or the files that a pattern or folder stands for."""
 
 import difflib
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +22,13 @@ from gpudisc.tables.rows import Request, Rows
 from gpudisc.tables.source import Reading, Source
 
 
+def _is_workbook(path: Path) -> bool:
+    """Whether a zip archive has the parts of a workbook, or is too damaged to tell."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+    return True
+
+
 def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
     with path.open("rb") as file:
         start = file.read(4)
@@ -27,7 +36,7 @@ def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
         from gpudisc.tables.parquet import Parquet
 
         return Parquet(path, reading)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if start == b"\xd0\xcf\x11\xe0" or (start == b"PK\x03\x04" and _is_workbook(path)):
         from gpudisc.tables.workbook import Workbook
 
         return Workbook(path, reading, wanted)

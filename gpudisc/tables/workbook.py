@@ -38,7 +38,7 @@ class Workbook(Source):
         except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError) as error:
             raise InputError(
                 f"{path} is damaged, locked with a password, or not a workbook. "
-                "Save it again, as xlsx or CSV; or, if it is a zip archive, unpack it."
+                "Save it again, as xlsx or CSV."
             ) from error
         if len(self.book.sheet_names) > 1 and reading.sheet is None:
             self.notes.append(f"Sheet {quoted(self.sheet)} was read; --sheet names another.")

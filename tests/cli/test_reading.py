@@ -88,7 +88,7 @@ def test_units_that_differ_between_files_are_refused(shell, first, second):
 def test_percentages_are_not_matched_with_a_parquet_files_numbers(shell):
     write("a.tsv", map("{}%".format, AMOUNT / 100))
     pd.DataFrame({"x": AMOUNT / 100}).to_parquet("b.parquet")
-    shell.text("fit a.tsv --target y --output m.json")
+    assert 'as hundredths in "x"' in shell.text("fit a.tsv --target y --output m.json")
     assert json.loads(Path("m.json").read_text())["extras"]["numbers"]["x"]["unit"] == "%"
     assert "different scales" in shell.error("score m.json b.parquet --output out.csv")
 

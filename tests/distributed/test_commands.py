@@ -103,7 +103,7 @@ def test_workers_read_every_file_in_one_number_format(shell, there):
         cells = [f"{n % 2}\t{1 + n % 2 + n % 3}.{100 + n}{decimals}\n" for n in range(40)]
         Path(f"{name}.tsv").write_text("y\tx\n" + "".join(cells))
     shell.text(f"fit '*.tsv' --target y --output m.json {there}")
-    assert gd.load("m.json").means_.ravel().tolist() == pytest.approx([2119, 3120])
+    assert gd.load("m.json").means_.ravel().tolist() == pytest.approx([2119, 3070])
     Path("c.tsv").write_text("y\tx\n0\t5%\n")
     assert "different scales" in shell.error(f"score m.json '*.tsv' --output o.csv {there}")
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,6 +21,19 @@ HEADER, *LINES = CLEAN.splitlines()
 BODY = "".join(f"{line}\n" for line in LINES)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
+
+def zipped(**files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def aligned(text):
+    return "".join("".join(f"{c:>9}" for c in line.split(",")) + " \r\n" for line in text.split())
+
+
 SAVED = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -34,6 +48,9 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "gzip": gzip.compress(CLEAN.encode()),
+    "zip": zipped(**{"a.csv": CLEAN, "__MACOSX/._a.csv": ""}),
+    "single spaces": CLEAN.replace(",", " "),
+    "aligned": aligned(CLEAN),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "write.csv": f'"",{HEADER}\n' + "".join(f'"{n}",{s}\n' for n, s in enumerate(LINES, 1)),
     "write.table": f"{HEADER}\n" + "".join(f"{n},{s}\n" for n, s in enumerate(LINES, 1)),
@@ -66,6 +83,19 @@ def test_a_few_accents_survive_each_encoding(tmp_path, encoding):
     text = "town,x\n" + "Leeds,1\n" * 500 + "São Paulo,2\nZürich,3\nEspaña €,4\n"
     towns = read(written(tmp_path, text.encode(encoding)), ["x"], ["town"])["town"]
     assert towns[-3:] == ["São Paulo", "Zürich", "España €"]
+
+
+@pytest.mark.parametrize("save", [aligned, lambda text: zipped(a=text)])
+def test_a_filtered_stream_loses_nothing_between_blocks(tmp_path, monkeypatch, save):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
+    text = "y,x\n" + "".join(f"{n % 2},{n}\n" for n in range(6000))
+    assert read(written(tmp_path, save(text)), ["x"], ["y"])["x"] == list(range(6000))
+    with pytest.raises(InputError, match='"ten" at line 6,002'):
+        read(written(tmp_path, save(text + "0,ten")), ["x"], ["y"])
+
+
+def test_spaces_do_not_split_a_lone_column(tmp_path):
+    assert read(written(tmp_path, "net x\n1 200\n3 400\n"), ["net x"], [])["net x"] == [1200, 3400]
 
 
 def test_a_cell_does_not_name_the_encoding(tmp_path):
@@ -134,6 +164,8 @@ def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypat
         (CLEAN + "No,a", 'Line 6 .* starts "No", has 2 values for 4 columns'),
         (CLEAN.replace("\nNo,b", "\n\nNo,b,9"), "Line 5 .* has 5 values for 4 columns"),
         (gzip.compress((CLEAN * 50).encode())[:-20], "cut short"),
+        (zipped(a=CLEAN, b=CLEAN), 'holds "a" and "b". Unpack it'),
+        (zipped(a=CLEAN).replace(b"\x00a", b"\x00a\xff", 1), "damaged"),
         (b"PAR1 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "damaged"),
         (bytes(range(256)) * 4, "not Parquet, a workbook, or text"),
