@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import as_vector, check_length, is_dask
+from gpudisc.inputs.arrays import as_vector, check_aligned, check_length, is_dask
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.faults import combined, shifted
 from gpudisc.inputs.frames import part
@@ -61,7 +61,12 @@ def _visit(function: Callable[[Chunk], Any], names: list[str], *arguments: Any) 
     chunk = _chunk(names, *arguments)
     if any(len(value) != chunk.rows for value in chunk.values.values()):
         return _Outcome(aligned=False)
-    return _attempt(chunk.rows, function, chunk) if chunk.rows else _Outcome()
+
+    def checked(chunk: Chunk) -> Any:
+        check_aligned(**chunk.values)
+        return function(chunk)
+
+    return _attempt(chunk.rows, checked, chunk) if chunk.rows else _Outcome()
 
 
 def _apply(function: Callable[[Chunk], Any], names: list[str], *arguments: Any) -> Any:

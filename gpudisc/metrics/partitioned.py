@@ -96,7 +96,7 @@ class PartitionedRoc(Result):
         if name != "threshold":
             _refuse(f"at({name}=...)")
         value = options.exact_number(value, name)
-        tally = self._rows.tally("score", value, self.direction == "lower")
+        tally = self._rows.tally("score", threshold, self.direction == "lower")
         return Confusion(tallied(tally, self._rows.whole), self.classes, value, tally)
 
     def to_dict(self) -> dict[str, Any]:

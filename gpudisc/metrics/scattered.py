@@ -18,7 +18,7 @@ from gpudisc.inputs.chunks import Chunk, Chunks
 from gpudisc.inputs.decisions import MAX_CLASSES, as_decisions
 from gpudisc.inputs.labels import Labels, binary, encode
 from gpudisc.inputs.sample import Sample, as_sample, binary_sample
-from gpudisc.inputs.scores import as_scores
+from gpudisc.inputs.scores import as_scores, read_threshold
 from gpudisc.inputs.weights import as_counts, as_weights
 from gpudisc.metrics import ranges
 from gpudisc.metrics.tally import Tally, cell_sums
@@ -150,7 +150,10 @@ def _at_or_beyond(scores: np.ndarray, threshold: Any, lower: bool) -> np.ndarray
 
 def _decided(whole: Sample, name: str, threshold: Any, lower: bool, chunk: Chunk) -> np.ndarray:
     sample = _binary_sample(chunk, whole)
-    cells = 2 * sample.codes + _at_or_beyond(sample.select(_scores(chunk, name)), threshold, lower)
+    scores = _scores(chunk, name)
+    float_type = as_scores(chunk.values[name], name, chunk.rows).float_type
+    limit = read_threshold(threshold, float_type, scores.item(0))
+    cells = 2 * sample.codes + _at_or_beyond(sample.select(scores), limit, lower)
     return _tallied(
         Sample(whole.classes, cells, chunk.rows, None, sample.counts, sample.sampling), 4
     )

@@ -226,3 +226,9 @@ def test_ordered_categories_need_one_order_over_the_partitions():
     assert 'are "a" in one partition and "b" in another' in message(gd.auc, lazy["y"], own)
     declared = lazy["grade"].astype(pd.CategoricalDtype(["a", "b"], ordered=True))
     assert gd.auc(lazy["y"], declared) == pytest.approx(6 / 9)  # 4 wins and 4 ties in 9 pairs
+
+
+def test_series_whose_indexes_are_out_of_step_are_refused():
+    lazy = dd.from_pandas(pd.DataFrame({"y": [0, 1, 0, 1], "s": [0.1, 0.8, 0.2, 0.9]}), 1)
+    in_order = lazy["s"].map_partitions(pd.Series.sort_values)
+    assert "same labels in different orders" in message(gd.auc, lazy["y"], in_order)
