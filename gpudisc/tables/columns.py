@@ -110,6 +110,7 @@ class Columns:
                     numbers = {name: values[:-1] for name, values in numbers.items()}
             rows = self._complete(raw, request, numbers, gaps)
             if source.reading.drop_missing or not gaps:
+                self._refuse_second_header(rows)
                 self._check_spellings(rows, request, spellings)
                 for name in request.levels:
                     self._refuse_numbers_as_text(rows, name)
@@ -258,6 +259,15 @@ class Columns:
             raise InputError(
                 f"{self._called(name)} holds {Kind.OTHER.value}. Use another column."
             ) from error
+
+    def _refuse_second_header(self, rows: Rows) -> None:
+        """Refuse the header of a file that was appended, where no number gives it away."""
+        columns = rows.labels.items()
+        if len(columns) > 1 and not rows.numbers and all(n in c.classes for n, c in columns):
+            again = np.logical_and.reduce([(c.classes == name)[c.codes] for name, c in columns])
+            if again.any() and not self.source.reading.no_header:
+                place, _ = self.source.locate(int(rows.records[again.argmax()]), min(rows.labels))
+                raise InputError(f"{self.source.path} repeats its header at {place}. Delete it.")
 
     def _check_spellings(self, rows: Rows, request: Request, seen: dict[str, str]) -> None:
         """Refuse a label that differs from an earlier one only as "YES" does from "Yes"."""

@@ -37,6 +37,7 @@ def looks_headerless(rows: Sequence[Sequence[str]], top: int, wanted: Sequence[s
 
     *above, header = comparable(rows[: top + 1])
     below = comparable(rows[top + 1 : top + 1 + HEADER_WITHIN])
+    below = [row for row in below if row != header] or below
     columns = [set(column) - {"", *MISSING_NUMBER} for column in zip(*below, strict=True)]
     numeric = [2 * sum(map(looks_numeric, column)) > len(column) for column in columns]
 

@@ -127,7 +127,7 @@ class Source(ABC):
         if looks_headerless(rows, top, wanted):  # a data row happens to have a wanted name
             top = find_header(rows, ())
             if looks_headerless(rows, top, wanted):
-                first = next(row for row in rows if "".join(row).strip())
+                first = next(r for r in rows if len(r) == len(rows[top]) and "".join(r).strip())
                 raise InputError(
                     f"{self.path} does not start with a header: its first row has "
                     f"{listed([cell.strip()[:20] for cell in first], 4)}. Give --no-header, "

@@ -98,6 +98,11 @@ def test_spaces_do_not_split_a_lone_column(tmp_path):
     assert read(written(tmp_path, "net x\n1 200\n3 400\n"), ["net x"], [])["net x"] == [1200, 3400]
 
 
+def test_a_repeated_header_is_no_class(tmp_path):
+    with pytest.raises(InputError, match="repeats its header at line 6"):
+        read(written(tmp_path, CLEAN * 2), numbers=())
+
+
 def test_a_cell_does_not_name_the_encoding(tmp_path):
     path = written(tmp_path, "y,x,note\nsí,1,charset=windows-1252\nno,2,\n")
     assert read(path, ["x"], ["y"])["y"] == ["sí", "no"]
