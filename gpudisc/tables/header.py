@@ -24,6 +24,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
     rows = rows[:HEADER_WITHIN]
     widths = sorted(sum(bool(cell.strip()) for cell in row) for row in rows if any(row))
     usual = widths[len(widths) * 3 // 4] if widths else 0
+    if merit(0) == (len(sought), True, usual):  # no row can do better
+        return 0
     return max(range(len(rows)), key=merit)
 
 
