@@ -19,6 +19,8 @@ _FAST = 1e-5
 _CREEPING = 1e-3
 _SMALL = 1e-2  # a coefficient near zero is measured against this instead
 LOSS_ROUNDING = 1e-10
+_SATURATING = 1000  # log-odds at which the wrong class's probability underflows to zero
+_MANY_TERMS = 1500  # from which a Cholesky factor saves more time than importing SciPy takes
 _MOST_TRIES = 30  # along one step
 _LONGEST = 100  # times the coefficients: saturated probabilities propose steps that overflow
 
@@ -53,13 +55,17 @@ def minimise(
         gain = -float(sums.gradient @ step)
         stride = float((np.abs(step) / (_SMALL + np.abs(point))).max())
         if _SLOW * before <= gain <= _FLAT * scale and not (bounded and stride > _CREEPING):
-            return Optimum(point, sums, step, stride <= _CREEPING, stride > _CREEPING)
+            # Under complete separation each step promises to gain the whole loss.
+            settled = stride <= _CREEPING and (bounded or gain < _SLOW * sums.loss)
+            return Optimum(point, sums, step, settled, not settled)
         if gain <= min(tolerance * sums.loss, _FAST * before) and stride <= _CREEPING:
             return Optimum(point + step, sums, step, sums.loss > 0, sums.loss == 0)
         if passes >= MOST_PASSES:
             return Optimum(point, sums, step, False, False)
         step *= min(1, _LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
         length, sums, tries = _search(evaluate, point, step, sums)
+        if bounded and length == 1 and _SLOW * before <= gain <= _FLAT * scale:
+            length, sums, tries = _stretch(evaluate, point, step, sums)
         point, passes = point + length * step, passes + tries
         before = gain if length == 1 else np.inf
 
@@ -95,13 +101,42 @@ def _search(
     return low, below, _MOST_TRIES
 
 
-def solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`hessian`⁻¹ `right`, finite even where separation has left no curvature."""
+def _stretch(
+    evaluate: Callable[[np.ndarray], LogisticSums],
+    point: np.ndarray,
+    step: np.ndarray,
+    sums: LogisticSums,
+) -> tuple[float, LogisticSums, int]:
+    """As `_search`, but beyond a whole step, whose `sums` are given, while the loss still falls.
+
+    A whole step adds only about 1 to the log-odds of an outlier, which may need hundreds.
+    """
+    length, tries = 1.0, 1
+    while length < _SATURATING:
+        trial, tries = evaluate(point + 4 * length * step), tries + 1
+        if not (trial.gradient @ step <= 0 and trial.loss <= sums.loss * (1 + LOSS_ROUNDING)):
+            break
+        length, sums = 4 * length, trial
+    return length, sums, tries
+
+
+def solve(hessian: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
+    """`hessian`⁻¹ `right`, or the inverse itself. Finite even where there is no curvature."""
     # Pivoting would lose a slope whose curvature is far smaller than the others'.
     scale = (np.abs(hessian.diagonal()) + 1e-290) ** -0.5
-    steadied = hessian * scale * scale[:, None]
+    steadied = hessian * scale
+    steadied *= scale[:, None]
     steadied.flat[:: len(hessian) + 1] = 1 + 1e-15
-    scaled = (right.T * scale).T
+    if len(hessian) >= _MANY_TERMS:
+        from scipy.linalg import lapack
+
+        factor, failed = lapack.dpotrf(steadied.T)
+        if not failed and right is not None:
+            return (lapack.dpotrs(factor, (right.T * scale).T)[0].T * scale).T
+        if not failed:
+            upper = lapack.dpotri(factor, overwrite_c=True)[0] * scale * scale[:, None]
+            return upper + np.triu(upper, 1).T
+    scaled = np.diag(scale) if right is None else (right.T * scale).T
     try:
         solution = np.linalg.solve(steadied, scaled)
     except np.linalg.LinAlgError:

@@ -56,6 +56,9 @@ class Design:
             for column, (seen, known) in enumerate(
                 zip(self.schema.levels, schema.levels, strict=True)
             ):
+                if seen and schema.declared and schema.names:
+                    name = schema.names[column]
+                    seen = tuple(v for v in seen if (name, plain_level(v)) not in schema.declared)
                 _check_column(seen, known, self.schema.column(column), unseen_as_baseline)
         return Design(schema, self.rows, self.matrix, self.columns)
 

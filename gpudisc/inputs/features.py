@@ -19,9 +19,9 @@ from gpudisc.inputs.arrays import (
 )
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
 from gpudisc.inputs.faults import BadRows
-from gpudisc.inputs.frames import as_one_block, frame_columns, is_frame, part
+from gpudisc.inputs.frames import as_one_block, declared_levels, frame_columns, is_frame, part
 from gpudisc.inputs.labels import Labels, encode
-from gpudisc.inputs.schema import Schema, check_levels
+from gpudisc.inputs.schema import Schema, check_levels, plain_level
 from gpudisc.threads import spans
 
 SLAB_ROWS = 2**21  # rows coded at a time, which bounds the memory for codes and weights
@@ -61,7 +61,12 @@ class Features:
         levels = tuple(
             tuple(c.classes.tolist()) if isinstance(c, Labels) else None for c in columns
         )
-        return Design(Schema(self.names, levels), length, None, columns)
+        declared = frozenset(
+            (name, plain_level(level))
+            for name, column, text in zip(self.names or (), self.columns, self.text, strict=False)
+            for level in (declared_levels(column) if text else ())
+        )
+        return Design(Schema(self.names, levels, declared=declared), length, None, columns)
 
     def _levels(self, place: int, rows: slice) -> Labels:
         column, name = self.columns[place], self._name(place)

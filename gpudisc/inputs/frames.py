@@ -1,5 +1,6 @@
 """The columns of a pandas, polars or Arrow table, left where they are."""
 
+import re
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,9 +10,10 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import arrow_numbers, is_a, refuse_missing
-from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.schema import MOST_LEVELS, Schema
 
 SMALL_CELLS = 2**16  # pandas copies so few numbers sooner than it hands over their columns
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as Parquet stores one
 
 
 def is_frame(value: Any) -> bool:
@@ -43,7 +45,11 @@ def frame_columns(
     labels = {str(label): label for label in frame.columns}
     if len(labels) < len(frame.columns):
         raise InputError("Two columns of X have names that read the same. Rename one.")
-    names = schema.names if schema and schema.names else tuple(labels)
+    index, categorical = _pandas_roles(frame.to_native())
+    if schema and schema.names:
+        names = schema.names
+    else:
+        names = tuple(n for n in labels if n not in index and not _UNNAMED_INDEX.fullmatch(n))
     if absent := [name for name in names if name not in labels]:
         raise InputError(
             f"X lacks {listed(absent)}, which the model was fitted with. "
@@ -53,14 +59,36 @@ def frame_columns(
         by_name = dict(zip(labels, table.to_numpy(np.float64).T, strict=True))
         return len(frame), names, [by_name[name] for name in names], [False] * len(names)
     series = [frame.get_column(labels[name]) for name in names]
-    text = [_is_text(column, name) for column, name in zip(series, names, strict=True)]
     if schema and schema.names:  # a category of numbers may come back as plain numbers
-        text = [found or bool(known) for found, known in zip(text, schema.levels, strict=True)]
+        categorical = {name for name, known in zip(names, schema.levels, strict=True) if known}
+    text = [n in categorical or _is_text(c, n) for c, n in zip(series, names, strict=True)]
     columns = [
         column.to_native() if is_text else _numbers(column, name)
         for column, name, is_text in zip(series, names, text, strict=True)
     ]
     return len(frame), names, columns, text
+
+
+def _pandas_roles(table: Any) -> tuple[set[str], set[str]]:
+    """The index columns and the categorical columns of an Arrow table that pandas made.
+
+    Parquet stores an index as ordinary columns, and a category of numbers as plain numbers.
+    """
+    notes = table.schema.pandas_metadata if is_a(table, "pyarrow", "Table") else None
+    if not notes:
+        return set(), set()
+    index = {name for name in notes["index_columns"] if isinstance(name, str)}
+    return index, {c["field_name"] for c in notes["columns"] if c["pandas_type"] == "categorical"}
+
+
+def declared_levels(column: Any) -> list[Any]:
+    """The levels that a categorical column's type lists, or none if a model could not use them."""
+    if is_a(column, "pyarrow", "ChunkedArray"):
+        levels: Any = getattr(column.chunk(0), "dictionary", ())
+        return levels.to_pylist() if 0 < len(levels) <= MOST_LEVELS else []
+    dtype: Any = getattr(column, "dtype", None)
+    listing = is_a(dtype, "pandas", "CategoricalDtype") or is_a(dtype, "polars", "Enum")
+    return dtype.categories.to_list() if listing and len(dtype.categories) <= MOST_LEVELS else []
 
 
 def _is_small_and_numeric(table: Any) -> bool:

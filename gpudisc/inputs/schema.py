@@ -18,6 +18,8 @@ class Schema:
     names: tuple[str, ...] | None  # None for an array, whose columns go by position
     levels: tuple[Levels | None, ...]  # for each column its sorted levels, or None for numbers
     baseline: bool = False  # whether each column's first level goes without an indicator
+    # Each (name, level) that a categorical column declares, whether or not any row holds it.
+    declared: frozenset[tuple[str, Any]] = frozenset()
 
     @cached_property
     def has_text(self) -> bool:
@@ -76,7 +78,7 @@ class Schema:
                 "Give every batch the same columns."
             )
         levels = tuple(self._union(column, seen) for column, seen in enumerate(theirs))
-        return Schema(self.names, levels, self.baseline)
+        return Schema(self.names, levels, self.baseline, self.declared | other.declared)
 
     def _union(self, column: int, theirs: Levels | None) -> Levels | None:
         ours = self.levels[column]

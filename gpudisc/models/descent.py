@@ -1,68 +1,62 @@
 """A start for a wide logistic fit, from passes that leave out the Hessian.
 
-On wide rows a Hessian costs as much as many gradients. So limited-memory BFGS (Nocedal, 1980) goes
-first, guided by the covariance that is already factorised, and leaves Newton's method little to do.
+On wide rows a Hessian costs as much as many gradients. So SciPy's L-BFGS goes first, on columns
+whitened by the covariance that is already factorised, and leaves Newton's method little to do.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.newton import LOSS_ROUNDING, TOLERANCE
 
 LEAST_COLUMNS = 256  # under which the Hessians that it saves cost less than its own passes
-MOST_STEPS = 25
-SEPARATING = 1e-3  # of the first loss: what follows is for Newton's method to judge
+COLUMNS_PER_STEP = 10  # a Hessian of d columns costs about as much as d / 10 gradients
+SEPARATING = 1e-3  # a loss under this share of the first is left for Newton's method to judge
 
 
 @np.errstate(all="ignore")
 def descend(
     evaluate: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,
-    whitener: np.ndarray,
+    whitener: np.ndarray | None,
     weight: float,
+    bounded: bool,
 ) -> np.ndarray:
     """Coefficients no worse than `start`. `evaluate` gives their loss and its gradient.
 
-    `whitener` is that of the standardized columns, and `weight` is the rows' total.
+    `whitener` is that of the standardized columns, and `weight` is the rows' total. With `bounded`,
+    a minimum is known to exist.
     """
+    from scipy.optimize import minimize
 
-    def guide(gradient: np.ndarray) -> np.ndarray:
-        """The inverse Hessian's product, were every probability a half."""
-        return np.concatenate([gradient[:1], whitener @ gradient[1:] @ whitener]) * (4 / weight)
+    def turned(vector: np.ndarray, matrix: Any) -> np.ndarray:
+        return vector if matrix is None else np.concatenate([vector[:1], vector[1:] @ matrix])
 
-    point, (loss, gradient) = start, evaluate(start)
-    floor, length = SEPARATING * loss, 1.0
-    history: list[tuple[np.ndarray, np.ndarray]] = []
-    for _ in range(MOST_STEPS):
-        step = -length * _solve(gradient, history, guide)
-        if not -(gradient @ step) > TOLERANCE * loss / 10:
-            break
-        lower, slope = evaluate(point + step)
-        if lower < floor:
-            break
-        if not lower <= loss * (1 + LOSS_ROUNDING):
-            length /= 4
-            continue
-        if step @ (change := slope - gradient) > 0:
-            history.append((step, change))
-        point, loss, gradient, length = point + step, lower, slope, 1.0
-    return point
+    first, gradient = evaluate(start)
+    back = None if whitener is None else whitener.T
+    # SciPy's first step has length 1. This unit makes it Newton's, were every probability a half.
+    unit = 4 * np.linalg.norm(turned(gradient, back)) / weight
+    last: list[Any] = [start, first, gradient, 0.0]
 
+    def objective(shift: np.ndarray) -> tuple[float, np.ndarray]:
+        point = start + unit * turned(shift, whitener)
+        loss, gradient = evaluate(point) if shift.any() else last[1:3]
+        change = loss - last[1]
+        if abs(change) < LOSS_ROUNDING * loss:  # the gradients still hold the digits that it lacks
+            change = (gradient + last[2]) @ (point - last[0]) / 2
+        last[:] = point, loss, gradient, last[3] + change
+        return last[3] / first, turned(gradient, back) * (unit / first)
 
-def _solve(
-    gradient: np.ndarray,
-    history: list[tuple[np.ndarray, np.ndarray]],
-    guide: Callable[[np.ndarray], np.ndarray],
-) -> np.ndarray:
-    """The two-loop recursion, over the earlier steps and their changes to the gradient."""
-    rest, shares = gradient.copy(), []
-    for step, change in reversed(history):
-        shares.append(step @ rest / (step @ change))
-        rest -= shares[-1] * change
-    result = guide(rest)
-    for step, change in history[-1:]:
-        result *= step @ change / (change @ guide(change))
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        result += (share - change @ result / (step @ change)) * step
-    return result
+    def check(_: np.ndarray) -> None:
+        if last[1] < SEPARATING * first and not bounded:
+            raise StopIteration
+
+    least = unit * np.sqrt(TOLERANCE * weight / first / 40 / len(start))
+    options = {"ftol": 0, "gtol": least, "maxfun": len(start) // COLUMNS_PER_STEP, "maxcor": 25}
+    origin = np.zeros(len(start))
+    found = minimize(
+        objective, origin, method="L-BFGS-B", jac=True, callback=check, options=options
+    )
+    return start + unit * turned(found.x, whitener) if found.fun < 0 else start

@@ -6,12 +6,13 @@ import numpy as np
 
 from gpudisc.backends.scorers import Quadratic
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import as_array, is_dask, to_host
+from gpudisc.inputs.arrays import as_array, is_a, is_dask, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, as_floats
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.features import as_features
+from gpudisc.inputs.frames import is_frame
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.factors import correlation, inverse_factor, involved, whiten
+from gpudisc.models.factors import collinear, correlation, inverse_factor, whiten
 from gpudisc.models.scoring import score_rows
 from gpudisc.threads import spans
 
@@ -22,7 +23,7 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
 
     `means` is (K, d), or (d,) for one. One (d, d) covariance is shared, and (K, d, d) gives one
     for each mean. The result is (rows, K). The columns of X are numbers. They go by position,
-    unless X is a frame and the means or covariances are pandas objects with the same names.
+    unless X, the means or the covariances are frames or series that bear the same names.
 
     >>> mahalanobis([[2.0, 3.0]], [[0, 0], [2, 0]], [[4, 0], [0, 1]]).tolist()
     [[10.0, 9.0]]
@@ -40,8 +41,9 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
         raise InputError(
             f"X has text in {listed(text)}. Give numbers, or use LDA or QDA's mahalanobis."
         )
-    centres = np.atleast_2d(_finite(means, "means", features.names))
-    matrices = _finite(covariances, "covariances", features.names)
+    columns = features.names or _labels(means)
+    centres = np.atleast_2d(_finite(means, "means", columns))
+    matrices = _finite(covariances, "covariances", columns)
     k, d = len(centres), len(features.text)
     if centres.shape != (k, d) or k == 0:
         raise InputError(f"means has shape {centres.shape}. For this X give (K, {d}).")
@@ -59,10 +61,17 @@ def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") 
     return score_rows(X, schema, Quadratic(centres, factors, np.zeros(k)), "raw", backend=backend)
 
 
-def _finite(value: Any, name: str, columns: tuple[str, ...] | None) -> np.ndarray:
+def _labels(value: Any) -> tuple[str, ...]:
+    """The names along the last axis of a frame or a pandas series."""
+    if is_frame(value):
+        return tuple(map(str, getattr(value, "column_names", value.columns)))
+    return tuple(map(str, value.index)) if is_a(value, "pandas", "Series") else ()
+
+
+def _finite(value: Any, name: str, columns: tuple[str, ...]) -> np.ndarray:
     array = to_host(as_array(value, name))
-    labels = [str(label) for label in value.axes[-1]] if hasattr(value, "iloc") else []
-    if columns and sorted(labels) == sorted(columns):  # pandas objects go by name
+    labels = _labels(value)
+    if columns and labels != columns and sorted(labels) == sorted(columns):
         order = [labels.index(column) for column in columns]
         array = array[..., order]
         array = array[order] if name == "covariances" and len(array) == len(order) else array
@@ -92,7 +101,7 @@ def _refuse(covariance: np.ndarray, name: str, schema: Schema) -> NoReturn:
         correlations = correlation(covariance, np.sqrt(covariance.diagonal()))
         if not _is_symmetric(correlations):
             raise InputError(f"{name} is not symmetric. Give a covariance matrix, not its factor.")
-        columns = involved(whiten(correlations)[1])
+        columns = collinear(whiten(correlations))
     raise InputError(
         f"{name} is singular or not positive definite, in {schema.describe(columns)}. "
         "Drop what is constant or collinear, or shrink the matrix toward its diagonal."

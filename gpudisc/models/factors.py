@@ -5,6 +5,7 @@ import numpy as np
 COLLINEAR = 1e-12  # of the largest eigenvalue
 _LOADING = 1e-4  # a column with less weight than this in a null direction is no part of it
 _LEAF = 32  # triangles this small are inverted by LAPACK, and larger ones by matrix products
+_MANY_COLUMNS = 512  # from which it pays to look for a low rank before any eigenvectors
 
 
 def correlation(covariance: np.ndarray, sd: np.ndarray) -> np.ndarray:
@@ -37,33 +38,63 @@ def _invert_lower(lower: np.ndarray) -> np.ndarray:
     return inverse
 
 
-def whiten(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """W, (rank, d), with W R W′ = I; and the collinear directions, orthonormal, as rows."""
-    factor = inverse_factor(correlations)
+def whiten(correlations: np.ndarray, singular: bool = False) -> np.ndarray:
+    """W, (rank, d), with W R W′ = I. If the rank is under d, the rows of W are orthogonal.
+
+    `singular` says that R is known to be so, which saves trying a Cholesky factor.
+    """
+    factor = None if singular else inverse_factor(correlations)
     if factor is not None:
-        return factor, factor[:0]
-    values, vectors = np.linalg.eigh(correlations)
-    kept = values > COLLINEAR * values[-1]
-    return vectors.T[kept] / np.sqrt(values[kept])[:, None], vectors.T[~kept]
+        return factor
+    values, vectors = _spectrum(correlations)
+    kept = values > COLLINEAR * values.max()
+    return vectors.T[kept] / np.sqrt(values[kept])[:, None]
 
 
-def involved(directions: np.ndarray) -> np.ndarray:
-    """The columns that take part in any of the `directions`."""
-    loading = np.linalg.norm(directions, axis=0)
-    return np.flatnonzero(loading > _LOADING * loading.max(initial=0))
+def _spectrum(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues and eigenvectors, of which those with a negligible value may be left out."""
+    if len(correlations) >= _MANY_COLUMNS:
+        from scipy.linalg.lapack import dpstrf
+
+        # A pivoted Cholesky factor has as many columns as the rank, and the same eigenvectors.
+        lower, pivots, rank, _ = dpstrf(correlations.T, tol=COLLINEAR / 10, lower=True)
+        if 2 * rank < len(correlations):
+            factor = np.tril(lower[:, :rank])[pivots.argsort()]
+            vectors, roots, _ = np.linalg.svd(factor, full_matrices=False)
+            return roots**2, vectors
+    return np.linalg.eigh(correlations)
 
 
-def aliased(null: np.ndarray) -> list[int]:
-    """The last columns whose removal leaves none of the `null` directions, as R's glm drops."""
-    basis = np.empty((len(null), len(null)))
-    dropped: list[int] = []
-    for column in involved(null)[::-1]:
-        spanned = basis[: len(dropped)]
-        rest = null[:, column] - (spanned @ null[:, column]) @ spanned
-        if len(dropped) < len(null) and (length := np.linalg.norm(rest)) > _LOADING:
-            basis[len(dropped)] = rest / length
-            dropped.append(int(column))
-    return dropped[::-1]
+def span(whitener: np.ndarray) -> np.ndarray:
+    """The directions that a whitener of deficient rank keeps, as orthonormal rows."""
+    return whitener / np.linalg.norm(whitener, axis=1, keepdims=True)
+
+
+def involved(loadings: np.ndarray) -> np.ndarray:
+    """The columns whose loading is not negligible beside the largest."""
+    return np.flatnonzero(loadings > _LOADING * loadings.max(initial=0))
+
+
+def collinear(whitener: np.ndarray) -> np.ndarray:
+    """The columns that take part in any direction that `whitener` leaves out."""
+    if len(whitener) == whitener.shape[1]:
+        return np.arange(0)
+    return involved(np.sqrt(np.abs(1 - (span(whitener) ** 2).sum(axis=0))))
+
+
+def aliased(whitener: np.ndarray) -> list[int]:
+    """The columns that are combinations of earlier ones, which are those that R's glm drops."""
+    columns, vectors = collinear(whitener), np.ascontiguousarray(span(whitener).T)
+    rank = len(columns) - (whitener.shape[1] - len(whitener))
+    basis, found, dropped = np.empty((rank, len(whitener))), 0, []
+    for column in columns.tolist():
+        if found < rank:
+            rest = vectors[column] - (basis[:found] @ vectors[column]) @ basis[:found]
+            if (length := np.linalg.norm(rest)) > _LOADING:
+                basis[found], found = rest / length, found + 1
+                continue
+        dropped.append(column)
+    return dropped
 
 
 def lower_triangle(whitener: np.ndarray) -> np.ndarray:

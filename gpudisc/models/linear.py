@@ -8,13 +8,13 @@ import numpy as np
 
 from gpudisc.backends.scorers import Linear, Output, Quadratic
 from gpudisc.errors import InputError
-from gpudisc.models.factors import involved, lower_triangle, oas, shrink, whiten
+from gpudisc.models.factors import collinear, lower_triangle, oas, shrink, whiten
 from gpudisc.models.gaussian import GaussianModel, common_fields
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.notices import warn
 from gpudisc.models.options import Options, as_dtype
 from gpudisc.models.summaries import DiscriminantSummary
-from gpudisc.models.within import Within, constant_columns, examine, indicator_hint
+from gpudisc.models.within import Within, collinear_hint, constant_columns, examine
 
 LARGEST_OFFSET = {"float64": 1e7, "float32": 1e3}  # for log-odds good to about 1e-8 and 1e-3
 
@@ -72,7 +72,7 @@ def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearMode
         else float(options.shrinkage)
     )
     shrink(covariance, amount)
-    standard, null = whiten(shrink(within.correlations.copy(), amount)) if amount else within.parts
+    standard = whiten(shrink(within.correlations.copy(), amount)) if amount else within.whitener
     whitener = np.zeros((len(standard), len(covariance)))
     whitener[:, within.varying] = standard / within.sd
 
@@ -88,7 +88,7 @@ def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearMode
         whitener=whitener,
         scalings=scalings,
         explained=explained,
-        warnings=_warn_of_dropped(moments, within, null),
+        warnings=_warn_of_dropped(moments, within, standard),
     )
 
 
@@ -122,14 +122,16 @@ def _axes(
     return axes.T + 0.0, variance[: len(axes)] / (variance.sum() or 1)
 
 
-def _warn_of_dropped(moments: ClassMoments, within: Within, null: np.ndarray) -> tuple[str, ...]:
+def _warn_of_dropped(
+    moments: ClassMoments, within: Within, whitener: np.ndarray
+) -> tuple[str, ...]:
     schema, remedy = moments.final.schema, "Remove what is redundant."
     phrases = constant_columns(schema, within.varying)
-    if len(null):
-        directions = f"{len(null):,} collinear direction{'s' * (len(null) > 1)}"
-        collinear = within.varying[involved(null)]
-        phrases.append(f"{directions} among {schema.describe(collinear)}")
-        remedy += indicator_hint(moments, collinear)
+    if lost := whitener.shape[1] - len(whitener):
+        columns = within.varying[collinear(whitener)]
+        directions = f"{lost:,} collinear direction{'s' * (lost > 1)}"
+        phrases.append(f"{directions} among {schema.describe(columns)}")
+        remedy += collinear_hint(moments, columns)
         if within.few_rows:
             remedy = 'There are too few rows for so many columns: set shrinkage="auto".'
     if not phrases:

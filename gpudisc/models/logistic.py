@@ -9,12 +9,13 @@ import numpy as np
 
 from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.choice import choose
-from gpudisc.backends.newton import MOST_PASSES, TOLERANCE, Optimum, minimise, solve
+from gpudisc.backends.newton import TOLERANCE, Optimum, minimise
 from gpudisc.backends.scorers import Linear
-from gpudisc.backends.sums import LogisticSums
+from gpudisc.backends.sums import LogisticSums, Moments
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import on_device
 from gpudisc.inputs.batches import Data, Source
+from gpudisc.inputs.schema import Schema
 from gpudisc.models.descent import LEAST_COLUMNS, descend
 from gpudisc.models.fitted import Model, uncentred
 from gpudisc.models.moments import ClassMoments, summarise
@@ -22,6 +23,7 @@ from gpudisc.models.notices import warn
 from gpudisc.models.options import check_l2
 from gpudisc.models.outliers import minimise_past_outliers
 from gpudisc.models.passes import Passes
+from gpudisc.models.residuals import residuals
 from gpudisc.models.standard import Standard, standardize
 from gpudisc.models.summaries import LogisticSummary
 
@@ -32,6 +34,7 @@ LEAST_SAMPLES, LEAST_SAMPLES_IN_MEMORY = 4, 24
 # Millions of rows stop a pass sooner, with the estimates good to about this tolerance and the
 # standard errors to its square root.
 LARGE_TOLERANCE = 1e-12
+MEDIAN_ROWS = 2**12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,11 +87,16 @@ def fit_logistic(
     moments = moments or summarise(source, True, backend)
     _check_classes(moments)
     standard, start, dropped = standardize(moments, l2)
+    given = moments
+    if change := residuals(source, moments, standard, backend):
+        source, moments = change, summarise(change, True, backend)
+        standard, start, dropped = standardize(moments, l2)
     passes = Passes(moments.final.schema, moments.classes, backend)
     weight = moments.sums.weight
     null_loss = -float(weight @ np.log(weight / weight.sum()))
     penalty = np.concatenate([[0], np.full(len(standard.kept), float(l2))])
-    sums = _Counted(source, passes)
+    narrow = 2 * len(standard.kept) < passes.schema.width
+    sums = _Counted(source, passes, standard.kept if narrow else None)
 
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // passes.schema.width)
     samples = moments.sums.count.sum() / size if size > 10 * len(penalty) else 0
@@ -99,28 +107,31 @@ def fit_logistic(
         start = _descend(source, passes, standard, start, penalty, float(weight.sum()))
     search = partial(minimise, tolerance=tolerance, scale=null_loss, bounded=l2 > 0)
     objective = partial(_objective, sums, penalty=penalty)
-    standard, optimum = minimise_past_outliers(objective, search, standard, start)
+    undecided = None if l2 else partial(_undecided, source, passes)
+    medians = partial(_medians, source, passes, moments)
+    standard, optimum, variance, free = minimise_past_outliers(
+        objective, search, undecided, medians, standard, start, float(weight.sum())
+    )
 
     scorer, made = standard.scorer(optimum.coefficients), sums.passes_made
     last = optimum.coefficients - optimum.step * optimum.converged  # where the loss was found
-    variance = solve(optimum.sums.hessian, np.eye(len(penalty)))
     degrees = len(penalty) - float(variance.diagonal() @ penalty)
     if sandwich:
         unit = weight.sum() / moments.sums.count.sum()
         bread = variance * unit
         variance = bread @ standard.rescaled(sums(scorer, unit)).hessian @ bread
-    messages = (*dropped, *_trouble(optimum, moments, standard))
+    messages = (*dropped, *_trouble(optimum, passes.schema, standard, free, made))
     for message in messages:
         warn(message)
     return LogisticModel(
-        schema=passes.schema,
+        schema=given.final.schema,
         classes=moments.classes.copy(),
         counts=moments.sizes,
-        means=moments.means,
-        scorer=scorer,
+        means=given.means,
+        scorer=change.original(scorer) if change else scorer,
         parameters={"l2": l2},
         warnings=messages,
-        standard_errors=standard.errors(variance),
+        standard_errors=change.errors(standard, variance) if change else standard.errors(variance),
         deviance=max(0.0, 2 * optimum.sums.loss - float(penalty @ last**2)),
         null_deviance=2 * null_loss,
         degrees=degrees,
@@ -136,14 +147,31 @@ class _Counted:
 
     source: Source
     passes: Passes
+    kept: np.ndarray | None
     passes_made: int = 0
 
     def __call__(self, model: Linear, sandwich: float | None = None) -> LogisticSums:
         self.passes_made += 1
-        result = self.source.fold(partial(self.passes.sums, model=model, sandwich=sandwich))
+        each = partial(self.passes.sums, model=model, sandwich=sandwich, kept=self.kept)
+        result = self.source.fold(each)
         if result is None:
             raise InputError("A second pass found no rows. Give batches that can be read again.")
         return result
+
+
+def _medians(source: Source, passes: Passes, moments: ClassMoments) -> np.ndarray:
+    strides = np.full(2, max(1, moments.sums.count.sum() / MEDIAN_ROWS))
+    parts = source.fold(partial(passes.sample, strides=strides))
+    return (
+        np.median(np.vstack([p[0] for p in parts], dtype=float), axis=0)
+        if parts
+        else moments.means[0]
+    )
+
+
+def _undecided(source: Source, passes: Passes, standard: Standard, at: Optimum) -> Moments | None:
+    model, step = standard.scorer(at.coefficients), standard.scorer(at.step)
+    return source.fold(partial(passes.undecided, model=model, step=step))
 
 
 def _check_classes(moments: ClassMoments) -> None:
@@ -191,10 +219,10 @@ def _descend(
         pull = penalty * coefficients
         return sums[0] + pull @ coefficients / 2, standard.gradient(sums[1:]) + pull
 
-    if standard.whitener is None:
+    if standard.whitener is None and not penalty.any():
         return start
     with one_blas_thread():
-        return descend(evaluate, start, standard.whitener, weight)
+        return descend(evaluate, start, standard.whitener, weight, bool(penalty.any()))
 
 
 def _fit_to_sample(
@@ -232,10 +260,12 @@ def _fit_to_sample(
     return minimise(objective, start, 1e-5).coefficients
 
 
-def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> list[str]:
-    if optimum.separated:
-        slopes = np.abs(optimum.step[1:] if optimum.step.any() else optimum.coefficients[1:])
-        columns = moments.final.schema.describe(standard.kept[slopes >= 1e-3 * slopes.max()])
+def _trouble(
+    optimum: Optimum, schema: Schema, standard: Standard, free: np.ndarray, passes: int
+) -> list[str]:
+    if len(free):
+        slopes = np.abs(optimum.coefficients[1:][np.isin(standard.kept, free)])
+        columns = schema.describe(free[slopes >= 1e-3 * slopes.max()])
         return [
             f"Logistic found separation along {columns}: some rows are predicted perfectly, so "
             "those estimates have no finite value and their standard errors mean nothing. "
@@ -243,7 +273,7 @@ def _trouble(optimum: Optimum, moments: ClassMoments, standard: Standard) -> lis
         ]
     if not optimum.converged:
         return [
-            f"Logistic did not converge in {MOST_PASSES} passes, so its estimates are unreliable. "
+            f"Logistic did not converge in {passes} passes, so its estimates are unreliable. "
             "Look for extreme values in X, or raise l2."
         ]
     return []

@@ -22,6 +22,7 @@ from gpudisc.text import table
 # Up to this size LDA's scatters may be kept by class, in case a later batch has weights.
 SMALL_CELLS = 2**20
 QUICK_CELLS = 2**17  # of rows and scatters together, in a pass that is too short to feel it
+SMALLEST, LARGEST = 1e-140, 1e150  # between which squares, and sums of them, keep all their digits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,6 +65,13 @@ class ClassMoments(Result):
     @property
     def covariances(self) -> np.ndarray:
         """(K, d, d), with divisors n_k − 1."""
+        if self.summed:
+            raise InputError(
+                f"The covariances of {len(self.classes):,} classes and {self.schema.width:,} "
+                f"features would take over {MOST_CELLS / 2**27:g} GiB, so only the pooled one was "
+                "kept. Use pooled, or take the moments of fewer classes at a time."
+            )
+        self.check_magnitudes(by_class=True)
         covariances, alone = self.class_covariances(1), self.sizes <= 1
         if alone.any():
             warn(f"The covariance of class {listed(self.classes[alone].tolist())} is NaN: one row.")
@@ -76,6 +84,7 @@ class ClassMoments(Result):
         if (self.sizes <= 1).all():
             warn("The pooled covariance is NaN: every class has one row.")
             return np.full((self.final.schema.width,) * 2, np.nan)
+        self.check_magnitudes()
         return self.pooled_covariance(1)
 
     def class_covariances(self, lost: int) -> np.ndarray:
@@ -95,11 +104,12 @@ class ClassMoments(Result):
         if not isinstance(other, ClassMoments):
             return NotImplemented
         schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
-        summed = self.summed or other.summed
+        summed = self.summed or other.summed or len(classes) * schema.width**2 > MOST_CELLS
         check_size(schema, classes, 1 if summed else len(classes))
         sampled = self._sampled or other._sampled
         ours, theirs = (counted(part) if sampled else part for part in (self, other))
-        sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
+        with np.errstate(over="ignore", invalid="ignore"):  # which `check_magnitudes` refuses
+            sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
         return ClassMoments(classes, schema, sums, summed, sampled)
 
     def __radd__(self, other: Any) -> "ClassMoments":
@@ -156,10 +166,32 @@ class ClassMoments(Result):
             )
         if self.schema.has_text:
             check_identifiers(self.schema, self.sizes.sum())
+        self.check_magnitudes()
+
+    def check_magnitudes(self, by_class: bool = False) -> None:
+        """Refuse features whose squares underflow or overflow, in all rows or in any one class."""
+        schema, sums = self.final.schema, self.final.sums
+        squares, size = np.abs(sums.scatter.diagonal(0, 1, 2)), np.abs(sums.mean)
+        weight = sums.weight[:, None]
+        if not by_class:
+            squares, size, weight = squares.max(axis=0), size.max(axis=0), weight.sum()
+        sd = np.sqrt(squares) / np.sqrt(weight)
+        # Where the squares have underflowed to zero, only the mean still shows the magnitude.
+        least = np.where(squares > 0, sd, size * np.sqrt(np.minimum(weight, 1)))
+        small = (size + sd > 0) & (least < SMALLEST) | (squares > 0) & (squares < 1e-300)
+        large = ~((np.maximum(size, sd) <= LARGEST) & (squares <= 1e303))
+        for bad, fault in (small, "too small"), (large, "too large"):
+            if bad.any():
+                columns = schema.describe(np.flatnonzero(np.atleast_2d(bad).any(axis=0)))
+                raise InputError(
+                    f"The values in {columns} are {fault} to square{' in some class' * by_class}. "
+                    f"Rescale them, or any weights, to lie between {SMALLEST:g} and {LARGEST:g}."
+                )
 
     def to_dict(self) -> dict[str, Any]:
         names = "classes", "features", "counts", "means", "covariances", "pooled"
-        return {name: plain(getattr(self, name)) for name in names}
+        absent = "covariances" if self.summed else None
+        return {name: None if name == absent else plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
         columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
@@ -189,10 +221,11 @@ def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def batch_moments(
-    batch: Batch, pooled: bool, backend: str, usable_in: int | None = None
+    batch: Batch, pooled: bool | None, backend: str, usable_in: int | None = None
 ) -> ClassMoments | None:
     """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters.
 
+    With None they are summed only if those of the classes would not fit in memory.
     `usable_in` is the rows of the whole fit, if known, to refuse an identifier before the work.
     """
     design, labels, weights = batch.design, batch.labels, batch.weights
@@ -200,7 +233,7 @@ def batch_moments(
     # Under fractional weights the classes' scatters pool with factors known only at the end.
     sampled, cells = batch.sample_weight is not None, k * d * d
     free = cells <= SMALL_CELLS and (k <= 2 or cells + design.rows * d <= QUICK_CELLS)
-    summed = pooled and (cells > MOST_CELLS if sampled else not free)
+    summed = pooled is not False and (cells > MOST_CELLS if sampled or not pooled else not free)
     if usable_in and weights is None and design.schema.has_text:
         check_identifiers(design.schema, usable_in)
     check_size(design.schema, labels.classes, 1 if summed else k)
@@ -222,7 +255,7 @@ def batch_moments(
 
 
 def summarise(
-    source: Source, pooled: bool = False, backend: str = "auto", *, final: bool = True
+    source: Source, pooled: bool | None = False, backend: str = "auto", *, final: bool = True
 ) -> ClassMoments:
     """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic.
 
@@ -253,4 +286,4 @@ def class_moments(
     >>> (a + b).means.tolist(), (a + b).covariances.ravel().round(9).tolist()
     ([[2.0], [6.0]], [4.0, 2.0])
     """
-    return summarise(as_source(X, y, sample_weight, counts), False, backend, final=False)
+    return summarise(as_source(X, y, sample_weight, counts), None, backend, final=False)

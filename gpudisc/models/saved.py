@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +118,7 @@ def _document(model: Model) -> dict[str, Any]:
         "parameters": plain(model.parameters),
         "columns": plain(model.schema.names),
         "levels": [seen and [*map(plain_level, seen)] for seen in model.schema.levels],
+        "declared": sorted(map(list, model.schema.declared), key=str),
         "classes": plain(model.classes.tolist()),
         "class_type": _CLASS_TYPES.get(model.classes.dtype.kind, model.classes.dtype.name),
         "positive": plain(model.positive),
@@ -176,7 +178,8 @@ def _schema(document: dict[str, Any]) -> Schema:
     levels = tuple(None if seen is None else tuple(seen) for seen in document["levels"])
     if not levels or len(set(names or range(len(levels)))) != len(levels):
         raise ValueError('"columns" does not match "levels"')
-    return Schema(names, levels, baseline=levels.count(None) < len(levels))
+    declared = frozenset((name, level) for name, level in document.get("declared", ()))
+    return Schema(names, levels, levels.count(None) < len(levels), declared)
 
 
 def _classes(document: dict[str, Any]) -> np.ndarray:
@@ -196,7 +199,7 @@ def _parameters(parameters: dict[str, Any], model: str) -> dict[str, Any]:
 
 
 def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> ClassMoments:
-    full, summed = Schema(schema.names, schema.levels), bool(section["summed"])
+    full, summed = replace(schema, baseline=False), bool(section["summed"])
     sizes = {"k": len(classes), "w": full.width, "l": 1 if summed else len(classes)}
     sums = _arrays(section, _MOMENTS, sizes)
     sums["count"] = sums["count"].astype(np.int64)

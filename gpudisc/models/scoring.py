@@ -14,6 +14,7 @@ from gpudisc.inputs.arrays import Array, beside, is_dask, like_input, on_device
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.features import as_features
 from gpudisc.inputs.schema import Schema
+from gpudisc.models.notices import warn_of_unfitted
 from gpudisc.models.options import as_dtype
 
 FEW_ROWS = 2**12  # whose scores take too little memory to be worth finishing in pieces
@@ -112,7 +113,10 @@ def score_rows(
         raise InputError("X is empty. Give at least one row.")
 
     def score(rows: slice, into: np.ndarray | None = None) -> Array:
-        design = features.read(rows).under(schema, unseen_as_baseline)
+        given = features.read(rows)
+        design = given.under(schema, unseen_as_baseline)
+        if schema.declared and not unseen_as_baseline:
+            warn_of_unfitted(given.schema, schema)
         raw = scoring_function(design, scorer, output, backend, precision)
         function = raw if finish is None else lambda block: finish(raw(block))
         if into is None:

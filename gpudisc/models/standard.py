@@ -7,9 +7,9 @@ import numpy as np
 
 from gpudisc.backends.scorers import Linear
 from gpudisc.backends.sums import LogisticSums
-from gpudisc.models.factors import aliased, correlation, involved, whiten
+from gpudisc.models.factors import aliased, collinear, correlation, whiten
 from gpudisc.models.moments import ClassMoments
-from gpudisc.models.within import constant_columns, examine, indicator_hint
+from gpudisc.models.within import collinear_hint, constant_columns, examine
 
 OFF_CENTRE = 1 - 1e-6  # the squared cosine with the intercept at which six digits are lost
 FARTHEST_START = 4.0  # between the class means, in standard deviations within them
@@ -21,6 +21,7 @@ class Standard:
     kept: np.ndarray  # the places of the features that are neither constant nor redundant
     sd: np.ndarray  # of those features, over both classes
     whitener: np.ndarray | None = None  # of their covariance within classes, if it has full rank
+    aliases: np.ndarray | None = None  # features that look collinear though there are rows enough
 
     def scorer(self, coefficients: np.ndarray) -> Linear:
         weights = np.zeros((1, len(self.centre)))
@@ -33,7 +34,7 @@ class Standard:
 
     def gradient(self, raw: np.ndarray) -> np.ndarray:
         terms, sd = self._terms
-        return raw[terms] / sd
+        return (raw if len(raw) == len(terms) else raw[terms]) / sd
 
     def rescaled(self, sums: LogisticSums) -> LogisticSums:
         """A backend's sums, as they would be for the standardized columns."""
@@ -82,14 +83,16 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray,
     within = examine(moments, pooled, "Logistic")
     kept, phrases = within.varying, constant_columns(schema, within.varying)
     sd = np.sqrt(pooled.diagonal() + share.prod() * gap**2)
-    remedy = "Remove what is redundant."
-    singular = within.few_rows or len(within.parts[1]) > 0
+    remedy, aliases = "Remove what is redundant.", None
+    singular = within.is_singular
     if singular and not l2:
-        total = (pooled + share.prod() * np.outer(gap, gap))[np.ix_(kept, kept)]
-        null = whiten(correlation(total, sd[kept]))[1] if within.few_rows else within.parts[1]
-        if redundant := aliased(null):
+        if within.few_rows:
+            total = (pooled + share.prod() * np.outer(gap, gap))[np.ix_(kept, kept)]
+        ranked = whiten(correlation(total, sd[kept]), True) if within.few_rows else within.whitener
+        if redundant := aliased(ranked):
             phrases.append(f"{schema.describe(kept[redundant])} (collinear with earlier columns)")
-            remedy += indicator_hint(moments, kept[involved(null)])
+            remedy += collinear_hint(moments, kept[collinear(ranked)])
+            aliases = None if within.few_rows else kept[redundant]
             kept = np.delete(kept, redundant)
         if within.few_rows:
             remedy = "There are too few rows for so many columns: set l2 for shrinkage."
@@ -97,13 +100,13 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray,
     # LDA's coefficients are the start, cut back where they would saturate the probabilities.
     start = np.zeros(len(kept) + 1)
     start[0] = np.log(share[1] / share[0])
-    whitener = None if singular else within.parts[0] * (sd[kept] / within.sd)
+    whitener = None if singular else within.whitener * (sd[kept] / within.sd)
     if whitener is not None:
         whitened = whitener @ (gap[kept] / sd[kept])
         distance = float(np.linalg.norm(whitened))
         trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
         start[1:] = trust * (whitened @ whitener)
-    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener)
+    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener, aliases)
     message = f"Logistic dropped {', and '.join(phrases)}. {remedy}"
     return standard, start, [message] * bool(phrases)

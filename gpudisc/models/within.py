@@ -7,11 +7,10 @@ import numpy as np
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.factors import COLLINEAR, correlation, involved, whiten
+from gpudisc.models.factors import COLLINEAR, collinear, correlation, involved, span, whiten
 from gpudisc.models.moments import ClassMoments
 
 EPSILON = float(np.finfo(float).eps)
-SMALLEST = 1e-140  # the squares of smaller values underflow
 MANY_DIRECTIONS, MOST_REPEATS = 8, 20  # see `Within.few_rows`
 
 
@@ -25,9 +24,13 @@ class Within:
     degrees: int  # of freedom: the rows less the classes
 
     @cached_property
-    def parts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The whitener of the correlations, and their collinear directions; see `whiten`."""
-        return whiten(self.correlations)
+    def whitener(self) -> np.ndarray:
+        """The whitener of the correlations; see `whiten`."""
+        return whiten(self.correlations, self.degrees < len(self.sd))
+
+    @property
+    def is_singular(self) -> bool:
+        return self.few_rows or len(self.whitener) < len(self.sd)
 
     @cached_property
     def few_rows(self) -> bool:
@@ -38,10 +41,10 @@ class Within:
         """
         if self.degrees < len(self.sd):
             return True
-        whitener, null = self.parts
-        if len(null) < MANY_DIRECTIONS or self.degrees > MOST_REPEATS * len(whitener):
+        rank, d = self.whitener.shape
+        if d - rank < MANY_DIRECTIONS or self.degrees > MOST_REPEATS * rank:
             return False
-        return len(involved(null)) == len(self.sd)
+        return len(collinear(self.whitener)) == d
 
 
 def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -56,7 +59,8 @@ def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within
     flat = is_constant(sd, size)
     varying = np.flatnonzero(~flat)
     if len(varying) < len(sd):
-        _check_flat(schema, flat, means, size, model)
+        if len(leaks := np.flatnonzero(flat & (np.ptp(means, axis=0) > 8 * EPSILON * size))):
+            raise _leak(model, "each of " * (len(leaks) > 1) + schema.describe(leaks))
         covariance, means, sd = covariance[np.ix_(varying, varying)], means[:, varying], sd[varying]
     if len(varying) == 0:
         raise InputError(
@@ -64,25 +68,14 @@ def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within
         )
     degrees = int(moments.sums.count.sum()) - len(means)
     within = Within(varying, sd, correlation(covariance, sd), degrees)
-    if not within.few_rows and len(null := within.parts[1]):
-        gaps = (means - means[0]) / sd
-        beyond = gaps @ null.T @ null
+    if not within.few_rows and within.is_singular:
+        gaps, kept = (means - means[0]) / sd, span(within.whitener)
+        beyond = gaps - gaps @ kept.T @ kept
         # A collinear direction may keep a little variance, and the means then differ a little.
         if (beyond**2).sum() > 100 * COLLINEAR * (len(sd) + (gaps**2).sum()):
-            raise _leak(model, f"a combination of {schema.describe(varying[involved(beyond)])}")
+            columns = varying[involved(np.linalg.norm(beyond, axis=0))]
+            raise _leak(model, f"a combination of {schema.describe(columns)}")
     return within
-
-
-def _check_flat(
-    schema: Schema, flat: np.ndarray, means: np.ndarray, size: np.ndarray, model: str
-) -> None:
-    if len(tiny := np.flatnonzero(flat & (size > 0) & (size < SMALLEST))):
-        raise InputError(
-            f"{model} cannot fit: the values in {schema.describe(tiny)} are under {SMALLEST:g}, "
-            "too small to square. Rescale them."
-        )
-    if len(leaks := np.flatnonzero(flat & (np.ptp(means, axis=0) > 8 * EPSILON * size))):
-        raise _leak(model, "each of " * (len(leaks) > 1) + schema.describe(leaks))
 
 
 def _leak(model: str, what: str) -> InputError:
@@ -92,15 +85,19 @@ def _leak(model: str, what: str) -> InputError:
     )
 
 
-def indicator_hint(moments: ClassMoments, collinear: np.ndarray) -> str:
-    """A sentence to add, if those features hold full sets of indicators."""
+def collinear_hint(moments: ClassMoments, columns: np.ndarray) -> str:
+    """A sentence on what else may make those features collinear, and how to correct it."""
     sums = moments.final.sums
-    share, means = sums.weight / sums.weight.sum(), sums.mean[:, collinear]
-    spread = sums.scatter[:, collinear, collinear].sum(axis=0) / sums.weight.sum()
+    share, means = sums.weight / sums.weight.sum(), sums.mean[:, columns]
+    spread = sums.scatter[:, columns, columns].sum(axis=0) / sums.weight.sum()
     # A column of zeros and ones is its own square, and each full set of them adds up to 1.
     sets = means[:, np.isclose(spread + share @ means**2, share @ means)].sum(axis=1)
-    full = sets[0] > 0.5 and np.allclose(sets, sets[0].round())
-    return ' For a full set of indicators, use OneHotEncoder(drop="first").' if full else ""
+    if sets[0] > 0.5 and np.allclose(sets, sets[0].round()):
+        return ' For a full set of indicators, use OneHotEncoder(drop="first").'
+    return (
+        " If they are powers or products of a column, centre it before making them; if some rows "
+        "hold huge fill values, drop or correct those."
+    )
 
 
 def constant_columns(schema: Schema, varying: np.ndarray) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.models.factors import correlation, involved, whiten
+from gpudisc.models.factors import collinear, correlation, whiten
 from gpudisc.models.linear import fit_lda
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.options import Options
@@ -57,7 +57,7 @@ def _require_regular(covariance: np.ndarray, moments: ClassMoments, index: str, 
     sd = np.sqrt(abs(covariance.diagonal()))
     columns, fault = np.flatnonzero(is_constant(sd, abs(moments.means).max(axis=0))), "constant"
     if not len(columns):
-        columns, fault = involved(whiten(correlation(covariance, sd))[1]), "collinear"
+        columns, fault = collinear(whiten(correlation(covariance, sd))), "collinear"
     if len(columns):
         named = moments.final.schema.describe(columns)
         raise InputError(

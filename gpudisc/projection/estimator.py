@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import NotReady, fitted
 from gpudisc.models.notices import warn_of_names
 from gpudisc.projection.labelled import Labelled
@@ -85,6 +86,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             self.prototypes,
         )
         self._model = pursue(Labelled.read(X, y), options, self.rng, self.backend)
+        self._named = has_names(X)
         return self
 
     @on_data_card
@@ -110,9 +112,9 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """The columns' names, if X was a frame."""
-        if not (names := self.model_.schema.names):
-            raise AttributeError("feature_names_in_ is set only by fitting to a frame.")
+        """The columns' names, if X was a frame and they were all text."""
+        if not (names := self.model_.schema.names) or not self._named:
+            raise AttributeError("feature_names_in_ is set only by fitting to named columns.")
         return np.array(names, object)
 
     def __sklearn_is_fitted__(self) -> bool:

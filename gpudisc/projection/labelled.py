@@ -15,13 +15,11 @@ from gpudisc.inputs.features import Features, as_features
 from gpudisc.inputs.labels import Labels, encode
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.limits import check_identifiers, check_size
-from gpudisc.models.moments import ClassMoments, batch_moments
-from gpudisc.models.within import SMALLEST
+from gpudisc.models.moments import LARGEST, ClassMoments, batch_moments
 from gpudisc.projection.groups import Groups, stratified
 from gpudisc.threads import parallel_map, spans
 
 CENTRE_ROWS = 101
-LARGEST = 1e150  # whose square, and so any projection's, is still finite
 
 
 @dataclass(frozen=True)
@@ -71,13 +69,7 @@ class Labelled:
         except NotFinite:
             self._refuse_not_finite()
         assert moments is not None  # which only weights of zero bring about
-        sums = moments.final.sums
-        size = abs(sums.mean).max(axis=0) + np.sqrt(abs(sums.scatter.diagonal(0, 1, 2)).max(axis=0))
-        if len(tiny := np.flatnonzero((size > 0) & (size < SMALLEST))):
-            raise InputError(
-                f"The values in {self.schema.describe(tiny)} are under {SMALLEST:g}, too small to "
-                "square. Rescale them."
-            )
+        moments.check_magnitudes()
         return moments
 
     def sample(self, size: int) -> Groups:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import is_a
 from gpudisc.inputs.options import is_number, one_of, whole
 
 GAUSSIAN = ("fisher", "t", "sammon", "mahalanobis", "kullback", "bhattacharyya")
@@ -85,7 +86,7 @@ class Options:
             f"{listed(classes.tolist())}."
         )
         try:
-            penalty = np.array(self.penalty, dtype=float)
+            penalty = np.array(_by_label(self.penalty, classes.tolist()), dtype=float)
         except (TypeError, ValueError) as error:
             raise InputError(f"penalty is not a matrix of numbers. {remedy}") from error
         if penalty.shape != (k, k):
@@ -109,3 +110,12 @@ class Options:
                 f"{sizes.max():,}, the size of the largest class, to use every row."
             )
         return int(self.prototypes)
+
+
+def _by_label(penalty: Any, labels: list[Any]) -> Any:
+    """A pandas frame with each axis that bears the classes' labels put in their order."""
+    if is_a(penalty, "pandas", "DataFrame"):
+        for axis, names in enumerate(penalty.axes):
+            if len(names) == len(labels) and set(names) == set(labels):
+                penalty = penalty.reindex(labels, axis=axis)
+    return penalty

@@ -135,3 +135,14 @@ def test_precision_does_not_depend_on_the_order_in_which_cupy_sums(monkeypatch):
     curve = gd.roc(Y[:9000], X[:9000, 0], backend="cupy")
     few, many = (curve.bootstrap(n, rng=0).average_precision().replicates for n in (16, 48))
     assert_array_equal(few, many[:16])
+
+
+@pytest.mark.filterwarnings("ignore:Logistic")
+def test_a_doubtful_logistic_fit_looks_at_the_rows_on_their_card():
+    year = 2010.0 + np.arange(len(Y)) % 15
+    separated, outlying = np.c_[X[:, 0], Y + X[:, 1] % 0.5], np.r_[[[1e20, 0]], X[1:, :2]]
+    for x in separated, outlying, year[:, None] ** [1, 2, 3]:
+        expected = gd.Logistic(backend="numpy").fit(x, Y)
+        model = gd.Logistic().fit(on_second(x), on_second(Y))
+        assert model.summary().warnings == expected.summary().warnings
+        assert model.deviance_ == pytest.approx(expected.deviance_, abs=1e-6)

@@ -72,3 +72,46 @@ def test_a_small_identifier_is_refused_before_any_sums(monkeypatch):
     monkeypatch.setattr(plain, "moments", None)
     with pytest.raises(gd.InputError, match='"id" looks like an identifier'):
         gd.QDA(backend="numpy").fit(pd.DataFrame({"id": np.arange(90).astype(str)}), [0, 1] * 45)
+
+
+def test_qda_refuses_very_wide_data_before_any_sums(monkeypatch):
+    monkeypatch.setattr(plain, "moments", None)
+    with pytest.raises(gd.InputError, match=r"only 100 rows for 5,000 columns.*shrinkage"):
+        gd.QDA(backend="numpy").fit(np.zeros((100, 5000)), [0, 1] * 50)
+
+
+def test_wide_lda_inverts_the_correlations_that_the_rows_span():
+    X, y = blobs(40, 600)
+    with pytest.warns(UserWarning, match="562 collinear directions"):
+        model = gd.LDA().fit(X, y)
+    sd = np.sqrt(model.covariance_.diagonal())
+    inverse = np.linalg.pinv(model.covariance_ / np.outer(sd, sd), 1e-10, hermitian=True)
+    assert_allclose(model.coef_[0], inverse @ (np.diff(model.means_, axis=0)[0] / sd) / sd, 1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:Logistic")
+def test_wide_logistic_keeps_the_first_columns(real_backend):
+    X, y = blobs(40, 600)
+    model = gd.Logistic(backend=real_backend).fit(X, y)
+    assert np.flatnonzero(model.coef_).tolist() == [*range(39)] and model.score(X, y) == 1
+
+
+def test_a_wide_penalised_fit_has_the_errors_of_its_hessian():
+    X, y = blobs(40, 1500)
+    Z = np.c_[np.ones(40), (X - X.mean(axis=0)) / X.std(axis=0)]
+    model, penalty = gd.Logistic(l2=3, backend="numpy").fit(Z[:, 1:], y), np.r_[0, [3] * 1500]
+    p = model.predict_proba(Z[:, 1:])[:, 1]
+    assert_allclose(Z.T @ (y - p), penalty * model.summary().estimates, atol=1e-9)
+    variance = np.linalg.inv(Z.T * (p * (1 - p)) @ Z + np.diag(penalty))
+    assert_allclose(model.standard_errors_**2, variance.diagonal(), rtol=1e-6)
+
+
+def test_the_pooled_covariance_of_more_classes_than_fit_in_memory():
+    rng, y = np.random.default_rng(0), np.arange(3000) % 1000
+    X = rng.normal(size=(3000, 384))
+    centred = X - X.reshape(3, 1000, -1).mean(axis=0)[y]
+    moments = gd.class_moments(X, y, backend="numpy")
+    assert_allclose(moments.pooled, centred.T @ centred / 2000, atol=1e-12)
+    assert moments.to_dict()["covariances"] is None
+    with pytest.raises(gd.InputError, match="only the pooled one was kept"):
+        moments.covariances  # noqa: B018

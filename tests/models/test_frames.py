@@ -23,7 +23,7 @@ def arrow(frame):
 
 
 FORMS = {
-    "pandas": lambda frame: frame.set_axis(frame.index[::-1]),
+    "pandas": lambda frame: frame.set_axis(frame.index[::-1] + 1),
     "objects": lambda frame: frame.astype(object),
     "nullable": lambda frame: frame.convert_dtypes(),
     "arrow in pandas": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
@@ -173,3 +173,47 @@ print(model.predict_proba(table.to_batches()[0])[0, 0], "pandas" in sys.modules)
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     expected = gd.LDA().fit(X, y).predict_proba(X)[0, 0]
     assert (float(output.split()[0]), output.split()[1]) == (pytest.approx(expected), "False")
+
+
+def polars_enum(frame):
+    import polars as pl
+
+    levels = pl.Enum(frame.region.cat.categories.tolist())
+    return pl.from_pandas(frame.astype({"region": str})).cast({"region": levels})
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table, polars_enum])
+def test_a_declared_level_without_rows_is_scored_as_the_first(form, tmp_path):
+    X, y = accounts()
+    levels = pd.CategoricalDtype(["west", "south", "north", "east"])
+    model = gd.LDA().fit(form(X.astype({"region": levels})), y)
+    model.save(tmp_path / "model.json")
+    carried_on = gd.load(tmp_path / "model.json").partial_fit(X, y)
+    for fitted in model, gd.load(tmp_path / "model.json"), carried_on:
+        with pytest.warns(UserWarning, match='"south" in column "region".*first level, "east"'):
+            found = fitted.predict_proba(X.assign(region="south"))
+        assert_allclose(found, fitted.predict_proba(X.assign(region="east")))
+        with pytest.raises(gd.InputError, match=r'"suoth".*not seen in fitting'):
+            fitted.predict(X.assign(region=pd.Categorical(["suoth"] * len(X))))
+
+
+@pytest.mark.parametrize("name", [None, "account"])
+@pytest.mark.parametrize("form", [pa.table, pa.record_batch])
+def test_a_pandas_index_in_an_arrow_table_is_no_feature(name, form):
+    X, y = accounts()
+    table = form(X.set_axis(pd.Index(np.arange(len(X)) ** 2, name=name)))
+    assert table.num_columns == 5
+    assert_allclose(gd.LDA().fit(table, y).coef_, gd.LDA().fit(X, y).coef_)
+
+
+def test_parquet_read_back_keeps_categories_of_numbers_and_loses_the_index(tmp_path):
+    import polars as pl
+    import pyarrow.parquet as pq
+
+    X, y = accounts()
+    X = X.assign(grade=pd.Categorical(X.age % 3 + 1)).set_axis(np.arange(len(X)) ** 2)
+    X.to_parquet(path := tmp_path / "accounts.parquet")
+    model, expected = gd.Logistic().fit(pq.read_table(path), y), gd.Logistic().fit(X, y.to_numpy())
+    assert model.features_[-2:] == ["grade=2", "grade=3"]
+    assert_allclose(model.coef_, expected.coef_)
+    assert gd.LDA().fit(pl.read_parquet(path), y).feature_names_in_.tolist() == list(X.columns)

@@ -200,3 +200,34 @@ def test_a_model_too_large_for_memory_is_refused_at_once():
     frame = pd.DataFrame({"x": np.arange(3000.0), "shop": (np.arange(3000) % 999).astype(str)})
     with pytest.raises(gd.InputError, match=r'"shop" alone has 999 levels.* each of 200 classes'):
         gd.QDA().fit(frame, np.arange(3000) % 200)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("weight", [1, 1e-200, 1e200])
+def test_a_column_of_any_magnitude_is_fitted_rightly_or_refused(real_backend, kind, weight):
+    x, y = blobs()
+    model, weights = kind(backend=real_backend), np.full(len(y), weight)
+    expected, refused = model.fit(x, y, weights).predict_proba(x), []
+    for power in -200, -161, -155, -139, -60, 53, 149, 152, 153, 154:
+        scaled = x * [10.0**power, 1, 1]
+        try:
+            assert_allclose(model.fit(scaled, y, weights).predict_proba(scaled), expected, 1e-8)
+        except gd.InputError as error:
+            assert "Rescale" in str(error)
+            refused.append(power)
+    assert weight != 1 or refused == [-200, -161, -155, 152, 153, 154]
+
+
+def test_a_spread_too_small_to_square_in_one_class():
+    x, y = blobs()
+    x[y == 1, 0] *= 1e-161
+    for call in lambda: gd.QDA().fit(x, y), lambda: gd.class_moments(x, y).covariances:
+        with pytest.raises(gd.InputError, match="column 0 are too small to square in some class"):
+            call()
+    assert gd.LDA().fit(x, y).score(x, y) > 0.5
+
+
+def test_named_means_and_covariances_are_matched_to_each_other():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    found = gd.mahalanobis(X, frame.mean(), frame[["b", "a"]].cov())
+    assert_allclose(found, naive.mahalanobis(X, X.mean(axis=0)[None], np.cov(X.T)))

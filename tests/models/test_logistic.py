@@ -102,8 +102,98 @@ def test_a_pure_level_is_separation(real_backend, rows, level):
     assert model.coef_[0, 0] == pytest.approx(rest.coef_[0, 0], rel=1e-7)
 
 
+def test_separation_of_rows_with_unequal_counts(backend):
+    X = np.array([[8.5, 2.8], [-131, 191], [-0.6, -3.9], [-10, 97], [1790, 224], [-2, 6.4]])
+    with pytest.warns(UserWarning, match="separation"):
+        model = gd.Logistic(backend=backend).fit(X, X[:, 0] > 0, counts=[1, 1, 50, 50, 50, 500])
+    assert not model.converged_
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_rows_of_both_classes_on_the_separating_plane(seed):
+    rng = np.random.default_rng(seed)
+    apart, tied = (np.round(20 * rng.standard_cauchy((rows, 3))) for rows in (15, 4))
+    tied[:, 0] = 0
+    X = np.r_[apart, tied, tied] @ np.tril(rng.integers(1, 3, (3, 3)))
+    y = np.r_[apart[:, 0] > 0, [0] * 4, [1] * 4]
+    with pytest.warns(UserWarning, match="separation"):
+        model = gd.Logistic(backend="numpy").fit(X, y, counts=rng.choice([1, 50, 10**5], len(y)))
+    assert not model.converged_
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_fill_values_of_different_magnitudes_are_no_separation(real_backend, seed):
+    X, y = risky(200)
+    rng = np.random.default_rng(seed)
+    fills = np.eye(3)[rng.integers(0, 2, 6)] * rng.choice([-1, 1], (6, 1))
+    fills *= 10 ** rng.uniform(6, 90, (6, 1))
+    model = gd.Logistic(backend=real_backend).fit(np.r_[X, fills], np.r_[y, fills @ [1, -1, 0] > 0])
+    assert model.converged_ and not model.summary().warnings
+    assert_allclose(model.coef_, gd.Logistic().fit(X, y).coef_, atol=1e-8)
+
+
+def test_a_fill_value_does_not_hide_separation(backend):
+    X = np.r_[risky(40)[0], [[1e20, 0, 0]]]
+    with pytest.warns(UserWarning, match="separation"):
+        model = gd.Logistic(backend=backend).fit(X, X[:, 0] > X[:, 1])
+    assert (model.predict(X) == (X[:, 0] > X[:, 1])).all()
+
+
+def powers_of_years():
+    """Sixty rows for each year, as counts of each class."""
+    year = np.tile(np.arange(2010, 2025), 2)
+    events = np.array([5, 14, 26, 33, 37, 36, 33, 30, 27, 24, 23, 27, 34, 46, 55])
+    X = pd.DataFrame({"year": year, "square": year**2, "cube": year**3})
+    return X, np.repeat([1, 0], 15), np.r_[events, 60 - events]
+
+
+def test_the_cube_of_a_year_is_fitted_as_glm_fits_it(backend):
+    X, y, counts = powers_of_years()
+    model = gd.Logistic(backend=backend).fit(X, y, counts=counts)
+    assert model.converged_ and not model.summary().warnings
+    assert model.deviance_ == pytest.approx(1098.41822864, abs=1e-4)  # R's, as are these
+    estimates = [-1.00921609860e08, 1.50107013374e05, -7.44210537101e01, 1.22989677264e-02]
+    errors = [1.16613791127e07, 1.73447016809e04, 8.59927183672, 1.42113208417e-03]
+    assert_allclose(model.summary().estimates, estimates, rtol=1e-6)
+    assert_allclose(model.standard_errors_, errors, rtol=1e-6)
+    centred = (X[["year"]].to_numpy() - 2017) ** [1, 2, 3]
+    expected = gd.Logistic().fit(centred, y, counts=counts).predict_proba(centred)
+    assert_allclose(model.predict_proba(X), expected, atol=1e-8)
+
+
+def test_a_true_copy_is_dropped_beside_a_cube_that_is_kept():
+    X, y, counts = powers_of_years()
+    X = X.assign(twice=2 * X.year, era=np.where(X.year % 4, "plain", "leap"))
+    with pytest.warns(UserWarning, match='dropped column "twice"'):
+        model = gd.Logistic().fit(X, y, sample_weight=counts)
+    centred = np.c_[(X[["year"]].to_numpy() - 2017) ** [1, 2, 3], X.year % 4 > 0]
+    expected = gd.Logistic().fit(centred, y, sample_weight=counts)
+    assert_allclose(model.summary().z[[3, 5]], expected.summary().z[3:], rtol=1e-6)
+    assert model.standard_errors_[4] == np.inf
+
+
+def test_a_row_of_fill_values_does_not_make_columns_collinear(backend):
+    X, y = risky(200)
+    model = gd.Logistic(backend=backend).fit(np.r_[X, [[999_999_999] * 3]], np.r_[y, 1])
+    assert_allclose(model.coef_, gd.Logistic().fit(X, y).coef_, atol=1e-6)
+
+
+def test_a_sum_rounded_to_single_precision_is_still_collinear():
+    X, y = risky(200)
+    with pytest.warns(UserWarning, match='dropped column "3"'):
+        gd.Logistic().fit(pd.DataFrame(np.c_[X, X.sum(axis=1)], dtype="float32"), y)
+
+
+@pytest.mark.parametrize("kind", [gd.LDA, gd.QDA])
+@pytest.mark.filterwarnings("error")
+def test_discriminants_advise_centring_a_year_before_taking_its_powers(kind):
+    X, y, counts = powers_of_years()
+    with pytest.raises((UserWarning, gd.InputError), match="centre it"):
+        kind().fit(X, y, counts=counts)
+
+
 def test_failure_to_converge_warns(monkeypatch):
-    monkeypatch.setattr(newton, "MOST_PASSES", 2)
+    monkeypatch.setattr(newton, "MOST_PASSES", 1)
     with pytest.warns(UserWarning, match="did not converge"):
         assert not gd.Logistic().fit(*risky(200)).converged_
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -81,3 +82,42 @@ def test_what_is_no_table_or_no_column_is_named(monkeypatch):
     monkeypatch.setattr("gpudisc.inputs.features.SLAB_ROWS", 16)
     with pytest.raises(gd.InputError, match='y is the text "label"'):
         model.fit(X, "label")
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("labels", [[0.5, 1.5], ["no", "yes"], [False, True]])
+def test_score_is_the_share_predicted_rightly_for_any_labels(kind, labels):
+    y, weights = np.array(labels)[Y], np.arange(len(Y)) % 3
+    model = kind().fit(X, y)
+    right = model.predict(X) == y
+    assert model.score(X, y) == right.mean()
+    assert model.score(X, pd.Series(y), weights) == pytest.approx(right @ weights / weights.sum())
+    assert model.score(X[Y == 1], y[Y == 1]) == right[Y == 1].mean()
+
+
+def test_score_refuses_labels_of_another_type_and_no_weight():
+    model = gd.LDA().fit(X, Y)
+    with pytest.raises(gd.InputError, match="differ in type"):
+        model.score(X, Y.astype(str))
+    with pytest.raises(gd.InputError, match="zero in every row"):
+        model.score(X, Y, 0 * Y)
+
+
+@pytest.mark.parametrize("kind", [*MODELS, lambda: gd.ProjectionPursuit("fisher", 1)])
+def test_only_text_names_are_feature_names(kind):
+    assert not hasattr(kind().fit(pd.DataFrame(X), Y), "feature_names_in_")
+    named = kind().fit(pd.DataFrame(X).rename(columns=str), Y)
+    assert named.feature_names_in_.tolist() == ["0", "1", "2"]
+
+
+def test_numbered_columns_pass_through_a_column_transformer():
+    steps = ColumnTransformer([("axes", gd.LDA(), [0, 2])]).fit(pd.DataFrame(X), Y)
+    assert steps.get_feature_names_out().tolist() == ["axes__lda0"]
+
+
+@pytest.mark.parametrize("kind", [gd.LDA, gd.Logistic])
+@pytest.mark.filterwarnings("ignore:No row had")
+def test_a_fold_may_lack_a_declared_level(kind):
+    table, y = accounts()
+    table.loc[0, "region"] = "south"
+    assert np.isfinite(cross_val_score(kind(), table.astype({"region": "category"}), y)).all()

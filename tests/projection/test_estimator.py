@@ -159,7 +159,7 @@ def test_bad_options_are_refused(options, message):
         (X, X[:, 0], "overlap", "looks continuous"),
         (X[:0], Y[:0], "overlap", "X is empty"),
         (X[:, [0, 0, 0]], Y, "overlap", "vary in only 1"),
-        (X * [1, 1e-200, 1], Y, "overlap", "column 1 are under 1e-140"),
+        (X * [1, 1e-200, 1], Y, "overlap", "column 1 are too small"),
         (X * 0, Y, "huber", "vary in only 0"),
         (np.vstack([X[1:], [0, np.nan, 0]]), Y, "overlap", "missing .* row 199, in column 1"),
     ],
@@ -167,3 +167,14 @@ def test_bad_options_are_refused(options, message):
 def test_bad_data_is_refused(data, labels, index, message):
     with pytest.raises(gd.InputError, match=message):
         gd.ProjectionPursuit(index).fit(data, labels)
+
+
+def test_a_labelled_penalty_goes_by_its_labels():
+    rng, y = np.random.default_rng(0), np.repeat(["a", "b", "c"], 30)
+    X = rng.normal(size=(90, 3)) + 2 * np.eye(3).repeat(30, axis=0)
+    costs = pd.DataFrame([[0, 9, 0], [9, 0, 1], [0, 1, 0]], list("abc"), list("abc"))
+    found, expected = (
+        gd.ProjectionPursuit(n_components=1, penalty=penalty).fit(X, y).components_
+        for penalty in (costs.loc[list("cab"), list("bca")], costs.to_numpy())
+    )
+    assert (found == expected).all()

@@ -12,11 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import check_aligned, is_dask
+from gpudisc.inputs.arrays import check_aligned, is_dask, to_host
 from gpudisc.inputs.batches import Source, as_source
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.labels import encode
 from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.weights import as_weights
 from gpudisc.models.fitted import Model
+from gpudisc.models.moments import merged_classes
 from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
@@ -73,6 +76,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self._reading(X).decision_function(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
+    @on_data_card
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""
         check_aligned(X=X, y=y, sample_weight=sample_weight)
@@ -81,7 +85,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 "score would bring a Dask collection's rows to one machine. "
                 "Use confusion(y, model.predict(X)).accuracy, which counts them where they are."
             )
-        return super().score(X, y, sample_weight)
+        predicted = encode(self.predict(X))
+        truth = encode(y, "y", len(predicted.codes))
+        if not set(truth.classes.tolist()) & set(self.classes_.tolist()):
+            merged_classes(self.classes_, truth.classes)  # which refuses labels of another type
+        place = {label: code for code, label in enumerate(truth.classes.tolist())}
+        codes = np.array([place.get(label, -1) for label in predicted.classes.tolist()])
+        right = codes[to_host(predicted.codes)] == to_host(truth.codes)
+        if sample_weight is None:
+            return float(right.mean())
+        weights = to_host(as_weights(sample_weight, name="sample_weight", rows=len(right)))
+        if not weights.any():
+            raise InputError("sample_weight is zero in every row. Give some row a positive weight.")
+        return float(np.average(right, weights=weights / weights.max()))
 
     def summary(self) -> Result:
         """The tables that R prints for this model."""
@@ -117,11 +133,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         return as_source(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
 
-    def _adopt(self, model: Any) -> Self:
-        """Take on a fitted model, or the unfinished one that `partial_fit` builds."""
+    def _adopt(self, model: Any, named: bool) -> Self:
+        """Take on a fitted model, or the unfinished one that `partial_fit` builds.
+
+        As in scikit-learn, columns count as `named` only if all their names are text.
+        """
         self._model, self.classes_ = model, model.classes
         self.n_features_in_ = len(model.schema.levels)
-        if model.schema.names:
+        if named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         else:
             self.__dict__.pop("feature_names_in_", None)

@@ -13,6 +13,7 @@ from gpudisc.inputs.arrays import like_input, refuse_dask
 from gpudisc.inputs.batches import Data
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.frames import has_names
 from gpudisc.inputs.labels import encode
 from gpudisc.inputs.schema import Schema
 from gpudisc.models import holdout
@@ -30,7 +31,7 @@ from gpudisc.models.moments import (
 )
 from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import Options
-from gpudisc.models.quadratic import fit_qda
+from gpudisc.models.quadratic import check_enough_rows, fit_qda
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,11 @@ class Discriminant(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit to an array or a frame, in one pass. Both kinds of weight give the same model."""
         options = self._options()
-        moments = summarise(self._data(X, y, sample_weight, counts), self._pooled, self.backend)
-        return self._adopt(type(self)._finish(moments, options))
+        data = self._data(X, y, sample_weight, counts)
+        if isinstance(data, Data) and not self._pooled:
+            check_enough_rows(data.features.rows, len(data.features.text), options)
+        moments = summarise(data, self._pooled, self.backend)
+        return self._adopt(type(self)._finish(moments, options), has_names(X))
 
     @on_data_card
     def partial_fit(
@@ -122,7 +126,8 @@ class Discriminant(Estimator):
             )
         finish = partial(type(self)._finish, options=options)
         carried = (before.positive, before.threshold, before.extras) if before else (None, None, {})
-        return self._adopt(Unfinished(moments, declared, finish, *carried))
+        named = hasattr(self, "feature_names_in_") if before else has_names(X)
+        return self._adopt(Unfinished(moments, declared, finish, *carried), named)
 
     def _batch_moments(self, batch: Any, before: Any) -> ClassMoments | None:
         classes = len(batch.labels.classes) + (len(before.classes) if before else 0)

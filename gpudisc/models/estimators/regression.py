@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import Estimator, fitted
 from gpudisc.models.fitted import uncentred
 from gpudisc.models.logistic import fit_logistic
@@ -46,7 +47,8 @@ class Logistic(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
         """Fit to an array or a frame. Under `sample_weight` the standard errors are sandwich."""
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
-        return self._adopt(fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend))
+        model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend)
+        return self._adopt(model, has_names(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
