@@ -20,7 +20,7 @@ from gpudisc.models import holdout
 from gpudisc.models.estimators.base import Estimator, NotReady, fitted
 from gpudisc.models.fitted import uncentred
 from gpudisc.models.gaussian import GaussianModel
-from gpudisc.models.limits import MOST_CELLS
+from gpudisc.models.limits import MOST_CELLS, check_size
 from gpudisc.models.linear import fit_lda
 from gpudisc.models.moments import (
     SMALL_CELLS,
@@ -117,6 +117,8 @@ class Discriminant(Estimator):
         moments = total([before and before.moments, added])
         if moments is None:
             return self
+        if not self._pooled:
+            check_size(moments.schema, moments.classes, len(moments.classes))
         _check_pooling(moments)
         if declared is not None and len(merged_classes(declared, moments.classes)) > len(declared):
             extra = [k for k in moments.classes.tolist() if k not in declared.tolist()]
