@@ -1,17 +1,18 @@
 """The list of between-class pairs, and collision, overlap and repulsion over it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpudisc.projection.batches import project
+from gpudisc.projection.batches import GROUP_CELLS, project
 from gpudisc.projection.collisions import class_pairs, pair_counts
 from gpudisc.projection.groups import Groups, draw
 from gpudisc.projection.tuples import Tuples
 
 MOST_PAIRS = 1_000_000
 MOST_CANDIDATES = 4 * MOST_PAIRS  # pairs close on the first direction, tried on the others
+MANY_COLUMNS = 64  # from which the gaps between projections are quicker than projecting the gaps
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,15 @@ def pair_index(
     pairs: Tuples, directions: np.ndarray, index: str, width: float, earlier: np.ndarray
 ) -> np.ndarray:
     """The index of each direction over the list. Only repulsion takes in the `earlier` ones."""
+    n, d = pairs.rows.shape
+    count = len(directions)
+    projected = d >= MANY_COLUMNS and 2 * n < len(pairs.weights) and n * count <= GROUP_CELLS
+    if projected:
+        pairs = replace(pairs, rows=pairs.rows @ np.vstack([directions, earlier]).T)
 
     def term(gaps: Iterator[np.ndarray], weights: np.ndarray) -> np.ndarray:
         gap = next(gaps)
-        distance = gap @ directions.T
+        distance = gap[:, :count] if projected else gap @ directions.T
         np.abs(distance, out=distance)
         if index == "collision":
             return weights @ (distance <= width)
@@ -95,7 +101,8 @@ def pair_index(
             np.subtract(width, distance, out=distance)
             return weights @ distance.clip(0, width, out=distance) / width**2
         distance *= distance
-        distance += width**2 + np.square(gap @ earlier.T).sum(axis=1, keepdims=True)
+        before = gap[:, count:] if projected else gap @ earlier.T
+        distance += width**2 + np.square(before).sum(axis=1, keepdims=True)
         return weights @ np.divide(width**2, distance, out=distance)
 
-    return pairs.total(term, len(directions))
+    return pairs.total(term, count)

@@ -28,18 +28,26 @@ def whitening(groups: Groups, covariance: np.ndarray, rng: np.random.Generator) 
     residuals = np.hstack([x[:, k] - median(x[:, k].copy())[:, None] for k in sample.slices])
     spread = MAD_TO_SD * median(abs(residuals))
     spread = np.where(spread > 0, spread, np.sqrt(variance[varies]))
-    trimmed = _trimmed_covariance(residuals / spread[:, None])
-    root = np.linalg.inv(np.linalg.cholesky(trimmed)) / spread
+    scaled = residuals / spread[:, None]
+    if len(varies) > 2 * x.shape[1]:
+        # With far more columns than rows, work in the directions that the rows span.
+        origins = (x[:, sample.bounds[:-1]] - x[:, :1]) / spread[:, None]
+        span = np.linalg.qr(np.hstack([scaled, origins]))[0].T
+        root = _trimmed_root(span @ scaled, len(varies)) @ span / spread
+    else:
+        root = _trimmed_root(scaled, len(varies)) / spread
     root = _varying(root @ x, root @ covariance[np.ix_(varies, varies)] @ root.T) @ root
     basis = np.zeros((len(root), len(variance)))
     basis[:, varies] = root
     return basis
 
 
-def _trimmed_covariance(residuals: np.ndarray) -> np.ndarray:
-    """The second moment of the columns that are not outlying by it, starting from the identity."""
-    p = len(residuals)
-    limit = chdtri(p, 1 - KEPT)
+def _trimmed_root(residuals: np.ndarray, features: int) -> np.ndarray:
+    """The whitener of the second moment of those columns that are not outlying by it.
+
+    The trimming starts from the identity, and allows for so many `features`.
+    """
+    p, limit = len(residuals), chdtri(features, 1 - KEPT)
     covariance, kept = np.eye(p), np.zeros(residuals.shape[1], bool)
     for _ in range(ROUNDS):
         whitened = np.linalg.inv(np.linalg.cholesky(covariance + RIDGE * np.eye(p))) @ residuals
@@ -47,12 +55,13 @@ def _trimmed_covariance(residuals: np.ndarray) -> np.ndarray:
         if not kept.any() or np.array_equal(before, kept):
             break
         inliers = residuals.compress(kept, axis=1)
-        covariance = inliers @ inliers.T * (KEPT / chdtr(p + 2, limit) / kept.sum())
+        covariance = inliers @ inliers.T * (KEPT / chdtr(features + 2, limit) / kept.sum())
     # Trimming can leave one value of a rare indicator. Stretched by the ridge, such a column would
     # lower every index by splitting the rows, whatever their class; it keeps its first scale.
     values, vectors = np.linalg.eigh(covariance)
     collapsed = vectors[:, values <= COLLINEAR * max(values[-1], 1)]
-    return covariance + collapsed @ collapsed.T + RIDGE * np.eye(p)
+    covariance = covariance + collapsed @ collapsed.T + RIDGE * np.eye(p)
+    return np.linalg.inv(np.linalg.cholesky(covariance))
 
 
 def _varying(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:

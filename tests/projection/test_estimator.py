@@ -178,3 +178,18 @@ def test_a_labelled_penalty_goes_by_its_labels():
         for penalty in (costs.loc[list("cab"), list("bca")], costs.to_numpy())
     )
     assert (found == expected).all()
+
+
+def test_a_search_of_far_more_columns_than_rows_separates_the_classes():
+    X, y = np.random.default_rng(0).normal(size=(30, 400)), np.arange(30) % 2
+    view = gd.ProjectionPursuit(n_components=1).fit(X, y)
+    z = view.transform(X)[:, 0]
+    assert view.index_values_[0] == 0 and abs(z[y == 0, None] - z[y == 1]).min() >= 0.5
+
+
+@pytest.mark.parametrize("index", ["overlap", "repulsion"])
+def test_pairs_of_wide_rows_have_the_index_of_their_gaps(monkeypatch, index):
+    X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
+    expected = gd.ProjectionPursuit(index).fit(X, y).index_values_
+    monkeypatch.setattr("gpudisc.projection.pairs.MANY_COLUMNS", 1)
+    assert gd.ProjectionPursuit(index).fit(X, y).index_values_ == pytest.approx(expected)
