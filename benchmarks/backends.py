@@ -8,11 +8,11 @@ import gpudisc as gd
 from benchmarks import data, models
 from benchmarks.measuring import Job, Peer, agree, scaled
 from gpudisc.backends.choice import load
-from gpudisc.backends.resampling import Reductions, Request
-from gpudisc.backends.scorers import Linear
+from gpudisc.backends.shared.dense import Linear
+from gpudisc.backends.shared.resampling import Reductions, Request
 from gpudisc.bench.workloads import WORKLOADS, Shape, some_rows
 from gpudisc.inputs.arrays import namespace, on_device, to_host
-from gpudisc.metrics.plans import make_plan
+from gpudisc.metrics.bootstrap.replicates import make_plan
 
 FLOAT64 = np.dtype(np.float64)
 CHECKED_ROWS = 50_000  # on which a primitive is compared with NumPy's

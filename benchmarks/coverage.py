@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 import gpudisc as gd
-from gpudisc.metrics.folds import fold_aucs
+from gpudisc.metrics.comparison.folds import fold_aucs
 
 Rng = np.random.Generator
 

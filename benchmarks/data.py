@@ -4,7 +4,7 @@ from functools import lru_cache
 from importlib import import_module
 
 from benchmarks.measuring import scaled
-from gpudisc.bench.samples import binormal_scores, fewest_rows, gaussian_classes
+from gpudisc.bench.workloads import binormal_scores, fewest_rows, gaussian_classes
 
 
 @lru_cache(1)

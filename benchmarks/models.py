@@ -7,8 +7,7 @@ import numpy as np
 
 import gpudisc as gd
 from benchmarks.measuring import Job, Peer
-from gpudisc.bench.samples import fewest_rows
-from gpudisc.bench.workloads import some_rows
+from gpudisc.bench.workloads import fewest_rows, some_rows
 from gpudisc.inputs.arrays import on_device, to_host
 
 SOLVERS = {"LDA": ("lsqr", "eigen"), "QDA": ("eigen", "svd"), "Logistic": ("newton-cholesky",)}

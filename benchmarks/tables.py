@@ -1,6 +1,6 @@
 """The rows of a run, as text or Markdown."""
 
-from gpudisc.bench.wording import duration
+from gpudisc.bench.text import duration
 
 HEADER = ["work", "ours", "beside", "theirs", "ratio", "target", "", "share of ceiling"]
 TO_THE_RIGHT = {1, 3, 4, 5}

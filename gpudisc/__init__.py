@@ -7,16 +7,16 @@ from gpudisc.errors import BackendError, InputError
 
 if TYPE_CHECKING:
     from gpudisc.backends.choice import available_backends
-    from gpudisc.metrics.comparison import compare, compare_unpaired
-    from gpudisc.metrics.curve import auc, roc
-    from gpudisc.metrics.decisions import confusion
-    from gpudisc.metrics.multiclass import multiclass_auc
-    from gpudisc.metrics.reliability import calibration
-    from gpudisc.models.distances import mahalanobis
+    from gpudisc.metrics.classification.calibration import calibration
+    from gpudisc.metrics.classification.confusion import confusion
+    from gpudisc.metrics.comparison.compare import compare, compare_unpaired
+    from gpudisc.metrics.roc.curve import auc, roc
+    from gpudisc.metrics.roc.multiclass import multiclass_auc
     from gpudisc.models.estimators import LDA, QDA, Logistic, load
+    from gpudisc.models.mahalanobis import mahalanobis
     from gpudisc.models.moments import class_moments
     from gpudisc.projection.estimator import ProjectionPursuit
-    from gpudisc.projection.indices import projection_index
+    from gpudisc.projection.indices.projection_index import projection_index
 
 __version__ = "0.1.0"
 
@@ -44,21 +44,21 @@ __all__ = [
 # Each name is imported on first use: the estimators alone cost a second of scikit-learn.
 _HOMES = {
     "available_backends": "backends.choice",
-    "compare": "metrics.comparison",
-    "compare_unpaired": "metrics.comparison",
-    "auc": "metrics.curve",
-    "roc": "metrics.curve",
-    "confusion": "metrics.decisions",
-    "multiclass_auc": "metrics.multiclass",
-    "calibration": "metrics.reliability",
-    "mahalanobis": "models.distances",
+    "compare": "metrics.comparison.compare",
+    "compare_unpaired": "metrics.comparison.compare",
+    "auc": "metrics.roc.curve",
+    "roc": "metrics.roc.curve",
+    "confusion": "metrics.classification.confusion",
+    "multiclass_auc": "metrics.roc.multiclass",
+    "calibration": "metrics.classification.calibration",
+    "mahalanobis": "models.mahalanobis",
     "LDA": "models.estimators",
     "QDA": "models.estimators",
     "Logistic": "models.estimators",
     "load": "models.estimators",
     "class_moments": "models.moments",
     "ProjectionPursuit": "projection.estimator",
-    "projection_index": "projection.indices",
+    "projection_index": "projection.indices.projection_index",
 }
 
 

@@ -1,4 +1,4 @@
-// The bootstrap's counts, exactly as gpudisc/backends/draws.py defines them.
+// The bootstrap's counts, exactly as gpudisc/backends/shared/draws.py defines them.
 #include "common.cuh"
 #include "counts.cuh"
 

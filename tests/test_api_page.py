@@ -1,104 +1,63 @@
-"""docs/api.md has every public name with its exact signature, and no other name.
+"""Every public name has a whole numpydoc docstring, and docs/api.md is what they generate."""
 
-A heading there lists classes, and the first cells of the table below it list their members.
-"""
-
-import ast
+import dataclasses
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 
-import gpudisc as gd
-from gpudisc.results import Result
+from docs import make_api
 
-PAGE = Path(__file__).parents[1] / "docs" / "api.md"
-
-# What only other modules of the package use, though it has no underscore.
-INTERNAL_CLASSES = {"Resampler", "PairedAucs", "PartitionedRoc"}
-INTERNAL_MEMBERS = {
-    "Roc": "of",
-    "Confusion": "of_counts",
-    "Bootstrap": "checked",
-    "PairedBootstrap": "checked",
-    "Projection": "schema",
-    "ClassMoments": "check_usable class_covariances final pooled_covariance schema sizes summed "
-    "sums without_weightless",
-} | dict.fromkeys(["LDA", "QDA", "Logistic", "ProjectionPursuit"], "model_")
+NAMES = make_api.exported() | make_api.results()
+CLASSES = {name: kind for name, kind in NAMES.items() if inspect.isclass(kind)}
+MEMBERS = {
+    f"{name}.{label}": member
+    for name, kind in CLASSES.items()
+    for label, member in make_api.members(kind).items()
+}
+CALLS = {
+    name: thing
+    for name, thing in (NAMES | MEMBERS).items()
+    if inspect.isfunction(thing) or hasattr(thing, "fit")
+}
 
 
-def documented():
-    """For the package and each class: its members' parameters, or None for an attribute."""
-    owners = {}
-    for section in re.split(r"^(?=#+ )", PAGE.read_text(encoding="utf-8"), flags=re.M):
-        cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.M))
-        for name, parameters in re.findall(r"`(?:gd\.)?(\w+)(\(.*?\))?`", cells):
-            for owner in section.splitlines()[0].lstrip("# ").split(", "):
-                owners.setdefault(owner, {})[name] = normalised(parameters) if parameters else None
-    return owners
+def listed(doc, section):
+    return {name.strip("*\\") for entry in doc[section] for name in entry.name.split(", ")}
 
 
-def normalised(parameters):
-    return ast.unparse(ast.parse(f"def f{parameters}: pass").body[0].args)
+def test_the_page_is_up_to_date():
+    current = make_api.PAGE.read_text(encoding="utf-8") == make_api.page()
+    assert current, "Run python -m docs.make_api"
 
 
-def parameters_of(member):
-    if not callable(member) or member in (gd.InputError, gd.BackendError):
-        return None
-    bare = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in inspect.signature(member).parameters.values()
-        if parameter.name != "self"
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_documents_its_parameters_its_result_and_an_example(name):
+    call, doc = CALLS[name], make_api.parsed(CALLS[name])
+    signature = inspect.signature(call)
+    parameters = {key: each for key, each in signature.parameters.items() if key != "self"}
+    assert listed(doc, "Parameters") >= set(parameters)
+    assert doc["Returns"] or inspect.isclass(call) or signature.return_annotation is None
+    assert doc["Examples"]
+    untyped = [
+        key
+        for key, each in parameters.items()
+        if each.kind != each.VAR_KEYWORD and re.fullmatch(r"(typing\.)?Any", str(each.annotation))
     ]
-    return normalised(str(inspect.Signature(bare)))
+    assert not untyped
 
 
-def descendants(base):
-    return [each for child in base.__subclasses__() for each in [child, *descendants(child)]]
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_class_documents_its_attributes(name):
+    kind = CLASSES[name]
+    documented = listed(make_api.parsed(kind), "Attributes")
+    documented |= {key for key, member in make_api.members(kind).items() if inspect.getdoc(member)}
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    public = {field.name for field in fields if not field.name.startswith("_")}
+    assert documented >= public | set(make_api.members(kind))
 
 
-def public_classes():
-    """The estimators, and every result of the modules that the public names load."""
-    exported = [getattr(gd, name) for name in gd.__all__]
-    engine = "gpudisc.metrics.", "gpudisc.models.", "gpudisc.projection."
-    results = [kind for kind in descendants(Result) if kind.__module__.startswith(engine)]
-    estimators = [each for each in exported if hasattr(each, "fit")]
-    return {k.__name__: k for k in estimators + results if k.__name__ not in INTERNAL_CLASSES}
-
-
-def public_members(kind):
-    names = {*dir(kind), *getattr(kind, "__dataclass_fields__", ())}
-    if issubclass(kind, Result):
-        names.remove("to_dict")  # which the page gives once for all
-    else:
-        names |= learnt_in_fitting(kind)
-    names -= set(INTERNAL_MEMBERS.get(kind.__name__, "").split())
-    members = {name: getattr(kind, name, None) for name in names if not name.startswith("_")}
-    return {name: member for name, member in members.items() if not from_scikit_learn(member)}
-
-
-def learnt_in_fitting(estimator):
-    import pandas as pd
-
-    X = pd.DataFrame({"a": [0, 2, 1, 3, 1, 4, 2, 5], "b": [1, 0, 3, 2, 2, 1, 1, 4]})
-    return set(vars(estimator().fit(X, [0] * 4 + [1] * 4))) - set(vars(estimator()))
-
-
-def from_scikit_learn(member):
-    return inspect.isfunction(member) and member.__module__.startswith("sklearn.")
-
-
-def test_the_page_has_the_package_s_names_and_signatures():
-    expected = {name: parameters_of(getattr(gd, name)) for name in gd.__all__}
-    assert documented()["The package"] == expected
-
-
-def test_the_page_has_every_estimator_and_result():
-    assert set(documented()) == {"The package", *public_classes()}
-
-
-@pytest.mark.parametrize("name", sorted(set(documented()) - {"The package"}))
-def test_the_page_has_a_class_s_members_and_signatures(name):
-    members = public_members(public_classes()[name])
-    assert documented()[name] == {key: parameters_of(member) for key, member in members.items()}
+def test_a_result_that_a_call_returns_is_documented():
+    returned = " ".join(str(inspect.signature(call).return_annotation) for call in CALLS.values())
+    kinds = set(re.findall(r"gpudisc\.[\w.]+\.([A-Z]\w+)", returned))
+    assert kinds <= set(CLASSES)

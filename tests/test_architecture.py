@@ -18,12 +18,14 @@ LEVELS = {
     "inputs": 1,
     "backends": 2,
     "models": 3,
-    "metrics": 3,
+    "metrics": 4,
     "projection": 4,
     "tables": 5,
     "bench": 5,
     "report": 6,
-    "cli": 7,
+    "workflows": 7,
+    "distributed": 8,
+    "cli": 9,
 }
 
 
@@ -54,8 +56,9 @@ def test_imports_point_one_way():
             top, target, *_ = [*module.split("."), ""]
             if top != "gpudisc" or target == folder(path) or target not in LEVELS:
                 continue
-            prints = lazy and target == "report"  # a result's printing and plot()
-            if LEVELS[target] >= own and not prints:
+            # A result's plot(), and a call that is given a Dask collection or client.
+            on_demand = lazy and target in ("report", "distributed")
+            if LEVELS[target] >= own and not on_demand:
                 upward.append(f"{path.relative_to(PACKAGE)} imports {module}")
     assert not upward, "\n".join(upward)
 
@@ -67,6 +70,17 @@ def test_only_the_backends_know_one_backend_from_another():
             text = path.read_text(encoding="utf-8")
             assert not [m for m, _ in imports(ast.parse(text)) if m.startswith(known)], path
             assert not re.search(r"backend [=!]= .(numpy|numba|cupy)", text), path
+
+
+@pytest.mark.parametrize(
+    ("libraries", "home"),
+    [({"dask", "distributed"}, "distributed"), ({"typer", "click", "rich"}, "cli")],
+    ids=["Dask", "terminal"],
+)
+def test_a_library_is_imported_by_one_folder_alone(libraries, home):
+    for path in MODULES:
+        used = {m.split(".")[0] for m, _ in imports(ast.parse(path.read_text(encoding="utf-8")))}
+        assert folder(path) == home or not used & libraries, path
 
 
 def test_no_module_shares_a_name_with_a_public_function():

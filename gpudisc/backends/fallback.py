@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.ordering import Ordering
 from gpudisc.backends.protocol import Backend, NotFinite
-from gpudisc.backends.resampling import Plan, Reductions, Request
+from gpudisc.backends.shared.ordering import Ordering
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request
 from gpudisc.errors import InputError
 
 

@@ -14,10 +14,9 @@ from typing import Protocol
 
 import numpy as np
 
-from gpudisc.backends.ordering import Ordering, PlacementSums, Table
-from gpudisc.backends.resampling import Plan, Reductions, Request
-from gpudisc.backends.scorers import Linear, Output, Scorer
-from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, Output, Scorer
+from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request
 from gpudisc.inputs.arrays import Array
 
 

@@ -1,8 +1,14 @@
-"""Every backend on every workload at each size, as plain data."""
+"""Every backend on every workload at each size, as plain data.
+
+The size from which one backend beats another.
+
+A clock that waits for the GPU.
+"""
 
 import math
 import platform
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -13,12 +19,71 @@ import numpy as np
 
 from gpudisc import __version__
 from gpudisc.backends.choice import BUILT_IN, load, obstacle
-from gpudisc.bench.crossover import crossover
-from gpudisc.bench.timing import best_time, timed
 from gpudisc.bench.workloads import WORKLOADS, Shape, Workload
 from gpudisc.errors import BackendError
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import thread_count
+
+MOST_ROUNDS = 200
+
+
+def finished(call: Callable[[], Any]) -> Callable[[], Any]:
+    """`call`, returning only once the GPU, if one is in use, has done all that it was given."""
+    if "cupy" not in sys.modules or obstacle("cupy"):
+        return call
+    wait = sys.modules["cupy"].cuda.runtime.deviceSynchronize
+    wait()
+
+    def call_and_wait() -> Any:
+        result = call()
+        wait()
+        return result
+
+    return call_and_wait
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds that one call takes, and its result."""
+    call = finished(call)
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def best_time(call: Callable[[], Any], budget: float) -> float:
+    """The least time of the calls that fit in `budget` seconds; of three, unless they are slow."""
+    times = [timed(call)[0]]
+    while len(times) < MOST_ROUNDS and sum(times) < budget * (1 if len(times) >= 3 else 4):
+        times.append(timed(call)[0])
+    return min(times)
+
+
+def crossover(
+    rows: Sequence[int], challenger: Sequence[float | None], holder: Sequence[float | None]
+) -> int | None:
+    """The rows from which `challenger` stays the faster, or None if it does not end so.
+
+    None among the seconds is a run that was too slow to make. Between two sizes, the ratio of
+    the times is taken to be a power of the rows, and the answer is rounded to two figures.
+
+    >>> crossover([100, 10_000], [2.0, 3.0], [1.0, 6.0])
+    1000
+    """
+    leads = [
+        (n, math.log(theirs or math.inf) - math.log(ours or math.inf))
+        for n, ours, theirs in zip(rows, challenger, holder, strict=True)
+        if ours or theirs
+    ]
+    if not leads or leads[-1][1] <= 0:
+        return None
+    behind = [place for place, (_, lead) in enumerate(leads) if lead <= 0]
+    if not behind:
+        return leads[0][0]
+    (low, loss), (high, gain) = leads[behind[-1] : behind[-1] + 2]
+    if math.isinf(gain - loss):
+        return high
+    return int(float(f"{low * (high / low) ** (loss / (loss - gain)):.2g}"))
+
 
 BUDGET = 0.1  # seconds of warm calls for each timing
 TOLERANCE = 1e-8

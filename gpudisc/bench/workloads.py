@@ -1,17 +1,76 @@
-"""The four jobs on which backends are compared, each with all its input checks."""
+"""The sizes to time, which must fit in memory.
 
+The four jobs on which backends are compared, each with all its input checks.
+
+Seeded data to time, made where it is wanted: `xp` is NumPy or CuPy.
+"""
+
+import math
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from gpudisc.bench.samples import binormal_scores, fewest_rows, gaussian_classes
+from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, to_host
-from gpudisc.inputs.batches import Data
-from gpudisc.metrics.curve import roc
+from gpudisc.inputs.sources import Data
+from gpudisc.metrics.roc.curve import roc
+from gpudisc.models.discriminant.qda import QuadraticModel, fit_qda
 from gpudisc.models.moments import summarise
-from gpudisc.models.quadratic import QuadraticModel, fit_qda
+from gpudisc.threads import parallel_map, spans
+
+HOST_CELLS = 2**18  # a block whose temporaries stay in cache
+DEVICE_CELLS = 2**25
+
+
+def _in_blocks(fill: Callable[[slice, Any], None], rows: int, width: int, xp: ModuleType) -> None:
+    if xp is np:
+        blocks = spans(rows, max(1, HOST_CELLS // width))
+        parallel_map(lambda block: fill(block, np.random.default_rng(block.start + 1)), blocks)
+        return
+    rng = xp.random.default_rng(1)
+    for block in spans(rows, max(1, DEVICE_CELLS // width)):
+        fill(block, rng)
+
+
+def fewest_rows(columns: int, classes: int) -> int:
+    """The rows that leave no class of `gaussian_classes` singular."""
+    return 4 * classes * (columns + 4)
+
+
+def gaussian_classes(
+    rows: int, columns: int, classes: int, xp: ModuleType = np
+) -> tuple[Array, Array]:
+    """X and int64 labels, of overlapping classes that differ in mean and in spread."""
+    unit = np.random.default_rng(0).standard_normal((2, classes, columns)) / np.sqrt(columns)
+    means, spreads = xp.asarray(unit[0]), xp.asarray(np.exp(unit[1] / 4))
+    X, y = xp.empty((rows, columns)), xp.empty(rows, np.int64)
+
+    def fill(block: slice, rng: Any) -> None:
+        n = block.stop - block.start
+        y[block] = codes = (rng.random(n) * classes).astype(np.int64) % classes
+        X[block] = rng.standard_normal((n, columns)) * spreads[codes] + means[codes]
+
+    _in_blocks(fill, rows, columns, xp)
+    return X, y
+
+
+def binormal_scores(rows: int, prevalence: float = 0.3, xp: ModuleType = np) -> tuple[Array, Array]:
+    """Boolean labels, and scores without ties whose AUC is about 0.76."""
+    y, score = xp.empty(rows, np.bool_), xp.empty(rows)
+
+    def fill(block: slice, rng: Any) -> None:
+        n = block.stop - block.start
+        y[block] = rng.random(n) < prevalence
+        score[block] = rng.standard_normal(n) + y[block]
+
+    _in_blocks(fill, rows, 1, xp)
+    return y, score
+
 
 Call = Callable[[], Any]
 
@@ -77,3 +136,39 @@ WORKLOADS = {
     "auc": Workload("AUC with DeLong", Shape.scores, _delong, lambda e: np.array([e.value, e.se])),
     "bootstrap": Workload("AUC bootstrap", Shape.scores, _bootstrap, lambda e: e.replicates),
 }
+
+
+USUAL_ROWS = 10_000_000
+USUAL_BYTES = 2**31
+
+
+def memory_bytes() -> float:
+    """The machine's memory, or the container's if that is less."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    container = Path("/sys/fs/cgroup/memory.max")
+    limit = container.read_text().strip() if container.exists() else ""
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(machine, int(limit)) if limit.isdecimal() else machine
+
+
+def ladder(rows: int | None, columns: int, classes: int, replicates: int) -> list[Shape]:
+    """Shapes that grow tenfold up to `rows`, or else as far as is light on memory."""
+    fewest, room = fewest_rows(columns, classes), 0.75 * memory_bytes()
+    last = Shape(rows or fewest, columns, classes, replicates)
+    if last.rows < fewest:
+        raise InputError(
+            f"{last.rows:,} rows are too few to fit {columns:,} columns in {classes:,} classes. "
+            f"Give {fewest:,} rows or more, or fewer columns or classes."
+        )
+    if last.peak_bytes > room:
+        raise InputError(
+            f"{last.rows:,} rows of {columns:,} columns in {classes:,} classes need about "
+            f"{last.peak_bytes / 2**30:,.1f} GiB of memory, and {room / 2**30:,.1f} GiB can be "
+            "spared here. Give fewer rows, columns or classes."
+        )
+    steps = [replace(last, rows=10**power) for power in range(3, 12) if 10**power >= fewest]
+    if rows is not None:
+        return [*(step for step in steps if 2 * step.rows <= rows), last]
+    light = min(USUAL_BYTES, room / 2)
+    return [s for s in steps if s.rows <= USUAL_ROWS and s.peak_bytes <= light] or [last]

@@ -12,12 +12,11 @@ from gpudisc.cli.roles import check_two_classes
 from gpudisc.cli.splits import Split
 from gpudisc.cli.trials import Trial, Trials
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.metrics.decisions import confusion
-from gpudisc.metrics.delong import auc_estimate
-from gpudisc.metrics.estimates import Estimate, quietly
-from gpudisc.metrics.multiclass import multiclass_auc
-from gpudisc.metrics.odds import expit
-from gpudisc.models.fitted import Model
+from gpudisc.metrics.classification.confusion import confusion
+from gpudisc.metrics.estimates import Estimate, expit, quietly
+from gpudisc.metrics.roc.delong import auc_estimate
+from gpudisc.metrics.roc.multiclass import multiclass_auc
+from gpudisc.models.scoring import Model
 from gpudisc.report.findings import Assessment, Group
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from gpudisc.cli.dataset import Dataset
 from gpudisc.cli.terminal import Journal
 from gpudisc.errors import InputError
-from gpudisc.metrics.comparison import compare
-from gpudisc.metrics.curve import roc
-from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.classification.confusion import Confusion
+from gpudisc.metrics.comparison.compare import compare
+from gpudisc.metrics.comparison.folds import fold_aucs
 from gpudisc.metrics.estimates import quietly
-from gpudisc.metrics.folds import fold_aucs
+from gpudisc.metrics.roc.curve import roc
 from gpudisc.report.findings import Assessment, Group
 
 DEFAULT_REPLICATES = 2000

@@ -33,8 +33,8 @@ def command(
 ) -> None:
     """Time the backends side by side, to see whether a GPU pays."""
     from gpudisc.bench.race import race
-    from gpudisc.bench.sizes import ladder
-    from gpudisc.bench.wording import as_text
+    from gpudisc.bench.text import as_text
+    from gpudisc.bench.workloads import ladder
     from gpudisc.cli.outputs import writable
     from gpudisc.cli.terminal import progress, say, show, show_json
     from gpudisc.errors import InputError, listed

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Output
+from gpudisc.backends.shared.dense import Output
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import Design, total
 from gpudisc.inputs.features import Features
 from gpudisc.inputs.frames import as_one_block
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema, check_levels
-from gpudisc.models.fitted import Model
-from gpudisc.tables.levels import compact
+from gpudisc.inputs.sources import Batch
+from gpudisc.models.scoring import Model
+from gpudisc.tables.parsing.labels import compact
 from gpudisc.threads import parallel_map
 
 Column: TypeAlias = np.ndarray | Labels

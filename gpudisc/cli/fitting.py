@@ -7,13 +7,13 @@ import numpy as np
 from gpudisc.cli.options import items
 from gpudisc.cli.roles import class_named
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.batches import Source
-from gpudisc.models.fitted import Model
-from gpudisc.models.linear import fit_lda
-from gpudisc.models.logistic import fit_logistic
+from gpudisc.inputs.sources import Source
+from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.discriminant.qda import fit_qda
+from gpudisc.models.logistic.fit import fit_logistic
 from gpudisc.models.moments import ClassMoments
 from gpudisc.models.options import Options
-from gpudisc.models.quadratic import fit_qda
+from gpudisc.models.scoring import Model
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import typer
 from gpudisc.errors import InputError, listed, quoted
 
 if TYPE_CHECKING:
-    from gpudisc.tables.source import Reading
+    from gpudisc.tables.formats.base import Reading
 
 MODELS = ("lda", "qda", "logistic")
 MOST_REPLICATES = 10_000_000
@@ -160,7 +160,7 @@ def reading(
     """The options that say how to read a file."""
     import pyarrow
 
-    from gpudisc.tables.source import Reading
+    from gpudisc.tables.formats.base import Reading
     from gpudisc.threads import thread_count
 
     pyarrow.set_cpu_count(thread_count())

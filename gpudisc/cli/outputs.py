@@ -43,14 +43,14 @@ def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
 
 def present(findings: Findings, report: Path | None, as_json: bool, timed: bool = False) -> None:
     """Show the findings, and write the report if one is asked for."""
-    from gpudisc.report import digest
+    from gpudisc.report import text
 
     if report is not None:
-        from gpudisc.report.page import write_report
+        from gpudisc.report.page.html import write_report
 
         with progress("report"):
             write_report(findings, report)
     if as_json:
-        return show_json(digest.as_data(findings))
+        return show_json(text.as_data(findings))
     written = f"\n\nThe report is in {printable(str(report))}." * (report is not None)
-    show(digest.as_text(findings, timed) + written)
+    show(text.as_text(findings, timed) + written)

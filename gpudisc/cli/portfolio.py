@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpudisc.cli.dataset import Column, Dataset
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.labels.classes import Labels
 
 
 def portfolio(rows: int, seed: int) -> Dataset:

@@ -11,9 +11,9 @@ from gpudisc.cli.dataset import Column, design_of, scored
 from gpudisc.cli.streaming import decision_rule
 from gpudisc.cli.terminal import Journal, show, show_json
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels import Labels
-from gpudisc.models.fitted import Model
-from gpudisc.tables.levels import compact, find_label
+from gpudisc.inputs.labels.classes import Labels
+from gpudisc.models.scoring import Model
+from gpudisc.tables.parsing.labels import compact, find_label
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.table import Table
 from gpudisc.text import printable, table

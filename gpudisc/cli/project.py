@@ -7,8 +7,8 @@ from gpudisc.cli import options as o
 
 if TYPE_CHECKING:
     from gpudisc.cli.terminal import Journal
-    from gpudisc.projection.labelled import Labelled
     from gpudisc.projection.result import Projection
+    from gpudisc.projection.rows import Labelled
 
 EXAMPLES = [
     "gpudisc project loans.csv --target default --plot view.png",
@@ -62,9 +62,9 @@ def command(
     from gpudisc.cli.roles import Roles, check_two_classes
     from gpudisc.cli.terminal import Journal, show, show_json
     from gpudisc.errors import InputError, listed
-    from gpudisc.projection.labelled import Labelled
     from gpudisc.projection.options import Options
-    from gpudisc.projection.pursuit import pursue
+    from gpudisc.projection.rows import Labelled
+    from gpudisc.projection.search.pursuit import pursue
     from gpudisc.tables.table import Table
     from gpudisc.text import printable
 
@@ -104,7 +104,7 @@ def _draw(
     """Write the view beside Fisher's, or alone if LDA cannot be fitted."""
     from gpudisc.cli.failures import explanation
     from gpudisc.errors import InputError
-    from gpudisc.projection.pursuit import fisher_view
+    from gpudisc.projection.search.pursuit import fisher_view
     from gpudisc.report.plots.projections import write_views
 
     views = [result]

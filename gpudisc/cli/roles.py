@@ -12,12 +12,12 @@ from gpudisc.cli.options import items
 from gpudisc.cli.terminal import Journal
 from gpudisc.cli.warming import warming
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels import Labels, positive_index
+from gpudisc.inputs.labels.classes import Labels, positive_index
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.limits import FEW_LEVELS, MOST_CLASSES, check_size
-from gpudisc.tables.kinds import Kind
-from gpudisc.tables.levels import find_label, natural, spelled, typed
-from gpudisc.tables.numerals import is_truth, looks_numeric
+from gpudisc.models.moments import FEW_LEVELS, MOST_CLASSES, check_size
+from gpudisc.tables.parsing.columns import Kind
+from gpudisc.tables.parsing.labels import find_label, natural, spelled, typed
+from gpudisc.tables.parsing.number_formats import is_truth, looks_numeric
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.table import Table
 

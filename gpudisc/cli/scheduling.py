@@ -17,12 +17,12 @@ from gpudisc.cli.predictions import Scoring
 from gpudisc.cli.roles import Roles
 from gpudisc.cli.streaming import Passes
 from gpudisc.cli.terminal import say
+from gpudisc.distributed.workers import on_workers
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.batches import Batch
 from gpudisc.inputs.blocks import total
-from gpudisc.metrics.workers import on_workers
-from gpudisc.models.fitted import Model
-from gpudisc.tables.folders import File, version_of
+from gpudisc.inputs.sources import Batch
+from gpudisc.models.scoring import Model
+from gpudisc.tables.formats.folders import File, version_of
 from gpudisc.tables.rows import Request
 from gpudisc.tables.table import Table
 

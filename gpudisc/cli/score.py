@@ -42,7 +42,7 @@ def command(
     from gpudisc.cli.scheduling import connected, score_files
     from gpudisc.cli.terminal import Journal
     from gpudisc.models.saved import load_model
-    from gpudisc.tables.output import writing
+    from gpudisc.tables.formats.output import writing
     from gpudisc.tables.table import Table
 
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here

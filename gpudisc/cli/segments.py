@@ -11,10 +11,10 @@ from gpudisc.cli.dataset import Dataset
 from gpudisc.cli.failures import explanation
 from gpudisc.cli.roles import check_two_classes, positive_class
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.report.findings import Assessment, Group
-from gpudisc.tables.dates import time_order
-from gpudisc.tables.levels import typed
+from gpudisc.tables.parsing.dates import time_order
+from gpudisc.tables.parsing.labels import typed
 
 MOST_SEGMENTS = 1000
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpudisc.cli.dataset import Dataset
 from gpudisc.errors import InputError, quoted
-from gpudisc.tables.dates import from_value_up
-from gpudisc.tables.kinds import Kind
+from gpudisc.tables.parsing.columns import Kind
+from gpudisc.tables.parsing.dates import from_value_up
 from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table
 

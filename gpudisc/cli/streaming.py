@@ -10,9 +10,9 @@ from gpudisc.cli.fitting import Recipe
 from gpudisc.cli.roles import Roles, note_reading, positive_class
 from gpudisc.cli.terminal import Journal, show, show_json
 from gpudisc.errors import InputError
-from gpudisc.inputs.batches import Batch, Source
-from gpudisc.models.fitted import Model
+from gpudisc.inputs.sources import Batch, Source
 from gpudisc.models.moments import summarise
+from gpudisc.models.scoring import Model
 from gpudisc.text import printable
 
 _KEPT_BYTES = 1 << 28  # a table under this size is read once, however many passes a fit makes

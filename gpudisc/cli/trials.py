@@ -12,11 +12,11 @@ from gpudisc.cli.failures import explanation
 from gpudisc.cli.fitting import Recipe
 from gpudisc.cli.terminal import Journal
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels import Labels
-from gpudisc.metrics.curve import roc
-from gpudisc.metrics.odds import logit
-from gpudisc.models.fitted import Model
+from gpudisc.inputs.labels.classes import Labels
+from gpudisc.metrics.estimates import logit
+from gpudisc.metrics.roc.curve import roc
 from gpudisc.models.moments import summarise
+from gpudisc.models.scoring import Model
 
 
 @dataclass(frozen=True)

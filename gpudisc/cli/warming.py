@@ -26,7 +26,7 @@ def warming(table: Table, backend: str) -> Iterator[None]:
 
 
 def _rehearse(backend: str, cells: float) -> None:
-    from gpudisc.metrics.curve import auc
+    from gpudisc.metrics.roc.curve import auc
 
     scores = np.arange(4.0)
     auc([0, 1, 0, 1], scores, backend=resolve(backend, "rank", cells, scores))

@@ -1,7 +1,11 @@
-"""Arrays wherever they live. Inside the package an array is NumPy's or CuPy's."""
+"""Arrays wherever they live. Inside the package an array is NumPy's or CuPy's.
+
+Bad values, counted and located in a form that adds up over the chunks of a table.
+"""
 
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -9,7 +13,48 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.errors import BackendError, InputError, quoted
-from gpudisc.inputs.faults import BadRows
+
+
+@dataclass(frozen=True)
+class BadRows:
+    name: str
+    fault: str
+    remedy: str
+    found: dict[str, tuple[int, int]]  # by the words that name a column: its first row and count
+
+    def error(self) -> InputError:
+        place = min(self.found, key=lambda place: self.found[place][0])
+        row, count = self.found[place]
+        values = "value, at" if count == 1 else "values, the first at"
+        rest = sum(count for _, count in self.found.values()) - count
+        more = f", and {rest:,} more in other columns" if rest else ""
+        error = InputError(
+            f"{self.name} has {count:,} {self.fault} {values} row {row}{place}{more}. {self.remedy}"
+        )
+        vars(error)["bad_rows"] = self
+        return error
+
+
+def shifted(error: InputError, rows: int) -> InputError:
+    """An error about a chunk, with its rows numbered as if that many came before."""
+    bad = vars(error).get("bad_rows")
+    if bad is None:
+        return error
+    found = {place: (row + rows, count) for place, (row, count) in bad.found.items()}
+    return replace(bad, found=found).error()
+
+
+def combined(earlier: InputError, later: InputError) -> InputError:
+    """The earlier error, which counts the later one's values too if their fault is the same."""
+    first, second = (vars(error).get("bad_rows") for error in (earlier, later))
+    if not (first and second and (first.name, first.fault) == (second.name, second.fault)):
+        return earlier
+    found = dict(first.found)
+    for place, (row, count) in second.found.items():
+        row, before = found.get(place, (row, 0))
+        found[place] = row, before + count
+    return replace(first, found=found).error()
+
 
 Array: TypeAlias = Any
 """A `numpy.ndarray` on the host or a `cupy.ndarray` on a device."""
@@ -63,7 +108,7 @@ def to_host(array: Array) -> Any:
     return array.get() if is_a(array, "cupy", "ndarray") else array
 
 
-def beside(array: Array, other: Array) -> Array:
+def to_device_of(other: Array, array: Array) -> Array:
     """`array` where `other` lives, copied only if it is elsewhere. None stays None."""
     if array is None or namespace(other) is np:
         return to_host(array)
@@ -229,5 +274,5 @@ def like_input(result: Array, original: Any) -> Any:
     if is_a(original, "torch", "Tensor"):
         return sys.modules["torch"].from_dlpack(result).to(original.device)
     if is_a(original, "jax", "Array") and on_device(original):
-        return sys.modules["jax"].numpy.from_dlpack(beside(result, as_array(original, "X")))
-    return beside(result, original)
+        return sys.modules["jax"].numpy.from_dlpack(to_device_of(as_array(original, "X"), result))
+    return to_device_of(original, result)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import Array, beside, is_a, on_device
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.arrays import Array, is_a, on_device, to_device_of
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema, plain_level
 from gpudisc.threads import parallel_map, spans
 
@@ -73,7 +73,9 @@ class Design:
     def block(self, rows: slice | np.ndarray) -> Array:
         """The features of a span of rows, or of the rows with those numbers."""
         if self.matrix is not None:
-            block = self.matrix[rows if isinstance(rows, slice) else beside(rows, self.matrix)]
+            block = self.matrix[
+                rows if isinstance(rows, slice) else to_device_of(self.matrix, rows)
+            ]
             return block if is_block(block) else as_floats(block, "X")
         length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
         features, start = np.empty((self.schema.width, length)), 0

@@ -10,6 +10,7 @@ import numpy as np
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.arrays import (
     Array,
+    BadRows,
     as_array,
     described,
     namespace,
@@ -18,9 +19,8 @@ from gpudisc.inputs.arrays import (
     to_host,
 )
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
-from gpudisc.inputs.faults import BadRows
 from gpudisc.inputs.frames import as_one_block, declared_levels, frame_columns, is_frame, part
-from gpudisc.inputs.labels import Labels, encode
+from gpudisc.inputs.labels.classes import Labels, encode
 from gpudisc.inputs.schema import Schema, check_levels, plain_level
 from gpudisc.threads import spans
 

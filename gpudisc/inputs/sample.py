@@ -1,6 +1,10 @@
-"""The rows that a statistic is about: their classes, counts, sampling weights and clusters."""
+"""The rows that a statistic is about: their classes, counts, sampling weights and clusters.
+
+Sampling weights and counts.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,9 +12,76 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, beside, namespace, to_host
-from gpudisc.inputs.labels import binary, encode
-from gpudisc.inputs.weights import as_counts, as_weights
+from gpudisc.inputs.arrays import (
+    Array,
+    as_vector,
+    missing_objects,
+    namespace,
+    refuse_missing,
+    refuse_rows,
+    to_device_of,
+    to_host,
+)
+from gpudisc.inputs.labels.classes import binary, encode
+from gpudisc.inputs.labels.numbers import each_chunk, extremes
+
+
+def as_weights(value: Any, name: str, rows: int) -> Array | None:
+    """Finite, non-negative float64 weights, one for each row; None stays None.
+
+    They may share memory with `value`: copy them before keeping them.
+    """
+    if value is None:
+        return None
+    weights = _as_floats(as_vector(value, name, rows), name)
+    if not _everywhere(_in_range, weights):
+        refuse_missing(weights != weights, name)
+        refuse_rows(weights < 0, name, "negative", "Weights must be zero or more.")
+        refuse_rows(weights == np.inf, name, "infinite", "Weights must be finite.")
+    return weights
+
+
+def as_counts(value: Any, rows: int) -> Array | None:
+    """Whole numbers, as float64, that say how many rows each row stands for."""
+    counts = as_weights(value, "counts", rows)
+    if counts is not None and not _everywhere(lambda part: not _fractional(part).any(), counts):
+        remedy = "Counts are whole numbers; pass other weights as sample_weight."
+        refuse_rows(_fractional(counts), "counts", "fractional", remedy)
+    return counts
+
+
+def _as_floats(values: Array, name: str) -> Array:
+    try:
+        if values.dtype.kind == "O":
+            refuse_missing(missing_objects(values), name)
+        if values.dtype.kind not in "biufO" or _holds_text(values):
+            raise TypeError(values.dtype)
+        return namespace(values).ascontiguousarray(values, dtype=np.float64)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is not numeric. Give one number for each row.") from error
+
+
+def _holds_text(values: Array) -> bool:
+    """NumPy would read "1_0" as ten, where a column of text is more likely a mistake."""
+    return values.dtype.kind == "O" and any(isinstance(item, str | bytes) for item in values)
+
+
+def _everywhere(holds: Callable[[Array], bool], values: Array) -> bool:
+    if isinstance(values, np.ndarray):
+        return all(each_chunk(lambda rows: holds(values[rows]), len(values)))
+    return holds(values)
+
+
+def _in_range(weights: Array) -> bool:
+    low, high = extremes(weights)
+    return low >= 0 and high < np.inf
+
+
+def _fractional(counts: Array) -> Array:
+    return counts != namespace(counts).floor(counts)
+
 
 MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
 NEGLIGIBLE = 1e-50  # of the largest weight: a lighter class's variance would underflow
@@ -85,13 +156,13 @@ class Sample:
 
     def select(self, values: Array) -> Array:
         """Of a value for each given row, those of the rows that count."""
-        return values if self.kept is None else values[beside(self.kept, values)]
+        return values if self.kept is None else values[to_device_of(values, self.kept)]
 
     def beside(self, other: Array) -> "Sample":
         if namespace(other) is namespace(self.codes):
             return self
         names = "codes", "kept", "counts", "sampling", "clusters"
-        return replace(self, **{name: beside(getattr(self, name), other) for name in names})
+        return replace(self, **{name: to_device_of(other, getattr(self, name)) for name in names})
 
     def owned(self) -> "Sample":
         """A sample that later changes to the caller's labels cannot reach."""
@@ -111,13 +182,17 @@ def as_sample(
 ) -> Sample:
     """Check weights, counts and clusters against coded labels, and drop rows of no weight."""
     rows = len(codes)
-    sampling, unit = _rescaled(beside(as_weights(sample_weight, "sample_weight", rows), codes))
-    counts = beside(as_counts(counts, rows), codes)
+    sampling, unit = _rescaled(
+        to_device_of(codes, as_weights(sample_weight, "sample_weight", rows))
+    )
+    counts = to_device_of(codes, as_counts(counts, rows))
     if counts is not None:
         if float(counts.max()) > MAX_COUNT or float(counts.sum()) > MAX_COUNT:
             raise InputError("counts add up to more than 2^53. Pass them as sample_weight.")
         counts = counts.copy()
-    clusters = None if cluster is None else beside(encode(cluster, "cluster", rows).codes, codes)
+    clusters = (
+        None if cluster is None else to_device_of(codes, encode(cluster, "cluster", rows).codes)
+    )
     weights, kept = _product(counts, sampling), None
     if weights is not None and math.isinf(unit * float(weights.sum())):
         raise InputError("sample_weight adds up to more than float64 can hold. Scale it down.")

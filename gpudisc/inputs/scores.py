@@ -25,8 +25,8 @@ from gpudisc.inputs.arrays import (
     refuse_rows,
     to_host,
 )
-from gpudisc.inputs.coding import only_column
-from gpudisc.inputs.counting import extremes
+from gpudisc.inputs.labels.coding import only_column
+from gpudisc.inputs.labels.numbers import extremes
 from gpudisc.inputs.options import exact_number
 
 # For each kind and width, the narrowest type that backends rank and that holds every value.

@@ -1,4 +1,7 @@
-"""Estimates with their intervals."""
+"""Estimates with their intervals.
+
+Between probabilities and log-odds. SciPy has both, but is slow to import.
+"""
 
 import math
 import os
@@ -15,6 +18,18 @@ import numpy as np
 
 from gpudisc.results import Result
 from gpudisc.text import table
+
+
+def logit(probability: float) -> float:
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability / (1 - probability))
+
+
+@np.errstate(over="ignore")
+def expit(log_odds: Any) -> Any:
+    return 1 / (1 + np.exp(-log_odds))
+
 
 # Of areas and rates: a smaller difference, or standard error, is rounding alone.
 LEAST_GAP, LEAST_SE = 1e-12, 1e-14

@@ -2,7 +2,7 @@
 
 Only `estimators` imports scikit-learn. The rest is used like this.
 
-Rows (`gpudisc.inputs.batches`). A `Source` has one method, `fold(function)`, which makes a pass
+Rows (`gpudisc.inputs.sources`). A `Source` has one method, `fold(function)`, which makes a pass
 and sums `function(batch)`, giving None if there are no rows. The functions and sums all pickle,
 and `inputs.blocks.total` adds sums, passing over None::
 

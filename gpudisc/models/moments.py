@@ -1,4 +1,7 @@
-"""Each class's count, mean and scatter: all that LDA and QDA need from the rows."""
+"""Each class's count, mean and scatter: all that LDA and QDA need from the rows.
+
+What is too large to fit, or is no classification problem, refused before the work starts.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -7,17 +10,54 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.sums import Moments
+from gpudisc.backends.shared.dense import Moments
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import beside, namespace, to_host
-from gpudisc.inputs.batches import Batch, Data, Source, as_source
+from gpudisc.inputs.arrays import namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
-from gpudisc.inputs.schema import Schema
-from gpudisc.models.limits import MOST_CELLS, check_identifiers, check_size
+from gpudisc.inputs.schema import Schema, identifier
+from gpudisc.inputs.sources import Batch, Data, Source, as_source
 from gpudisc.models.notices import warn
 from gpudisc.results import Result, plain
 from gpudisc.text import table
+
+MOST_CLASSES = 10_000
+MOST_CELLS = 2**27  # in the covariance matrices: 1 GiB, of which fitting holds a few copies
+FEW_LEVELS = 20  # so few are never taken for an identifier, or for a continuous target
+
+
+def check_size(schema: Schema, classes: np.ndarray, layers: int) -> None:
+    """Refuse too many classes, and covariance matrices that would not fit in memory."""
+    if len(classes) > FEW_LEVELS and classes.dtype.kind == "f" and (classes % 1 != 0).any():
+        raise InputError(
+            f"y looks continuous: it has {len(classes):,} values, such as "
+            f"{listed(classes[:3].tolist())}. Give class labels, or cut it into bands."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"y has at least {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Check that it is the label and not an identifier, or merge classes."
+        )
+    cells = layers * schema.width**2
+    if cells > MOST_CELLS:
+        sizes = [len(levels or ()) for levels in schema.levels]
+        widest = sizes.index(max(sizes))
+        cause = f" ({schema.column(widest)} alone has {max(sizes):,} levels)" * schema.has_text
+        each = f" in each of {layers:,} classes" * (layers > 1)
+        raise InputError(
+            f"The model is too large for memory: the covariances of {schema.width:,} features"
+            f"{cause}{each} take {cells / 2**27:,.1f} GiB, and the limit is "
+            f"{MOST_CELLS / 2**27:g} GiB. Use fewer columns, levels or classes."
+        )
+
+
+def check_identifiers(schema: Schema, rows: float) -> None:
+    """Refuse a text column with under two rows for each level."""
+    for place, levels in enumerate(schema.levels):
+        if levels and len(levels) > max(FEW_LEVELS, rows / 2):
+            evidence = f"{len(levels):,} levels in {rows:,.0f} rows, under two rows for each"
+            raise identifier(schema.column(place), evidence)
+
 
 # Up to this size LDA's scatters may be kept by class, in case a later batch has weights.
 SMALL_CELLS = 2**20
@@ -245,8 +285,8 @@ def batch_moments(
         d * d * (1 if summed else k),
     )
     if batch.counts is not None and batch.sample_weight is not None:
-        kept = batch.counts * beside(batch.sample_weight > 0, batch.counts)
-        count = namespace(kept).bincount(beside(labels.codes, kept), kept, k)
+        kept = batch.counts * to_device_of(batch.counts, batch.sample_weight > 0)
+        count = namespace(kept).bincount(to_device_of(kept, labels.codes), kept, k)
         sums = replace(sums, count=to_host(count).astype(np.int64))
     moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed, sampled)
     if weights is None:

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.scorers import Linear, Quadratic
-from gpudisc.backends.sums import Moments
+from gpudisc.backends.shared.dense import Linear, Moments, Quadratic
 from gpudisc.errors import InputError, quoted
 from gpudisc.files import replacing
 from gpudisc.inputs.schema import Schema, plain_level
-from gpudisc.models.fitted import Model
-from gpudisc.models.gaussian import GaussianModel
-from gpudisc.models.linear import LinearModel
-from gpudisc.models.logistic import LogisticModel
+from gpudisc.models.discriminant.gaussian import GaussianModel
+from gpudisc.models.discriminant.lda import LinearModel
+from gpudisc.models.discriminant.qda import QuadraticModel
+from gpudisc.models.logistic.fit import LogisticModel
 from gpudisc.models.moments import ClassMoments, counted
 from gpudisc.models.options import Options, as_dtype, check_l2
-from gpudisc.models.quadratic import QuadraticModel
+from gpudisc.models.scoring import Model
 from gpudisc.results import plain
 
 FORMAT = 2

@@ -9,10 +9,10 @@ from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import NotReady, fitted
 from gpudisc.models.notices import warn_of_names
-from gpudisc.projection.labelled import Labelled
 from gpudisc.projection.options import Options
-from gpudisc.projection.pursuit import pursue
 from gpudisc.projection.result import Projection
+from gpudisc.projection.rows import Labelled
+from gpudisc.projection.search.pursuit import pursue
 
 
 class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.scorers import Linear
+from gpudisc.backends.shared.dense import Linear
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.scoring import score_rows
-from gpudisc.projection.groups import Groups
+from gpudisc.projection.rows import Groups
 from gpudisc.results import Result
 from gpudisc.text import table
 

@@ -1,6 +1,6 @@
 """The outcome of `gpudisc evaluate` or `gpudisc roc`: all that text, JSON and the page show.
 
-report/digest.py turns it into sentences and tables.
+report/text.py turns it into sentences and tables.
 """
 
 from dataclasses import dataclass, field
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.labels.classes import Labels
 
 if TYPE_CHECKING:
-    from gpudisc.models.fitted import Model
+    from gpudisc.models.scoring import Model
 
 
 @dataclass(frozen=True, kw_only=True)

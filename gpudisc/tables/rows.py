@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.inputs.labels import Labels
+from gpudisc.inputs.labels.classes import Labels
 
 
 class Demand(Enum):

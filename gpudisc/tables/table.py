@@ -11,15 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels import Labels
-from gpudisc.tables.cells import likeness, tidy
-from gpudisc.tables.columns import Columns
-from gpudisc.tables.folders import File, WithKeys, find_files, version_of
-from gpudisc.tables.kinds import Kind
-from gpudisc.tables.levels import compact
-from gpudisc.tables.numerals import looks_numeric
+from gpudisc.inputs.labels.classes import Labels
+from gpudisc.tables.formats.base import Reading, Source
+from gpudisc.tables.formats.folders import File, WithKeys, find_files, version_of
+from gpudisc.tables.parsing.cells import likeness, tidy
+from gpudisc.tables.parsing.columns import Columns, Kind
+from gpudisc.tables.parsing.labels import compact
+from gpudisc.tables.parsing.number_formats import looks_numeric
 from gpudisc.tables.rows import Request, Rows
-from gpudisc.tables.source import Reading, Source
 
 
 def _is_workbook(path: Path) -> bool:
@@ -33,14 +32,14 @@ def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1":
-        from gpudisc.tables.parquet import Parquet
+        from gpudisc.tables.formats.parquet import Parquet
 
         return Parquet(path, reading)
     if start == b"\xd0\xcf\x11\xe0" or (start == b"PK\x03\x04" and _is_workbook(path)):
-        from gpudisc.tables.workbook import Workbook
+        from gpudisc.tables.formats.workbook import Workbook
 
         return Workbook(path, reading, wanted)
-    from gpudisc.tables.delimited import Delimited
+    from gpudisc.tables.formats.delimited import Delimited
 
     return Delimited(path, reading, wanted)
 

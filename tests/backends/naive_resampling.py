@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpudisc.backends.draws import Sampling
-from gpudisc.backends.resampling import Plan, Reductions, Side, summable
+from gpudisc.backends.shared.draws import Sampling
+from gpudisc.backends.shared.resampling import Plan, Reductions, Side, summable
 
 
 def word(stream, index):

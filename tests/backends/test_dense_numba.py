@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gpudisc.backends.choice import load
-from gpudisc.backends.numba import gram, scatter
+from gpudisc.backends.numba.dense import gram, moments
 from tests.backends import blocks, test_logistic, test_moments, test_score
 from tests.backends.test_score import DOUBLE, SINGLE
 
@@ -38,7 +38,7 @@ def scarce(monkeypatch):
     monkeypatch.setattr(gram, "SHARD_BYTES", 0)
     monkeypatch.setattr(gram, "LEAST_CYCLES", 1000)
     monkeypatch.setattr(gram, "MOST_CYCLES", 100_000)
-    monkeypatch.setattr(scatter, "BUFFER_BYTES", 0)
+    monkeypatch.setattr(moments, "BUFFER_BYTES", 0)
 
 
 @pytest.mark.parametrize(("n", "d"), [(100_003, 3), (20_011, 33), (5003, 300)])

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudisc.backends.draws import BLOCK_TILES, TILE, Sampling, words
 from gpudisc.backends.numpy.bootstrap import unit_counts
+from gpudisc.backends.shared.draws import BLOCK_TILES, TILE, Sampling, words
 from tests.backends import naive_resampling as twin
 
 

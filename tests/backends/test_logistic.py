@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear
+from gpudisc.backends.shared.dense import Linear
 from tests.backends import blocks
 from tests.backends.blocks import LAYOUTS, WIDTHS, assert_close
 

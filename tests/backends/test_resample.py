@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gpudisc.backends.choice import load
-from gpudisc.backends.draws import TILE
-from gpudisc.backends.resampling import Reductions, Request
+from gpudisc.backends.shared.draws import TILE
+from gpudisc.backends.shared.resampling import Reductions, Request
 from tests import naive
 from tests.backends import naive_resampling as twin
 
@@ -208,8 +208,8 @@ def test_threads_that_share_their_counts_change_no_bit(kind, monkeypatch):
     plan = sample(kind, 30_000)
     expected = run("numba", plan, EVERYTHING, range(3, 80))
     monkeypatch.setenv("GPUDISC_THREADS", "5")
-    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.HELD_CELLS", 2**21)
-    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.CALL_CELLS", 2**15)
+    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.packs.HELD_CELLS", 2**21)
+    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.packs.CALL_CELLS", 2**15)
     np.testing.assert_equal(vars(run("numba", plan, EVERYTHING, range(3, 80))), vars(expected))
 
 

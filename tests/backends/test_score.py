@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear, Output, Quadratic
+from gpudisc.backends.shared.dense import Linear, Output, Quadratic
 from tests.backends import blocks
 from tests.backends.blocks import LAYOUTS, WIDTHS, assert_close
 

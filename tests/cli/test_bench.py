@@ -14,11 +14,10 @@ from hypothesis import strategies as st
 
 import gpudisc as gd
 from gpudisc.backends.choice import obstacle
-from gpudisc.bench import race, sizes
-from gpudisc.bench.crossover import crossover
-from gpudisc.bench.samples import binormal_scores, fewest_rows, gaussian_classes
-from gpudisc.bench.wording import as_text
-from gpudisc.bench.workloads import WORKLOADS, Shape
+from gpudisc.bench import race, workloads
+from gpudisc.bench.race import crossover
+from gpudisc.bench.text import as_text
+from gpudisc.bench.workloads import WORKLOADS, Shape, binormal_scores, fewest_rows, gaussian_classes
 
 SMALL = "bench --rows 2000 --columns 3 --classes 2 --replicates 10"
 SHAPES = [Shape(rows, 3, 2, 10) for rows in (200, 2000)]
@@ -126,8 +125,8 @@ def test_neither_scikit_learn_nor_matplotlib_is_imported():
 
 def test_the_usual_sizes_grow_tenfold_as_far_as_memory_allows(monkeypatch):
     def rows(memory, *arguments):
-        monkeypatch.setattr(sizes, "memory_bytes", lambda: memory)
-        return [shape.rows for shape in sizes.ladder(*arguments, 1000)]
+        monkeypatch.setattr(workloads, "memory_bytes", lambda: memory)
+        return [shape.rows for shape in workloads.ladder(*arguments, 1000)]
 
     assert rows(2**34, None, 16, 4) == [10**3, 10**4, 10**5, 10**6, 10**7]
     assert rows(2**30, None, 16, 4) == [10**3, 10**4, 10**5, 10**6]

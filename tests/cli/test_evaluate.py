@@ -10,7 +10,7 @@ from gpudisc.cli.analysis import _multiclass_auc
 from gpudisc.cli.assessing import Assessor, replicates_for
 from gpudisc.cli.dataset import Dataset
 from gpudisc.cli.terminal import Journal
-from gpudisc.inputs.labels import encode
+from gpudisc.inputs.labels.classes import encode
 from tests.data import REFERENCE, dataset
 
 DEFAULT = "evaluate Default.csv --target default --bootstrap 0"
@@ -309,6 +309,6 @@ def test_a_report_never_replaces_a_table(shell):
 
 
 def test_too_many_columns_are_refused_before_they_are_read(shell, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpudisc.models.limits.MOST_CELLS", 3)
+    monkeypatch.setattr("gpudisc.models.moments.MOST_CELLS", 3)
     (tmp_path / "a.csv").write_text("y,a,b\n0,1,2\n1,2,3\n1,3,4\n0,1,2,3\n")
     assert "too large" in shell.error("evaluate a.csv --target y")

@@ -8,7 +8,7 @@ import pytest
 
 import gpudisc as gd
 from gpudisc.cli import streaming
-from gpudisc.tables import delimited
+from gpudisc.tables.formats import delimited
 from tests.data import REFERENCE, dataset
 
 FIT = "fit Default.csv --target default --features student,balance --output m.json"
@@ -148,6 +148,8 @@ def test_an_input_that_changes_during_score_leaves_the_old_output(shell, monkeyp
     def cut_short(*_):
         Path("Default.csv").write_text("student,balance\nNo,1\n")
 
-    monkeypatch.setattr("gpudisc.tables.output.format_of", lambda path: cut_short() or ".csv")
+    monkeypatch.setattr(
+        "gpudisc.tables.formats.output.format_of", lambda path: cut_short() or ".csv"
+    )
     assert "changed while" in shell.error("score m.json Default.csv --output a.csv")
     assert Path("a.csv").read_text() == "old"

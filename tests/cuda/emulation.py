@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpudisc.backends.cupy import sources
+from gpudisc.backends.cupy import kernels as sources
 from gpudisc.backends.cupy.device import Device
 from gpudisc.files import replacing
 

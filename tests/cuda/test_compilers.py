@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from gpudisc.backends import draws
-from gpudisc.backends.cupy import bootstrap, gram, ranking, scoring, sources
+from gpudisc.backends.cupy import bootstrap, gram, ranking, scoring
+from gpudisc.backends.cupy import kernels as sources
+from gpudisc.backends.shared import draws
 from tests.conftest import require
 
 FILES = sorted(set(sources.instances().values()))

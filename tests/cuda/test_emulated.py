@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.cupy import CudaBackend, bootstrap, transfer
-from gpudisc.backends.draws import Sampling
-from gpudisc.backends.resampling import Plan, Reductions, Request, Side
-from gpudisc.backends.scorers import Linear, Quadratic
+from gpudisc.backends.shared.dense import Linear, Quadratic
+from gpudisc.backends.shared.draws import Sampling
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
 from tests.cuda.emulation import EmulatedDevice
 
 RNG = np.random.default_rng(0)

@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gpudisc.backends.choice import load
-from gpudisc.backends.cupy import CudaBackend, sources
+from gpudisc.backends.cupy import CudaBackend, kernels
 from gpudisc.backends.cupy.device import CupyDevice
-from gpudisc.backends.draws import Sampling
-from gpudisc.backends.resampling import Plan, Reductions, Request, Side, summable
-from gpudisc.backends.scorers import Linear, Quadratic
+from gpudisc.backends.shared.dense import Linear, Quadratic
+from gpudisc.backends.shared.draws import Sampling
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side, summable
 from tests.cuda.emulation import EmulatedDevice
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
@@ -71,7 +71,7 @@ def check_every_kernel(gpu, monkeypatch):
             tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10
             found = found.get() if hasattr(found, "get") else found
             assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
-    assert launched == set(sources.instances())
+    assert launched == set(kernels.instances())
 
 
 def test_in_the_emulator(emulator_folder, monkeypatch):
@@ -95,5 +95,5 @@ def test_on_the_card(card, monkeypatch):
 
 @pytest.mark.gpu
 def test_on_the_card_as_built_for_one_without_tensor_cores(card, monkeypatch):
-    monkeypatch.setattr(sources, "OPTIONS", (*sources.OPTIONS, "-DPORTABLE"))
+    monkeypatch.setattr(kernels, "OPTIONS", (*kernels.OPTIONS, "-DPORTABLE"))
     check_every_kernel(card, monkeypatch)

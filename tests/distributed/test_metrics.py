@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
-from gpudisc.metrics import ranges
+from gpudisc.distributed import sample_sort
 from tests.distributed.samples import (
     ROWS,
     WEIGHTINGS,
@@ -103,7 +103,7 @@ def test_dealing_in_several_rounds_changes_nothing(seed, distinct, size, kind, d
     score = np.sort(score) if in_order else score
     with pytest.MonkeyPatch.context() as patch, dask.config.set(scheduler="synchronous"):
         for name, value in ("FAN_OUT", 3), ("RANGE_ROWS", 50), ("WEIGHTED_RANGE_ROWS", 70):
-            patch.setattr(ranges, name, value)
+            patch.setattr(sample_sort, name, value)
         found = gd.roc(y, da.from_array(score, size), direction=direction, **how)
         assert_same_curve(found, gd.roc(y, score, direction=direction, **how), distinct / 3)
 
@@ -111,7 +111,7 @@ def test_dealing_in_several_rounds_changes_nothing(seed, distinct, size, kind, d
 @pytest.mark.parametrize("tied", [1.0, 0.5, 0.0])
 @pytest.mark.parametrize("in_order", [False, True])
 def test_no_task_is_given_a_huge_tie_or_much_more_than_a_range(tied, in_order, monkeypatch):
-    rng, sizes, together = np.random.default_rng(0), [], ranges._together
+    rng, sizes, together = np.random.default_rng(0), [], sample_sort._together
     score = np.where(rng.random(200_000) < tied, 0.25, rng.normal(size=200_000))
     y, score = rng.random(len(score)) < 0.3, np.sort(score) if in_order else score
 
@@ -119,8 +119,8 @@ def test_no_task_is_given_a_huge_tie_or_much_more_than_a_range(tied, in_order, m
         sizes.append(sum(len(part[0]) for part in parts))
         return together(parts)
 
-    monkeypatch.setattr(ranges, "_together", recording)
-    monkeypatch.setattr(ranges, "RANGE_ROWS", 5000)
+    monkeypatch.setattr(sample_sort, "_together", recording)
+    monkeypatch.setattr(sample_sort, "RANGE_ROWS", 5000)
     with dask.config.set(scheduler="synchronous"):
         found = gd.auc(da.from_array(y, 5000), da.from_array(score, 5000), backend="numpy")
     assert found == pytest.approx(gd.auc(y, score, backend="numpy"), rel=1e-13)
@@ -197,7 +197,7 @@ def test_bad_input_gives_the_local_error(fault):
 def test_what_needs_the_whole_curve_says_so():
     curve = gd.roc(*map(chunked, scored()))
     for name in "fpr", "tpr", "thresholds", "ks", "average_precision":
-        assert message(getattr, curve, name).startswith(f"{name} needs the whole curve")
+        assert "needs the whole curve" in message(getattr, curve, name)
     for call in curve.best, curve.partial_auc, curve.gains, curve.bootstrap, curve.plot:
         assert "needs the whole curve" in message(call)
     assert "needs the whole curve" in message(curve.at, specificity=0.9)

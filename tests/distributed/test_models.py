@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
-from gpudisc.inputs.batches import as_source
+from gpudisc.inputs.sources import as_source
 from gpudisc.threads import thread_count
 from tests.distributed.samples import (
     ROWS,

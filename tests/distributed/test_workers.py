@@ -11,7 +11,7 @@ from distributed import WorkerPlugin
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
-from gpudisc.metrics import replication
+from gpudisc.metrics.bootstrap import replicates as replication
 from tests.distributed.samples import chunked, gaussian, weighting
 
 

@@ -8,20 +8,20 @@ from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import (
     as_array,
     as_vector,
-    beside,
     like_input,
     missing_objects,
     namespace,
     on_device,
     refuse_rows,
+    to_device_of,
 )
 
 
 def test_an_array_is_taken_as_it_is():
     array = np.arange(6.0)[::2]
     assert as_array(array, "x") is as_vector(array, "x", 3) is array
-    assert beside(array, array) is like_input(array, [1, 2, 3]) is array
-    assert beside(None, array) is None
+    assert to_device_of(array, array) is like_input(array, [1, 2, 3]) is array
+    assert to_device_of(array, None) is None
     assert namespace(array) is np
 
 

@@ -16,8 +16,8 @@ from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.counting import CHUNK, SHORT, code_whole
-from gpudisc.inputs.labels import binary, encode, positive_index
+from gpudisc.inputs.labels.classes import binary, encode, positive_index
+from gpudisc.inputs.labels.numbers import CHUNK, SHORT, code_whole
 
 LONG = 2 * CHUNK + 77
 TEXT = np.dtypes.StringDType
@@ -340,7 +340,7 @@ def test_a_mask_takes_a_byte_a_row(dtype, monkeypatch):
 def test_small_or_numeric_labels_load_nothing_heavy():
     script = """
 import sys, numpy as np
-from gpudisc.inputs.labels import encode
+from gpudisc.inputs.labels.classes import encode
 for labels in list("abcdef"), np.array(list("abcdef")), np.arange(10**6) * 10**9:
     encode(labels)
 assert not {"pyarrow", "pandas", "numba", "narwhals"} & set(sys.modules)
@@ -351,7 +351,7 @@ assert not {"pyarrow", "pandas", "numba", "narwhals"} & set(sys.modules)
 def test_arrow_columns_do_not_load_pandas():
     script = """
 import io, sys, pyarrow.csv
-from gpudisc.inputs.labels import encode
+from gpudisc.inputs.labels.classes import encode
 for column in pyarrow.csv.read_csv(io.BytesIO(b"a,b\\n1,x\\n2,y")).columns:
     encode(column)
 assert "pandas" not in sys.modules

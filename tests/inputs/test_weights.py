@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.counting import CHUNK
-from gpudisc.inputs.weights import as_counts, as_weights
+from gpudisc.inputs.labels.numbers import CHUNK
+from gpudisc.inputs.sample import as_counts, as_weights
 
 
 @pytest.mark.parametrize(

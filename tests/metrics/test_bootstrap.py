@@ -16,10 +16,10 @@ from sklearn.metrics import average_precision_score
 
 import gpudisc as gd
 from gpudisc.backends.numpy.bootstrap import unit_counts
-from gpudisc.metrics import measures
-from gpudisc.metrics.acceleration import acceleration
-from gpudisc.metrics.plans import make_plan, seed_of_draws
-from gpudisc.metrics.points import AtVertices, Demand
+from gpudisc.metrics.bootstrap.bca import acceleration
+from gpudisc.metrics.bootstrap.replicates import make_plan, seed_of_draws
+from gpudisc.metrics.roc import measures
+from gpudisc.metrics.roc.measures import AtVertices, Demand
 from tests import naive
 from tests.metrics.samples import (
     DESIGNS,

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import gpudisc as gd
-from gpudisc.metrics.folds import fold_aucs
+from gpudisc.metrics.comparison.folds import fold_aucs
 from tests import naive
 from tests.metrics.samples import DESIGNS, binormal, designs, linearized_variance
 

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import confusion_matrix
 
 import gpudisc as gd
-from gpudisc.metrics.measures import PROPORTIONS
+from gpudisc.metrics.roc.measures import PROPORTIONS
 from tests.metrics.samples import DESIGNS, binormal, designs
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import gpudisc as gd
-from gpudisc.metrics.folds import fold_aucs
+from gpudisc.metrics.comparison.folds import fold_aucs
 from tests.metrics.samples import SCORE6, Y6, binormal, designs
 
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
-from gpudisc.models import logistic
-from gpudisc.models.descent import LEAST_COLUMNS
+from gpudisc.models.logistic import fit as logistic
+from gpudisc.models.logistic.newton import LEAST_COLUMNS
 
 
 def wide(rows=2500):

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import gpudisc as gd
-from gpudisc.backends import newton
+from gpudisc.models.logistic import newton
 from tests.models.samples import blobs, score_and_information
 
 

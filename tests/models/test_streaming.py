@@ -12,12 +12,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
-from gpudisc.inputs import batches, blocks, features
-from gpudisc.inputs.batches import Data, Stream
-from gpudisc.models.linear import fit_lda
-from gpudisc.models.logistic import fit_logistic
+from gpudisc.inputs import blocks, features, sources
+from gpudisc.inputs.sources import Data, Stream
+from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.discriminant.qda import fit_qda
+from gpudisc.models.logistic.fit import fit_logistic
 from gpudisc.models.moments import summarise
-from gpudisc.models.quadratic import fit_qda
 from tests.models.samples import GAUSSIAN, MODELS, accounts, blobs
 
 
@@ -25,7 +25,7 @@ from tests.models.samples import GAUSSIAN, MODELS, accounts, blobs
 def small_pieces(monkeypatch):
     monkeypatch.setattr(features, "SLAB_ROWS", 150)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 320)
-    monkeypatch.setattr(batches, "KEPT_BYTES", 2000)
+    monkeypatch.setattr(sources, "KEPT_BYTES", 2000)
 
 
 def sorted_accounts(rows):
@@ -164,8 +164,8 @@ def test_fitted_models_need_neither_scikit_learn_nor_scipy():
     script = """
 import sys
 import gpudisc.models.saved
-from gpudisc.inputs.batches import Data
-from gpudisc.models.logistic import fit_logistic
+from gpudisc.inputs.sources import Data
+from gpudisc.models.logistic.fit import fit_logistic
 str(fit_logistic(Data([[0], [1], [2], [3]], [0, 1, 0, 1])).summary())
 assert not {"sklearn", "scipy", "numba", "pandas"} & set(sys.modules)
 """

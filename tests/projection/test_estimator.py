@@ -191,5 +191,5 @@ def test_a_search_of_far_more_columns_than_rows_separates_the_classes():
 def test_pairs_of_wide_rows_have_the_index_of_their_gaps(monkeypatch, index):
     X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
     expected = gd.ProjectionPursuit(index).fit(X, y).index_values_
-    monkeypatch.setattr("gpudisc.projection.pairs.MANY_COLUMNS", 1)
+    monkeypatch.setattr("gpudisc.projection.indices.pairwise.MANY_COLUMNS", 1)
     assert gd.ProjectionPursuit(index).fit(X, y).index_values_ == pytest.approx(expected)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
-from gpudisc.projection import pairs
-from gpudisc.projection.groups import Groups
-from gpudisc.projection.prototypes import cluster
+from gpudisc.projection.indices import pairwise
+from gpudisc.projection.rows import Groups
+from gpudisc.projection.search.preparation import cluster
 from tests.projection import naive
 from tests.projection.scenes import angle, miss, scene
 
@@ -143,8 +143,8 @@ def test_k_means_finds_separate_clusters():
 
 
 def test_a_long_pair_list_is_sampled_without_bias(monkeypatch):
-    monkeypatch.setattr(pairs, "MOST_PAIRS", 20_000)
-    monkeypatch.setattr(pairs, "MOST_CANDIDATES", 80_000)
+    monkeypatch.setattr(pairwise, "MOST_PAIRS", 20_000)
+    monkeypatch.setattr(pairwise, "MOST_CANDIDATES", 80_000)
     X, y = blobs((900, 40, 800))
     model = fit(X, y, count=3, penalty=PENALTY, resolution=1.5)
     Z = model.transform(X)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import gpudisc as gd
-from gpudisc.report.plots.outline import STEPS, Outline
+from gpudisc.report.plots.thresholds import STEPS, Outline
 from tests.report.reading import drawn, key, line
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import gpudisc as gd
-from gpudisc.report.plots.models import KINDS
-from gpudisc.report.plots.regions import class_scores
-from gpudisc.report.plots.scene import POINTS, sample
+from gpudisc.report.plots.models import KINDS, class_scores
+from gpudisc.report.plots.scatters import POINTS, sample
 from tests.data import dataset
 from tests.report.reading import HOSTILE, drawn, hostile_frame, key, line
 

@@ -11,7 +11,7 @@ import pytest
 
 import gpudisc as gd
 from gpudisc.cli import run
-from gpudisc.report import page as writer
+from gpudisc.report.page import html as writer
 from tests.data import dataset
 from tests.report.reading import HOSTILE, Page, hostile_frame
 

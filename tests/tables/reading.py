@@ -1,7 +1,7 @@
 """A short way for the tests to write a file and read it back."""
 
+from gpudisc.tables.formats.base import Reading
 from gpudisc.tables.rows import Demand, Request
-from gpudisc.tables.source import Reading
 from gpudisc.tables.table import Table
 
 CLEAN = "y,group,x,z\nNo,a,1.5,-2\nYes,b,1234.25,3\nNo,b,0.125,4\nYes,a,-7.5,5\n"

@@ -3,9 +3,9 @@
 import pytest
 
 from gpudisc import InputError
-from gpudisc.tables.kinds import Kind
-from gpudisc.tables.levels import natural
-from gpudisc.tables.source import SAMPLE_ROWS, Reading
+from gpudisc.tables.formats.base import SAMPLE_ROWS, Reading
+from gpudisc.tables.parsing.columns import Kind
+from gpudisc.tables.parsing.labels import natural
 from gpudisc.tables.table import Table
 from tests.tables.reading import read, written
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gpudisc.tables.dates import from_value_up
+from gpudisc.tables.parsing.dates import from_value_up
 
 
 @pytest.mark.parametrize(

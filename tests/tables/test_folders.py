@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpudisc.errors import InputError
+from gpudisc.tables.formats.base import Reading
 from gpudisc.tables.rows import Demand, Request
-from gpudisc.tables.source import Reading
 from gpudisc.tables.table import Table
 from tests.tables.reading import read
 
@@ -65,7 +65,7 @@ def test_keys_in_folder_names_are_columns(tmp_path, form, pattern):
 
 
 def test_a_file_that_is_cut_short_while_it_is_read_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpudisc.tables.delimited._BLOCK_BYTES", 1 << 10)
+    monkeypatch.setattr("gpudisc.tables.formats.delimited._BLOCK_BYTES", 1 << 10)
     path = tmp_path / "a.csv"
     path.write_text("x\n" + "1.5\n" * 100_000)
     batches = Table(str(path), Reading()).batches(X)

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudisc import InputError
-from gpudisc.tables import delimited
-from gpudisc.tables.source import Reading
+from gpudisc.tables.formats import delimited
+from gpudisc.tables.formats.base import Reading
 from gpudisc.tables.table import Table
 from tests.tables.reading import CLEAN, VALUES, read, written
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpudisc import InputError
-from gpudisc.tables.output import writing
+from gpudisc.tables.formats.output import writing
 
 
 def test_text_cannot_become_a_formula_in_csv(tmp_path):

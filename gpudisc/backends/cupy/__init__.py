@@ -5,7 +5,7 @@ from typing import Any
 
 from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
 from gpudisc.backends.cupy.device import CupyDevice, Device
-from gpudisc.backends.resampling import Plan, Reductions, Request
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
 

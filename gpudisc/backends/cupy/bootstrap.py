@@ -11,9 +11,9 @@ import numpy as np
 
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
-from gpudisc.backends.draws import BLOCK_TILES, NODES, TILE, Sampling
 from gpudisc.backends.numpy import bootstrap as on_host
-from gpudisc.backends.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.shared.draws import BLOCK_TILES, NODES, TILE, Sampling
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.cupy import sources
+from gpudisc.backends.cupy import kernels as sources
 from gpudisc.errors import BackendError
 from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.cards import explaining_memory, import_cupy

@@ -8,13 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from gpudisc.backends.cupy.device import Device
-from gpudisc.backends.cupy.sources import c_type
+from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, upload
 from gpudisc.backends.numpy.dense import logistic_sums
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear
-from gpudisc.backends.sums import LogisticSums, Moments
+from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gpudisc.backends.cupy.device import Device
-from gpudisc.backends.cupy.sources import c_type
+from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.transfer import upload
-from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.steady import running_total
+from gpudisc.backends.shared.deterministic_sums import running_total
+from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.inputs.arrays import Array
 
 THREADS = 256

@@ -6,11 +6,11 @@ from typing import Any, get_args
 import numpy as np
 
 from gpudisc.backends.cupy.device import Device
-from gpudisc.backends.cupy.sources import c_type
+from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, download, upload
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear, Output, Quadratic, Scorer, result_layout
+from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 

@@ -7,14 +7,14 @@ from gpudisc.backends.protocol import Backend
 from gpudisc.errors import BackendError
 
 _HOMES = {
-    "moments": "scatter",
-    "score": "scoring",
-    "logistic": "newton",
-    "rank": "ranking",
-    "placement_sums": "ranking",
-    "placements": "ranking",
-    "table": "ranking",
-    "resample": "bootstrap",
+    "moments": "dense.moments",
+    "score": "dense.scoring",
+    "logistic": "dense.logistic",
+    "rank": "ranking.placements",
+    "placement_sums": "ranking.placements",
+    "placements": "ranking.placements",
+    "table": "ranking.placements",
+    "resample": "bootstrap.packs",
     "close_pairs": "pairs",
 }
 

@@ -4,6 +4,7 @@ import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,19 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-# Numba's disk cache watches only a kernel's own file, but kernels inline code and constants from
-# their neighbours. So each one's name, by which it is cached, carries a sum of them all.
 _HERE = Path(__file__).parent
-_SOURCES = *sorted(_HERE.glob("*.py")), _HERE.with_name("draws.py")
-_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    """A sum of the sources that a folder's kernels may inline: its own, and the shared ones.
+
+    Numba's disk cache watches only a kernel's own file, so each kernel's name carries this sum.
+    """
+    sources = {*folder.glob("*.py"), *_HERE.glob("*.py"), _HERE.parent / "shared" / "draws.py"}
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))
 
 
 class _CheckedFiles:
@@ -64,7 +71,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def compiled(function: Callable[..., Any]) -> Any:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-        function.__qualname__ += f"_{_CHECKSUM:08x}"
+        function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
         dispatcher = numba.njit(**settings)(function)
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             dispatcher._cache = _DiskCache(function)

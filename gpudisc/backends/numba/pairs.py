@@ -12,8 +12,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.numba.jit import kernel
+from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 

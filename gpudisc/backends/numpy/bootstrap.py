@@ -4,9 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpudisc.backends.draws import DRAWS_PER_WORD, NODES, TILE, TILE_BITS, Draws, Sampling, words
-from gpudisc.backends.reductions import Traces
-from gpudisc.backends.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.shared.draws import (
+    DRAWS_PER_WORD,
+    NODES,
+    TILE,
+    TILE_BITS,
+    Draws,
+    Sampling,
+    words,
+)
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side, Traces
 from gpudisc.inputs.arrays import to_host
 from gpudisc.threads import spans
 

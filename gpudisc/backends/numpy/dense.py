@@ -6,11 +6,18 @@ from operator import add
 
 import numpy as np
 
-from gpudisc.backends.blas import one_blas_thread
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.scorers import Linear, Output, Scorer, result_layout
-from gpudisc.backends.sums import LogisticSums, Moments, logistic_terms
-from gpudisc.inputs.arrays import Array, beside, namespace, to_host
+from gpudisc.backends.shared.blas_threads import one_blas_thread
+from gpudisc.backends.shared.dense import (
+    Linear,
+    LogisticSums,
+    Moments,
+    Output,
+    Scorer,
+    logistic_terms,
+    result_layout,
+)
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.threads import parallel_map, spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
@@ -140,8 +147,8 @@ def logistic_sums(
     """The pass over one chunk, by array operations wherever it lives."""
     xp = namespace(x)
     z = xp.ones((x.shape[1] + 1, len(x)))
-    xp.subtract(x.T, beside(model.centre, x)[:, None], out=z[1:])
-    odds = beside(model.weights[0], x) @ z[1:] + float(model.offsets[0])
+    xp.subtract(x.T, to_device_of(x, model.centre)[:, None], out=z[1:])
+    odds = to_device_of(x, model.weights[0]) @ z[1:] + float(model.offsets[0])
     loss, residual, root = logistic_terms(odds, y, w)
     gradient = z @ residual
     z *= residual if sandwich else root

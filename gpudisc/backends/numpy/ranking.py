@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpudisc.backends.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import spans
 

@@ -3,7 +3,7 @@
 import os
 
 from gpudisc.models.estimators.discriminant import LDA, QDA
-from gpudisc.models.estimators.regression import Logistic
+from gpudisc.models.estimators.logistic import Logistic
 from gpudisc.models.saved import load_model
 
 __all__ = ["LDA", "QDA", "Logistic", "load"]

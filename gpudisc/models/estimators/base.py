@@ -13,16 +13,16 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import check_aligned, is_dask, to_host
-from gpudisc.inputs.batches import Source, as_source
 from gpudisc.inputs.cards import on_data_card
-from gpudisc.inputs.labels import encode
+from gpudisc.inputs.labels.classes import encode
+from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
-from gpudisc.inputs.weights import as_weights
-from gpudisc.models.fitted import Model
+from gpudisc.inputs.sources import Source, as_source
 from gpudisc.models.moments import merged_classes
 from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
+from gpudisc.models.scoring import Model
 from gpudisc.results import Result
 
 

@@ -10,28 +10,29 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import like_input, refuse_dask
-from gpudisc.inputs.batches import Data
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.inputs.labels import encode
+from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.schema import Schema
-from gpudisc.models import holdout
+from gpudisc.inputs.sources import Data
+from gpudisc.models.discriminant import leave_one_out as holdout
+from gpudisc.models.discriminant.gaussian import GaussianModel
+from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
 from gpudisc.models.estimators.base import Estimator, NotReady, fitted
-from gpudisc.models.fitted import uncentred
-from gpudisc.models.gaussian import GaussianModel
-from gpudisc.models.limits import MOST_CELLS, check_size
-from gpudisc.models.linear import fit_lda
 from gpudisc.models.moments import (
+    MOST_CELLS,
     SMALL_CELLS,
     ClassMoments,
     batch_moments,
+    check_size,
     merged_classes,
     summarise,
 )
 from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import Options
-from gpudisc.models.quadratic import check_enough_rows, fit_qda
+from gpudisc.models.scoring import uncentred
 
 
 @dataclass(frozen=True)

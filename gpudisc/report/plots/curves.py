@@ -8,14 +8,13 @@ from matplotlib.axes import Axes
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.options import one_of
-from gpudisc.metrics.bootstrap import Bootstrap
-from gpudisc.metrics.comparison import Comparison
-from gpudisc.metrics.curve import Roc
-from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.bootstrap.statistics import Bootstrap, Resampler
+from gpudisc.metrics.classification.confusion import Confusion
+from gpudisc.metrics.comparison.compare import Comparison
 from gpudisc.metrics.estimates import Band, percent
-from gpudisc.metrics.resampler import Resampler
+from gpudisc.metrics.roc.curve import Roc
 from gpudisc.report.plots import style, thresholds
-from gpudisc.report.plots.outline import Outline
+from gpudisc.report.plots.thresholds import Outline
 
 BAND_REPLICATES = 1000  # for `band=True`
 # False positive rates, closest where a curve is steepest and where a log axis stretches it.

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, PercentFormatter
 
 from gpudisc.inputs.options import flag
-from gpudisc.metrics.decisions import Confusion
+from gpudisc.metrics.classification.calibration import Calibration
+from gpudisc.metrics.classification.confusion import Confusion
+from gpudisc.metrics.classification.gains import Gains
 from gpudisc.metrics.estimates import BootstrapEstimate, Estimate, percent
-from gpudisc.metrics.gains import Gains
-from gpudisc.metrics.reliability import Calibration
 from gpudisc.report.plots import style
-from gpudisc.report.plots.ranges import bin_edges
+from gpudisc.report.plots.style import bin_edges
 
 MOST_MARKERS = 25  # on a line, past which they would hide it
 MOST_WRITTEN = 10  # classes whose counts fit in the cells of a matrix

@@ -1,0 +1,112 @@
+"""Steps 2 and 3 of `draws`: how often each unit is drawn, as bytes in `counts[unit, lane]`.
+
+Adding one to a random byte is most of a bootstrap's time, and costs under a cycle while the byte
+is in L1. So each replicate counts a tile in a plane of its own, from words that were hashed ahead
+in a loop that vectorises, and the planes are then woven together.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from gpudisc.backends.numba.bootstrap.lanes import LANES, WEAVE, operation, weave
+from gpudisc.backends.numba.jit import bare_kernel, inlined
+from gpudisc.backends.shared.draws import DRAWS_PER_WORD, GOLDEN, MIXERS, NODES, TILE, TILE_BITS
+
+WORDS = 1024  # hashed ahead: enough for a whole tile
+STRIDE = 32  # words are hashed in multiples of this, which leaves the vector loop no remainder
+PLANE = TILE + 64  # the spare line keeps the planes from sharing cache sets
+
+
+@operation
+def _set_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(*args)
+
+
+@inlined
+def _word(stream: np.uint64, index: int) -> np.uint64:
+    z = stream + np.uint64(index) * GOLDEN
+    z = (z ^ (z >> np.uint64(30))) * MIXERS[0]
+    z = (z ^ (z >> np.uint64(27))) * MIXERS[1]
+    return z ^ (z >> np.uint64(31))
+
+
+@inlined
+def _first_half(stream: np.uint64, draws: int) -> int:
+    whole = draws >> 6
+    total = _set_bits(_word(stream, whole) & np.uint64((1 << (draws & 63)) - 1))
+    for index in range(whole):
+        total += _set_bits(_word(stream, index))
+    return total
+
+
+@inlined
+def _count_tile(plane: np.ndarray, stream: np.uint64, draws: int, words: np.ndarray) -> None:
+    mask, bits = np.uint64(TILE - 1), np.uint64(TILE_BITS)
+    whole = draws // DRAWS_PER_WORD
+    for done in range(0, whole, WORDS):
+        wanted = min(WORDS, whole - done)
+        for index in range((wanted + STRIDE - 1) & -STRIDE):
+            words[index] = _word(stream, done + index)
+        for index in range(wanted):
+            word = words[index]
+            for _ in range(DRAWS_PER_WORD):
+                plane[word & mask] += 1
+                word >>= bits
+    word = _word(stream, whole)
+    for _ in range(draws - whole * DRAWS_PER_WORD):
+        plane[word & mask] += 1
+        word >>= bits
+
+
+@inlined
+def _count_short(plane: np.ndarray, stream: np.uint64, draws: int, words: np.ndarray) -> None:
+    size, low, high = np.uint64(len(plane)), np.uint64(TILE_BITS), np.uint64(64 - TILE_BITS)
+    for done in range(0, draws, WORDS):
+        wanted = min(WORDS, draws - done)
+        for index in range((wanted + STRIDE - 1) & -STRIDE):
+            words[index] = (_word(stream, done + index) >> low) * size >> high
+        for index in range(wanted):
+            plane[words[index]] += 1
+
+
+@bare_kernel
+def count_draws(
+    counts: np.ndarray,  # (packs, units, LANES) uint8, written
+    keys: np.ndarray,  # (replicates,); lanes past the last replicate get counts of no meaning
+    totals: np.ndarray,  # (replicates, blocks)
+    starts: np.ndarray,  # (blocks,)
+    sizes: np.ndarray,  # (blocks,)
+    start: int,  # the jobs to do; each is one block of one pack of LANES replicates
+    stop: int,
+    planes: np.ndarray,  # (LANES, PLANE) uint8, scratch
+    nodes: np.ndarray,  # (LANES, NODES) int64, scratch
+    words: np.ndarray,  # (WORDS,) uint64, scratch
+) -> None:
+    for job in range(start, stop):
+        pack, block = job // len(sizes), job % len(sizes)
+        first, size = pack * LANES, min(sizes[block], TILE)
+        lanes, tiles = min(LANES, len(keys) - first), sizes[block] // size
+        for lane in range(lanes):
+            nodes[lane, 1] = totals[first + lane, block]
+            for node in range(1, tiles):
+                stream = _word(keys[first + lane], block * NODES + node)
+                nodes[lane, 2 * node] = _first_half(stream, nodes[lane, node])
+                nodes[lane, 2 * node + 1] = nodes[lane, node] - nodes[lane, 2 * node]
+        for tile in range(tiles):
+            for lane in range(lanes):
+                plane = planes[lane, :size]
+                for unit in range(size):
+                    plane[unit] = 0
+                stream = _word(keys[first + lane], block * NODES + tiles + tile)
+                if size == TILE:
+                    _count_tile(plane, stream, nodes[lane, tiles + tile], words)
+                else:
+                    _count_short(plane, stream, nodes[lane, 1], words)
+            woven = counts[pack, starts[block] + tile * TILE :]
+            for unit in range(0, size & -WEAVE, WEAVE):
+                weave(woven, unit, planes, unit)
+            for unit in range(size & -WEAVE, size):
+                for lane in range(LANES):
+                    woven[unit, lane] = planes[lane, unit]

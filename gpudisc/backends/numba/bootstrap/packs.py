@@ -1,0 +1,202 @@
+"""Resampling in *packs* of 16 replicates: how the kernels' work is cut up and shared out.
+
+A pack's counts take 16 bytes for each unit. While every thread can afford its own, each takes
+whole packs and the threads never wait for one another. Beyond that they share the same packs,
+and divide each kernel's blocks or segments between them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from functools import partial
+from threading import local
+
+import numpy as np
+
+from gpudisc.backends.numba.bootstrap.counts import PLANE, WORDS, count_draws
+from gpudisc.backends.numba.bootstrap.curves import (
+    AXES,
+    SEGMENT,
+    cut_segments,
+    find_best,
+    join_segments,
+    most_segments,
+    read_probes,
+    sum_precision,
+    sum_segments,
+)
+from gpudisc.backends.numba.bootstrap.lanes import LANES
+from gpudisc.backends.numba.tasks import aligned_zeros
+from gpudisc.backends.numpy import bootstrap as plain
+from gpudisc.backends.shared.draws import NODES, Draws
+from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
+from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.threads import parallel_map, spans, thread_count
+
+# A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
+LEAST_CELLS = 2**20  # less is not worth waking a thread for
+CALL_CELLS = 2**22  # in one call of a kernel, beside which the Python around it is nothing
+TASK_CELLS = 2**25  # in one task, which draws on the host once and which Ctrl-C waits for
+BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
+HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
+HELD_GROUPS = 2**25  # likewise, at about 100 bytes each
+TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
+PROBE_CELLS = 128  # what a probe costs
+GROUP_CELLS = 256  # what the host's multinomial costs for each group
+
+
+def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+    method = _by_packs if plan.sampling.groups is None else _by_groups
+    return method(plan, request, seed, replicates)
+
+
+def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
+    """The replicates in a task, if each has that many cells: whole host batches if it can be."""
+    even = replicates // (thread_count() * TASKS)
+    size = min(max(even, LEAST_CELLS // cells), TASK_CELLS // cells)
+    if size >= batch:
+        size -= size % batch
+    return max(multiple, size - size % multiple)
+
+
+def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+    """The host's multinomial is nearly all the cost, so the plain backend in threads will do."""
+
+    def task(part: range) -> list[Reductions]:
+        return list(plain.resample(plan, request, seed, part))
+
+    sampling = plan.sampling
+    cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(request.probes)
+    size = _task_size(len(replicates), cells, sampling.batch, sampling.batch)
+    threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
+    parts = plain.aligned(replicates, size)
+    for batch in spans(len(parts), threads * max(1, BATCH_CELLS // (size * cells))):
+        for results in parallel_map(task, parts[batch]):
+            yield from results
+
+
+def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+    walks = parallel_map(_walk, plan.walks)
+    rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
+    cells = len(walks) * (rows + PROBE_CELLS * (len(request.probes) + 1))
+    threads = thread_count()
+    if threads * LANES * rows <= HELD_CELLS:  # each thread takes whole tasks
+        size = _task_size(len(replicates), cells, LANES, plan.sampling.batch)
+        held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
+    else:  # one task at a time, which `_Sweep` shares out
+        size = max(1, HELD_CELLS // (LANES * cells)) * LANES
+        held, tasks = size * rows, 1
+    packs = min(max(1, held // (LANES * rows)), -(-len(replicates) // LANES))
+    sweep = _Sweep(plan, request, walks, packs, rows)
+
+    def task(batch: range, out: Reductions, part: slice) -> None:
+        draws, out = plan.sampling.draw(seed, batch[part]), _part(out, part)
+        for some in spans(len(draws.keys), packs * LANES):
+            sweep.run(Draws(draws.keys[some], draws.totals[some]), _part(out, some))
+
+    for span in spans(len(replicates), size * tasks):
+        batch = replicates[span]
+        out = Reductions.zeros(len(batch), len(walks), request)
+        parallel_map(partial(task, batch, out), spans(len(batch), size))
+        yield out
+
+
+def _part(out: Reductions, part: slice) -> Reductions:
+    return Reductions(*(getattr(out, field.name)[part] for field in fields(out)))
+
+
+def _read_only(array: Array) -> np.ndarray | None:
+    """Numba would compile everything again for an array that differs only in this flag."""
+    if array is None:
+        return None
+    view = np.ascontiguousarray(to_host(array)).view()
+    view.flags.writeable = False
+    return view
+
+
+def _side(side: Side) -> tuple:
+    units, first = (None, side.units.start) if isinstance(side.units, range) else (side.units, 0)
+    return _read_only(units), first, _read_only(side.weights), _read_only(side.ends)
+
+
+def _walk(sides: tuple[Side, Side]) -> tuple:
+    negatives, positives = map(_side, sides)
+    rows = sum(len(side.units) for side in sides)
+    cuts = np.zeros(most_segments(rows, len(sides[0].ends)) + 1, np.int64)
+    return negatives, positives, cuts[: cut_segments(negatives[-1], positives[-1], cuts) + 1]
+
+
+class _Scratch(local):
+    """What the kernels work in; each thread gets its own."""
+
+    def __init__(self) -> None:
+        self.planes = aligned_zeros(LANES, PLANE, dtype=np.uint8)
+        self.nodes = np.empty((LANES, NODES), np.int64)
+        self.words = aligned_zeros(WORDS, dtype=np.uint64)
+        self.sums = aligned_zeros(3, SEGMENT + 2, LANES)
+        self.slots = np.empty((3, SEGMENT + 1), np.uint32)
+        self.floats = aligned_zeros(3, LANES)
+        self.integers = np.empty(SEGMENT + 1, np.int64)
+
+
+_scratch = _Scratch()
+
+
+class _Sweep(local):
+    """Runs the kernels over a few packs. A thread that calls `run` gets its own counts."""
+
+    def __init__(self, plan: Plan, request: Request, walks: list, packs: int, rows: int) -> None:
+        self.sampling, self.request, self.walks, self.rows = plan.sampling, request, walks, rows
+        self.objectives = np.array(request.objectives, float)
+        self.probes = np.abs(request.probes, dtype=float)  # a zero must not carry a sign
+        self.counts = aligned_zeros(packs, plan.sampling.units, LANES, dtype=np.uint8)
+        self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * LANES)
+
+    def run(self, draws: Draws, out: Reductions) -> None:
+        packs = -(-len(draws.keys) // LANES)
+        blocks = draws.keys, draws.totals, self.sampling.starts, self.sampling.sizes
+        counts, s = self.counts, _scratch
+        self._share(
+            lambda *jobs: count_draws(counts, *blocks, *jobs, s.planes, s.nodes, s.words),
+            packs,
+            len(self.sampling.sizes),
+        )
+        for ordering in range(len(self.walks)):
+            self._reduce(packs, ordering, out)
+
+    def _reduce(self, packs: int, ordering: int, out: Reductions) -> None:
+        request, counts, walk, s = self.request, self.counts, self.walks[ordering], _scratch
+        segments = len(walk[2]) - 1
+        corners = np.ndarray((packs, 3, segments + 1, LANES), float, self.corners)
+        curves = corners, counts, walk
+        self._share(lambda *jobs: sum_segments(*curves, *jobs, s.sums), packs, segments)
+        self._share(
+            lambda *jobs: join_segments(corners, *jobs, out.totals, out.area, ordering), packs
+        )
+        if request.precision:
+            parts = np.empty((packs, segments, LANES))
+            self._share(
+                lambda *jobs: sum_precision(parts, *curves, *jobs, s.sums, s.integers),
+                packs,
+                segments,
+            )
+            out.precision[:, ordering] = parts.sum(axis=1).ravel()[: len(out.precision)]
+        if request.objectives:
+            asked = out.best, ordering, self.objectives, bool(request.rates)
+            self._share(
+                lambda *jobs: find_best(*asked, *curves, *jobs, s.sums, s.floats),
+                packs,
+                len(self.objectives),
+            )
+        if len(self.probes):
+            wanted = out.probes, ordering, self.probes, AXES[request.axis]
+            self._share(
+                lambda *jobs: read_probes(
+                    *wanted, *curves, *jobs, s.sums, s.slots, s.floats, s.integers
+                ),
+                packs,
+            )
+
+    def _share(self, work: Callable[[int, int], None], packs: int, jobs: int = 1) -> None:
+        """Do that many jobs for each pack, with the help of any threads that have no task."""
+        step = max(1, jobs * CALL_CELLS // (LANES * self.rows))
+        parallel_map(lambda span: work(span.start, span.stop), spans(packs * jobs, step))

@@ -1,0 +1,1 @@
+"""The kernels that read X: class moments, the logistic sums, and scores."""

@@ -1,0 +1,249 @@
+"""Sort one bucket of keys, with or without its row numbers.
+
+`np.sort` is a SIMD sort, several times faster than `argsort`. So to carry rows along, each key's
+leading bits and its place in the bucket are packed into one word, and the words are sorted. A
+bucket spans a narrow range, so few bits are dropped, and insertion puts right the few keys that
+differ in those alone.
+
+Deal the scores' keys into buckets, by class and by range of value, ready to be sorted apart.
+
+The ranges are cut at a sample's quantiles, so the buckets are even whatever the distribution or
+the class balance, and small enough to be sorted in cache. Two passes over blocks of rows run on
+the thread pool: the first notes each row's range in a byte and counts, the second moves the keys.
+Nothing depends on the number of threads, and rows keep their order within a bucket.
+"""
+
+from functools import reduce
+from itertools import pairwise
+from operator import or_
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudisc.backends.numba.jit import kernel
+from gpudisc.backends.numba.ranking.keys import (
+    FALLS,
+    RISES,
+    Encoding,
+    key_type,
+    plain,
+    to_key,
+    trend,
+)
+from gpudisc.threads import parallel_map, spans
+
+RANGES = 256  # at most: a row's range fits a byte, and the lines being written fit the L1 cache
+RANGE_ROWS = 1 << 14  # at least: sorting fewer would not hide the cost of the call
+UNDIVIDED = 1 << 16  # rows that one thread sorts before the pool could wake
+OVERSAMPLING = 16  # sampled rows for each range: sizes then vary by about a quarter
+CELLS = 4096  # of the guide, for each range: most cover exponents that no score has, and stay cold
+BLOCKS = 128  # of rows: enough to share evenly between many threads
+BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is copied
+
+
+class Buckets(NamedTuple):
+    """Bucket b is `keys[bounds[b]:bounds[b + 1]]`. The negatives' buckets come first."""
+
+    keys: np.ndarray
+    rows: np.ndarray  # where each key came from; empty unless asked for
+    bounds: list[int]
+
+
+def partition(scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_rows: bool) -> Buckets:
+    n = len(scores)
+    bits, labels = scores.view(key_type(scores.dtype)), positive.view(np.uint8)
+    keys = np.empty(n, bits.dtype)
+    rows = np.empty(n if keep_rows else 0, np.int32 if n < 2**31 else np.int64)
+
+    def deal(block: slice, ranges: np.ndarray, cursors: np.ndarray) -> None:
+        part = plain(bits[block]), plain(labels[block])
+        _deal(*part, code, ranges, cursors, block.start, keys, rows)
+
+    if n < UNDIVIDED:
+        negatives = n - int(np.count_nonzero(positive))
+        deal(slice(0, n), np.zeros(n, np.uint8), np.array([0, negatives]))
+        return Buckets(keys, rows, [0, negatives, n])
+
+    blocks = spans(n, min(max(-(-n // BLOCKS), BLOCK_ROWS[0]), BLOCK_ROWS[1]))
+    if direction := _direction(bits, code, blocks):
+        blocks = blocks[::direction]
+        ranges, counts = _count_classes(positive, blocks)
+    else:
+        ranges, counts = _count_ranges(bits, labels, code, blocks)
+    # Counts come by (block, range, class), and keys lie in memory by (class, range, block).
+    starts = counts.T.cumsum().reshape(counts.T.shape) - counts.T
+    parallel_map(lambda b: deal(blocks[b], ranges[b], starts.T[b].flatten()), range(len(blocks)))
+    bounds = starts if direction else starts[:, :, 0]
+    return Buckets(keys, rows, [*bounds.ravel().tolist(), n])
+
+
+def _direction(bits: np.ndarray, code: Encoding, blocks: list[slice]) -> int:
+    """1 or −1 if the rows are in order already, when each block is a range of its own; else 0."""
+    found = trend(plain(bits[:: len(bits) // 64]), code)
+    if found != RISES | FALLS:
+        overlapping = [bits[block.start : block.stop + 1] for block in blocks]
+        found = reduce(or_, parallel_map(lambda part: trend(plain(part), code), overlapping))
+    return {FALLS: -1, RISES | FALLS: 0}.get(found, 1)
+
+
+def _count_classes(
+    positive: np.ndarray, blocks: list[slice]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """As `_count_ranges`, with one range."""
+    sizes = np.array([block.stop - block.start for block in blocks])
+    positives = np.array(parallel_map(lambda block: np.count_nonzero(positive[block]), blocks))
+    counts = np.column_stack([sizes - positives, positives])
+    return [np.zeros(sizes.max(), np.uint8)] * len(blocks), counts[:, None]
+
+
+def _count_ranges(
+    bits: np.ndarray, labels: np.ndarray, code: Encoding, blocks: list[slice]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each block, the range of each row, and the rows by range and class."""
+    splitters, guide, shift, n_ranges = _guide(_splitters(bits, code))
+    whole = np.empty(len(bits), np.uint8)
+    ranges = [whole[block] for block in blocks]
+
+    def count(b: int) -> np.ndarray:
+        counts = np.zeros(2 * n_ranges, np.int64)
+        part = plain(bits[blocks[b]]), plain(labels[blocks[b]])
+        _classify(*part, code, splitters, n_ranges, guide, shift, ranges[b], counts)
+        return counts
+
+    return ranges, np.reshape(parallel_map(count, range(len(blocks))), (len(blocks), n_ranges, 2))
+
+
+def _splitters(bits: np.ndarray, code: Encoding) -> np.ndarray:
+    """The greatest key of each range but the last. A much-repeated key gets a range to itself."""
+    n_ranges = min(len(bits) // RANGE_ROWS, RANGES)
+    golden = np.arange(n_ranges * OVERSAMPLING) * 0.6180339887498949  # in step with no period
+    sample = bits[((golden - np.floor(golden)) * len(bits)).astype(np.intp)]
+    quantiles = np.sort(to_key(sample.astype(np.int64), code))[OVERSAMPLING::OVERSAMPLING]
+    repeated = (quantiles[:-1] == quantiles[1:]) & (quantiles[1:] > np.iinfo(np.int64).min)
+    quantiles[:-1] -= repeated
+    return np.array(sorted(set(quantiles.tolist())))
+
+
+def _guide(splitters: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
+    """Padded splitters, and for equal cells of 2^shift keys the splitters in earlier cells."""
+    n_ranges = len(splitters) + 1
+    shift = ((int(splitters[-1]) - int(splitters[0])) // (CELLS * n_ranges)).bit_length()
+    ends = ((splitters - splitters[0]).view(np.uint64) >> np.uint64(shift)).astype(np.intp) + 1
+    guide = np.empty(ends[-1], np.uint8)
+    for place, (start, stop) in enumerate(pairwise([0, *ends.tolist()])):
+        guide[start:stop] = place
+    padded = np.full(RANGES, np.iinfo(np.int64).max)
+    padded[: len(splitters)] = splitters
+    return padded, guide, shift, n_ranges
+
+
+@kernel()
+def _classify(
+    bits: np.ndarray,
+    labels: np.ndarray,
+    code: Encoding,
+    splitters: np.ndarray,
+    n_ranges: int,
+    guide: np.ndarray,
+    shift: int,
+    ranges: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """A row's range is the number of splitters below its key; the guide nearly always knows."""
+    low, high = splitters[0], splitters[n_ranges - 2]
+    for i in range(len(bits)):
+        key = to_key(bits[i], code)
+        inside = key if key > low else low
+        inside = inside if inside < high else high
+        place = np.uint64(guide[np.uint64(inside - low) >> np.uint64(shift)])
+        place += np.uint64(splitters[place] < key)
+        if splitters[place] < key:
+            place = np.uint64(0)
+            for level in range(8):
+                step = np.uint64(RANGES >> (level + 1))
+                place += step * np.uint64(splitters[place + step - np.uint64(1)] < key)
+        ranges[i] = place
+        counts[place + place + np.uint64(labels[i] != 0)] += 1
+
+
+@kernel()
+def _deal(
+    bits: np.ndarray,
+    labels: np.ndarray,
+    code: Encoding,
+    ranges: np.ndarray,
+    cursors: np.ndarray,
+    first_row: int,
+    keys: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    for i in range(len(bits)):
+        bucket = np.uint64(2 * np.int64(ranges[i]) + (labels[i] != 0))
+        place = np.uint64(cursors[bucket])
+        cursors[bucket] += 1
+        keys[place] = to_key(bits[i], code)
+        if len(rows):
+            rows[place] = first_row + i
+
+
+REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
+
+
+def sort_bucket(keys: np.ndarray, rows: np.ndarray) -> None:
+    """Sort `keys` in place, and `rows` with them unless it is empty."""
+    found = trend(plain(keys), (0, 0))
+    if found == FALLS:
+        keys[:], rows[:] = keys[::-1].copy(), rows[::-1].copy()
+    elif found & FALLS and len(rows):
+        _sort_with_rows(keys, rows)
+    elif found & FALLS:
+        keys.sort()
+
+
+def _sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
+    words = np.empty(len(keys), np.uint64)
+    place_bits = len(keys).bit_length()
+    _pack(keys, place_bits, words)
+    words.sort()
+    old_keys, old_rows = keys.copy(), rows.copy()
+    if not _unpack(words, place_bits, old_keys, old_rows, keys, rows):
+        order = old_keys.argsort()
+        keys[:], rows[:] = old_keys[order], old_rows[order]
+
+
+@kernel()
+def _pack(keys: np.ndarray, place_bits: int, words: np.ndarray) -> None:
+    low = high = np.int64(keys[0])
+    for i in range(len(keys)):
+        low = keys[i] if keys[i] < low else low
+        high = keys[i] if keys[i] > high else high
+    dropped = np.uint64(0)
+    while np.uint64(high - low) >> dropped >> np.uint64(64 - place_bits):
+        dropped += np.uint64(1)
+    for i in range(len(keys)):
+        words[i] = np.uint64(keys[i] - low) >> dropped << np.uint64(place_bits) | np.uint64(i)
+
+
+@kernel()
+def _unpack(
+    words: np.ndarray,
+    place_bits: int,
+    old_keys: np.ndarray,
+    old_rows: np.ndarray,
+    keys: np.ndarray,
+    rows: np.ndarray,
+) -> bool:
+    """Gather in the words' order and insert what is out of place. False if that is too much."""
+    mask = np.uint64((1 << place_bits) - 1)
+    moves = REPAIRS * len(words)
+    for i in range(len(words)):
+        key, row = old_keys[words[i] & mask], old_rows[words[i] & mask]
+        j = i
+        while j > 0 and keys[j - 1] > key:
+            keys[j], rows[j] = keys[j - 1], rows[j - 1]
+            j -= 1
+        keys[j], rows[j] = key, row
+        moves -= i - j
+        if moves < 0:
+            return False
+    return True

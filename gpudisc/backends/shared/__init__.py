@@ -1,0 +1,1 @@
+"""The types that cross the seam, and the definitions that every backend follows."""

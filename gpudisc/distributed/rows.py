@@ -1,0 +1,237 @@
+"""Labels, scores and decisions in Dask collections, checked and counted a chunk at a time.
+
+What only the whole can show, such as a third class, is left to the local checks. They are given
+a few rows that stand for each chunk.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.shared.ordering import PlacementSums
+from gpudisc.distributed import sample_sort
+from gpudisc.distributed.chunks import Chunk, Chunks
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import check_length, to_host
+from gpudisc.inputs.labels.classes import MAX_CLASSES, Labels, as_decisions, binary, encode
+from gpudisc.inputs.sample import Sample, as_counts, as_sample, as_weights, binary_sample
+from gpudisc.inputs.scores import as_scores, read_threshold
+from gpudisc.metrics.classification.proportions import Tally, cell_sums
+
+
+def _labels(chunk: Chunk, name: str = "y") -> Labels:
+    labels = encode(chunk.values[name], name, chunk.rows)
+    return Labels(labels.classes, to_host(labels.codes))
+
+
+def _scores(chunk: Chunk, name: str) -> np.ndarray:
+    """The scores themselves, as places among one chunk's own would mean nothing in another."""
+    scores = as_scores(chunk.values[name], name, chunk.rows).complete()
+    values = to_host(scores.values)
+    return values if scores.levels is None else scores.levels[values]
+
+
+def _grades(chunk: Chunk, name: str) -> tuple[Any, ...] | None:
+    """The ordered categories whose places are the chunk's scores, if it has any."""
+    dtype = getattr(chunk.values[name], "dtype", None)
+    if not getattr(dtype, "ordered", False):
+        return None
+    grades = dtype.categories  # type: ignore[union-attr]
+    return None if grades.dtype.kind in "iuf" and grades.is_monotonic_increasing else tuple(grades)
+
+
+def _check_one_order(name: str, grades: list[tuple[Any, ...] | None]) -> None:
+    first, *others = dict.fromkeys(grades)
+    if others:
+        a, b = (listed(order) if order else "numbers" for order in (first, others[0]))
+        raise InputError(
+            f"The ordered categories of {name} are {a} in one partition and {b} in another, so "
+            "they have no one order. Give them all, from lowest to highest, with "
+            ".astype(pandas.CategoricalDtype([...], ordered=True))."
+        )
+
+
+def _sample(chunk: Chunk, codes: np.ndarray, unit: float = 1.0) -> Sample:
+    """The chunk's rows of positive weight, which may be none."""
+    sampling = to_host(as_weights(chunk.values.get("sample_weight"), "sample_weight", chunk.rows))
+    counts = to_host(as_counts(chunk.values.get("counts"), chunk.rows))
+    columns = [codes, counts, None if sampling is None else sampling / unit]
+    positive = [column > 0 for column in columns[1:] if column is not None]
+    kept = None if all(map(np.all, positive)) else np.logical_and.reduce(positive).nonzero()[0]
+    if kept is not None:
+        columns = [None if column is None else column[kept] for column in columns]
+    return Sample(np.arange(2), columns[0], chunk.rows, kept, columns[1], columns[2], unit)
+
+
+def _stand_ins(sample: Sample, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each code, the greatest sampling weight and the total count."""
+    counts = cell_sums(sample.codes, sample.counts, size) if len(sample.codes) else np.zeros(size)
+    greatest = np.ones(size) if sample.sampling is None else np.zeros(size)
+    if sample.sampling is not None:
+        np.maximum.at(greatest, sample.codes, sample.sampling)
+    return greatest, counts
+
+
+def _tallied(sample: Sample, size: int) -> np.ndarray:
+    """A `Tally` as an array (3, size), which adds up."""
+    if not len(sample.codes):
+        return np.zeros((3, size))
+    tally = Tally.of(sample.codes, size, sample)
+    return np.array([tally.rows, tally.weights, tally.squares])
+
+
+def _tally(sums: np.ndarray, sample: Sample) -> Tally:
+    return Tally.of_counts(sums[0]) if sample.sampling is None else Tally(*sums)
+
+
+def _chunks(inputs: dict[str, Any], sample_weight: Any, counts: Any, cluster: Any) -> Chunks:
+    if cluster is not None:
+        raise InputError(
+            "cluster is not offered on Dask collections, as it needs each cluster's rows together. "
+            "If the rows fit on one machine, call .compute() on the frame that holds them."
+        )
+    for name, value in inputs.items():
+        if value is None:
+            raise InputError(f"{name} is None. Give one value for each row.")
+    return Chunks(inputs | {"sample_weight": sample_weight, "counts": counts})
+
+
+def _gathered(chunks: Chunks, name: str, function: Any) -> list[Any]:
+    """The fields that `function` gives for each chunk, field by field."""
+    found = chunks.fold(name, function) or []
+    check_length(len(found), "y", None)
+    return list(zip(*found, strict=True))
+
+
+def _survey(names: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
+    labels = _labels(chunk)
+    if len(labels.classes) > MAX_CLASSES:
+        binary(chunk.values["y"])
+    sample = _sample(chunk, labels.codes)
+    probes = {n: sample_sort.probe(sample.select(_scores(chunk, n)), chunk.number) for n in names}
+    stand_ins = _stand_ins(sample, len(labels.classes))
+    grades = {name: _grades(chunk, name) for name in names}
+    return [(labels.classes, *stand_ins, chunk.number, len(sample.codes), probes, grades)]
+
+
+def _binary_sample(chunk: Chunk, whole: Sample) -> Sample:
+    labels, positive = _labels(chunk), whole.classes.tolist()[1]
+    seen = labels.classes.tolist()
+    mask = labels.codes == (seen.index(positive) if positive in seen else len(seen))
+    return _sample(chunk, mask.view(np.uint8), whole.unit)
+
+
+def _piece(whole: Sample, name: str, chunk: Chunk) -> sample_sort.Piece:
+    sample = _binary_sample(chunk, whole)
+    columns = sample.select(_scores(chunk, name)), sample.counts, sample.sampling
+    return tuple(zip(*map(sample.by_class, columns), strict=True))
+
+
+def _at_or_beyond(scores: np.ndarray, threshold: Any, lower: bool) -> np.ndarray:
+    """Compared exactly, where NumPy would round the threshold to the scores' type."""
+    if scores.dtype.kind == "O":
+        return scores <= threshold if lower else scores >= threshold
+    if scores.dtype.kind == "f":
+        most = float(np.finfo(scores.dtype).max)
+        outside = np.inf if threshold > 0 else -np.inf
+        near = scores.dtype.type(threshold if -most <= threshold <= most else outside)
+    else:
+        limits = np.iinfo(scores.dtype)
+        near = scores.dtype.type(int(min(max(threshold, limits.min), limits.max)))
+    if lower:
+        return scores <= near if near.item() <= threshold else scores < near
+    return scores >= near if near.item() >= threshold else scores > near
+
+
+def _decided(whole: Sample, name: str, threshold: Any, lower: bool, chunk: Chunk) -> np.ndarray:
+    sample = _binary_sample(chunk, whole)
+    scores = _scores(chunk, name)
+    float_type = as_scores(chunk.values[name], name, chunk.rows).float_type
+    limit = read_threshold(threshold, float_type, scores.item(0))
+    cells = 2 * sample.codes + _at_or_beyond(sample.select(scores), limit, lower)
+    return _tallied(
+        Sample(whole.classes, cells, chunk.rows, None, sample.counts, sample.sampling), 4
+    )
+
+
+@dataclass(frozen=True)
+class DaskRows:
+    """Rows of two classes with their scores, after one pass that checked them."""
+
+    chunks: Chunks
+    whole: Sample  # of stand-ins: it has the classes, the unit, and which kinds of weight there are
+    filled: list[int]  # the chunks with any weight
+    cuts: dict[str, np.ndarray]
+
+    @classmethod
+    def checked(
+        cls,
+        y: Any,
+        scores: dict[str, Any],
+        positive: Any,
+        sample_weight: Any,
+        counts: Any,
+        cluster: Any,
+    ) -> "DaskRows":
+        chunks = _chunks({"y": y, **scores}, sample_weight, counts, cluster)
+        *stand_ins, numbers, rows, probes, grades = _gathered(
+            chunks, "survey", partial(_survey, list(scores))
+        )
+        for name in scores:
+            _check_one_order(name, [of_chunk[name] for of_chunk in grades])
+        labels, greatest, totals = map(np.concatenate, stand_ins)
+        sampling = None if sample_weight is None else greatest
+        whole = binary_sample(labels, positive, sampling, totals, None)
+        filled = np.flatnonzero(rows).tolist()
+        weighted, sizes = sample_weight is not None or counts is not None, [rows[k] for k in filled]
+        cuts = {
+            name: sample_sort.cuts_between([probes[k][name] for k in filled], sizes, weighted)
+            for name in scores
+        }
+        return cls(chunks, whole, [numbers[k] for k in filled], cuts)
+
+    def sums(self, lower: Mapping[str, bool], backend: str) -> list[PlacementSums]:
+        """The placement sums of each score, in one more pass."""
+        graph, sums = self.chunks.graph.branch(), []
+        for name, cuts in self.cuts.items():
+            pieces = self.chunks.map(graph, "classes", partial(_piece, self.whole, name))
+            filled = [pieces[number] for number in self.filled]
+            sums.append(sample_sort.placement_sums(graph, filled, cuts, lower[name], backend))
+        return graph.compute(sums)
+
+    def tally(self, name: str, threshold: Any, lower: bool) -> Tally:
+        """TN, FP, FN and TP at a threshold, in one more pass."""
+        count = partial(_decided, self.whole, name, threshold, lower)
+        return _tally(self.chunks.fold("count", count), self.whole)
+
+
+def _pairs(chunk: Chunk) -> list[tuple[np.ndarray, ...]]:
+    """Each pair of a true and a predicted label that occurs, with its tally."""
+    truth, called = _labels(chunk), _labels(chunk, "predicted")
+    if max(len(truth.classes), k := len(called.classes)) > MAX_CLASSES:
+        as_decisions(chunk.values["y"], chunk.values["predicted"], None)
+    cells = encode(truth.codes.astype(np.int32) * k + called.codes)
+    greatest, counts = _stand_ins(_sample(chunk, cells.codes), len(cells.classes))
+    # Each chunk squares its weights in a unit of its own, as the whole's is not yet known.
+    unit = greatest.max() or 1.0
+    sums = _tallied(_sample(chunk, cells.codes, unit), len(cells.classes))
+    labels = truth.classes[cells.classes // k], called.classes[cells.classes % k]
+    return [(*labels, greatest, counts, np.full(len(counts), unit), sums.T)]
+
+
+def tally_of_decisions(
+    y: Any, predicted: Any, positive: Any, sample_weight: Any, counts: Any, cluster: Any
+) -> tuple[Tally, Sample]:
+    """The cells of the confusion matrix, and a sample with its classes and unit."""
+    chunks = _chunks({"y": y, "predicted": predicted}, sample_weight, counts, cluster)
+    fields = map(np.concatenate, _gathered(chunks, "count", _pairs))
+    truth, called, greatest, totals, units, sums = fields
+    classes, cells = as_decisions(truth, called, positive)
+    whole = as_sample(classes, cells, None if sample_weight is None else greatest, totals, None)
+    scale = np.where(totals > 0, units, 0) / whole.unit
+    columns = (sums[:, power] * scale**power for power in range(3))
+    size = len(classes) ** 2
+    return _tally(np.array([cell_sums(cells, column, size) for column in columns]), whole), whole

@@ -1,0 +1,145 @@
+"""Placement sums of rows spread over Dask workers, by a sample sort.
+
+Cuts divide the scores into ranges of about equal size. Each chunk is dealt out among the ranges,
+each range is ranked by a backend, and the ranges' sums merge in order. Rows that equal a cut go
+nowhere: a tie needs only its classes' totals, and any tie too large for a range is a cut.
+
+Dealing N chunks straight into R ranges would take N × R tasks, so past `FAN_OUT` ranges it goes
+in rounds, like the digits of a radix sort.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpudisc.backends.shared.ordering import PlacementSums, Spread
+from gpudisc.distributed.graphs import Graph, Key
+from gpudisc.inputs.sample import Sample
+from gpudisc.inputs.scores import as_scores
+from gpudisc.metrics.roc.ranked import rank
+
+RANGE_ROWS = 2**21  # 16 MB of scores; ranking them takes about three times that
+WEIGHTED_RANGE_ROWS = 2**19  # these need row numbers, placements and products besides
+FEWEST_RANGES = 8  # unless there are fewer chunks
+FAN_OUT = 16
+PROBES = 128  # scores sampled for each range, which sets its size to about a tenth
+
+# One class's scores, counts and sampling weights. Dask knows the size of tuples of arrays, and so
+# when to spill them to disk.
+Rows: TypeAlias = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]
+Piece: TypeAlias = tuple[Rows, ...]  # the negatives and the positives
+
+
+def probe(scores: np.ndarray, seed: int) -> np.ndarray:
+    """A chunk's share of the sample that sets the cuts."""
+    size = PROBES * math.ceil(len(scores) / WEIGHTED_RANGE_ROWS)
+    return scores[np.random.default_rng(seed).integers(max(len(scores), 1), size=size)]
+
+
+def cuts_between(probes: Sequence[np.ndarray], rows: Sequence[int], weighted: bool) -> np.ndarray:
+    """Quantiles of the scores, from each chunk's probes and rows. A large tie appears often."""
+    most = WEIGHTED_RANGE_ROWS if weighted else RANGE_ROWS
+    ranges = max(math.ceil(sum(rows) / most), min(len(rows), FEWEST_RANGES))
+    sizes = np.array([len(part) for part in probes])
+    scores, shares = np.concatenate(probes), np.repeat(np.divide(rows, sizes), sizes)
+    order = scores.argsort()
+    reached = shares[order].cumsum()
+    return scores[order[reached.searchsorted(np.arange(1, ranges) * (reached[-1] / ranges))]]
+
+
+def placement_sums(
+    graph: Graph, pieces: list[Key], cuts: np.ndarray, lower: bool, backend: str
+) -> Key:
+    """The sums of all the rows in `pieces`."""
+    if not len(cuts):
+        return graph.add("rank", partial(_ranked, lower, backend), *pieces)
+    ranges = len(cuts) + 1
+    rounds = next(k for k in range(1, 64) if FAN_OUT**k >= ranges)
+    ways = next(k for k in range(2, FAN_OUT + 1) if k**rounds >= ranges)
+    edges = [ranges * way // ways for way in range(ways + 1)]
+    coarse = cuts[np.array(edges[1:-1]) - 1]
+    # Pieces far apart go together, so that rows already in order of score are spread evenly.
+    hands = min(len(pieces), ranges)
+    dealt = [graph.add("deal", partial(_dealt, coarse), *pieces[k::hands]) for k in range(hands)]
+    sums: list[Key | None] = []
+    for way in range(ways):
+        if 0 < way < ways - 1 and coarse[way - 1] == coarse[way]:
+            sums.append(None)
+        else:
+            own = [graph.add("piece", itemgetter(way), hand) for hand in dealt]
+            within = cuts[edges[way] : edges[way + 1] - 1]
+            sums.append(placement_sums(graph, own, within, lower, backend))
+    ties = graph.sum([graph.add("ties", itemgetter(ways), hand) for hand in dealt])
+    return graph.add("join", partial(_joined, lower), ties, *sums)
+
+
+def _together(parts: Sequence[Rows]) -> Any:
+    columns: Any = zip(*parts, strict=True)
+    return tuple(None if column[0] is None else np.concatenate(column) for column in columns)
+
+
+def _dealt(cuts: np.ndarray, *pieces: Piece) -> tuple[Any, ...]:
+    """A piece for each range, and last the `_totals` of each class at each cut."""
+    distinct = np.concatenate([[True], cuts[1:] != cuts[:-1]])
+    by_class, ties = [], np.zeros((len(cuts), 2, 3))
+    for k, parts in enumerate(zip(*pieces, strict=True)):
+        rows = _in_order(_together(parts))
+        firsts, ends = (rows[0].searchsorted(cuts, side) for side in ("left", "right"))
+        spans = map(slice, [0, *ends], [*firsts, None])
+        by_class.append([_copied(rows, span) for span in spans])
+        for cut in distinct.nonzero()[0]:
+            ties[cut, k] = _totals(rows, firsts[cut], ends[cut])
+    return *zip(*by_class, strict=True), ties
+
+
+def _in_order(rows: Any) -> Any:
+    if rows[1] is None and rows[2] is None:
+        rows[0].sort()
+        return rows
+    return _copied(rows, rows[0].argsort())
+
+
+def _copied(rows: Rows, which: Any) -> Any:
+    """A view would keep the whole chunk in memory for as long as any piece of it."""
+    return tuple(None if column is None else np.array(column[which]) for column in rows)
+
+
+def _totals(rows: Rows, start: int, stop: int) -> tuple[float, float, float]:
+    """The count, weight and square of a `Spread`."""
+    _, counts, sampling = (None if column is None else column[start:stop] for column in rows)
+    count = stop - start if counts is None else counts.sum()
+    if sampling is None:
+        return count, count, count
+    weights = sampling if counts is None else counts * sampling
+    return count, weights.sum(), float(weights @ sampling)
+
+
+def _ranked(lower: bool, backend: str, *pieces: Piece) -> PlacementSums | None:
+    negatives, positives = zip(*pieces, strict=True)
+    scores, counts, sampling = _together(negatives + positives)
+    if not len(scores):
+        return None
+    codes = np.ones(len(scores), np.uint8)
+    codes[: sum(len(rows[0]) for rows in negatives)] = 0
+    sample = Sample(np.arange(2), codes, len(codes), None, counts, sampling)
+    return rank(sample, as_scores(scores, "score", len(codes)), lower, backend).sums
+
+
+def _tied(negative: list[float], positive: list[float]) -> PlacementSums:
+    """Of rows that share one score: each is placed halfway up the other class."""
+    return PlacementSums(
+        Spread(negative[0], negative[1], negative[2], positive[1] / 2, 0.0),
+        Spread(positive[0], positive[1], positive[2], negative[1] / 2, 0.0),
+        negative[1] * positive[1] / 2,
+    )
+
+
+def _joined(lower: bool, ties: np.ndarray, *ranges: PlacementSums | None) -> PlacementSums:
+    rising = [ranges[0]]
+    for tie, above in zip(ties.tolist(), ranges[1:], strict=True):
+        rising += [_tied(*tie), above]
+    return reduce(PlacementSums.below, filter(None, rising[::-1] if lower else rising))

@@ -1,0 +1,1 @@
+"""Columns of labels as small integer codes, and the classes that they stand for."""

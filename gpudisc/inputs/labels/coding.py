@@ -1,0 +1,182 @@
+"""Whatever holds a column of labels, sent to the quickest way of coding it."""
+
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import (
+    Array,
+    arrow_numbers,
+    as_vector,
+    check_length,
+    is_a,
+    native,
+    refuse_missing,
+)
+from gpudisc.inputs.labels.numbers import Coded, code_numbers, code_type, code_whole, recode
+from gpudisc.inputs.labels.text import (
+    arrange,
+    arrow_pays,
+    code_arrow_text,
+    code_items,
+    code_objects,
+    code_text,
+)
+
+
+def code_column(value: Any, name: str, rows: int | None) -> Coded:
+    """The sorted labels that occur, and for each row a code that shares no memory with it."""
+    if type(value) is not np.ndarray:
+        value = only_column(value, name)
+        for library, kinds, code in _COLUMNS:
+            if any(is_a(value, library, kind) for kind in kinds):
+                check_length(len(value), name, rows)
+                return code(value, name)
+    return _code_array(as_vector(value, name, rows), name)
+
+
+def only_column(value: Any, name: str) -> Any:
+    """A frame's one column; anything else as it is."""
+    value = native(value)
+    if is_a(value, "pandas", "DataFrame"):
+        columns = [column for _, column in value.items()]
+    elif is_a(value, "polars", "DataFrame"):
+        columns = value.get_columns()
+    elif is_a(value, "pyarrow", "Table") or is_a(value, "pyarrow", "RecordBatch"):
+        columns = value.columns
+    else:
+        return value
+    if len(columns) != 1:
+        raise InputError(f"{name} has shape {value.shape}. Give one value for each row.")
+    return columns[0]
+
+
+def _code_array(values: Array, name: str) -> Coded:
+    if not isinstance(values, np.ndarray):
+        with values.device:
+            return code_whole(values, name)
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    kind = values.dtype.kind
+    if kind in "biuf" and values.itemsize <= 8:
+        return code_numbers(values, name)
+    if kind in "mM":
+        ticks, codes = code_numbers(values.view(np.int64), name)
+        return arrange(ticks.view(values.dtype), codes, name)
+    if kind in "UST":
+        return code_text(values, name)
+    if kind == "O":
+        return code_objects(values, name)
+    refuse_missing(values != values, name)
+    classes, codes = np.unique(values, return_inverse=True)
+    return classes, codes.astype(code_type(len(classes)))
+
+
+def _code_list(items: list[Any] | tuple[Any, ...], name: str) -> Coded:
+    """NumPy would turn [1, "a"] into text and round integers past 2⁶³, so it sees numbers only."""
+    if not isinstance(items[0], str | bytes):
+        values = as_vector(items, name)
+        kind = values.dtype.kind
+        if kind not in "USf" or (kind == "f" and abs(values).max() < 2**53):
+            return _code_array(values, name)
+        items = as_vector(np.array(items, object), name).tolist()
+    classes, codes = code_items(items, name)
+    typed = np.array(classes.tolist())
+    return typed if typed.tolist() == classes.tolist() else classes, codes
+
+
+def _code_categories(categories: Any, indices: np.ndarray, name: str) -> Coded:
+    """Rows that point into `categories`, which may be unused, unsorted or repeated."""
+    used, codes = code_numbers(indices, name)
+    if used[0] < 0:
+        refuse_missing(indices < 0, name)
+    return arrange(np.asarray(categories.take(used)), codes, name)
+
+
+def _code_pandas(series: Any, name: str) -> Coded:
+    if isinstance(series.dtype, np.dtype):
+        return _code_array(series.to_numpy(), name)
+    array = getattr(series, "array", series)
+    if is_a(array, "pandas", "Categorical"):
+        return _code_categories(array.categories, array.codes, name)
+    if is_a(array, "pandas.arrays", "ArrowExtensionArray"):
+        return _code_arrow(array.__arrow_array__(), name)
+    if is_a(array, "pandas.arrays", "NumpyExtensionArray"):
+        return _code_array(np.asarray(array), name)
+    if array.dtype.kind in "biuf":
+        refuse_missing(np.asarray(array.isna()), name)
+        return _code_array(np.asarray(array, getattr(array.dtype, "numpy_dtype", None)), name)
+    indices, categories = array.factorize()  # times with a zone, periods, intervals
+    return _code_categories(categories, indices, name)
+
+
+def _code_polars(series: Any, name: str) -> Coded:
+    if series.null_count():
+        refuse_missing(series.is_null().to_numpy(), name)
+    kind = series.dtype.base_type().__name__
+    if kind in ("Categorical", "Enum"):
+        _, codes = code_numbers(series.to_physical().to_numpy(), name)
+        present = series.unique()
+        levels = np.array(present.to_list(), object)[present.to_physical().to_numpy().argsort()]
+        return arrange(levels, codes, name)
+    if kind in ("String", "Binary") and arrow_pays(len(series)):
+        import pyarrow as pa
+
+        return code_arrow_text(pa.chunked_array(series))
+    if kind in ("String", "Binary", "Int128", "UInt128"):
+        return code_items(series.to_list(), name)
+    return _code_array(as_vector(series.to_numpy(), name), name)
+
+
+def _code_arrow(column: Any, name: str) -> Coded:
+    import pyarrow as pa
+
+    if isinstance(column, pa.Array):
+        column = pa.chunked_array([column])
+    if pa.types.is_dictionary(column.type):
+        return _code_dictionaries(column, name)
+    if column.null_count:
+        refuse_missing(column.is_null(nan_is_null=True).to_numpy(), name)
+    if str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
+        return code_arrow_text(column)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return code_numbers(arrow_numbers(column), name)
+    if pa.types.is_boolean(column.type):
+        return code_numbers(arrow_numbers(column).view(np.bool_), name)
+    return _code_array(column.to_numpy(), name)
+
+
+def _code_dictionaries(column: Any, name: str) -> Coded:
+    """Arrow's categories, where each chunk has its own dictionary, which may hold nulls."""
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    if column.null_count or any(chunk.dictionary.null_count for chunk in chunks):
+        nulls = [label is None for chunk in chunks for label in chunk.to_pylist()]
+        refuse_missing(np.array(nulls), name)
+    parts = [code_numbers(np.from_dlpack(chunk.indices), name) for chunk in chunks]
+    dictionaries = (_arrow_labels(chunk.dictionary) for chunk in chunks)
+    levels = [labels[used] for labels, (used, _) in zip(dictionaries, parts, strict=True)]
+    total = sum(map(len, levels))
+    codes = np.empty(len(column), code_type(total))
+    row = level = 0
+    for used, part in parts:
+        recode(
+            np.arange(level, level + len(used), dtype=codes.dtype), part, codes[row:][: len(part)]
+        )
+        row, level = row + len(part), level + len(used)
+    return arrange(np.concatenate(levels), codes, name)
+
+
+def _arrow_labels(dictionary: Any) -> np.ndarray:
+    if "string" in str(dictionary.type):  # for which `to_numpy` would import pandas
+        return np.array(dictionary.to_pylist(), object)
+    return dictionary.to_numpy(zero_copy_only=False)
+
+
+_COLUMNS = [
+    ("builtins", ["list", "tuple"], _code_list),
+    ("pandas", ["Series", "Index"], _code_pandas),
+    ("pandas.api.extensions", ["ExtensionArray"], _code_pandas),
+    ("polars", ["Series"], _code_polars),
+    ("pyarrow", ["Array", "ChunkedArray"], _code_arrow),
+]

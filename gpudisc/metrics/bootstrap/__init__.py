@@ -1,0 +1,1 @@
+"""Bootstrap intervals for the statistics of a curve."""

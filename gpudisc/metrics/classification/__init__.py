@@ -1,0 +1,1 @@
+"""The confusion matrix, calibration, and the gains table."""

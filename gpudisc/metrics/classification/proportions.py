@@ -1,0 +1,156 @@
+"""Rows counted into cells, and inference on proportions of them.
+
+Weights and clusters act through an effective number of rows (Korn and Graubard, 1998), which for
+plain rows is their number, so that one formula serves all.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.shared.deterministic_sums import totals_by
+from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.sample import Sample
+from gpudisc.metrics.estimates import chi2_pvalue
+from gpudisc.threads import spans
+
+CHUNK_ROWS = 2**18  # `bincount` widens its codes, and this many stay in cache
+ROUNDING = 4e-16  # of a total: what subtraction may leave of an empty cell
+MOST_PAIRS = 1000  # of classes, in a clustered test of symmetry
+
+
+def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
+    """The weight in each of `size` cells, on the host."""
+    xp = namespace(cells)
+    step = max(CHUNK_ROWS, 4 * size) if xp is np else len(cells)
+    parts = spans(len(cells), step)
+    return to_host(
+        sum(totals_by(cells[s], None if weights is None else weights[s], size) for s in parts)
+    )
+
+
+def against_the_rest(matrix: np.ndarray) -> np.ndarray:
+    """(4, K): each class's TN, FP, FN and TP, from a K × K table with the truth in rows."""
+    return _fourfold(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0), matrix.sum())
+
+
+def _fourfold(hits: Any, true: Any, called: Any, total: Any) -> np.ndarray:
+    cells = np.array([total - true - called + hits, called - hits, true - hits, hits])
+    return cells * (cells > ROUNDING * total) if cells.dtype.kind == "f" else cells
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sums for each cell, flat. A set of cells is a vector of zeros and ones."""
+
+    rows: np.ndarray  # Σ count
+    weights: np.ndarray  # Σ count × sampling weight
+    squares: np.ndarray  # Σ count × sampling weight²
+    clusters: Any = None  # (clusters, cells), sparse or dense: the weights of each cluster
+
+    @classmethod
+    def of_counts(cls, counts: np.ndarray) -> "Tally":
+        cells = np.array(counts, float).ravel()
+        return cls(cells, cells, cells)
+
+    @classmethod
+    def of(cls, cells: Array, size: int, sample: Sample) -> "Tally":
+        rows = weights = squares = cell_sums(cells, sample.counts, size).astype(float)
+        if sample.sampling is not None:
+            weights, squares = (cell_sums(cells, w, size) for w in (sample.weights, sample.squares))
+        if sample.clusters is None:
+            return cls(rows, weights, squares)
+        from scipy.sparse import csc_array
+
+        values = np.ones(len(cells)) if sample.weights is None else to_host(sample.weights)
+        places = to_host(sample.clusters), to_host(cells)
+        return cls(rows, weights, squares, csc_array((values, places), (sample.n_clusters, size)))
+
+    @property
+    def n_clusters(self) -> int:
+        return 0 if self.clusters is None else self.clusters.shape[0]
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent and of equal weight."""
+        return self.clusters is None and np.array_equal(self.weights, self.rows)
+
+    def each_class(self, k: int) -> Iterator["Tally"]:
+        """Of a k × k table, the 2 × 2 one of each class against the rest."""
+        sums = [against_the_rest(v.reshape(k, k)) for v in (self.rows, self.weights, self.squares)]
+        cells = np.arange(k * k).reshape(k, k)
+        total = None if self.clusters is None else self.clusters.sum(axis=1)
+        for own in range(k):
+            clusters = None
+            if self.clusters is not None:
+                parts = cells[own, [own]], cells[own], cells[:, own]
+                hits, true, called = (self.clusters[:, part].sum(axis=1) for part in parts)
+                clusters = _fourfold(hits, true, called, total).T
+            yield Tally(sums[0][:, own], sums[1][:, own], sums[2][:, own], clusters)
+
+    def effective_rows(self, part: np.ndarray, whole: np.ndarray, level: float = 0.95) -> float:
+        """The independent, equal rows that would tell as much about the share `part`/`whole`.
+
+        NaN if `whole` is empty or lies within one cluster.
+        """
+        rows, total = float(self.rows @ whole), float(self.weights @ whole)
+        if not total > 0:
+            return math.nan
+        if self.plain:
+            return rows
+        share = min(float(self.weights @ part) / total, 1.0)
+        mixed = 0 < self.rows @ part < rows
+        # Where the share is 0 or 1 its variance shows nothing, so units are taken as uniform.
+        residuals = part - share * whole if mixed else whole
+        binomial = share * (1 - share) if mixed else 1.0
+        if self.clusters is None:
+            return min(rows, binomial * total**2 / float(self.squares @ residuals**2))
+        units = np.count_nonzero(self.clusters @ whole)
+        if units < 2:
+            return math.nan
+        scatter = float(np.square(self.clusters @ residuals).sum())
+        if mixed:
+            from scipy.special import stdtrit
+
+            t_rows, t_units = stdtrit([rows - 1, units - 1], (1 + level) / 2)
+            scatter *= units / (units - 1) * (rows - 1) / rows * (t_units / t_rows) ** 2
+        return min(rows, binomial * total**2 / scatter) if scatter else rows
+
+    def symmetry_pvalue(self, k: int) -> float:
+        """McNemar's test of a k × k table, or Bowker's beyond 2 × 2. NaN as in R."""
+        first, second = np.triu_indices(k, 1)
+        upper, lower = first * k + second, second * k + first
+        gaps = self.weights[upper] - self.weights[lower]
+        squares = self.squares[upper] + self.squares[lower]
+        if not squares.all():
+            return math.nan
+        if k == 2:  # the continuity correction: one row's weight
+            gaps = np.maximum(abs(gaps) - squares / (self.weights[upper] + self.weights[lower]), 0)
+        if self.clusters is None:
+            return chi2_pvalue((gaps**2 / squares).sum(), len(gaps))
+        each = self.clusters[:, upper] - self.clusters[:, lower]
+        if len(gaps) > min(each.shape[0] - 1, MOST_PAIRS):
+            return math.nan
+        solution, _, rank, _ = np.linalg.lstsq((each.T @ each).toarray(), gaps)
+        return chi2_pvalue(gaps @ solution, rank)
+
+
+def clopper_pearson(share: Any, rows: Any, level: float) -> tuple[Any, Any, Any]:
+    """The exact interval's ends, and the standard error, for proportions of that many rows."""
+    from scipy.special import betaincinv
+
+    hits, tail = share * rows, (1 - level) / 2
+    misses = rows - hits
+    low = np.where(hits <= 0, 0.0, betaincinv(hits, misses + 1, tail))
+    high = np.where(misses <= 0, 1.0, betaincinv(hits + 1, misses, 1 - tail))
+    return low, high, np.sqrt(share * (1 - share) / rows)
+
+
+def binomial_pvalue(share: float, rows: float, null: float) -> float:
+    """The chance of so high a share, or a higher one, if the true share is `null`."""
+    from scipy.special import betainc
+
+    return float(betainc(share * rows, rows * (1 - share) + 1, null)) if share else 1.0

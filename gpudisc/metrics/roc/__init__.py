@@ -1,0 +1,1 @@
+"""The ROC curve, its statistics and their variances."""

@@ -1,0 +1,153 @@
+"""Placements, and the variances of AUCs that follow from them.
+
+A row's placement is the share of the other class that it outranks or, for a negative, that
+outranks it. Either class's mean placement is the AUC (DeLong, DeLong and Clarke-Pearson, 1988).
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.shared.blas_threads import one_blas_thread
+from gpudisc.backends.shared.deterministic_sums import totals_by
+from gpudisc.backends.shared.ordering import PlacementSums, Spread
+from gpudisc.backends.shared.resampling import stretches
+from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.options import as_level, one_of
+from gpudisc.inputs.sample import Sample, weighted_sum
+from gpudisc.metrics.estimates import LEAST_GAP, LEAST_SE, Estimate, normal_quantile, warn
+from gpudisc.threads import parallel_map
+
+
+def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
+    """The sums of a backend's `placements`, for rows with weights or counts."""
+    placed, weights = sample.by_class(placements), sample.by_class(sample.weights)
+    squares = weights if sample.sampling is None else sample.by_class(sample.squares)
+    negative, positive = map(_spread, placed, weights, squares, sample.sizes)
+    return PlacementSums(negative, positive, weighted_sum(placed[1], weights[1]))
+
+
+def _spread(placed: Array, weights: Array, squares: Array, count: int) -> Spread:
+    square = float(squares.sum())
+    mean = weighted_sum(placed, squares) / square if square else 0.0
+    scatter = weighted_sum((placed - mean) ** 2, squares)
+    return Spread(count, float(weights.sum()), square, mean, scatter)
+
+
+def auc_of(sums: PlacementSums) -> float:
+    return min(sums.wins / (sums.negative.weight * sums.positive.weight), 1.0)
+
+
+def variance_of(sums: PlacementSums) -> float:
+    """DeLong's variance for independent rows; NaN if a class has only one."""
+    pairs = sums.negative.weight * sums.positive.weight
+    total = 0.0
+    for spread, wins in (sums.negative, pairs - sums.wins), (sums.positive, sums.wins):
+        scatter = spread.scatter + spread.square * (spread.mean - wins / spread.weight) ** 2
+        total += _correction(spread.count) * scatter
+    return total / pairs / pairs
+
+
+def _correction(units: float, means: int = 1) -> float:
+    """What makes a sum of squares about that many estimated means unbiased."""
+    return units / (units - means) if units > means else math.nan
+
+
+def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, list[Array]]:
+    """The AUC, and how far a unit of each row's weight moves it, negatives first.
+
+    `placed` holds each class's part of a backend's `placements`, and is overwritten.
+    """
+    totals = [len(u) if w is None else float(w.sum()) for u, w in zip(placed, weights, strict=True)]
+    pairs = totals[0] * totals[1]
+    wins = weighted_sum(placed[1], weights[1])
+    negative, positive = placed
+    negative -= (pairs - wins) / totals[0]
+    negative *= -1 / pairs
+    positive -= wins / totals[1]
+    positive *= 1 / pairs
+    return min(wins / pairs, 1.0), [negative, positive]
+
+
+def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 1) -> np.ndarray:
+    """The covariance of statistics, given each one's influences on the rows of each class.
+
+    With clusters it is Obuchowski's (1997). `means` were estimated within each class.
+    """
+    by_class = list(zip(*columns, strict=True))
+    corrections = [_correction(units, means) for units in sample.units]
+    if sample.clusters is None:
+        squares = sample.by_class(sample.squares)
+        return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1)
+    xp, overall = namespace(sample.codes), _correction(sample.n_clusters, means)
+    parts = zip(
+        by_class, sample.by_class(sample.clusters), sample.by_class(sample.weights), strict=True
+    )
+    whole = xp.zeros((len(columns), sample.n_clusters))
+    result = np.zeros((len(columns), len(columns)))
+    for correction, (part, clusters, w) in zip(corrections, parts, strict=True):
+        totals = [totals_by(clusters, u if w is None else u * w, sample.n_clusters) for u in part]
+        whole += xp.stack(totals)
+        result += (correction - overall) * _gram(totals)
+    return result + overall * _gram(whole)
+
+
+def _gram(columns: Sequence[Array], weights: Array | None = None) -> np.ndarray:
+    xp = namespace(columns[0])
+
+    def products(rows: slice) -> np.ndarray:
+        matrix = xp.stack([column[rows] for column in columns])
+        if weights is not None:
+            matrix *= xp.sqrt(weights[rows])
+        return to_host(matrix @ matrix.T)
+
+    parts = stretches(columns[0], len(columns[0]))
+    if len(parts) < 2:
+        return products(slice(None))
+    with one_blas_thread():
+        return reduce(np.add, parallel_map(products, parts))
+
+
+def warn_of_too_few() -> None:
+    warn(
+        "The interval is undefined, so it is NaN: a class has too few rows or clusters to "
+        "show how it varies. It needs at least two of them, and more with folds."
+    )
+
+
+def auc_estimate(
+    auc: float,
+    variance: float,
+    level: float = 0.95,
+    scale: str = "auc",
+    method: str = "DeLong",
+    name: str = "AUC",
+    clusters: int = 0,
+) -> Estimate:
+    """The normal interval of an AUC, clipped to [0, 1] or made on the logit scale."""
+    level, se = as_level(level), math.sqrt(variance)
+    logit = one_of(scale, "scale", ["auc", "logit"]) == "logit"
+    reach = normal_quantile(level) * se
+    low = high = math.nan
+    if math.isnan(se):
+        warn_of_too_few()
+    elif not logit:
+        if se < LEAST_SE:
+            warn(
+                "The interval has no width, as the classes are fully separated or all scores "
+                "tie. That understates the uncertainty."
+            )
+        low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
+    elif se >= LEAST_SE or LEAST_GAP < auc < 1 - LEAST_GAP:
+        shrink = math.exp(-reach / (auc * (1 - auc)))
+        low, high = auc * shrink / (auc * shrink + 1 - auc), auc / (auc + (1 - auc) * shrink)
+    else:
+        warn(f"An AUC of {auc:g} has no logit, so the interval is NaN.")
+    return Estimate(auc, low, high, se, level, name, method + ", logit scale" * logit, clusters)
+
+
+def method_name(sample: Sample | None) -> str:
+    return "DeLong" if sample is None or sample.clusters is None else "Obuchowski"

@@ -1,0 +1,297 @@
+"""Each statistic of a curve, as arithmetic on reductions.
+
+The sample is the replicate whose counts are all 1, so one formula gives both the estimate and
+its replicates, with the shape (replicates, orderings, values).
+
+Rules that pick points on a curve, from the reductions of the sample or of its replicates.
+
+Each gives FP and TP with the shape (replicates, orderings, points).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpudisc.backends.shared.resampling import Reductions, Request
+from gpudisc.errors import InputError
+from gpudisc.inputs.options import flag, non_negative, only_one, proportions
+
+# Rounding makes 1 − 0.9 less than a tenth, yet 1 false positive in 10 meets a specificity of 0.9.
+NUDGE = 1e-12
+# Nor is 3 × 0.1 quite 0.3. Rating true positives this much lower leaves a tie to the first point.
+TILT = 1e-9
+
+
+def probing(probes: np.ndarray, axis: Any) -> Request:
+    return Request(probes=np.sort(probes).astype(float), axis=axis)
+
+
+def probed(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
+    """What `probing` found, back in the order of `probes`, as (side, value, R, W, probes)."""
+    found, steps = reductions.probes, np.diff(probes)
+    if (steps <= 0).all():  # a grid that falls or rises needs no copy
+        found = found[:, :, ::-1]
+    elif (steps < 0).any():
+        found = found.take(probes.argsort().argsort(), axis=2)
+    return np.moveaxis(found, (3, 4), (0, 1))
+
+
+def on_the_line(before: np.ndarray, after: np.ndarray, axis: int, target: np.ndarray) -> np.ndarray:
+    """FP and TP where the step between two vertices reaches `target` along `axis`."""
+    step = np.subtract(after[:2], before[:2], order="C")
+    share = (target - before[axis]) / np.where(step[axis] > 0, step[axis], 1)
+    step *= share.clip(0, 1, out=share)
+    return np.add(step, before[:2], out=step)
+
+
+@dataclass(frozen=True)
+class AtVertices:
+    """Thresholds that were fixed beforehand."""
+
+    vertices: np.ndarray
+
+    @property
+    def request(self) -> Request:
+        return probing(self.vertices, "vertex")
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        return probed(reductions, self.vertices)[0, :2]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The best that one rate can be while the other, `held`, is at least each of `rates`."""
+
+    held: str  # "specificity" or "sensitivity"
+    rates: np.ndarray
+    interpolate: bool
+
+    @property
+    def axis(self) -> int:
+        return int(self.held == "sensitivity")
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.rates if self.axis else 1 - self.rates
+
+    @property
+    def _probes(self) -> np.ndarray:
+        return np.maximum(self.shares - NUDGE, 0) if self.axis else self.shares + NUDGE
+
+    @property
+    def request(self) -> Request:
+        return probing(self._probes, "tp" if self.axis else "fp")
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        before, after = probed(reductions, self._probes)
+        if self.interpolate:
+            target = self.shares * reductions.totals[..., self.axis, None]
+            point = on_the_line(before, after, self.axis, target)
+        else:
+            point = (after if self.axis else before)[:2]
+        # The origin meets a sensitivity of zero.
+        return point * (self.rates > 0) if self.axis else point
+
+
+@dataclass(frozen=True)
+class Best:
+    """The least cost of errors or, without costs, the greatest sensitivity + specificity."""
+
+    costs: tuple[float, float] | None  # of a false negative and of a false positive
+    exact: bool  # whether weights and costs are whole numbers, whose ties no rounding breaks
+
+    @classmethod
+    def checked(cls, cost_fp: Any, cost_fn: Any, weighted: bool = False) -> "Best":
+        if cost_fp is None and cost_fn is None:
+            return cls(None, not weighted)
+        given = {"cost_fn": cost_fn, "cost_fp": cost_fp}
+        fn, fp = (1.0 if v is None else non_negative(v, name) for name, v in given.items())
+        if fn == fp == 0:
+            raise InputError("cost_fp and cost_fn are both zero. Give one a positive cost.")
+        # A power of two keeps ties exact, and the products in range.
+        costs = tuple(np.ldexp([fn, fp], -np.frexp(max(fn, fp))[1]).tolist())
+        return cls(costs, not weighted and fn.is_integer() and fp.is_integer())
+
+    @property
+    def request(self) -> Request:
+        gain, cost = self.costs or (1.0, 1.0)
+        gain *= 1 if self.exact else 1 - TILT
+        return Request(objectives=((gain, cost),), rates=self.costs is None)
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        return np.moveaxis(reductions.best[..., :2], -1, 0)
+
+
+Rule: TypeAlias = AtVertices | Demand | Best
+
+
+# The numerator and denominator of each proportion.
+PROPORTIONS: dict[str, Callable[..., tuple[Any, Any]]] = {
+    "accuracy": lambda tn, fp, fn, tp: (tp + tn, tp + tn + fp + fn),
+    "sensitivity": lambda tn, fp, fn, tp: (tp, tp + fn),
+    "specificity": lambda tn, fp, fn, tp: (tn, tn + fp),
+    "ppv": lambda tn, fp, fn, tp: (tp, tp + fp),
+    "npv": lambda tn, fp, fn, tp: (tn, tn + fn),
+    "prevalence": lambda tn, fp, fn, tp: (tp + fn, tp + tn + fp + fn),
+    "detection_rate": lambda tn, fp, fn, tp: (tp, tp + tn + fp + fn),
+    "detection_prevalence": lambda tn, fp, fn, tp: (tp + fp, tp + tn + fp + fn),
+}
+
+
+def _totals(reductions: Reductions) -> tuple[np.ndarray, np.ndarray]:
+    return reductions.totals[..., :1], reductions.totals[..., 1:]
+
+
+class Measure:
+    """A statistic: the reductions that it needs, and what it makes of them."""
+
+    bounds = 0.0, 1.0
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def request(self) -> Request:
+        return Request()
+
+    @property
+    def depends_on_prevalence(self) -> bool:
+        return False
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Area(Measure):
+    name = "AUC"
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        negatives, positives = _totals(reductions)
+        return reductions.area[..., None] / (negatives * positives)
+
+
+class KolmogorovSmirnov(Measure):
+    name = "KS"
+    request = Request(objectives=((1.0, 1.0), (-1.0, -1.0)), rates=True)
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        negatives, positives = _totals(reductions)
+        gaps = reductions.best[..., 1] / positives - reductions.best[..., 0] / negatives
+        return np.abs(gaps).max(axis=-1, keepdims=True)
+
+
+class AveragePrecision(Measure):
+    name = "average precision"
+    request = Request(precision=True)
+    depends_on_prevalence = True
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        return reductions.precision[..., None] / _totals(reductions)[1]
+
+
+@dataclass(frozen=True)
+class PartialArea(Measure):
+    """The integral of one rate over a range of the other, `held`."""
+
+    held: str
+    low: float
+    high: float
+    standardize: bool
+
+    @classmethod
+    def checked(cls, specificity: Any, sensitivity: Any, standardize: Any) -> "PartialArea":
+        if specificity is None and sensitivity is None:
+            specificity = 0.8, 1.0
+        held, span = only_one(specificity=specificity, sensitivity=sensitivity)
+        ends = sorted(proportions(span, held).tolist())
+        if len(ends) != 2 or ends[0] == ends[1]:
+            raise InputError(f"{held} is {span}. Give the two ends of a range, as in (0.8, 1.0).")
+        return cls(held, ends[0], ends[1], flag(standardize, "standardize"))
+
+    @property
+    def name(self) -> str:
+        kind = "standardized " * self.standardize
+        return f"{kind}partial AUC, {self.held} {self.low:g} to {self.high:g}"
+
+    @property
+    def bounds(self) -> tuple[float, float]:  # type: ignore[override]
+        return self._scaled(0.0), self._scaled(self.high - self.low)
+
+    @property
+    def axis(self) -> int:
+        return int(self.held == "sensitivity")
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.array([self.low, self.high] if self.axis else [1 - self.high, 1 - self.low])
+
+    @property
+    def request(self) -> Request:
+        return probing(self.shares, "tp" if self.axis else "fp")
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        totals = _totals(reductions)
+        before, after = probed(reductions, self.shares)
+        fp, tp = on_the_line(before, after, self.axis, self.shares * totals[self.axis])
+        area = before[2] + (fp - before[0]) * (tp + before[1]) / 2
+        if self.axis:  # what lies to the right of the curve and below the point
+            area += (totals[0] - fp) * tp
+        return self._scaled(np.diff(area) / (totals[0] * totals[1]))
+
+    def _scaled(self, area: Any) -> Any:
+        """McClish's (1989) scale, on which chance has 1/2 and a perfect score 1."""
+        if not self.standardize:
+            return area
+        perfect = self.high - self.low
+        chance = perfect * (1 - (self.low + self.high) / 2)
+        return (1 + (area - chance) / (perfect - chance)) / 2
+
+
+@dataclass(frozen=True)
+class Proportion(Measure):
+    """One of `PROPORTIONS` at the points that a rule picks."""
+
+    proportion: str
+    rule: Rule
+
+    @property
+    def name(self) -> str:
+        return self.proportion
+
+    @property
+    def request(self) -> Request:
+        return self.rule.request
+
+    @property
+    def depends_on_prevalence(self) -> bool:
+        costed = isinstance(self.rule, Best) and self.rule.costs is not None
+        return costed or self.proportion not in ("sensitivity", "specificity")
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        negatives, positives = _totals(reductions)
+        fp, tp = self.rule(reductions)
+        part, whole = PROPORTIONS[self.proportion](negatives - fp, fp, positives - tp, tp)
+        return part / whole
+
+
+@dataclass(frozen=True)
+class BestVertex(Measure):
+    """The number of the best vertex, which stands for its threshold."""
+
+    rule: Best
+    name = "best threshold"
+    bounds = -np.inf, np.inf
+
+    @property
+    def request(self) -> Request:
+        return self.rule.request
+
+    @property
+    def depends_on_prevalence(self) -> bool:
+        return self.rule.costs is not None
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        return reductions.best[..., 2]

@@ -1,0 +1,222 @@
+"""One score, ranked once. Whatever else is asked of it is worked out then, and kept."""
+
+import math
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import load, resolve
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.shared.deterministic_sums import running_total
+from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
+from gpudisc.backends.shared.resampling import Reductions, Request, Traces, stretches
+from gpudisc.errors import InputError, listed
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.cards import on_own_card
+from gpudisc.inputs.options import one_of
+from gpudisc.inputs.sample import Sample
+from gpudisc.inputs.scores import Scores, read_threshold
+from gpudisc.metrics.roc import delong
+from gpudisc.threads import parallel_map
+
+
+class Ranking(ABC):
+    """What a curve knows from its placement sums, whether its rows are in memory or on Dask."""
+
+    classes: np.ndarray  # the negative label and the positive one
+    lower: bool  # whether low scores point to the positive class
+    sample: Sample | None
+    sums: PlacementSums
+
+    @abstractmethod
+    def whole(self) -> "Ranked":
+        """The full ordering, which every statistic but the AUC and its variance needs."""
+
+    @property
+    def variance(self) -> float:
+        return delong.variance_of(self.sums)
+
+    @property
+    def n_clusters(self) -> int:
+        return 0 if self.sample is None else self.sample.n_clusters
+
+    @property
+    def sizes(self) -> list[int]:
+        """The rows that each class stands for."""
+        return [int(self.sums.negative.count), int(self.sums.positive.count)]
+
+    @property
+    def units(self) -> list[int]:
+        """The independent units that hold each class."""
+        return self.sizes if self.sample is None else self.sample.units
+
+
+@on_own_card
+@dataclass(frozen=True, eq=False)
+class Ranked(Ranking):
+    """An ordering with the rows that it orders. Its vertices are those of `resampling`."""
+
+    ordering: Ordering
+    ranker: str  # the backend that made the ordering, and alone can read it
+    backend: str  # as the caller named it, perhaps "auto"
+    classes: np.ndarray
+    levels: np.ndarray | None  # see `Scores`
+    sample: Sample | None  # None for plain rows that are not paired with another score's
+    float_type: str | None = None  # see `Scores`
+    comparison: int | None = None  # a fingerprint of the comparison that the score is part of
+
+    def whole(self) -> "Ranked":
+        return self
+
+    @property
+    def lower(self) -> bool:  # type: ignore[override]
+        return self.ordering.reverse
+
+    @property
+    def weights(self) -> Array | None:
+        return None if self.sample is None else self.sample.weights
+
+    @property
+    def weighted(self) -> bool:
+        """Whether there are sampling weights, whose sums are rounded."""
+        return self.sample is not None and self.sample.sampling is not None
+
+    @property
+    def unit(self) -> float:
+        return 1.0 if self.sample is None else self.sample.unit
+
+    def placements(self) -> Array:
+        return load(self.ranker).placements(self.ordering, self.weights)
+
+    def influences(self) -> tuple[float, list[Array]]:
+        """The AUC and each class's influences on it."""
+        assert self.sample is not None
+        by_class = self.sample.by_class
+        return delong.influences(by_class(self.placements()), by_class(self.weights))
+
+    @cached_property
+    def sums(self) -> PlacementSums:  # type: ignore[override]
+        if self.sample is None or self.weights is None:
+            return load(self.ranker).placement_sums(self.ordering)
+        return delong.weighted_sums(self.placements(), self.sample)
+
+    @cached_property
+    def variance(self) -> float:
+        if self.sample is None or self.sample.clusters is None:
+            return super().variance
+        return delong.covariance(self.sample, [self.influences()[1]]).item()
+
+    @cached_property
+    def table(self) -> Table:
+        return load(self.ranker).table(self.ordering)
+
+    @cached_property
+    def traces(self) -> Traces:
+        """The sample's own curve: the replicate in which each row is drawn once."""
+        ends = self.table.negatives, self.table.positives
+        xp = namespace(ends[0])
+        curve = xp.zeros((2, 1, len(ends[0]) + 1))
+        totals = None
+        if self.weights is not None:
+            totals = [running_total(w[::-1]) for w in sorted_weights(self.ordering, self.weights)]
+
+        def fill(steps: slice) -> None:
+            for k, end in enumerate(ends):
+                curve[k, 0, 1:][steps] = end[steps] if totals is None else totals[k][end[steps]]
+
+        parallel_map(fill, stretches(ends[0], len(ends[0])))
+        return Traces(curve[0], curve[1])
+
+    def reduce(self, request: Request) -> Reductions:
+        result = Reductions.zeros(1, 1, request)
+        self.traces.reduce(request, result, 0)
+        return result
+
+    def threshold(self, vertex: int) -> Any:
+        """The score at a vertex, as a Python number."""
+        if vertex == 0:
+            origin = -math.inf if self.ordering.reverse else math.inf
+            # No score is beyond an infinite one, but none compares with NaN either.
+            return math.nan if self.threshold(1) == origin else origin
+        score = self.table.scores[vertex - 1].item()
+        return score if self.levels is None else self.levels.item(score)
+
+    def thresholds(self) -> Array:
+        """The score at every vertex, in a type that holds both it and the origin's infinity."""
+        scores = self.table.scores
+        if self.levels is not None:
+            scores = self.levels[to_host(scores)]
+        if scores.dtype.kind in "iu":
+            fits = max(abs(int(scores[0])), abs(int(scores[-1]))) <= 2**53
+            scores = scores.astype(float) if fits else to_host(scores).astype(object)
+        origin = to_device_of(scores, np.array([self.threshold(0)], scores.dtype))
+        return namespace(scores).concatenate([origin, scores])
+
+    def vertex(self, threshold: Any) -> int:
+        """The vertex that flags just the rows at or beyond a threshold."""
+        rounded = read_threshold(threshold, self.float_type)
+
+        def spared(vertex: int) -> bool:
+            score = self.threshold(vertex)
+            limit = rounded if self.levels is None else read_threshold(threshold, None, score)
+            return score > limit if self.ordering.reverse else score < limit
+
+        return bisect_left(range(1, len(self.table.scores) + 1), True, key=spared)
+
+    def flagged(self, vertex: int) -> Array:
+        """Which of the sample's rows are called positive at a vertex."""
+        assert self.sample is not None and self.ordering.rows is not None
+        flags = namespace(self.sample.codes).zeros_like(self.sample.codes)
+        if vertex:
+            ends = self.table.negatives, self.table.positives
+            for rows, end in zip(self.ordering.rows, ends, strict=True):
+                flags[rows[len(rows) - int(end[vertex - 1]) :]] = 1
+        return flags
+
+
+def is_lower(direction: Any) -> bool:
+    return one_of(direction, "direction", ["higher", "lower"]) == "lower"
+
+
+def directions(direction: Any, names: Collection[Any]) -> dict[Any, bool]:
+    """`is_lower` for each name, from one direction or a mapping, in which "higher" is implied."""
+    if not isinstance(direction, Mapping):
+        return dict.fromkeys(names, is_lower(direction))
+    if unknown := [name for name in direction if name not in names]:
+        raise InputError(
+            f"direction names {listed(unknown)}, but the scores are {listed(names)}. "
+            "Use their names."
+        )
+    return {name: is_lower(direction.get(name, "higher")) for name in names}
+
+
+def rank(
+    sample: Sample, scores: Scores, lower: bool, backend: str, comparison: int | None = None
+) -> Ranked:
+    """Rank a score of the given rows. Only weights, clusters and pairing need row numbers."""
+    if sample.kept is not None:
+        scores.complete()
+    values = sample.select(scores.values)
+    ranker = resolve(backend, "rank", len(values), values)
+    rows = comparison is not None or not sample.plain
+    try:
+        ordering = load(ranker).rank(values, sample.positive, lower, rows)
+    except NotFinite:
+        scores.complete()
+        raise
+    kept = None if ordering.rows is None else sample.beside(ordering.rows[0])
+    return Ranked(
+        ordering=ordering,
+        ranker=ranker,
+        backend=backend,
+        classes=sample.classes,
+        levels=scores.levels,
+        sample=kept if rows else None,
+        float_type=scores.float_type,
+        comparison=comparison,
+    )

@@ -1,0 +1,1 @@
+"""Projection indices, which measure how well a direction separates the classes."""

@@ -1,0 +1,96 @@
+"""A projection index of given directions."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.shared.blas_threads import one_blas_thread
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import as_array, is_a, refuse_rows, to_host
+from gpudisc.inputs.blocks import as_floats
+from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.frames import is_frame
+from gpudisc.projection.indices.normal import Normals
+from gpudisc.projection.indices.pairwise import class_weights
+from gpudisc.projection.options import GAUSSIAN, POOLED, Options
+from gpudisc.projection.rows import Labelled
+from gpudisc.projection.search.sphere import unit
+from gpudisc.projection.search.stepwise import Index
+
+
+@on_data_card
+def projection_index(
+    X: Any,
+    y: Any,
+    directions: Any,
+    index: str = "overlap",
+    resolution: float = 0.5,
+    backend: str = "auto",
+) -> np.ndarray:
+    """How well each row of `directions`, scaled to unit length, tells the classes apart.
+
+    X is taken in the units given, and so is the `resolution` L. With D the differences between
+    the projections of rows of different classes, these are least for the best direction:
+
+    collision   the share of pairs with |D| ≤ L
+    overlap     the mean of (L − |D|)₊ / L²: the integral of the product of two box densities
+    repulsion   the mean of L² / (L² + D²)
+    range, ball overlap and collision for tuples of one row from every class
+
+    These are greatest for it, and all but the first take two classes:
+
+    fisher, sammon   the variance between the classes over that within them
+    t                the gap between the means over the standard deviation
+    median, huber    the gap between the medians over the MAD of all rows, or within the classes
+    mahalanobis, kullback, bhattacharyya   that distance between two fitted normal laws
+
+    0/0 is 0, and a positive number over 0 is infinite. See Aivazyan, Buchstaber, Enyukov and
+    Meshalkin (1989), section 19.4, and Huber, "Projection pursuit" (1985).
+
+    >>> X, y = [[0, 0], [1, 0], [2, 0], [2, 0], [4, 0], [6, 0]], [1, 1, 1, 2, 2, 2]
+    >>> projection_index(X, y, [[1, 0], [0, 1]], "collision", resolution=2).round(4).tolist()
+    [0.4444, 1.0]
+    """
+    options = Options(index, resolution=resolution)
+    data = Labelled.read(X, y)
+    options.check_classes(data.labels.classes)
+    directions = _as_directions(_by_name(directions, data.schema.features), data.schema.width)
+    if index in GAUSSIAN:
+        return Normals.of(data.moments(index in POOLED, backend).final.sums).index(
+            index, directions
+        )
+    groups = data.groups()
+    engine = choose(backend, "close_pairs", len(groups.rows) * len(directions), groups.rows)
+    measure = Index(index, float(resolution), class_weights(groups), engine)
+    if not measure.sorts(groups):
+        groups = replace(groups, rows=to_host(groups.rows))
+    with one_blas_thread():
+        return measure.of_rows(groups, np.random.default_rng(0))(directions)
+
+
+def _by_name(directions: Any, features: list[str]) -> Any:
+    """A frame or pandas series that bears the features' names, in their order."""
+    names = directions.index if is_a(directions, "pandas", "Series") else ()
+    if is_frame(directions):
+        names = getattr(directions, "column_names", directions.columns)
+    if len(names) != len(features) or set(names) != set(features):
+        return directions
+    return np.column_stack([directions[name] for name in features])
+
+
+def _as_directions(value: Any, width: int) -> np.ndarray:
+    directions = np.atleast_2d(to_host(as_array(value, "directions")))
+    if directions.ndim != 2 or directions.shape[1] != width or not directions.size:
+        raise InputError(
+            f"directions has shape {directions.shape}, and X has {width:,} feature(s). "
+            "Give a row for each direction, with a number for each feature."
+        )
+    if directions.dtype.kind not in "biufO":
+        raise InputError(f"directions is an array of {directions.dtype}. Give real numbers.")
+    directions = as_floats(directions, "directions")
+    refuse_rows(~np.isfinite(directions), "directions", "NaN or infinite", "Give finite numbers.")
+    for row in np.flatnonzero(~directions.any(axis=1))[:1]:
+        raise InputError(f"Row {row} of directions is zero. Give it a non-zero entry, or drop it.")
+    return unit(directions)

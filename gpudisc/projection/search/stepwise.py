@@ -1,0 +1,107 @@
+"""One direction after another, for the indices that look at the rows themselves."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from gpudisc.backends.protocol import Backend
+from gpudisc.projection.indices.directions import Tuples
+from gpudisc.projection.indices.pairwise import (
+    all_pairs,
+    by_sorting,
+    pair_index,
+    repulsion,
+    unresolved_pairs,
+)
+from gpudisc.projection.indices.ranges_and_medians import (
+    ball_share,
+    common_overlap,
+    median_gap,
+    one_from_each,
+)
+from gpudisc.projection.options import ROBUST, TUPLEWISE
+from gpudisc.projection.rows import Evaluate, Groups
+from gpudisc.projection.search.sphere import complement, optimise
+
+Data = TypeVar("Data", Groups, Tuples)
+
+SEARCH_ROWS = 2**13  # enough to find the right hill ...
+ROWS_PER_COLUMN = 64
+SEARCH_TUPLES = 2**14  # ... as are these, which cost a quarter of a row each
+POLISH_FACTOR = 8  # times as many find its top, and all of them then take one step
+
+
+@dataclass(frozen=True)
+class Index:
+    """An index of some rows. For two classes, range is overlap and ball is collision."""
+
+    name: str
+    width: float
+    weights: np.ndarray  # of the pairs of classes
+    backend: Backend
+
+    def sorts(self, groups: Groups) -> bool:
+        """Whether the backend's `close_pairs` gives it."""
+        two = len(groups.sizes) == 2
+        return self.name in ("collision", "overlap") or (two and self.name in TUPLEWISE)
+
+    def of_rows(self, groups: Groups, rng: np.random.Generator) -> Evaluate:
+        """The index as `projection_index` defines it."""
+        if self.sorts(groups):
+            count = self.name in ("collision", "ball")
+            return lambda a: by_sorting(groups, a, count, self.width, self.weights, self.backend)
+        if self.name in ROBUST:
+            return partial(median_gap, groups, within=self.name == "huber")
+        if self.name == "ball":
+            return partial(ball_share, one_from_each(groups, rng), width=self.width)
+        measure = common_overlap if self.name == "range" else repulsion
+        return partial(measure, groups, width=self.width)
+
+    def stages(
+        self, groups: Groups, earlier: np.ndarray, rng: np.random.Generator
+    ) -> list[Evaluate]:
+        """The objective after the `earlier` directions: on samples, and last on all the data."""
+        if self.name == "ball" and not self.sorts(groups):
+            tuples = _ladder(one_from_each(groups, rng), SEARCH_TUPLES, rng)
+            return [partial(ball_share, rung, width=self.width) for rung in tuples]
+        if self.name in ("collision", "overlap") and len(earlier):
+            pairs = unresolved_pairs(groups, self.weights, earlier, self.width, rng)
+        elif self.name == "repulsion" or groups.shares is not None:
+            pairs = all_pairs(groups, self.weights, rng)
+        else:
+            return [self.of_rows(rung, rng) for rung in _ladder(groups, search_rows(groups), rng)]
+        return [
+            partial(pair_index, rung, index=self.name, width=self.width, earlier=earlier)
+            for rung in _ladder(pairs, SEARCH_TUPLES, rng)
+        ]
+
+
+def search_rows(groups: Groups) -> int:
+    """About how many rows a search starts on."""
+    return max(SEARCH_ROWS, ROWS_PER_COLUMN * groups.rows.shape[1])
+
+
+def _ladder(data: Data, size: int, rng: np.random.Generator) -> list[Data]:
+    samples = [data.sample(rows, rng) for rows in (size, POLISH_FACTOR * size)]
+    return [sample for sample in samples if sample is not data] + [data]
+
+
+def one_by_one(
+    index: Index,
+    groups: Groups,
+    basis: np.ndarray,
+    guesses: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`count` orthonormal rows of coordinates in `basis`, and the value reached by each."""
+    frame, values = np.empty((0, len(basis))), []
+    for _ in range(count):
+        free = complement(frame)
+        stages = index.stages(groups, frame @ basis, rng)
+        best = optimise(stages, free @ basis, guesses @ free.T, rng, index.name in ROBUST) @ free
+        values.append(stages[-1](best[None] @ basis)[0])
+        frame = np.vstack([frame, best])
+    return frame, np.array(values)

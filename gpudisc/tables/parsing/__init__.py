@@ -1,0 +1,1 @@
+"""Cells turned into column names, numbers, labels and dates."""

@@ -1,0 +1,85 @@
+"""Columns of labels: classes, levels of a feature, clusters and segments."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudisc.inputs.labels.classes import Labels
+from gpudisc.tables.parsing.cells import Cells, as_numpy, likeness, tidy
+from gpudisc.threads import spans
+
+_RECODED_ROWS = 2**16  # at a time, since `take` first widens its indices to 64 bits
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
+_POINT_ZERO = re.compile(r"(-?\d+)[.,]0{1,2}")
+
+
+def spelled(text: str) -> str:
+    """A label as it is compared: tidied, and with 1.0 as 1."""
+    text = tidy(text)
+    whole = text.endswith("0") and _POINT_ZERO.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def coded(cells: Cells, missing: Collection[str]) -> tuple[list[str], np.ndarray]:
+    """The sorted labels of a column, and each row's place among them, or -1 where missing."""
+    if not pa.types.is_dictionary(cells.type):
+        cells = pc.dictionary_encode(cells)
+    column = cells.combine_chunks()
+    found = [spelled(text or "") for text in column.dictionary.cast(pa.string()).to_pylist()]
+    labels = sorted(set(found).difference(missing))
+    places = {label: place for place, label in enumerate(labels)}
+    recode = np.array([places.get(label, -1) for label in [*found, ""]], np.int32)
+    indices = column.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(found))
+    codes = as_numpy(pa.chunked_array([indices])).astype(np.int32, copy=False)
+    for rows in spans(len(codes), _RECODED_ROWS):
+        codes[rows] = recode.take(codes[rows])
+    return labels, codes
+
+
+def compact(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
+    """Labels with only those of `classes` that some row has."""
+    classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
+    used = np.zeros(len(classes), bool)
+    used[codes] = True
+    dtype = np.uint8 if used.sum() <= 256 else np.int32
+    if used.all():
+        return Labels(classes, codes.astype(dtype, copy=False))
+    return Labels(classes[used], (np.cumsum(used) - 1).astype(dtype)[codes])
+
+
+def natural(texts: Sequence[str]) -> np.ndarray:
+    """Labels as numbers or booleans if all of them are, and otherwise as they are."""
+    if all(map(_WHOLE.fullmatch, texts)):
+        return np.array([int(text) for text in texts], np.int64)
+    if all(_WHOLE.fullmatch(text) or _FRACTION.fullmatch(text) for text in texts):
+        numbers = np.array([float(text) for text in texts])
+        if len(set(numbers)) == len(texts):  # 1.1 and 1.10 may be two versions
+            return numbers
+    if set(texts) <= {"false", "true"}:
+        return np.array([text == "true" for text in texts])
+    return np.array(texts, dtype=object)
+
+
+def typed(labels: Labels) -> Labels:
+    """Labels read as text, in their natural type and its order."""
+    classes = natural(labels.classes.tolist())
+    order = np.argsort(classes, kind="stable")
+    if (order == np.arange(len(order))).all():
+        return Labels(classes, labels.codes)
+    return Labels(classes[order], np.argsort(order).astype(labels.codes.dtype)[labels.codes])
+
+
+def find_label(text: str, known: Sequence[Any]) -> int | None:
+    """The place of the one label among `known`, of any type, that `text` spells."""
+    for form in spelled, lambda label: likeness(spelled(label)):
+        places = [place for place, label in enumerate(known) if form(str(label)) == form(text)]
+        if len(places) == 1:
+            return places[0]
+    return None

@@ -1,0 +1,220 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12, 12%, (12) and TRUE."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudisc.tables.parsing.cells import Cells, among
+
+_CURRENCY = r"[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr"
+_UNIT = re.compile(f"{_CURRENCY}|%")
+_TRUTH = {"true": "1", "false": "0"}
+_LOOSE = re.compile(
+    rf"[-+−(]?\s*({_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*({_UNIT.pattern})?[-)]?"
+)
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or one and a bit
+_USUAL_MARK = {",": ".", ";": ","}  # the decimal mark that goes with a separator
+
+
+def _spelling(decimal: str) -> str:
+    """The pattern of a number with that decimal mark, and thousands set off in any other way."""
+    mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
+    groups = "|".join(rf"[1-9]\d{{0,2}}({gap}\d{{3}})+" for gap in (other, "[ '’]"))
+    return rf"[-+]?((\d+|{groups})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?"
+
+
+_SPELLED = {mark: re.compile(_spelling(mark)) for mark in ".,"}
+
+
+def looks_numeric(text: str) -> bool:
+    """Whether a reader would take that cell for a number, however it is written."""
+    return _LOOSE.fullmatch(text) is not None
+
+
+def is_truth(text: str) -> bool:
+    """Whether that cell is true or false, in any letter case."""
+    return text.lower() in _TRUTH
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How one column writes its numbers."""
+
+    decimal: str | None  # None where nothing tells
+    grouped: bool = False  # whether the other mark, as in 1,234, is known to set off thousands
+    unit: str = ""  # a currency sign, which is dropped, or "%", which means hundredths
+    truth: bool = False  # true and false, for 1 and 0
+    assumed: bool = False  # whether 1.234 was given a decimal point only because that is usual
+    separator: str = ""  # of the file's cells, if it is text
+    origin: str = ""  # the file, as a message names it
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the user or some cell has told the decimal mark."""
+        return self.decimal is not None and not self.assumed
+
+
+def _bare(cell: str) -> str:
+    return _UNIT.sub("", cell).strip("()−-+ ")
+
+
+def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
+    """The decimal mark that most cells can only have, and whether 1,234 would be in keeping."""
+    bare = [_bare(cell) for cell in cells if "," in cell or "." in cell]
+    fits = {mark: set(filter(_SPELLED[mark].fullmatch, bare)) for mark in ".,"}
+    only = {".": fits["."] - fits[","], ",": fits[","] - fits["."]}
+    if not any(only.values()):
+        return None, True
+    decimal = max(".,", key=lambda mark: len(only[mark]))
+    other = "," if decimal == "." else "."
+    return decimal, any(other in cell for cell in only[decimal])
+
+
+def has_decimal_comma(cells: Sequence[str]) -> bool:
+    """Whether those cells are numbers that mostly can only be read with a decimal comma."""
+    return _evidence(cells)[0] == ","
+
+
+def notations(
+    samples: Mapping[str, Sequence[str]],
+    known: Mapping[str, Notation],
+    decimal: str | None,
+    separator: str,
+) -> dict[str, Notation]:
+    """Each column's notation, from its sampled numbers.
+
+    The decimal mark is the one that the user named, or that the column's own cells show. Failing
+    that, it comes from the file's other columns and from the notation `known` from another file.
+    It stays unknown if those disagree.
+    """
+    evidence = {name: _evidence(cells) for name, cells in samples.items()}
+    before = {name: notation.decimal for name, notation in known.items() if notation.decimal}
+    news = {name: mark for name, (mark, _) in evidence.items() if mark and mark != before.get(name)}
+    shown = set(news.values()) or {mark for mark, _ in evidence.values() if mark}
+    shared = shown.pop() if len(shown) == 1 else None
+    if news.keys() & before.keys():  # this file is plainly written in another way
+        before = {}
+    found = {}
+    for name, cells in samples.items():
+        mark, grouped = evidence[name]
+        # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
+        may_group = not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
+        assumed = False
+        if decimal:
+            mark, grouped = decimal, True
+        elif mark is None and name in before:
+            other = known[name]
+            mark, assumed = other.decimal, other.assumed
+            grouped = may_group if shared == mark else other.grouped
+            usual = None if separator == other.separator else _USUAL_MARK.get(separator)
+            suggested = shared if news else None if shared else usual
+            if suggested not in (None, mark):
+                mark = None
+        elif mark is None:
+            mark, grouped = shared, may_group
+            if mark is None and separator != ";":
+                mark, grouped, assumed = ".", False, True
+        if mark and not (decimal or evidence[name][0]) and _looks_grouped(cells, mark):
+            mark, assumed = None, False
+        units = Counter(_UNIT.findall(" ".join(cells)))
+        unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
+        truth = 2 * sum(map(is_truth, cells)) > len(cells)
+        found[name] = Notation(mark, grouped, unit, truth, assumed, separator)
+        if not cells and name in known:
+            found[name] = replace(found[name], unit=known[name].unit, truth=known[name].truth)
+    return found
+
+
+def _looks_grouped(cells: Sequence[str], mark: str) -> bool:
+    """Whether whole numbers stand among ones with three digits after `mark`, as 850 and 1.200."""
+    distinct = set(cells) - {"0"}
+    marked = sum(mark in cell for cell in distinct)
+    return marked > 4 and sum(_bare(cell).isdecimal() for cell in distinct) > 1
+
+
+def conflict(known: Notation, found: Notation) -> str | None:
+    """Why a column's numbers cannot be compared with those of another file, and the remedy."""
+    if known.unit != found.unit and (
+        "%" in (known.unit, found.unit) or (known.unit and found.unit)
+    ):
+        here, there = (f'with "{one.unit}"' if one.unit else "bare" for one in (found, known))
+        return (
+            f"has its numbers {here}, but {known.origin} has them {there}, so they may be on "
+            "different scales. Write them alike in both files."
+        )
+    if known.assumed and found.decimal == ",":
+        return (
+            f"has decimal commas, but numbers such as 1.234 in {known.origin} were taken to have "
+            'a decimal point. If that was right, give --decimal ",". If not, fit again with it.'
+        )
+    return None
+
+
+def is_plain(cells: Sequence[str], notation: Notation) -> bool:
+    """Whether Arrow can parse such a column by itself, which is several times faster."""
+    if notation.decimal is None:
+        return False
+    pattern = re.compile(rf"[-+]?\d*{re.escape(notation.decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
+    return all(map(pattern.fullmatch, cells))
+
+
+def _matches(text: Cells, pattern: str) -> Cells:
+    return pc.match_substring_regex(text, f"^({pattern})$")
+
+
+def _undressed(text: Cells, notation: Notation) -> Cells:
+    """The cells with an ordinary minus sign in front, and without the column's unit."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    if notation.truth:
+        for word, digit in _TRUTH.items():
+            text = pc.replace_substring_regex(text, f"(?i)^{word}$", digit)
+    if notation.unit:
+        bare = pc.replace_substring_regex(
+            text, f" ?{re.escape(notation.unit)} ?", "", max_replacements=1
+        )
+        # Among percentages a bare 12 may be 12 or 0.12, so it is made unreadable.
+        text = pc.if_else(pc.equal(bare, text), "%", bare) if notation.unit == "%" else bare
+    if pc.any(pc.or_(pc.ends_with(text, ")"), pc.ends_with(text, "-"))).as_py():
+        text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return text
+
+
+def _parsed(text: Cells, decimal: str) -> Cells:
+    """The cells that are numbers with that decimal mark; null for the others."""
+    spelled = pc.if_else(_matches(text, f"{_spelling(decimal)}|(?i:[-+]?inf(inity)?)"), text, None)
+    for gap in ("," if decimal == "." else "."), " ", "'", "’":
+        spelled = pc.replace_substring(spelled, gap, "")
+    return pc.replace_substring(spelled, ",", ".").cast(pa.float64())
+
+
+def parse(cells: Cells, notation: Notation, missing: Collection[str]) -> tuple[Cells, Cells | None]:
+    """Text as float64, null where missing; and which cells, if any, are neither."""
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    text = pc.if_else(among(text, missing), None, text)
+    if notation.decimal == "." and notation.unit != "%":
+        try:
+            return text.cast(pa.float64()), None
+        except pa.ArrowInvalid:
+            pass
+    text = _undressed(text, notation)
+    if notation.decimal:
+        numbers = _parsed(text, notation.decimal)
+    else:
+        numbers = pc.coalesce(_parsed(text, "."), _parsed(text, ","))
+    if notation.decimal is None or not notation.grouped:
+        doubtful = _EITHER.replace("[.,]", "[.,]".replace(notation.decimal or " ", ""))
+        numbers = pc.if_else(_matches(text, doubtful), None, numbers)
+    stray = pc.and_(numbers.is_null(), text.is_valid())
+    if notation.unit == "%":
+        numbers = pc.divide(numbers, 100.0)
+    return numbers, stray if pc.any(stray).as_py() else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether that cell is a number with either decimal mark, as 1,234 is."""
+    return re.fullmatch(_EITHER, _bare(text)) is not None
