@@ -1,17 +1,118 @@
-"""The errors that users meet, and the wording that they share."""
+"""The errors that users meet, and the wording that errors, warnings and notes share.
 
-from collections.abc import Iterable
-from typing import Any
+A message names a parameter through `keyword` or `argument`. Python then shows `pooling=` where
+the command line shows `--pooling`.
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from types import FrameType
+from typing import Any, NamedTuple, Self
 
 from gpudisc.text import printable, shortened
 
+# Unicode reserves these two characters for a program's internal use.
+_MARKED = re.compile("\ufdd0(\\w+)(?:=([^\ufdd1]*))?\ufdd1")
+
+
+class Parameter(NamedTuple):
+    """A parameter that a message names."""
+
+    name: str
+    value: str | None  # as Python writes it; empty if none is suggested, and None for an argument
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value}"
+
+
+def keyword(name: str, value: Any = ...) -> str:
+    """Name an option in a message: `pooling=` or `--pooling`, with a value if one is given."""
+    return f"\ufdd0{name}={'' if value is ... else quoted(value)}\ufdd1"
+
+
+def argument(name: str) -> str:
+    """Name an input in a message: `sample_weight` or `--weights`, `X` or "the data"."""
+    return f"\ufdd0{name}\ufdd1"
+
+
+class Message(str):
+    """A message in Python's words, which remembers the parameters that it names.
+
+    Make one from text that uses `keyword` or `argument`, or from an error or a warning. To quote
+    one message inside another, use its `template`.
+    """
+
+    template: str
+
+    def __new__(cls, source: str | BaseException) -> Self:
+        if isinstance(source, BaseException):
+            first = source.args[0] if source.args else None
+            source = first if isinstance(first, Message) else str(source)
+        template = getattr(source, "template", source)
+        message = super().__new__(cls, _spelled(template, str))
+        message.template = template
+        return message
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [Parameter(*found.groups()) for found in _MARKED.finditer(self.template)]
+
+    def spelled(self, spell: Callable[[Parameter], str]) -> str:
+        """The message with each parameter as `spell` writes it."""
+        return _spelled(self.template, spell)
+
+
+def _spelled(template: str, spell: Callable[[Parameter], str]) -> str:
+    return _MARKED.sub(lambda found: spell(Parameter(*found.groups())), template)
+
 
 class InputError(ValueError):
-    """Bad input. The message names the cause, the place and the way out."""
+    """Bad input. The message names the cause, the place and the remedy.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and how to correct it.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> try:
+    ...     gd.auc([0, 1], [0.2, float("nan")])
+    ... except gd.InputError as error:
+    ...     print(isinstance(error, ValueError))
+    True
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Message(message))
 
 
 class BackendError(InputError, RuntimeError):
-    """The backend cannot do the work here: it is not installed, or has no device or memory."""
+    """The backend cannot do the work here: it is not installed, or has no device or memory.
+
+    Parameters
+    ----------
+    message : str
+        What the backend lacks, and what to use instead.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> issubclass(gd.BackendError, gd.InputError)
+    True
+    """
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line of the user's own code that called gpudisc."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("gpudisc.", "functools")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(Message(message), category, stacklevel=level)
 
 
 def quoted(value: Any) -> str:
