@@ -1,12 +1,14 @@
 """The command line.
 
 A command is a module with a function `command`, whose docstring is its help, and a list
-`EXAMPLES`. It imports what is heavy inside that function, so that `--help` stays quick. Its name
-goes in `COMMANDS`. options.py has the options that commands share, and terminal.py the output.
+`EXAMPLES`. The function parses its options, calls a job in `gpudisc.workflows` and shows the
+result. It imports the job inside its body, so that `--help` stays quick. Its name goes in
+`COMMANDS`. options.py has the options that commands share, and terminal.py the output.
 """
 
 import gc
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -88,7 +90,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line, and give its exit status."""
     try:
         with explained():
-            application().main(list(arguments), "gpudisc", obj=["gpudisc", *arguments])
+            application().main(list(arguments), "gpudisc", obj=shlex.join(["gpudisc", *arguments]))
     except SystemExit as end:
         return int(end.code or 0)
     return 0
@@ -96,14 +98,14 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """The entry point of the `gpudisc` program."""
-    # As an exception, so that half-written files are removed.
+    # These signals raise an exception, so that half-written files are removed.
     for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Looking for cycles among Numba's objects, as they load and at exit, takes a fifth of a second.
+    # The garbage collector would spend a fifth of a second on Numba's objects, at load and exit.
     gc.set_threshold(100_000)
     if status := run(sys.argv[1:]):
         # Arrow may still be reading ahead through a Python decoder, and would crash or hang an

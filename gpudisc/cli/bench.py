@@ -1,17 +1,19 @@
 """`gpudisc bench`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from gpudisc.cli import options as o
+from gpudisc.cli.outputs import picture_path
+from gpudisc.cli.terminal import progress_bar, say, show, show_json
 
 EXAMPLES = [
     "gpudisc bench",
     "gpudisc bench --rows 5000000 --columns 40 --classes 2 --plot speeds.png",
 ]
 
-PICTURES = (".png", ".svg", ".pdf")
 PATIENCE = 1.5  # seconds for one call
 PATIENCE_WITH_ROWS = 5.0
 
@@ -35,15 +37,11 @@ def command(
     from gpudisc.bench.race import race
     from gpudisc.bench.text import as_text
     from gpudisc.bench.workloads import ladder
-    from gpudisc.cli.outputs import writable
-    from gpudisc.cli.terminal import progress, say, show, show_json
-    from gpudisc.errors import InputError, listed
 
-    picture = None if plot is None else writable(plot, "--plot", [])
-    if picture and picture.suffix.lower() not in PICTURES:
-        raise InputError(f"--plot {plot} is no picture's name. The endings are {listed(PICTURES)}.")
+    picture = picture_path(plot, [])
     shapes = ladder(rows, columns, classes, replicates)
-    with progress("timing") as advance:
+    with progress_bar() as progress:
+        advance = partial(progress, "timing")
         result = race(shapes, PATIENCE_WITH_ROWS if rows else PATIENCE, rows is not None, advance)
     show_json(result) if as_json else show(as_text(result))
     if picture:

@@ -1,11 +1,12 @@
 """`gpudisc demo`."""
 
-import shlex
 from typing import Annotated
 
 import typer
 
 from gpudisc.cli import options as o
+from gpudisc.cli.outputs import report_path, show_findings
+from gpudisc.cli.terminal import journal_on_terminal
 
 EXAMPLES = ["gpudisc demo", "gpudisc demo --rows 100000 --report report.html"]
 
@@ -27,28 +28,10 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Run evaluate on a generated credit portfolio, and time each step."""
-    from gpudisc.cli.evaluation import Evaluation
-    from gpudisc.cli.fitting import Recipe
-    from gpudisc.cli.outputs import present, report_path
-    from gpudisc.cli.portfolio import portfolio
-    from gpudisc.cli.splits import quarter
-    from gpudisc.cli.terminal import Journal
+    from gpudisc.workflows.demo import demo
 
     o.check_backend(backend)
     page = report_path(report, [])
-    journal = Journal()
-    with journal.step("generate"):
-        data = portfolio(rows, seed)
-    with journal.step("split"):
-        data, split = quarter(data, seed)
-    evaluation = Evaluation(
-        command=shlex.join(context.obj),
-        file="a generated credit portfolio",
-        target="default",
-        feature_sets=(tuple(data.columns),),
-        recipe=Recipe(backend=backend),
-        threshold=0.2,
-        bootstrap=bootstrap,
-        seed=seed,
-    )
-    present(evaluation.run(data, split, journal), page, as_json, timed=True)
+    with journal_on_terminal() as journal:
+        findings = demo(rows, journal, context.obj, bootstrap=bootstrap, seed=seed, backend=backend)
+    show_findings(findings, page, as_json, timed=True)

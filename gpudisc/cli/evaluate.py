@@ -1,11 +1,12 @@
 """`gpudisc evaluate`."""
 
-import shlex
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gpudisc.cli import options as o
+from gpudisc.cli.outputs import report_path, show_findings
+from gpudisc.cli.terminal import journal_on_terminal
 
 EXAMPLES = [
     "gpudisc evaluate loans.csv --target default",
@@ -63,55 +64,14 @@ def command(
     A seeded, stratified quarter of the rows is held out, unless an option says otherwise. Repeat
     --features to compare sets of features.
     """
-    o.one_of(in_sample=in_sample, test=test, test_from=test_from, folds=folds)
-    o.one_of(threshold=threshold, cost_fp=cost_fp)
-    o.one_of(threshold=threshold, cost_fn=cost_fn)
-    kinds = o.model_names(model) if model else None
+    from gpudisc.tables.formats.folders import find_files
+    from gpudisc.workflows.evaluate import EvaluateOptions, evaluate
 
-    from gpudisc.cli.evaluation import Evaluation, read_and_split
-    from gpudisc.cli.fitting import Recipe
-    from gpudisc.cli.outputs import present, report_path
-    from gpudisc.cli.roles import Roles
-    from gpudisc.cli.splits import IN_SAMPLE, Boundary
-    from gpudisc.cli.terminal import Journal
-    from gpudisc.errors import InputError
-    from gpudisc.tables.table import Table
-
-    recipe = Recipe.parse(priors, shrinkage, pooling, l2, backend)
+    options = o.job_options(EvaluateOptions, context)
     o.check_backend(backend)
-    reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
-    table = Table(file, reading, [target])
-    how: Any = IN_SAMPLE if in_sample else folds
-    inputs, excluded = list(table.paths), list(exclude or ())
-    if test is not None:
-        how = Table(test, reading, [target])
-        if both := {path.resolve() for path in inputs} & {path.resolve() for path in how.paths}:
-            raise InputError(f"{min(both)} would both train and test. For that, give --in-sample.")
-        inputs += how.paths
-    if test_from is not None:
-        how = Boundary.parse(test_from, table)
-        excluded += [] if features else [how.column]
-    page = report_path(report, inputs)
-
-    journal = Journal()
-    roles = Roles.assign(table, target, weights, counts, cluster, categorical)
-    roles = roles.with_features(features, excluded, journal)
-    evaluation = Evaluation(
-        command=shlex.join(context.obj),
-        file=file,
-        target=roles.target,
-        feature_sets=roles.feature_sets,
-        recipe=recipe,
-        kinds=kinds,
-        positive=positive,
-        threshold=threshold,
-        costs=(cost_fp or 1.0, cost_fn or 1.0) if cost_fp or cost_fn else None,
-        weights=roles.weights,
-        counts=roles.counts,
-        cluster=roles.cluster,
-        bootstrap=bootstrap,
-        level=level,
-        seed=seed,
-    )
-    data, split = read_and_split(roles, how, seed, backend, journal)
-    present(evaluation.run(data, split, journal), page, as_json)
+    table = o.open_table(context)
+    tested = [one.path for one in find_files(test)[0]] if test is not None else []
+    page = report_path(report, [*table.paths, *tested])
+    with journal_on_terminal() as journal:
+        findings = evaluate(table, options, journal, context.obj)
+    show_findings(findings, page, as_json)

@@ -1,57 +1,18 @@
 """Errors and warnings as a sentence or two, in the command line's own words."""
 
 import os
-import re
 import sys
-import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpudisc.cli.terminal import say
-from gpudisc.errors import InputError
-
-_OPTIONS = {
-    "sample_weight": "--weights",
-    "n_resamples": "--bootstrap",
-    "rng": "--seed",
-    "X": "the data",
-    "y": "the target",
-    "cost_fp": "--cost-fp",
-    "cost_fn": "--cost-fn",
-    **{name: f"--{name}" for name in ("positive", "shrinkage", "pooling", "l2", "priors", "index")},
-    **{name: f"--{name}" for name in ("backend", "counts", "cluster", "level", "threshold")},
-}
-# Text in quotes is the user's own, and stays as it is.
-_WORDS = re.compile(
-    rf'"[^"]*"|(?<![-\w])(?P<keyword>{"|".join(_OPTIONS)})=(?P<value>"\w+"|[\d.]*\d)?'
-    r"|(?<![-\w])(?P<bare>sample_weight|n_resamples|shrinkage|pooling|l2|X|y)\b"
-    r"|(?:^|(?<=leave ))(?P<column>cluster|counts)\b"
-)
-
-
-def reworded(message: str) -> str:
-    """A message of the library's with options in place of keywords: `--positive`."""
-
-    def option(match: re.Match[str]) -> str:
-        name = match["keyword"] or match["bare"] or match["column"]
-        value = (match["value"] or "").strip('"')
-        return f"{_OPTIONS[name]} {value}".rstrip() if name else match[0]
-
-    text = _WORDS.sub(option, message)
-    return text[:1].upper() + text[1:] if text.startswith("the ") else text
-
-
-def explanation(error: InputError) -> str:
-    """An error's message, reworded unless it was written for the command line."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    own = frame.f_globals["__name__"].startswith(("gpudisc.cli", "gpudisc.tables"))
-    return str(error) if own else reworded(str(error))
+from gpudisc.cli.terminal import say, with_options
+from gpudisc.errors import InputError, Message
 
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, InputError):
-        return explanation(error)
+        return with_options(Message(error))
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer rows or columns; fit and score need little."
     if isinstance(error, ModuleNotFoundError):
@@ -71,7 +32,7 @@ def explained() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(
-                f"Warning: {reworded(str(message))}"
+                f"Warning: {with_options(Message(message))}"
             )
             yield
     except KeyboardInterrupt:

@@ -1,8 +1,13 @@
 """`gpudisc fit`."""
 
+from dataclasses import replace
 from typing import Annotated
 
+import typer
+
 from gpudisc.cli import options as o
+from gpudisc.cli.outputs import decision_rule, writable
+from gpudisc.cli.terminal import journal_on_terminal, note_lines, show, show_json
 
 EXAMPLES = [
     "gpudisc fit loans.csv --target default --output model.json",
@@ -11,6 +16,7 @@ EXAMPLES = [
 
 
 def command(
+    context: typer.Context,
     file: o.File,
     target: o.Target,
     output: Annotated[str, o.option("--output", "FILE.json", "Where to save the model.")],
@@ -37,39 +43,23 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Fit one model to a file of any length, and save it with its threshold."""
-    from dataclasses import replace
-    from functools import partial
-
-    from gpudisc.cli.fitting import Recipe
-    from gpudisc.cli.outputs import writable
-    from gpudisc.cli.roles import Roles
-    from gpudisc.cli.scheduling import Files, connected
-    from gpudisc.cli.streaming import fit_stream, show_fitted
-    from gpudisc.cli.terminal import Journal
-    from gpudisc.errors import InputError
     from gpudisc.models.saved import save_model
-    from gpudisc.tables.table import Table
+    from gpudisc.workflows.fit import fit
+    from gpudisc.workflows.options import ModelOptions
 
-    name, *others = o.model_names([model])
-    if others or len(features or ()) > 1:
-        raise InputError("fit saves one model. Give one --model and one list of --features.")
-    recipe = Recipe.parse(priors, shrinkage, pooling, l2, backend)
-    if unused := recipe.unused([name]):
-        raise InputError(f"{unused[0]} Leave it out, or change --model.")
+    options = o.job_options(ModelOptions, context)
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
-    journal = Journal()
-    table = Table(
-        file, o.reading(encoding, decimal, sheet, missing, drop_missing, no_header), [target]
-    )
+    table = o.open_table(context)
     path = writable(output, "--output", table.paths)
-    roles = Roles.assign(table, target, weights, counts, None, categorical)
-    roles = roles.with_features(features, exclude or (), journal)
-
-    with connected(scheduler) as client:
-        spread = client and partial(Files, client, roles)
-        fitted = fit_stream(name, roles, recipe, positive, threshold, journal, spread)
-    # `score` must read cells alike, or it would take -999 for a number and 45.2 for 45.2%.
-    extras = {"target": roles.target} | table.reading.for_model(list(roles.numbers), roles.target)
-    fitted = replace(fitted, extras=extras)
+    with o.dask_client(scheduler) as client, journal_on_terminal() as journal:
+        fitted = fit(table, options, journal, client)
     save_model(fitted, path)
-    show_fitted(fitted, path, journal, as_json)
+
+    summary = fitted.summary()
+    if as_json:
+        facts = {"model": fitted.name.lower(), "output": str(path), "features": fitted.schema.names}
+        rule = {"positive": fitted.positive, "threshold": fitted.threshold}
+        told = {"summary": summary, "notes": journal.notes, "seconds": journal.seconds}
+        return show_json(facts | rule | told)
+    text = str(replace(summary, warnings=()))  # type: ignore[type-var]  # they are among the notes
+    show(text, [*note_lines(journal), f"Saved to {path}: it {decision_rule(fitted)}."])

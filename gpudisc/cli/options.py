@@ -1,18 +1,23 @@
-"""The options that commands share, and the checks on their values."""
+"""The options that commands share, the checks on their values, and what they become."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.cli.terminal import say
+from gpudisc.errors import InputError, quoted
+from gpudisc.workflows.options import JobOptions, split_commas
 
 if TYPE_CHECKING:
     from gpudisc.tables.formats.base import Reading
+    from gpudisc.tables.table import Table
 
-MODELS = ("lda", "qda", "logistic")
+Job = TypeVar("Job", bound=JobOptions)
+
 MOST_REPLICATES = 10_000_000
 
 
@@ -149,50 +154,80 @@ Report = Annotated[str | None, option("--report", "FILE.html", "Also write an HT
 Json = Annotated[bool, option("--json", None, "Print one JSON object, and nothing else.")]
 
 
-def reading(
-    encoding: str | None,
-    decimal: str | None,
-    sheet: str | None,
-    missing: Sequence[str] | None,
-    drop_missing: bool,
-    no_header: bool,
-) -> "Reading":
-    """The options that say how to read a file."""
+def job_options(kind: type[Job], context: typer.Context) -> Job:
+    """A job's options, from those of the command's parameters that have the same names."""
+    names = {field.name for field in fields(kind)}
+    given = {n: v for n, v in context.params.items() if n in names and v is not None}
+    for name, parse in ("priors", _priors), ("shrinkage", _shrinkage):
+        if name in given:
+            given[name] = parse(given[name])
+    if isinstance(given.get("model"), str):  # `fit` takes only one
+        given["model"] = [given["model"]]
+    return kind(**given)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _shrinkage(text: str) -> float | str:
+    if text != "auto" and not 0 <= _number(text) <= 1:
+        raise InputError(f"--shrinkage is {quoted(text)}. Give 0 to 1, or auto.")
+    return text if text == "auto" else float(text)
+
+
+def _priors(text: str) -> dict[str, float] | list[float] | str:
+    if text == "equal":
+        return text
+    parts = [part.rpartition("=") for part in text.split(",")]
+    values = [_number(value) for _, _, value in parts]
+    labels = split_commas([label for label, _, _ in parts])
+    if not (min(values) > 0 and abs(sum(values) - 1) < 1e-5 and len(labels) in (0, len(values))):
+        raise InputError(
+            f"--priors is {quoted(text)}. Give positive numbers that sum to 1, "
+            "as in No=0.9,Yes=0.1, or equal."
+        )
+    return dict(zip(labels, values, strict=True)) if labels else values
+
+
+def reading(context: typer.Context) -> "Reading":
+    """The command's options that say how to read a file."""
     import pyarrow
 
     from gpudisc.tables.formats.base import Reading
     from gpudisc.threads import thread_count
 
     pyarrow.set_cpu_count(thread_count())
-    if decimal not in (None, ".", ","):
-        raise InputError(f'--decimal is {quoted(decimal)}. Give "." or ",".')
-    marks = tuple(items(missing)) if missing else None
-    if missing and marks and "" in missing:
-        marks += ("",)
-    return Reading(encoding, decimal, sheet, marks, drop_missing, no_header)
+    names = "encoding", "decimal", "sheet", "drop_missing", "no_header"
+    given, missing = {name: context.params[name] for name in names}, context.params["missing"]
+    if given["decimal"] not in (None, ".", ","):
+        raise InputError(f'--decimal is {quoted(given["decimal"])}. Give "." or ",".')
+    marks = tuple(split_commas(missing)) if missing else None
+    return Reading(missing=(*marks, "") if marks and "" in missing else marks, **given)
 
 
-def items(values: Sequence[str] | None) -> list[str]:
-    """The items of an option that takes a list with commas, and may be repeated."""
-    parts = (part.strip() for value in values or () for part in value.split(","))
-    return list(dict.fromkeys(filter(None, parts)))
+def open_table(context: typer.Context) -> "Table":
+    """The command's FILE, whose header is the row that has its target."""
+    from gpudisc.tables.table import Table
+
+    return Table(context.params["file"], reading(context), [context.params["target"]])
 
 
-def model_names(values: Sequence[str]) -> list[str]:
-    """The models that `--model` names."""
-    names = items([value.lower() for value in values])
-    for name in names or [""]:
-        if name not in MODELS:
-            raise InputError(f"There is no model {quoted(name)}. The choices are {listed(MODELS)}.")
-    return names
+@contextmanager
+def dask_client(address: str | None) -> Iterator[Any]:
+    """Yield a client of the scheduler at `address`, or None without one."""
+    if address is None:
+        yield None
+        return
+    from gpudisc.distributed.files import connect
 
-
-def one_of(**given: Any) -> None:
-    """Refuse options that exclude each other, named as parameters, if several are given."""
-    names = [name for name, value in given.items() if value is not None and value is not False]
-    if len(names) > 1:
-        first, second = (f"--{name.replace('_', '-')}" for name in names[:2])
-        raise InputError(f"{first} and {second} do not go together. Give one of them.")
+    with connect(address) as client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+        yield client
 
 
 def check_backend(name: str) -> None:

@@ -1,16 +1,20 @@
-"""Where a command's results go. Files are checked before its long work."""
+"""Where a command's results go. Output files are checked before the long work starts."""
 
 import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpudisc.cli.terminal import progress, show, show_json
-from gpudisc.errors import InputError
-from gpudisc.report.findings import Findings
-from gpudisc.text import printable
+from gpudisc.cli.terminal import progress_bar, show, show_json
+from gpudisc.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from gpudisc.models.scoring import Model
+    from gpudisc.report.findings import Findings
 
 _TABLES = ".csv", ".tsv", ".gz", ".zst", ".parquet", ".xlsx"
+_PICTURES = ".png", ".svg", ".pdf"
 
 
 def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
@@ -32,7 +36,7 @@ def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
 
 
 def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
-    """The path that `--report` names, which is no table's: the shell may have put one there."""
+    """The path of the report. A table's name is refused, as an unquoted pattern may give one."""
     if name is None:
         return None
     path = writable(name, "--report", inputs)
@@ -41,16 +45,36 @@ def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
     return path
 
 
-def present(findings: Findings, report: Path | None, as_json: bool, timed: bool = False) -> None:
+def picture_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
+    """The path that `--plot` names."""
+    if name is None:
+        return None
+    if Path(name).suffix.lower() not in _PICTURES:
+        raise InputError(
+            f"--plot {name} is no picture's name. The endings are {listed(_PICTURES)}."
+        )
+    return writable(name, "--plot", inputs)
+
+
+def show_findings(
+    findings: "Findings", report: Path | None, as_json: bool, timed: bool = False
+) -> None:
     """Show the findings, and write the report if one is asked for."""
     from gpudisc.report import text
 
     if report is not None:
         from gpudisc.report.page.html import write_report
 
-        with progress("report"):
+        with progress_bar() as progress:
+            progress("report", None)
             write_report(findings, report)
     if as_json:
         return show_json(text.as_data(findings))
-    written = f"\n\nThe report is in {printable(str(report))}." * (report is not None)
-    show(text.as_text(findings, timed) + written)
+    show(text.as_text(findings, timed), [f"The report is in {report}."] * (report is not None))
+
+
+def decision_rule(model: "Model") -> str:
+    """How a model turns probabilities into a class, in words."""
+    if model.threshold is None:
+        return "predicts the most probable class"
+    return f"predicts {model.positive} from a probability of {model.threshold:.15g} up"

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from gpudisc.cli import options as o
+from gpudisc.cli.outputs import decision_rule, writable
+from gpudisc.cli.terminal import journal_on_terminal, note_lines, show, show_json
 
 EXAMPLES = [
     "gpudisc score model.json applicants.csv --keep id --output scores.csv",
@@ -13,6 +15,7 @@ EXAMPLES = [
 
 
 def command(
+    context: typer.Context,
     model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A saved model.")],
     file: o.File,
     output: Annotated[str, o.option("--output", "FILE", "The .parquet, .csv or .tsv to write.")],
@@ -36,31 +39,24 @@ def command(
     Writes one row for each input row, in order: the kept columns, predicted, p_<class> for each
     class and, for two classes, the log_odds of the positive one.
     """
-    from gpudisc.cli.outputs import writable
-    from gpudisc.cli.predictions import Scoring, input_names, show_scored
-    from gpudisc.cli.roles import columns_named, note_reading
-    from gpudisc.cli.scheduling import connected, score_files
-    from gpudisc.cli.terminal import Journal
     from gpudisc.models.saved import load_model
-    from gpudisc.tables.formats.output import writing
-    from gpudisc.tables.table import Table
+    from gpudisc.text import table as as_columns
+    from gpudisc.workflows.score import open_for_model, score
 
     o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     fitted = load_model(model)
-    if isinstance(marks := fitted.extras.get("missing"), list):  # --missing adds to the model's
-        missing = [*map(str, marks or [""]), *(missing or ())]
-    reading = o.reading(encoding, decimal, sheet, missing, drop_missing, no_header)
-    table = Table(file, reading.as_in_model(fitted.extras), input_names(fitted))
+    table = open_for_model(fitted, file, o.reading(context))
     path = writable(output, "--output", [model, *table.paths])
-    scoring = Scoring(fitted, table, columns_named(table, keep), backend)
+    with o.dask_client(scheduler) as client, journal_on_terminal() as journal:
+        counts = score(
+            fitted, table, path, journal, keep=keep or (), backend=backend, client=client
+        )
 
-    journal = Journal()
-    with connected(scheduler) as client, journal.step("score") as advance, writing(path) as write:
-        if client:
-            score_files(client, scoring, path, write, advance)
-        else:
-            for rows in table.batches(scoring.request):
-                write(scoring.output(rows))
-                advance(rows.progress)
-    note_reading(table, journal)
-    show_scored(scoring, path, journal, as_json)
+    predicted = {str(label): count for label, count in counts.items()}
+    rows = sum(counts.values()) + table.dropped
+    if as_json:
+        facts = {"output": str(path), "rows": rows, "unscored": table.dropped}
+        rule = {"positive": fitted.positive, "threshold": fitted.threshold, "predicted": predicted}
+        return show_json(facts | rule | {"notes": journal.notes, "seconds": journal.seconds})
+    wrote = f"Wrote {rows:,} row{'s' * (rows != 1)} to {path}. The model {decision_rule(fitted)}."
+    show(as_columns(predicted.items(), ["predicted", "rows"]), [wrote, *note_lines(journal)])

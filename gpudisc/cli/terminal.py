@@ -2,28 +2,37 @@
 
 import json
 import math
+import re
 import sys
 import threading
-import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gpudisc.errors import Message, Parameter
+from gpudisc.text import printable
+from gpudisc.workflows.journal import Journal
+
 _PATIENCE = 0.5  # seconds of work before a progress bar is worth its import and its flicker
+_OPTIONS = {  # the parameters whose options have other names
+    "sample_weight": "--weights",
+    "n_resamples": "--bootstrap",
+    "n_components": "--components",
+    "rng": "--seed",
+    "X": "the data",
+    "y": "the target",
+}
 
 
 def say(text: str) -> None:
     """One line on standard error."""
-    from gpudisc.text import printable
-
     if sys.stderr is not None:
         print(printable(" ".join(text.splitlines())), file=sys.stderr, flush=True)
 
 
-def show(text: str) -> None:
-    """A command's result."""
-    print(text, flush=True)
+def show(result: str, remarks: Sequence[str] = ()) -> None:
+    """A command's result, with some lines of remarks under it."""
+    print("\n\n".join(filter(None, [result, "\n".join(map(printable, remarks))])), flush=True)
 
 
 def show_json(result: Any) -> None:
@@ -44,13 +53,12 @@ def _strict(value: Any) -> Any:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the share done. Long work on a terminal gets a bar."""
+def progress_bar() -> Iterator[Callable[[str, float | None], None]]:
+    """Yield a function that takes a step's title and the share done. Long work gets a bar."""
     if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda share: None
+        yield lambda title, share: None
         return
-    done = threading.Event()
-    shares: list[float] = []
+    done, latest = threading.Event(), dict[str, Any](description="", share=None)
 
     def draw() -> None:
         if done.wait(_PATIENCE):
@@ -62,51 +70,42 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
         columns = text, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
         quiet: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False}
         with bars.Progress(*columns, console=Console(stderr=True), transient=True, **quiet) as bar:
-            task = bar.add_task(title, total=None)
-            while not done.wait(0.1):
-                if shares:
-                    bar.update(task, total=1, completed=shares[-1])
+            bar.add_task("", total=None)
+            task = bar.tasks[0]
+            while not done.is_set():
+                share, task.description = latest["share"], latest["description"]
+                task.total, task.completed = (None, 0) if share is None else (1, share)
+                done.wait(0.1)
 
     painter = threading.Thread(target=draw, daemon=True)
     painter.start()
     try:
-        yield shares.append
+        yield lambda title, share: latest.update(description=title, share=share)
     finally:
         done.set()
         painter.join()
 
 
-class Journal:
-    """What a command has to tell besides its result: notes, and the time of each step."""
+@contextmanager
+def journal_on_terminal() -> Iterator[Journal]:
+    """A job's journal that shows a progress bar, and words its notes for the command line."""
+    with progress_bar() as progress:
+        yield Journal(progress, with_options)
 
-    def __init__(self) -> None:
-        self.notes: list[str] = []
-        self.seconds: dict[str, float] = {}
-        self._subjects: list[str] = []
 
-    def note(self, *notes: str) -> None:
-        self.notes += [note for note in dict.fromkeys(notes) if note not in self.notes]
+def note_lines(journal: Journal) -> list[str]:
+    return [f"Note: {note}" for note in journal.notes]
 
-    @contextmanager
-    def about(self, subject: str) -> Iterator[None]:
-        """Name a subject in the warnings of the steps inside."""
-        self._subjects.append(subject)
-        try:
-            yield
-        finally:
-            self._subjects.pop()
 
-    @contextmanager
-    def step(self, title: str, about: str = "") -> Iterator[Callable[[float], None]]:
-        """Time a step and show its progress. Its warnings become notes `about` something."""
-        from gpudisc.cli.failures import reworded
-        from gpudisc.text import printable
+def with_options(message: Message) -> str:
+    """A message with the command line's options in place of Python's parameters."""
+    text = message.spelled(_option)
+    return text[:1].upper() + text[1:] if text.startswith("the ") else text
 
-        start = time.perf_counter()
-        with warnings.catch_warnings(record=True) as caught, progress(printable(title)) as advance:
-            warnings.simplefilter("always", UserWarning)
-            warnings.simplefilter("always", RuntimeWarning)
-            yield advance
-        subjects = "".join(f"{subject}: " for subject in (*self._subjects, about) if subject)
-        self.note(*(subjects + reworded(str(warning.message)) for warning in caught))
-        self.seconds[title] = self.seconds.get(title, 0.0) + time.perf_counter() - start
+
+def _option(parameter: Parameter) -> str:
+    name = _OPTIONS.get(parameter.name, f"--{parameter.name.replace('_', '-')}")
+    if parameter.value in (None, "", "True"):
+        return name
+    word = re.fullmatch(r'"(\w[-\w.]*)"', str(parameter.value))  # the shell needs no quotes for it
+    return f"{name} {word[1] if word else parameter.value}"

@@ -11,7 +11,6 @@ import pytest
 
 import gpudisc
 from gpudisc.cli import COMMANDS
-from gpudisc.cli.failures import reworded
 
 ROOT = Path(gpudisc.__file__).parent.parent
 EVALUATE = "evaluate Pima.csv --target type --bootstrap 0"
@@ -85,7 +84,7 @@ def test_a_signal_leaves_no_partial_output(shell, tmp_path, stop, said):
     before = set(tmp_path.iterdir())
     interrupt = f"""
 import signal
-from gpudisc.cli.predictions import Scoring
+from gpudisc.workflows.score import Scoring
 from gpudisc.tables import delimited
 signal.signal(signal.SIGINT, signal.default_int_handler)
 delimited._BLOCK_BYTES, output = 1 << 14, Scoring.output
@@ -115,11 +114,3 @@ Table.read = lambda *given: time.sleep(1.2) or read(*given)
     assert "\x1b" not in done.stdout
     os.close(ours)
     os.close(theirs)
-
-
-def test_messages_speak_of_options_and_leave_names_alone():
-    said = 'y has "shrinkage" and "l2=1". Set shrinkage="auto" or l2, or name it with positive=.'
-    assert reworded(said) == (
-        'The target has "shrinkage" and "l2=1". '
-        "Set --shrinkage auto or --l2, or name it with --positive."
-    )

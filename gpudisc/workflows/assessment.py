@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.cli.dataset import Dataset
-from gpudisc.cli.terminal import Journal
-from gpudisc.errors import InputError
+from gpudisc import __version__
+from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
-from gpudisc.metrics.comparison.compare import compare
+from gpudisc.metrics.comparison import compare
 from gpudisc.metrics.comparison.folds import fold_aucs
 from gpudisc.metrics.estimates import quietly
 from gpudisc.metrics.roc.curve import roc
-from gpudisc.report.findings import Assessment, Group
+from gpudisc.report.findings import Assessment, Findings, Group, Setting
+from gpudisc.workflows.dataset import Dataset
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import IntervalOptions
 
 DEFAULT_REPLICATES = 2000
-# On many rows the bootstrap would be most of the work. Its interval is narrow there, so that fewer
-# replicates place it to as many decimals.
+# On many rows the bootstrap would be most of the work. Its interval is narrow there, so fewer
+# replicates give its ends to the same number of decimals.
 _FEWEST_REPLICATES = 200
 _DRAWS = 300_000_000  # rows × replicates
 
@@ -27,38 +29,32 @@ _RATES = "accuracy", "sensitivity", "specificity", "ppv", "npv"
 
 
 def replicates_for(asked: int | None, rows: int, journal: Journal) -> int:
-    """The number of replicates that `--bootstrap` stands for."""
+    """The number of replicates to draw: those `asked` for, or a default that suits the rows."""
     if asked == 1:
-        raise InputError("--bootstrap is 1, which gives no interval. Give 0, or about 2000.")
+        raise InputError(
+            f"{keyword('bootstrap')} is 1, which gives no interval. Give 0, or about 2000."
+        )
     if asked is not None:
         return asked
     replicates = min(max(_DRAWS // rows // 100 * 100, _FEWEST_REPLICATES), DEFAULT_REPLICATES)
     if replicates < DEFAULT_REPLICATES:
         journal.note(
             f"On so many rows the bootstrap has {replicates:,} replicates; "
-            f"--bootstrap {DEFAULT_REPLICATES} gives the usual number."
+            f"{keyword('bootstrap', DEFAULT_REPLICATES)} gives the usual number."
         )
     return replicates
 
 
-def is_positive(data: Dataset, positive: Any) -> np.ndarray:
-    """Which rows are of the positive class."""
-    classes = data.labels.classes.tolist()
-    return data.labels.codes == (classes.index(positive) if positive in classes else -1)
-
-
 @dataclass(frozen=True)
 class Assessor:
-    """The options of the intervals."""
+    """Gives scores their intervals and tests, with the options of one job."""
 
+    options: IntervalOptions
     replicates: int
-    level: float
-    seed: int
-    backend: str
     journal: Journal
     executor: Any = None  # of the bootstrap
 
-    def rank(
+    def assess(
         self,
         y: np.ndarray,
         scores: Mapping[str, np.ndarray],
@@ -68,7 +64,7 @@ class Assessor:
         folds: np.ndarray | None = None,
     ) -> Group:
         """Each score's AUC with its intervals and, if `paired`, the tests between them."""
-        how = data.weighting | {"backend": self.backend}
+        how, level = data.weighting | {"backend": self.options.backend}, self.options.level
         direction = {name: "lower" if name in lower else "higher" for name in scores}
         together: Any = None
         with self.journal.step("AUC and DeLong"):
@@ -80,13 +76,13 @@ class Assessor:
             if folds is not None:
                 together = fold_aucs(y, scores, folds, **how)
             aucs = {
-                name: together.auc(name, level=self.level)
+                name: together.auc(name, level=level)
                 if together
-                else curves[name].delong(level=self.level)
+                else curves[name].delong(level=level)
                 for name in scores
             }
             names = list(combinations(scores, 2)) if together else []
-            pairs = {(a, b): together.pair(a, b, level=self.level) for a, b in names}
+            pairs = {(a, b): together.pair(a, b, level=level) for a, b in names}
             joint = together.pvalue if len(pairs) > 1 else None
         assessments = [
             Assessment(name=n, auc=aucs[n], curve=curves[n], scores=scores[n], lower=n in lower)
@@ -106,15 +102,35 @@ class Assessor:
         with self.journal.step("bootstrap") as advance:
             bootstrap = assessment.curve.bootstrap(
                 self.replicates,
-                rng=self.seed,
+                rng=self.options.seed,
                 executor=self.executor,
                 progress=lambda done, total: advance(done / total),
             )
-            estimate = bootstrap.auc(level=self.level)
+            estimate = bootstrap.auc(level=self.options.level)
         return replace(assessment, bootstrap=bootstrap, bootstrap_auc=estimate)
 
-    def deciding(self, assessment: Assessment, confusion: Confusion, **fields: Any) -> Assessment:
+    def with_decisions(
+        self, assessment: Assessment, confusion: Confusion, **fields: Any
+    ) -> Assessment:
         """The assessment with a confusion table, and the intervals of its main rates."""
         with self.journal.step("confusion"), quietly():  # the tables say what is undefined
-            rates = {name: confusion.interval(name, self.level, rng=self.seed) for name in _RATES}
+            level, seed = self.options.level, self.options.seed
+            rates = {name: confusion.interval(name, level, rng=seed) for name in _RATES}
         return replace(assessment, confusion=confusion, rates=rates, **fields)
+
+    def setting(self, backends: Collection[str], **fields: Any) -> Setting:
+        """What the job used: these options, the `backends` that did the work, and more `fields`."""
+        return Setting(
+            version=__version__,
+            level=self.options.level,
+            replicates=self.replicates,
+            seed=self.options.seed,
+            backend=" and ".join(sorted(backends)),
+            **fields,
+        )
+
+    def findings(self, setting: Setting, data: Dataset, **fields: Any) -> Findings:
+        """The job's result, with its rows and all that the journal holds."""
+        notes, seconds = tuple(self.journal.notes), self.journal.seconds
+        fields |= {"backend": self.options.backend, "notes": notes, "seconds": seconds}
+        return Findings(setting=setting, **vars(data), **fields)

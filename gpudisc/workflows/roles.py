@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from gpudisc.cli.dataset import Column, Dataset
-from gpudisc.cli.options import items
-from gpudisc.cli.terminal import Journal
-from gpudisc.cli.warming import warming
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.backends.choice import resolve
+from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels, positive_index
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.moments import FEW_LEVELS, MOST_CLASSES, check_size
@@ -20,11 +19,17 @@ from gpudisc.tables.parsing.labels import find_label, natural, spelled, typed
 from gpudisc.tables.parsing.number_formats import is_truth, looks_numeric
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.table import Table
+from gpudisc.workflows.dataset import Column, Dataset
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import JobOptions, split_commas
+
+_LARGE_BYTES = 1 << 25  # from this size up, the backend is loaded while the table is read
+_BYTES_PER_CELL = 10
 
 
-def columns_named(table: Table, values: Sequence[str] | None) -> list[str]:
+def columns_named(table: Table, values: Sequence[str]) -> list[str]:
     """The columns that an option lists. A name may itself hold a comma."""
-    names = [n for v in values or () for n in ([v] if v in table.names else items([v]))]
+    names = [n for v in values for n in ([v] if v in table.names else split_commas([v]))]
     return list(dict.fromkeys(map(table.find, names)))
 
 
@@ -33,17 +38,17 @@ def class_named(text: str, classes: np.ndarray, option: str) -> int:
     place = find_label(text, classes.tolist())
     if place is None:
         raise InputError(
-            f"{option} names {quoted(text)}, but the classes are {listed(classes.tolist())}. "
-            "Name one of those."
+            f"{keyword(option)} names {quoted(text)}, but the classes are "
+            f"{listed(classes.tolist())}. Name one of those."
         )
     return place
 
 
 def positive_class(classes: np.ndarray, positive: str | None, target: str) -> Any:
-    """The label that `--positive` names, or else the one that is safe to infer."""
+    """The label that `positive` names, or else the one that is safe to infer."""
     if positive is None:
         return classes.tolist()[positive_index(classes, None, f"column {quoted(target)}")]
-    return classes.tolist()[class_named(positive, classes, "--positive")]
+    return classes.tolist()[class_named(positive, classes, "positive")]
 
 
 @dataclass(frozen=True)
@@ -61,24 +66,17 @@ class Roles:
     levels: Sequence[str] = ()  # the other features
 
     @classmethod
-    def assign(
-        cls,
-        table: Table,
-        target: str,
-        weights: str | None = None,
-        counts: str | None = None,
-        cluster: str | None = None,
-        categorical: Sequence[str] | None = None,
-    ) -> "Roles":
-        """The roles that options name; `with_features` or `with_scores` completes them."""
-        target = table.find(target)
-        weights, counts, cluster = (
-            None if name is None else table.find(name) for name in (weights, counts, cluster)
+    def assign(cls, table: Table, options: JobOptions) -> "Roles":
+        """The roles that the options name; `with_features` or `with_scores` completes them."""
+        target, named = (
+            table.find(options.target),
+            (options.weights, options.counts, options.cluster),
         )
+        weights, counts, cluster = (None if name is None else table.find(name) for name in named)
         if target in (weights, counts, cluster):
             raise InputError(f"{quoted(target)} is the target. Give it no other part.")
         declared = [name for name in table.names if name != target and table.is_categorical(name)]
-        labels = [*columns_named(table, categorical), *declared]
+        labels = [*columns_named(table, options.categorical), *declared]
         roles = cls(table, target, weights, counts, cluster, labels)
         roles._check_target()
         return roles
@@ -102,21 +100,20 @@ class Roles:
             )
 
     def with_scores(self, scores: Sequence[str]) -> "Roles":
-        return replace(self, numbers=dict.fromkeys(self._inputs(scores, "--score"), Demand.SCORE))
+        return replace(self, numbers=dict.fromkeys(self._checked(scores, "score"), Demand.SCORE))
 
-    def with_features(
-        self, sets: Sequence[str] | None, exclude: Sequence[str], journal: Journal
-    ) -> "Roles":
-        """Each of `sets` is one list of features; without any, all that can be features are."""
-        excluded = columns_named(self.table, exclude)
-        chosen = [columns_named(self.table, [names]) for names in sets or ()]
+    def with_features(self, options: JobOptions, journal: Journal) -> "Roles":
+        """These roles with the features that are named, or else with all that can serve."""
+        excluded = columns_named(self.table, options.exclude)
+        chosen = [columns_named(self.table, [names]) for names in options.features]
         chosen = chosen or [self._default_features(excluded, journal)]
         feature_sets = [
-            tuple(self._inputs([name for name in names if name not in excluded], "--features"))
+            tuple(self._checked([name for name in names if name not in excluded], "features"))
             for names in chosen
         ]
         used = dict.fromkeys(name for names in feature_sets for name in names)
-        narrowest = min(feature_sets, key=len)  # refused now, as reading so many columns is slow
+        # Too many columns are refused before they are read, since reading them is slow.
+        narrowest = min(feature_sets, key=len)
         check_size(Schema(narrowest, (None,) * len(narrowest)), np.empty(0), 1)
         levels = [name for name in used if self._is_text(name)]
         numbers = {name: Demand.FINITE for name in used if name not in levels}
@@ -124,7 +121,8 @@ class Roles:
             self, feature_sets=tuple(dict.fromkeys(feature_sets)), numbers=numbers, levels=levels
         )
 
-    def _inputs(self, names: Sequence[str], option: str) -> Sequence[str]:
+    def _checked(self, names: Sequence[str], option: str) -> Sequence[str]:
+        option = keyword(option)
         if self.target in names:
             raise InputError(f"{option} lists the target, {quoted(self.target)}. Leave it out.")
         if not names:
@@ -133,19 +131,19 @@ class Roles:
 
     def _default_features(self, excluded: Sequence[str], journal: Journal) -> list[str]:
         named = {self.target, self.weights, self.counts, self.cluster, *excluded}
-        features, unfit = [], dict[str, list[str]]()
+        features, left_out = [], dict[str, list[str]]()
         for name in (name for name in self.table.names if name not in named):
             kind = Kind.TEXT if name in self.categorical else self.table.kind(name)
             if self.table.is_index(name):
-                unfit.setdefault("the saved frame's index", []).append(name)
+                left_out.setdefault("the saved frame's index", []).append(name)
             elif self.table.is_unnamed(name):
                 if kind is not Kind.NOTHING:
-                    unfit.setdefault("no name in the header", []).append(name)
+                    left_out.setdefault("no name in the header", []).append(name)
             elif kind in (Kind.NUMBER, Kind.TEXT):
                 features.append(self.table.find(name))
             else:
-                unfit.setdefault(kind.value, []).append(name)
-        for reason, names in unfit.items():
+                left_out.setdefault(kind.value, []).append(name)
+        for reason, names in left_out.items():
             journal.note(f"Not used as a feature, having {reason}: {listed(names, 50)}.")
         return features
 
@@ -156,6 +154,12 @@ class Roles:
                 f"Column {quoted(name)} holds {kind.value}. Leave it out, or turn it into numbers."
             )
         return kind in (Kind.TEXT, Kind.IDENTIFIER)
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """The table and its columns, as the fields of a `Setting`."""
+        fields = "target", "feature_sets", "weights", "counts", "cluster"
+        return {"file": self.table.pattern} | {name: getattr(self, name) for name in fields}
 
     def request(self, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> Request:
         """What to read: these roles' columns, and any others."""
@@ -177,7 +181,12 @@ class Roles:
         """All the rows of the table, or of an `other` with the same columns."""
         table = other or self.table
         table.spellings = self.table.spellings
-        with journal.step("read"), warming(table, backend):
+        size = sum(path.stat().st_size for path in table.paths)
+        with journal.step("read"), ThreadPoolExecutor(1) as thread:
+            if (
+                size > _LARGE_BYTES
+            ):  # an error there is dropped, as the real work will meet it again
+                thread.submit(_warm_up, backend, size / _BYTES_PER_CELL)
             rows = table.read(request)
         self.check_classes(rows, table)
         note_reading(table, journal)
@@ -200,8 +209,8 @@ class Roles:
             row = int(stray[labels.codes].argmax())
             raise InputError(
                 f"The target {quoted(self.target)} has {quoted(labels.classes[labels.codes[row]])} "
-                f"at {table.locate(rows, row, self.target)}, unlike its other classes. Mend it, "
-                f"or give --categorical {self.target}."
+                f"at {table.locate(rows, row, self.target)}, unlike its other classes. Correct "
+                f"it, or give {keyword('categorical', self.target)}."
             )
 
     @property
@@ -209,7 +218,7 @@ class Roles:
         return self.target not in self.categorical and self.table.kind(self.target) is Kind.NUMBER
 
     def dataset(self, rows: Rows) -> Dataset:
-        """Those rows in their roles."""
+        """Those rows as features, classes, weights and clusters."""
         labels = rows.labels[self.target]
         # The first rows decide the type, so that it is the same in every batch.
         first = natural(sorted(set(map(spelled, self.table.sample(self.target)))))
@@ -225,15 +234,24 @@ class Roles:
         )
 
 
+def _warm_up(backend: str, cells: float) -> None:
+    """Load what an analysis of that many cells needs. Reading leaves the interpreter idle."""
+    from gpudisc.metrics.roc.curve import auc
+
+    scores = np.arange(4.0)
+    auc([0, 1, 0, 1], scores, backend=resolve(backend, "rank", cells, scores))
+    import_module("scipy.special")
+
+
 def note_reading(table: Table, journal: Journal) -> None:
-    """Tell what the latest reading of `table` left out or assumed."""
+    """Note what the latest reading of `table` left out or assumed."""
     journal.note(*table.notes)
     if table.dropped:
         rows = "1 row" if table.dropped == 1 else f"{table.dropped:,} rows"
         journal.note(f"{rows} of {table.pattern} with a missing cell could not be used.")
 
 
-def check_two_classes(labels: Labels, target: str, where: str = "") -> None:
+def check_class_count(labels: Labels, target: str, where: str = "") -> None:
     """Refuse rows that are all of one class, or of more than a model can have."""
     check_size(Schema((), ()), labels.classes, 1)
     if len(labels.classes) < 2:

@@ -1,16 +1,15 @@
 """`gpudisc evaluate` gives R's figures, and never lets the test rows into a fit."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import gpudisc as gd
-from gpudisc.cli import splits
-from gpudisc.cli.analysis import _multiclass_auc
-from gpudisc.cli.assessing import Assessor, replicates_for
-from gpudisc.cli.dataset import Dataset
-from gpudisc.cli.terminal import Journal
 from gpudisc.inputs.labels.classes import encode
+from gpudisc.workflows import splits
+from gpudisc.workflows.assessment import replicates_for
+from gpudisc.workflows.dataset import Dataset
+from gpudisc.workflows.evaluate import EvaluateOptions, _multiclass_auc
+from gpudisc.workflows.journal import Journal
 from tests.data import REFERENCE, dataset
 
 DEFAULT = "evaluate Default.csv --target default --bootstrap 0"
@@ -78,31 +77,6 @@ def test_naming_the_other_class_positive_mirrors_the_table(shell):
     lda = shell.json(line)["models"]["lda"]
     assert cells(lda["confusion"]) == [81, 252, 23, 9644]
     assert lda["auc"]["value"] == pytest.approx(REFERENCE["default"]["lda"]["delong"]["auc"])
-
-
-def test_columns_that_options_name_or_that_number_rows_are_not_features(shell):
-    loans = dataset("Default").assign(w=1.0, branch=lambda d: d.index % 50, day="2020-01-31")
-    loans.assign(account=[f"A{n}" for n in loans.index], loan_id=loans.index * 3).to_csv("a.csv")
-    line = "evaluate a.csv --target default --weights w --cluster branch --exclude income"
-    found = shell.json(f"{line} --bootstrap 0")
-    assert found["feature_sets"] == [["student", "balance"]]
-    assert all(f'"{name}"' in " ".join(found["notes"]) for name in ("day", "account", "loan_id"))
-    assert "identifier" in shell.error(f"{line} --features account,balance")
-
-
-def test_the_default_split_is_a_seeded_stratified_quarter(shell):
-    first, again, other = (shell.json(f"{DEFAULT} --seed {seed}") for seed in (1, 1, 2))
-    assert (first["rows"], first["positives"]) == (9667 // 4 + 333 // 4, 333 // 4)
-    assert first["models"] == again["models"] != other["models"]
-
-
-def test_no_cluster_is_split():
-    rng = np.random.default_rng(0)
-    clusters = rng.integers(0, 80, 1000).astype(np.int32)
-    data = Dataset({}, encode(rng.random(1000) < 0.05), clusters=clusters)
-    for parts in splits.quarter(data, 0)[1].held, splits.cross_validation(data, 5, 0)[1].folds:
-        assert (pd.Series(parts).groupby(clusters).nunique() == 1).all()
-        assert pd.Series(data.labels.codes).groupby(parts).sum().min() > 0
 
 
 def test_counts_stand_for_rows_in_the_fit_and_in_the_split(shell):
@@ -265,7 +239,7 @@ def test_folds_of_three_classes_average_their_aucs():
     y, folds = np.tile([0, 0, 1, 1, 2, 2], 2), np.repeat([0, 1], 6)
     scores = np.eye(3)[y] + 10 * folds[:, None]  # each fold's model has a scale of its own
     scores[0, 0] = -1  # halves two of the first fold's six AUCs
-    auc = _multiclass_auc(y, scores, {}, folds, Assessor(0, 0.95, 0, "numpy", Journal()))
+    auc = _multiclass_auc(y, scores, {}, splits.Split("", folds=folds), EvaluateOptions(target="y"))
     # Class 0's two rows have placements 1/3 apart in that fold: se 1/6, and 0 in the other.
     assert (auc.value, auc.se) == pytest.approx((11 / 12, 1 / 12))
 

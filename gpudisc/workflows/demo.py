@@ -1,9 +1,28 @@
-"""The made-up accounts of `gpudisc demo`."""
+"""The job of `demo`: an evaluation of made-up credit accounts."""
+
+from typing import Any
 
 import numpy as np
 
-from gpudisc.cli.dataset import Column, Dataset
 from gpudisc.inputs.labels.classes import Labels
+from gpudisc.report.findings import Findings
+from gpudisc.workflows.dataset import Column, Dataset
+from gpudisc.workflows.evaluate import EvaluateOptions, evaluate_rows
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.splits import held_out_quarter
+
+
+def demo(rows: int, journal: Journal, command: str = "", **given: Any) -> Findings:
+    """Evaluate the models on that many accounts, with any options of `evaluate` in `given`."""
+    options = EvaluateOptions(target="default", threshold=0.2, **given)
+    with journal.step("generate"):
+        data = portfolio(rows, options.seed)
+    with journal.step("split"):
+        data, split = held_out_quarter(data, options.seed)
+    names = {"file": "a generated credit portfolio", "target": options.target, "command": command}
+    return evaluate_rows(
+        data, split, options, journal, feature_sets=(tuple(data.columns),), **names
+    )
 
 
 def portfolio(rows: int, seed: int) -> Dataset:
@@ -11,7 +30,7 @@ def portfolio(rows: int, seed: int) -> Dataset:
 
     Those that default are also more varied, which QDA can use and the linear models cannot.
     """
-    rng = np.random.default_rng([seed, 1])  # apart from the split's stream
+    rng = np.random.default_rng([seed, 1])  # a stream that the split does not use
     default = rng.random(rows) < 0.08
 
     def normal(gap: float, spread: float = 1.0) -> np.ndarray:

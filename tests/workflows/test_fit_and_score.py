@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import gpudisc as gd
-from gpudisc.cli import streaming
 from gpudisc.tables.formats import delimited
+from gpudisc.workflows import fit
 from tests.data import REFERENCE, dataset
 
 FIT = "fit Default.csv --target default --features student,balance --output m.json"
@@ -42,7 +42,7 @@ def test_log_odds_and_the_threshold_are_of_the_positive_class(shell):
     ("name", "model"), {"lda": "LDA", "qda": "QDA", "logistic": "Logistic"}.items()
 )
 def test_sorted_batches_give_the_model_of_all_rows(shell, monkeypatch, name, model):
-    monkeypatch.setattr(streaming, "_KEPT_BYTES", 1 << 17)
+    monkeypatch.setattr(fit, "_CACHED_BYTES", 1 << 17)
     loans = dataset("Default").sort_values(["student", "default"], ascending=False)
     loans = loans.assign(default=np.where(loans.default == "Yes", 10, 9), w=1 + loans.index % 3)
     loans.to_csv("a.csv", index=False)

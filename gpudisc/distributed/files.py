@@ -1,8 +1,8 @@
 """`--scheduler`: a table's files fitted and scored on Dask workers, one task for each file."""
 
 import tempfile
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,48 +11,38 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.cli.dataset import Batches
-from gpudisc.cli.failures import explanation
-from gpudisc.cli.predictions import Scoring
-from gpudisc.cli.roles import Roles
-from gpudisc.cli.streaming import Passes
-from gpudisc.cli.terminal import say
 from gpudisc.distributed.workers import on_workers
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError, keyword, quoted
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.scoring import Model
 from gpudisc.tables.formats.folders import File, version_of
 from gpudisc.tables.rows import Request
 from gpudisc.tables.table import Table
+from gpudisc.workflows.dataset import Batches
+from gpudisc.workflows.fit import TableBatches
+from gpudisc.workflows.roles import Roles
+from gpudisc.workflows.score import Scoring
 
 
-@contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """Yield a client of the scheduler at `address`, or None without one."""
-    if address is None:
-        yield None
-        return
+def connect(address: str) -> Any:
+    """A client of the scheduler at `address`."""
     from distributed import Client
 
     try:
-        client = Client(address, set_as_default=False)
+        return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {quoted(address)} ({error}). Give the address that "
             "`dask scheduler` printed, such as tcp://127.0.0.1:8786."
         ) from None
-    with client:
-        if not client.nthreads():
-            say(f"Waiting for a worker to join {address}.")
-        yield client
 
 
 def _visible(path: Path) -> Path:
     if not path.exists():
         raise InputError(
-            f"A worker cannot see {path}. With --scheduler, keep the files and the output in "
-            "folders that every worker has at the same path."
+            f"A worker cannot see {path}. With {keyword('scheduler')}, keep the files and the "
+            "output in folders that every worker has at the same path."
         )
     return path
 
@@ -74,11 +64,8 @@ class _Share(Table):
 
 def _read_share(job: tuple[Any, ...], file: File) -> tuple[Any, ...]:
     work, *table = job
-    try:
-        share = _Share(file, *table)
-        return work(share), share.complete, share.dropped, share.notes, share.spellings
-    except InputError as error:
-        raise InputError(explanation(error)) from None
+    share = _Share(file, *table)
+    return work(share), share.complete, share.dropped, share.notes, share.spellings
 
 
 def _each_file(
@@ -110,7 +97,7 @@ def _each_file(
 
 
 def _fold_share(roles: Roles, function: Callable[[Batch], Any], share: Table) -> Any:
-    return Batches(Passes(replace(roles, table=share), lambda _: None, False)).fold(function)
+    return Batches(TableBatches(replace(roles, table=share), lambda _: None, False)).fold(function)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""The rows that `score` writes."""
+"""The job of `score`: a saved model applied to a table of any length, a batch at a time."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,53 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.cli.dataset import Column, design_of, scored
-from gpudisc.cli.streaming import decision_rule
-from gpudisc.cli.terminal import Journal, show, show_json
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.models.scoring import Model
+from gpudisc.tables.formats.base import Reading
+from gpudisc.tables.formats.output import writing
 from gpudisc.tables.parsing.labels import compact, find_label
 from gpudisc.tables.rows import Demand, Request, Rows
 from gpudisc.tables.table import Table
-from gpudisc.text import printable, table
+from gpudisc.workflows.dataset import Column, design_of, score_design
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.roles import columns_named, note_reading
+
+
+def score(
+    model: Model,
+    table: Table,
+    output: Path,
+    journal: Journal,
+    *,
+    keep: Sequence[str] = (),
+    backend: str = "auto",
+    client: Any = None,
+) -> dict[Any, int]:
+    """Write a row of scores for each row of `table`, and count the predictions of each class.
+
+    With a Dask `client`, its workers score the table's files.
+    """
+    scoring = Scoring(model, table, columns_named(table, keep), backend)
+    with journal.step("score") as advance, writing(output) as write:
+        if client:
+            from gpudisc.distributed.files import score_files
+
+            score_files(client, scoring, output, write, advance)
+        else:
+            for rows in table.batches(scoring.request):
+                write(scoring.output(rows))
+                advance(rows.progress)
+    note_reading(table, journal)
+    return dict(zip(scoring.classes, scoring.predicted.tolist(), strict=True))
+
+
+def open_for_model(model: Model, pattern: str, reading: Reading) -> Table:
+    """A table to score, whose cells are read as those of the model's training data were."""
+    if isinstance(marks := model.extras.get("missing"), list):
+        given = [""] if reading.missing == () else reading.missing or []
+        reading = replace(reading, missing=(*map(str, marks or [""]), *given))
+    return Table(pattern, reading.as_in_model(model.extras), input_names(model))
 
 
 def input_names(model: Model) -> list[str]:
@@ -42,7 +80,9 @@ class Scoring:
         self.names = ["predicted", *(f"p_{label}" for label in self.classes)]
         self.names += ["log_odds"] * (len(self.classes) == 2)
         if clash := [name for name in kept if name in self.names]:
-            raise InputError(f"The output has its own {listed(clash)}. Leave that out of --keep.")
+            raise InputError(
+                f"The output has its own {listed(clash)}. Leave that out of {keyword('keep')}."
+            )
         self.predicted = np.zeros(len(self.classes), np.int64)
 
     def output(self, rows: Rows) -> pa.Table:
@@ -61,10 +101,10 @@ class Scoring:
             return np.empty(0, int), [np.empty(0)] * (len(self.names) - 1)
         design = design_of({name: self._column(rows, name) for name in self.inputs}, len(rows))
         design = replace(design, schema=replace(design.schema, names=model.schema.names))
-        probabilities = scored(model, design, "proba", self.backend)
+        probabilities = score_design(model, design, "proba", self.backend)
         values = list(probabilities.T)
         if len(self.classes) == 2:
-            log_odds = scored(model, design, "log_odds", self.backend)
+            log_odds = score_design(model, design, "log_odds", self.backend)
             values.append(-log_odds if model.positive == self.classes[0] else log_odds)
         return model.decide(probabilities), values
 
@@ -84,18 +124,3 @@ class Scoring:
                 )
         places = np.array([self.places[name, text] for text in found.classes], np.int32)
         return compact(known, places[found.codes])
-
-
-def show_scored(scoring: Scoring, path: Path, journal: Journal, as_json: bool) -> None:
-    """What `score` prints."""
-    model, unscored = scoring.model, scoring.table.dropped
-    rows = int(scoring.predicted.sum()) + unscored
-    predicted = dict(zip(map(str, scoring.classes), scoring.predicted.tolist(), strict=True))
-    if as_json:
-        facts: dict[str, Any] = {"output": str(path), "rows": rows, "unscored": unscored}
-        rule = {"positive": model.positive, "threshold": model.threshold, "predicted": predicted}
-        return show_json(facts | rule | {"notes": journal.notes, "seconds": journal.seconds})
-    lines = [f"Wrote {rows:,} row{'s' * (rows != 1)} to {path}. The model {decision_rule(model)}."]
-    lines += [f"Note: {note}" for note in journal.notes]
-    counts = table(predicted.items(), ["predicted", "rows"])
-    show(f"{counts}\n\n" + "\n".join(map(printable, lines)))

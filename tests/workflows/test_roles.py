@@ -1,4 +1,4 @@
-"""A frame saved as Parquet gives the commands what it gives Python."""
+"""Which columns are features, and of what type. A saved frame is read as Python reads it."""
 
 from decimal import Decimal
 
@@ -9,7 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpudisc as gd
+from tests.data import dataset
 
+DEFAULT = "evaluate Default.csv --target default --bootstrap 0"
 LDA = "--target y --model lda --in-sample --bootstrap 0"
 
 
@@ -91,3 +93,13 @@ def test_many_categories_of_digits_are_levels(shell):
     y = (np.random.default_rng(0).random(600) < 0.5).astype(int)
     pd.DataFrame({"y": y, "postcode": codes}).to_parquet("a.parquet")
     assert "129" in shell.text("fit a.parquet --target y --output m.json")
+
+
+def test_columns_that_options_name_or_that_number_rows_are_not_features(shell):
+    loans = dataset("Default").assign(w=1.0, branch=lambda d: d.index % 50, day="2020-01-31")
+    loans.assign(account=[f"A{n}" for n in loans.index], loan_id=loans.index * 3).to_csv("a.csv")
+    line = "evaluate a.csv --target default --weights w --cluster branch --exclude income"
+    found = shell.json(f"{line} --bootstrap 0")
+    assert found["feature_sets"] == [["student", "balance"]]
+    assert all(f'"{name}"' in " ".join(found["notes"]) for name in ("day", "account", "loan_id"))
+    assert "identifier" in shell.error(f"{line} --features account,balance")

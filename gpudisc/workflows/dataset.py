@@ -21,8 +21,6 @@ from gpudisc.threads import parallel_map
 
 Column: TypeAlias = np.ndarray | Labels
 
-_OVERFLOW = "Some values are so large that the arithmetic overflows. Rescale their columns."
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -45,18 +43,18 @@ class Dataset:
 
     @property
     def weighting(self) -> dict[str, Any]:
-        """The options that every statistic takes."""
+        """The weights, counts and clusters, as the keywords that every statistic takes."""
         return {"sample_weight": self.weights, "counts": self.counts, "cluster": self.clusters}
 
-    @property
-    def fields(self) -> dict[str, Any]:
-        """The fields, which `Findings` has too."""
-        return dict(vars(self))
+    def is_class(self, label: Any) -> np.ndarray:
+        """Which rows are of that class."""
+        classes = self.labels.classes.tolist()
+        return self.labels.codes == (classes.index(label) if label in classes else -1)
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows with those numbers, and only the classes and levels that they have."""
         floats = [name for name, c in self.columns.items() if getattr(c, "dtype", 0) == np.float64]
-        # Side by side in one array, the backends can read them as they stand.
+        # The float columns share one array, so that the backends can read them without a copy.
         places = dict(zip(floats, np.empty((len(floats), len(rows))), strict=True))
 
         def part(values: Any, out: np.ndarray | None = None) -> Any:
@@ -67,6 +65,10 @@ class Dataset:
         parts = parallel_map(lambda c: part(self.columns[c], places.get(c)), list(self.columns))
         others = map(part, (self.labels, self.weights, self.counts, self.clusters))
         return Dataset(dict(zip(self.columns, parts, strict=True)), *others)
+
+    def divide(self, held: np.ndarray) -> tuple["Dataset", "Dataset"]:
+        """The training rows, and the test rows that the mask `held` marks."""
+        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
 
     def design(self, features: Sequence[str]) -> Design:
         return design_of({name: self.columns[name] for name in features}, len(self))
@@ -85,7 +87,9 @@ class Batches:
         try:
             return total(map(function, self.start()))
         except NotFinite:
-            raise InputError(_OVERFLOW) from None
+            raise InputError(
+                "Some values are so large that the arithmetic overflows. Rescale their columns."
+            ) from None
 
 
 def design_of(columns: dict[str, Column], rows: int) -> Design:
@@ -98,7 +102,7 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
     return Design(Schema(tuple(columns), levels), rows, matrix, values if matrix is None else [])
 
 
-def scored(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
+def score_design(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
     """A model's `output` for each row. A level that it has not seen counts as the baseline."""
     text = [levels is not None for levels in design.schema.levels]
     features = Features(design.rows, design.schema.names, design.matrix, design.columns, text)

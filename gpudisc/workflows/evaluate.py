@@ -1,0 +1,285 @@
+"""The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import recording
+from gpudisc.errors import InputError, keyword, listed, quoted
+from gpudisc.metrics.classification.confusion import confusion
+from gpudisc.metrics.estimates import Estimate, expit, quietly
+from gpudisc.metrics.roc.delong import auc_estimate
+from gpudisc.metrics.roc.multiclass import multiclass_auc
+from gpudisc.report.findings import Assessment, Findings, Group
+from gpudisc.tables.table import Table
+from gpudisc.workflows import splits
+from gpudisc.workflows.assessment import Assessor, replicates_for
+from gpudisc.workflows.candidates import Candidates, Prediction
+from gpudisc.workflows.dataset import Dataset
+from gpudisc.workflows.fit import class_priors
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import MODELS, IntervalOptions, ModelOptions, at_most_one
+from gpudisc.workflows.roles import Roles, check_class_count, positive_class
+from gpudisc.workflows.splits import Split
+from gpudisc.workflows.thresholds import as_probability
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ModelOptions, IntervalOptions):
+    """With none of the first four options, a quarter of the rows is held out."""
+
+    in_sample: bool = False
+    test: str | None = None
+    test_from: str | None = None
+    folds: int | None = None
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+
+    def __post_init__(self) -> None:
+        at_most_one(
+            in_sample=self.in_sample, test=self.test, test_from=self.test_from, folds=self.folds
+        )
+        at_most_one(threshold=self.threshold, cost_fp=self.cost_fp)
+        at_most_one(threshold=self.threshold, cost_fn=self.cost_fn)
+        self.model_names()
+
+    @property
+    def costs(self) -> tuple[float, float] | None:
+        """The costs of a false positive and of a false negative, if either was given."""
+        return (self.cost_fp or 1.0, self.cost_fn or 1.0) if self.cost_fp or self.cost_fn else None
+
+
+def evaluate(
+    table: Table, options: EvaluateOptions, journal: Journal, command: str = ""
+) -> Findings:
+    """Fit and compare the models. The findings record `command` as the way to repeat the job."""
+    test = None if options.test is None else _open_test_table(options.test, table)
+    boundary = (
+        None if options.test_from is None else splits.Boundary.parse(options.test_from, table)
+    )
+    if boundary and not options.features:
+        options = replace(options, exclude=[*options.exclude, boundary.column])
+    roles = Roles.assign(table, options).with_features(options, journal)
+    if boundary:
+        rows, split = boundary.read(roles, options.backend, journal)
+    elif test:
+        rows, split = splits.read_with_test_table(roles, test, options.backend, journal)
+    else:
+        rows, split = roles.read(roles.request(), options.backend, journal), splits.IN_SAMPLE
+    data = roles.dataset(rows)
+    del rows  # frees the columns that served only the split
+    check_class_count(data.labels, roles.target)
+    splits.note_shared_clusters(data, split, journal)
+    if not (boundary or test or options.in_sample):
+        with journal.step("split"):
+            if options.folds is None:
+                data, split = splits.held_out_quarter(data, options.seed)
+            else:
+                data, split = splits.cross_validation(data, options.folds, options.seed)
+    options = replace(options, target=roles.target)
+    return evaluate_rows(data, split, options, journal, command=command, **roles.names)
+
+
+def _open_test_table(pattern: str, table: Table) -> Table:
+    test = Table(pattern, table.reading, table.wanted)
+    if both := {path.resolve() for path in table.paths} & {path.resolve() for path in test.paths}:
+        raise InputError(
+            f"{min(both)} would both train and test. For that, give {keyword('in_sample', True)}."
+        )
+    return test
+
+
+def evaluate_rows(
+    data: Dataset,
+    split: Split,
+    options: EvaluateOptions,
+    journal: Journal,
+    feature_sets: tuple[tuple[str, ...], ...],
+    **names: Any,
+) -> Findings:
+    """Evaluate rows that are already in memory and split. `names` are fields of the `Setting`."""
+    positive = _positive_class(data.labels.classes, options, journal)
+    class_priors(options, data.labels.classes)  # wrong priors would be a failure of each model
+    candidates = Candidates(
+        kinds=_model_kinds(len(data.labels.classes), options, journal),
+        feature_sets=feature_sets,
+        options=options,
+        positive=positive,
+        threshold=0.5 if options.threshold is None else options.threshold,
+        costs=options.costs,
+        journal=journal,
+    )
+    assessor = Assessor(options, _replicates(data, split, positive, options, journal), journal)
+    with recording() as backends:
+        overall = _assess(data, split, candidates, assessor)
+    if split.in_sample and len(overall.assessments) > 1:
+        journal.note("Models are not tested against each other on their training rows.")
+    elif positive is None and len(overall.assessments) > 1:
+        journal.note(
+            "With more than two classes, models are not tested against each other. "
+            f"{keyword('positive')} tests them on one class against the rest."
+        )
+    setting = assessor.setting(
+        backends,
+        feature_sets=feature_sets,
+        costs=options.costs,
+        positive=positive,
+        split=split.description,
+        in_sample=split.in_sample,
+        training_rows=data.size(None if split.held is None else ~split.held),
+        **names,
+    )
+    return assessor.findings(setting, data, evaluated=split.held, overall=overall)
+
+
+def _positive_class(classes: np.ndarray, options: EvaluateOptions, journal: Journal) -> Any:
+    """The positive class, or None if several classes are compared with each other."""
+    if len(classes) > 2 and options.positive is None:
+        if options.threshold is not None or options.costs:
+            raise InputError(
+                f"A threshold or cost is for one of the classes {listed(classes.tolist())}. "
+                f"Name it with {keyword('positive')}."
+            )
+        return None
+    positive = positive_class(classes, options.positive, options.target)
+    if len(classes) > 2:
+        rest = [label for label in classes.tolist() if label != positive]
+        journal.note(f"{quoted(positive)} is assessed against {listed(rest)} together.")
+    return positive
+
+
+def _model_kinds(classes: int, options: EvaluateOptions, journal: Journal) -> list[str]:
+    kinds = options.model_names() or list(MODELS)
+    if classes > 2 and not options.model:
+        kinds.remove("logistic")
+        journal.note("Logistic regression is left out, as it takes only two classes.")
+    journal.note(*options.unused_by(kinds))
+    return kinds
+
+
+def _replicates(
+    data: Dataset, split: Split, positive: Any, options: EvaluateOptions, journal: Journal
+) -> int:
+    if positive is not None and split.folds is None:
+        tested = len(data) if split.held is None else int(np.count_nonzero(split.held))
+        return replicates_for(options.bootstrap, tested, journal)
+    if options.bootstrap:
+        journal.note(f"There is no bootstrap with {keyword('folds')}, or without a positive class.")
+    return 0
+
+
+def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Assessor) -> Group:
+    """Fit the models, score the test rows, and assess the scores."""
+    if split.folds is not None:
+        test, predictions = data, candidates.cross_validate(data, split)
+    else:
+        with assessor.journal.step("split"):
+            train, test = (data, data) if split.held is None else data.divide(split.held)
+        _check_classes_on_both_sides(train, test, candidates.positive, assessor.options.target)
+        predictions = candidates.predict(train, test)
+    if candidates.positive is None:
+        group = Group(rows=test.size())
+        found = [_assess_many_classes(*one, test, split, assessor) for one in predictions.items()]
+    else:
+        y = test.is_class(candidates.positive)
+        scores = {name: prediction.scores for name, prediction in predictions.items()}
+        group = assessor.assess(y, scores, test, paired=not split.in_sample, folds=split.folds)
+        found = [
+            _decide(one, predictions[one.name], y, test, split, candidates, assessor)
+            for one in group.assessments
+        ]
+    assessments = tuple(
+        replace(one, model=prediction.model, features=prediction.model.schema.names or ())
+        for one, prediction in zip(found, predictions.values(), strict=True)
+    )
+    failures = {name: assessor.journal.text(why) for name, why in candidates.failures.items()}
+    return replace(group, assessments=assessments, failures=failures)
+
+
+def _check_classes_on_both_sides(train: Dataset, test: Dataset, positive: Any, target: str) -> None:
+    known, tested = train.labels.classes.tolist(), test.labels.classes.tolist()
+    if unknown := [label for label in tested if label not in known]:
+        raise InputError(
+            f"Class {listed(unknown)} of {quoted(target)} is only in the test rows, so no model "
+            "can learn it. Split the rows another way."
+        )
+    check_class_count(train.labels, target, " in the training rows")
+    if len(tested) < 2 or (positive is not None and positive not in tested):
+        absent = [label for label in known if label not in tested]
+        raise InputError(
+            f"No test row is of class {listed(absent)}, so there is no AUC. Split the rows "
+            f"another way or, if they are very few, give {keyword('in_sample', True)}."
+        )
+
+
+def _decide(
+    one: Assessment,
+    prediction: Prediction,
+    y: np.ndarray,
+    test: Dataset,
+    split: Split,
+    candidates: Candidates,
+    assessor: Assessor,
+) -> Assessment:
+    """The assessment with its confusion matrix at the prediction's cutoff."""
+    cutoff, costs = prediction.cutoff, candidates.costs
+    with assessor.journal.step("confusion", one.name):
+        if split.in_sample and costs:  # the intervals of `best` allow for the choice of threshold
+            table = one.curve.best(*costs)
+        else:
+            table = confusion(y, prediction.scores >= cutoff, **test.weighting)
+    if not costs:
+        threshold: float | None = candidates.threshold
+    elif np.ndim(cutoff):  # each fold chose its own
+        threshold, cutoff = float(f"{expit(np.median(cutoff)):.6g}"), None
+    elif (threshold := as_probability(cutoff, prediction.scores)) is None:
+        threshold = float(expit(cutoff))
+        assessor.journal.note(
+            f"{one.name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
+            f"given as a probability to {keyword('threshold')}."
+        )
+    table = replace(table, threshold=threshold)
+    return assessor.with_decisions(one, table, threshold=threshold, cutoff=cutoff)
+
+
+def _assess_many_classes(
+    name: str, prediction: Prediction, test: Dataset, split: Split, assessor: Assessor
+) -> Assessment:
+    model, probabilities = prediction.model, prediction.scores
+    known, tested = model.classes.tolist(), test.labels.classes.tolist()
+    if weightless := [label for label in tested if label not in known]:
+        raise InputError(f"No training row of class {listed(weightless)} has any weight.")
+    places = np.array([known.index(label) for label in tested])
+    y, how = places[test.labels.codes], test.weighting
+    if absent := [label for label in known if label not in tested]:
+        assessor.journal.note(f"No test row is of class {listed(absent)}, so the AUC omits it.")
+    with assessor.journal.step("AUC and DeLong", name):
+        scores = probabilities[:, places] if absent else probabilities
+        auc = _multiclass_auc(y, scores, how, split, assessor.options)
+    with assessor.journal.step("confusion", name):
+        predicted = model.decide(probabilities)
+        seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))
+        table = confusion(y, predicted, positive=seen[1] if len(seen) == 2 else None, **how)
+        table = replace(table, classes=model.classes[table.classes])
+    one = Assessment(name=name, auc=auc, probabilities=probabilities)
+    return assessor.with_decisions(one, table)
+
+
+def _multiclass_auc(
+    y: np.ndarray, scores: np.ndarray, how: dict[str, Any], split: Split, options: IntervalOptions
+) -> Estimate:
+    """Hand and Till's AUC; with folds their mean, since each fold's model has its own scale."""
+    auc = partial(multiclass_auc, level=options.level, backend=options.backend)
+    if split.folds is None:
+        return auc(y, scores, **how)
+    parts = []
+    for rows in split.fold_masks():
+        own = {name: None if values is None else values[rows] for name, values in how.items()}
+        with quietly():  # only a warning about the mean matters
+            parts.append(auc(y[rows], scores[rows], **own))
+    mean = float(np.mean([part.value for part in parts]))
+    variance = sum(part.se**2 for part in parts) / len(parts) ** 2
+    method = f"{parts[0].method}, mean of {len(parts)} folds"
+    return auc_estimate(mean, variance, options.level, method=method, name=parts[0].name)

@@ -1,0 +1,54 @@
+"""What a job has to tell besides its result: its progress, its notes and the time of each step."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from gpudisc.errors import Message
+
+
+@dataclass
+class Journal:
+    """The record of one job.
+
+    `progress` is called with a step's title and the share of it that is done, which is None when
+    the step starts. `wording` turns a message into the text that the user is to read.
+    """
+
+    progress: Callable[[str, float | None], None] = lambda title, share: None
+    wording: Callable[[Message], str] = str
+    notes: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    _subjects: list[str] = field(default_factory=list)
+
+    def text(self, message: str | BaseException) -> str:
+        """A message, error or warning in the user's words."""
+        return self.wording(Message(message))
+
+    def note(self, *notes: str) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *map(self.text, notes)]))
+
+    @contextmanager
+    def about(self, subject: str) -> Iterator[None]:
+        """Name a subject, such as a segment, in the warnings of the steps inside."""
+        self._subjects.append(subject)
+        try:
+            yield
+        finally:
+            self._subjects.pop()
+
+    @contextmanager
+    def step(self, title: str, about: str = "") -> Iterator[Callable[[float], None]]:
+        """Time a step, and yield a function that takes the share done. Warnings become notes."""
+        start = time.perf_counter()
+        self.progress(title, None)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("always", RuntimeWarning)
+            yield partial(self.progress, title)
+        subjects = "".join(f"{subject}: " for subject in (*self._subjects, about) if subject)
+        self.note(*(subjects + self.text(warning.message) for warning in caught))
+        self.seconds[title] = self.seconds.get(title, 0.0) + time.perf_counter() - start

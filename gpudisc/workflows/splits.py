@@ -1,0 +1,184 @@
+"""Which rows train a model and which test it.
+
+Random splits are stratified by class and keep clusters whole. The others follow a boundary in a
+column, or a separate test table.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpudisc.errors import InputError, keyword, quoted
+from gpudisc.tables.parsing.columns import Kind
+from gpudisc.tables.parsing.dates import from_value_up
+from gpudisc.tables.rows import Rows
+from gpudisc.tables.table import Table, joined
+from gpudisc.workflows.dataset import Dataset
+from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.roles import Roles
+
+_MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is later than 12.2023
+
+
+@dataclass(frozen=True)
+class Split:
+    """With neither `held` nor `folds`, every row both trains and tests."""
+
+    description: str  # finishes the sentence "The models were tested on ..."
+    held: np.ndarray | None = None  # a mask of the test rows
+    folds: np.ndarray | None = None  # each row's fold, from 0
+
+    @property
+    def in_sample(self) -> bool:
+        return self.held is None and self.folds is None
+
+    def fold_masks(self) -> Iterator[np.ndarray]:
+        """Each fold's rows, as a mask."""
+        folds = np.asarray(self.folds)
+        return (folds == fold for fold in range(int(folds.max()) + 1))
+
+
+IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
+
+
+def held_out_quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
+    """A random quarter of each class held out."""
+    data, folds = _assign_folds(data, 4, seed)
+    if data.clusters is not None and data.clusters.max() < 7:  # under two would be held out
+        raise InputError(
+            f"There are too few clusters ({data.clusters.max() + 1}) to hold out a quarter of "
+            f"them. Give {keyword('folds')} or {keyword('in_sample', True)}."
+        )
+    return data, Split(f"a held-out quarter{_stratification(data)}", held=folds == 3)
+
+
+def cross_validation(data: Dataset, count: int, seed: int) -> tuple[Dataset, Split]:
+    """`count` random folds, each with its share of each class."""
+    data, folds = _assign_folds(data, count, seed)
+    classes, codes = data.labels.classes.tolist(), data.labels.codes
+    cells = folds.astype(np.int64) * len(classes) + codes
+    sizes = np.bincount(cells, minlength=count * len(classes)).reshape(count, -1)
+    if not sizes.all():
+        raise InputError(
+            f"Class {quoted(classes[sizes.min(axis=0).argmin()])} has too few "
+            f"{'rows' if data.clusters is None else 'clusters'} to be in each of {count} folds. "
+            f"Give fewer {keyword('folds')}, or {keyword('in_sample', True)}."
+        )
+    return data, Split(f"{count} folds{_stratification(data)}", folds=folds)
+
+
+def _stratification(data: Dataset) -> str:
+    return ", stratified by class" + ", in whole clusters" * (data.clusters is not None)
+
+
+def _assign_folds(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
+    """Each row's fold. A row that stands for several becomes one row in each of their folds."""
+    rng, codes = np.random.default_rng(seed), data.labels.codes
+    if data.clusters is not None:
+        # A cluster's stratum is the rarest class that it holds.
+        rarity = np.bincount(codes).argsort(kind="stable").argsort()
+        strata = np.full(int(data.clusters.max()) + 1, len(rarity))
+        np.minimum.at(strata, data.clusters, rarity[codes])
+        return data, _stratified_folds(strata, count, rng, carry=True)[data.clusters]
+    if data.counts is None:
+        return data, _stratified_folds(codes, count, rng)
+    if not data.counts.any():
+        raise InputError(f"Every count is zero. Give {keyword('counts')} another column.")
+    shares = rng.multinomial(data.counts.astype(np.int64), np.full(count, 1 / count))
+    rows, folds = shares.nonzero()
+    return replace(data.take(rows), counts=shares[rows, folds].astype(float)), folds
+
+
+def _stratified_folds(
+    strata: np.ndarray, count: int, rng: np.random.Generator, carry: bool = False
+) -> np.ndarray:
+    """Each unit's fold: the folds take turns within each stratum, and are then shuffled.
+
+    The last fold has the last turn, so that a class of under `count` rows stays in training. With
+    `carry`, each stratum starts at the fold where the one before it stopped.
+    """
+    folds, turn = np.empty(len(strata), np.uint8), 0
+    for stratum, size in enumerate(np.bincount(strata)):
+        turns = np.tile(np.arange(count, dtype=np.uint8), size // count + 2)[turn : turn + size]
+        rng.shuffle(turns)
+        folds[strata == stratum] = turns
+        turn = (turn + size) % count if carry else 0
+    return folds
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The value of a column from which rows are test rows."""
+
+    column: str
+    text: str  # the value as the user wrote it
+    value: float | str  # a number, as the column would store it, if the column holds numbers
+
+    @classmethod
+    def parse(cls, text: str, table: Table) -> "Boundary":
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not (name and value):
+            raise InputError(
+                f"{keyword('test_from')} is {quoted(text)}. Give COL=VALUE, as in Year=2005."
+            )
+        column = table.find(name.rstrip(">"))
+        is_number = table.kind(column) in (Kind.NUMBER, Kind.SERIAL, Kind.DAY_NUMBER)
+        if not is_number or all(map(_MONTH_AND_YEAR.fullmatch, table.sample(column) or [""])):
+            return cls(column, value, value)
+        with suppress(ValueError):  # a time in nanoseconds has more digits than a float keeps
+            return cls(column, value, int(value))
+        with suppress(ValueError):
+            return cls(column, value, table.as_stored(column, float(value)))
+        raise InputError(
+            f"Column {quoted(column)} holds numbers, and {quoted(value)} is not one. "
+            f"Give {keyword('test_from')} a number."
+        )
+
+    def read(self, roles: Roles, backend: str, journal: Journal) -> tuple[Rows, Split]:
+        """The table's rows, split at this boundary."""
+        shown, option = self.text, keyword("test_from")
+        if not isinstance(self.value, str):
+            rows = roles.read(roles.request(numbers=[self.column]), backend, journal)
+            held = rows.numbers[self.column] >= self.value
+        else:
+            rows = roles.read(roles.request(labels=[self.column]), backend, journal)
+            labels = rows.labels[self.column]
+            later = from_value_up(labels.classes.tolist(), shown)
+            if later is None:
+                raise InputError(
+                    f"{option} cannot tell the order of {quoted(shown)} and values such as "
+                    f"{quoted(labels.classes[0])}. Write them, in column {quoted(self.column)} "
+                    "and in the option, as numbers or as dates such as 2024-01-31; or put "
+                    f"the test rows in a file of their own, and give {keyword('test')}."
+                )
+            held = later[labels.codes]
+        if held.all() or not held.any():
+            raise InputError(
+                f"{'Every' if held.any() else 'No'} row has {quoted(self.column)} from {shown} up. "
+                f"Give {option} a value that leaves rows on both sides."
+            )
+        return rows, Split(f"the rows with {self.column} from {shown} up", held=held)
+
+
+def read_with_test_table(
+    roles: Roles, test: Table, backend: str, journal: Journal
+) -> tuple[Rows, Split]:
+    """The rows of the training table, followed by those of `test`."""
+    roles.table.settle(roles.request(), test)
+    parts = [roles.read(roles.request(), backend, journal, table) for table in (None, test)]
+    rows = joined(parts)
+    return rows, Split(f"the rows of {test.pattern}", held=np.arange(len(rows)) >= len(parts[0]))
+
+
+def note_shared_clusters(data: Dataset, split: Split, journal: Journal) -> None:
+    """Note if a split that the user gave has put a cluster on both sides."""
+    if data.clusters is None or split.held is None:
+        return
+    if shared := len(np.intersect1d(data.clusters[split.held], data.clusters[~split.held])):
+        journal.note(
+            f"The split that you gave puts {shared:,} of the clusters on both sides, so the "
+            "figures may overstate how the models do on new clusters."
+        )
