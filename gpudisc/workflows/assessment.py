@@ -10,7 +10,7 @@ import numpy as np
 from gpudisc import __version__
 from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
-from gpudisc.metrics.comparison import compare
+from gpudisc.metrics.comparison.compare import compare
 from gpudisc.metrics.comparison.folds import fold_aucs
 from gpudisc.metrics.estimates import quietly
 from gpudisc.metrics.roc.curve import roc
