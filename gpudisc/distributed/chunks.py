@@ -26,7 +26,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class _Outcome:
-    """What a pass made of consecutive rows. Errors add up too, to name the first and count all."""
+    """The result of a pass over consecutive rows. Errors merge too, so all bad rows are counted."""
 
     rows: int = 0
     value: Any = None
@@ -86,7 +86,7 @@ class Chunks:
             elif value is not None:
                 in_memory[name] = value if hasattr(value, "__len__") else as_vector(value, name)
                 self._keys[name], self._lengths[name] = [], [len(in_memory[name])]
-        # Lengths cost a pass, so chunks are taken to line up until one is found that does not.
+        # Counting rows costs a pass, so assume that the chunks line up until one does not.
         if len(set(map(len, self._keys.values()))) > 1 or None not in self._lengths.values():
             self._align(in_memory)
 

@@ -21,7 +21,7 @@ from gpudisc.threads import alone
 Key: TypeAlias = Any
 """Dask's name for the result of a task."""
 
-FAN_IN = 4  # sums that a task adds: few, as each may hold a large model's covariances
+FAN_IN = 4  # A task adds only this many sums, since each may hold large covariance matrices.
 
 
 @dataclass
@@ -33,11 +33,11 @@ class Graph:
     token: str = field(default_factory=lambda: uuid4().hex)
 
     def branch(self) -> "Graph":
-        """A graph for one pass, whose tasks this one does not keep."""
+        """A copy to which one pass adds its tasks, leaving this graph as it is."""
         return Graph(dict(self.tasks), list(self.sources))
 
     def add(self, name: str, function: Callable[..., Any], *arguments: Key) -> Key:
-        """`function` of those results, in one thread: Dask runs a task in each of a worker's."""
+        """Add a task. It keeps to one thread, since Dask runs one in each of a worker's threads."""
         key = f"{name}-{self.token}", len(self.tasks)
         self.tasks[key] = partial(alone, function), *arguments
         return key
@@ -46,7 +46,7 @@ class Graph:
         return self.add("given", partial(_itself, value))
 
     def sum(self, parts: Sequence[Key]) -> Key:
-        """In a tree whose shape does not depend on the workers."""
+        """Add the results up in a tree whose shape does not depend on the number of workers."""
         while len(parts) > 1:
             groups = (list(parts[k : k + FAN_IN]) for k in range(0, len(parts), FAN_IN))
             parts = [self.add("merge", total, group) for group in groups]
@@ -66,7 +66,7 @@ class Graph:
         return any(a - b and b - a for a in shuffles for b in shuffles)
 
     def compute(self, results: list[Any]) -> Any:
-        """A list of keys, or of lists of them, as their results."""
+        """Compute a list of keys, or of lists of keys."""
         key = self.add("results", _itself, results)
         return Delayed(key, self.layers(key[0]), layer=key[0]).compute()
 
@@ -86,8 +86,8 @@ class Graph:
             )
         self.sources.append(chunks.flat[0])
         grid = [[chunk.key for chunk in row] for row in chunks.reshape(len(chunks), -1)]
-        beside = partial(np.concatenate, axis=1)
-        keys = [row[0] if len(row) == 1 else self.add("columns", beside, row) for row in grid]
+        join = partial(np.concatenate, axis=1)
+        keys = [row[0] if len(row) == 1 else self.add("columns", join, row) for row in grid]
         return keys, None if math.isnan(value.shape[0]) else list(value.chunks[0])
 
 

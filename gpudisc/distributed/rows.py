@@ -1,7 +1,7 @@
 """Labels, scores and decisions in Dask collections, checked and counted a chunk at a time.
 
-What only the whole can show, such as a third class, is left to the local checks. They are given
-a few rows that stand for each chunk.
+Some faults, such as a third class, show only in the whole data. To find them, each chunk returns
+one summary row for each class, and the checks for data in memory run on those rows.
 """
 
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ def _labels(chunk: Chunk, name: str = "y") -> Labels:
 
 
 def _scores(chunk: Chunk, name: str) -> np.ndarray:
-    """The scores themselves, as places among one chunk's own would mean nothing in another."""
+    """The score values. Their ranks within one chunk would mean nothing in another."""
     scores = as_scores(chunk.values[name], name, chunk.rows).complete()
     values = to_host(scores.values)
     return values if scores.levels is None else scores.levels[values]
@@ -66,7 +66,7 @@ def _sample(chunk: Chunk, codes: np.ndarray, unit: float = 1.0) -> Sample:
     return Sample(np.arange(2), columns[0], chunk.rows, kept, columns[1], columns[2], unit)
 
 
-def _stand_ins(sample: Sample, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _class_summary(sample: Sample, size: int) -> tuple[np.ndarray, np.ndarray]:
     """For each code, the greatest sampling weight and the total count."""
     counts = cell_sums(sample.codes, sample.counts, size) if len(sample.codes) else np.zeros(size)
     greatest = np.ones(size) if sample.sampling is None else np.zeros(size)
@@ -112,9 +112,9 @@ def _survey(names: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
         binary(chunk.values["y"])
     sample = _sample(chunk, labels.codes)
     probes = {n: sample_sort.probe(sample.select(_scores(chunk, n)), chunk.number) for n in names}
-    stand_ins = _stand_ins(sample, len(labels.classes))
+    summary = _class_summary(sample, len(labels.classes))
     grades = {name: _grades(chunk, name) for name in names}
-    return [(labels.classes, *stand_ins, chunk.number, len(sample.codes), probes, grades)]
+    return [(labels.classes, *summary, chunk.number, len(sample.codes), probes, grades)]
 
 
 def _binary_sample(chunk: Chunk, whole: Sample) -> Sample:
@@ -131,7 +131,7 @@ def _piece(whole: Sample, name: str, chunk: Chunk) -> sample_sort.Piece:
 
 
 def _at_or_beyond(scores: np.ndarray, threshold: Any, lower: bool) -> np.ndarray:
-    """Compared exactly, where NumPy would round the threshold to the scores' type."""
+    """Which scores are flagged by an exact threshold, which need not fit their type."""
     if scores.dtype.kind == "O":
         return scores <= threshold if lower else scores >= threshold
     if scores.dtype.kind == "f":
@@ -162,7 +162,7 @@ class DaskRows:
     """Rows of two classes with their scores, after one pass that checked them."""
 
     chunks: Chunks
-    whole: Sample  # of stand-ins: it has the classes, the unit, and which kinds of weight there are
+    whole: Sample  # the chunks' summary rows, which give the classes and the scale of the weights
     filled: list[int]  # the chunks with any weight
     cuts: dict[str, np.ndarray]
 
@@ -177,12 +177,12 @@ class DaskRows:
         cluster: Any,
     ) -> "DaskRows":
         chunks = _chunks({"y": y, **scores}, sample_weight, counts, cluster)
-        *stand_ins, numbers, rows, probes, grades = _gathered(
+        *summary, numbers, rows, probes, grades = _gathered(
             chunks, "survey", partial(_survey, list(scores))
         )
         for name in scores:
             _check_one_order(name, [of_chunk[name] for of_chunk in grades])
-        labels, greatest, totals = map(np.concatenate, stand_ins)
+        labels, greatest, totals = map(np.concatenate, summary)
         sampling = None if sample_weight is None else greatest
         whole = binary_sample(labels, positive, sampling, totals, None)
         filled = np.flatnonzero(rows).tolist()
@@ -214,8 +214,8 @@ def _pairs(chunk: Chunk) -> list[tuple[np.ndarray, ...]]:
     if max(len(truth.classes), k := len(called.classes)) > MAX_CLASSES:
         as_decisions(chunk.values["y"], chunk.values["predicted"], None)
     cells = encode(truth.codes.astype(np.int32) * k + called.codes)
-    greatest, counts = _stand_ins(_sample(chunk, cells.codes), len(cells.classes))
-    # Each chunk squares its weights in a unit of its own, as the whole's is not yet known.
+    greatest, counts = _class_summary(_sample(chunk, cells.codes), len(cells.classes))
+    # Each chunk scales its weights before squaring them, since the overall scale is not yet known.
     unit = greatest.max() or 1.0
     sums = _tallied(_sample(chunk, cells.codes, unit), len(cells.classes))
     labels = truth.classes[cells.classes // k], called.classes[cells.classes % k]

@@ -1,11 +1,12 @@
 """Placement sums of rows spread over Dask workers, by a sample sort.
 
-Cuts divide the scores into ranges of about equal size. Each chunk is dealt out among the ranges,
-each range is ranked by a backend, and the ranges' sums merge in order. Rows that equal a cut go
-nowhere: a tie needs only its classes' totals, and any tie too large for a range is a cut.
+Cut points divide the scores into ranges of about equal size. Each chunk is split among the ranges,
+a backend ranks each range, and the ranges' sums are merged in order. Rows that equal a cut point
+are only counted, since a tie needs no more than its total in each class. A tie too large for one
+range always becomes a cut point.
 
-Dealing N chunks straight into R ranges would take N × R tasks, so past `FAN_OUT` ranges it goes
-in rounds, like the digits of a radix sort.
+Splitting N chunks straight into R ranges would take N × R tasks. So with more than `FAN_OUT`
+ranges the split is made in rounds, like the digits of a radix sort.
 """
 
 import math
@@ -63,17 +64,19 @@ def placement_sums(
     edges = [ranges * way // ways for way in range(ways + 1)]
     coarse = cuts[np.array(edges[1:-1]) - 1]
     # Pieces far apart go together, so that rows already in order of score are spread evenly.
-    hands = min(len(pieces), ranges)
-    dealt = [graph.add("deal", partial(_dealt, coarse), *pieces[k::hands]) for k in range(hands)]
+    splitters = min(len(pieces), ranges)
+    split = [
+        graph.add("split", partial(_split, coarse), *pieces[k::splitters]) for k in range(splitters)
+    ]
     sums: list[Key | None] = []
     for way in range(ways):
         if 0 < way < ways - 1 and coarse[way - 1] == coarse[way]:
             sums.append(None)
         else:
-            own = [graph.add("piece", itemgetter(way), hand) for hand in dealt]
+            own = [graph.add("piece", itemgetter(way), part) for part in split]
             within = cuts[edges[way] : edges[way + 1] - 1]
             sums.append(placement_sums(graph, own, within, lower, backend))
-    ties = graph.sum([graph.add("ties", itemgetter(ways), hand) for hand in dealt])
+    ties = graph.sum([graph.add("ties", itemgetter(ways), part) for part in split])
     return graph.add("join", partial(_joined, lower), ties, *sums)
 
 
@@ -82,7 +85,7 @@ def _together(parts: Sequence[Rows]) -> Any:
     return tuple(None if column[0] is None else np.concatenate(column) for column in columns)
 
 
-def _dealt(cuts: np.ndarray, *pieces: Piece) -> tuple[Any, ...]:
+def _split(cuts: np.ndarray, *pieces: Piece) -> tuple[Any, ...]:
     """A piece for each range, and last the `_totals` of each class at each cut."""
     distinct = np.concatenate([[True], cuts[1:] != cuts[:-1]])
     by_class, ties = [], np.zeros((len(cuts), 2, 3))
@@ -130,7 +133,7 @@ def _ranked(lower: bool, backend: str, *pieces: Piece) -> PlacementSums | None:
 
 
 def _tied(negative: list[float], positive: list[float]) -> PlacementSums:
-    """Of rows that share one score: each is placed halfway up the other class."""
+    """The sums of rows that share one score, each of which outranks half of the other class."""
     return PlacementSums(
         Spread(negative[0], negative[1], negative[2], positive[1] / 2, 0.0),
         Spread(positive[0], positive[1], positive[2], negative[1] / 2, 0.0),

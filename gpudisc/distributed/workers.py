@@ -7,7 +7,7 @@ from typing import Any
 
 from gpudisc.threads import alone
 
-MOST_SENDINGS = 4
+MAX_ATTEMPTS = 4
 
 
 def worker_count(client: Any) -> int:
@@ -20,11 +20,11 @@ def on_workers(
 ) -> Generator[Any, None, None]:
     """`function(job, part)` for each part, in order. The job is sent once to each worker.
 
-    Dask runs a dead worker's tasks again, but cannot make again what it was sent. So if every
-    worker that held the job is lost, it is sent anew.
+    Dask reruns a dead worker's tasks, but it cannot recreate data that the client sent. So if
+    every worker that held the job is lost, the job is sent again.
     """
     done = 0
-    for sendings in range(1, MOST_SENDINGS + 1):
+    for attempt in range(1, MAX_ATTEMPTS + 1):
         client.wait_for_workers(1)
         (sent,) = client.scatter([job], broadcast=True, hash=False)
         futures = deque(client.submit(alone, function, sent, p, pure=False) for p in parts[done:])
@@ -35,7 +35,7 @@ def on_workers(
                 done += 1
             return
         except CancelledError:
-            if sendings == MOST_SENDINGS:
+            if attempt == MAX_ATTEMPTS:
                 raise
         finally:
             if futures:

@@ -96,7 +96,9 @@ def test_scores_are_compared_exactly(kind):
     direction=st.sampled_from(["higher", "lower"]),
     in_order=st.booleans(),
 )
-def test_dealing_in_several_rounds_changes_nothing(seed, distinct, size, kind, direction, in_order):
+def test_splitting_in_several_rounds_changes_nothing(
+    seed, distinct, size, kind, direction, in_order
+):
     rng = np.random.default_rng(seed)
     y, score, how = rng.random(ROWS) < 0.3, rng.integers(distinct, size=ROWS), weighting(kind)
     score[rng.random(ROWS) < seed % 2 / 2] = distinct // 2
