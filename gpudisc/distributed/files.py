@@ -1,4 +1,4 @@
-"""`--scheduler`: a table's files fitted and scored on Dask workers, one task for each file."""
+"""A table's files fitted and scored on Dask workers, with one task for each file."""
 
 import tempfile
 from collections.abc import Callable, Generator
@@ -59,7 +59,7 @@ class _Share(Table):
             self.names = self.first.source.names
 
     def check_rows(self, complete: int, request: Request) -> None:
-        self.complete = complete  # only the whole table must have some
+        self.complete = complete  # one file may have no rows, if another has some
 
 
 def _read_share(job: tuple[Any, ...], file: File) -> tuple[Any, ...]:
@@ -86,7 +86,7 @@ def _each_file(
             if any(table.spellings.setdefault(k, label) != label for k, label in spellings.items()):
                 share = _Share(files[number], *how)
                 share.spellings = table.spellings
-                for _ in share.batches(request):  # to be refused, with its place
+                for _ in share.batches(request):  # raises the error that names the cell's place
                     pass
             table.check_unchanged(table.files[number].path)
             complete, table.dropped = complete + rows, table.dropped + dropped
@@ -102,7 +102,7 @@ def _fold_share(roles: Roles, function: Callable[[Batch], Any], share: Table) ->
 
 @dataclass(frozen=True)
 class Files:
-    """A source of rows for the models, whose passes the workers make."""
+    """A source of rows for the models. The workers make each pass over the files."""
 
     client: Any
     roles: Roles
@@ -120,7 +120,7 @@ def _score_share(
 ) -> tuple[list[Path], np.ndarray]:
     """Write a file's scores a batch at a time, so that no process holds them all."""
     scoring, parts = Scoring(model, share, kept, backend), list[Path]()
-    own = Path(tempfile.mkdtemp(dir=_visible(folder)))  # a task that is run again gets another
+    own = Path(tempfile.mkdtemp(dir=_visible(folder)))  # a retried task gets a new folder
     for rows in share.batches(scoring.request):
         scores = scoring.output(rows)
         parts.append(own / f"{len(parts)}.arrow")

@@ -276,9 +276,7 @@ def _multiclass_auc(
         return auc(y, scores, **how)
     parts = []
     for rows in split.fold_masks():
-        own: dict[str, Any] = {
-            name: None if values is None else values[rows] for name, values in how.items()
-        }
+        own: Any = {name: None if values is None else values[rows] for name, values in how.items()}
         with quietly():  # only a warning about the mean matters
             parts.append(auc(y[rows], scores[rows], **own))
     mean = float(np.mean([part.value for part in parts]))

@@ -68,10 +68,8 @@ class Roles:
     @classmethod
     def assign(cls, table: Table, options: JobOptions) -> "Roles":
         """The roles that the options name; `with_features` or `with_scores` completes them."""
-        target, named = (
-            table.find(options.target),
-            (options.weights, options.counts, options.cluster),
-        )
+        target = table.find(options.target)
+        named = options.weights, options.counts, options.cluster
         weights, counts, cluster = (None if name is None else table.find(name) for name in named)
         if target in (weights, counts, cluster):
             raise InputError(f"{quoted(target)} is the target. Give it no other part.")
@@ -183,9 +181,7 @@ class Roles:
         table.spellings = self.table.spellings
         size = sum(path.stat().st_size for path in table.paths)
         with journal.step("read"), ThreadPoolExecutor(1) as thread:
-            if (
-                size > _LARGE_BYTES
-            ):  # an error there is dropped, as the real work will meet it again
+            if size > _LARGE_BYTES:  # its errors are dropped, as the real work meets them again
                 thread.submit(_warm_up, backend, size / _BYTES_PER_CELL)
             rows = table.read(request)
         self.check_classes(rows, table)
@@ -200,7 +196,7 @@ class Roles:
         stray = np.array([not (looks_numeric(c) or is_truth(c)) for c in labels.classes], bool)
         if len(labels.classes) > 2 and len(rows) > FEW_LEVELS and self.counts is None:
             lone = np.bincount(labels.codes) == 1
-            # The first rows count too, since a short batch may hold a true class once.
+            # The first rows count too, since a short batch may hold a real class only once.
             first = Counter(map(spelled, self.table.sample(self.target)))
             usual = {*labels.classes[~lone], *(label for label in first if first[label] > 1)}
             if usual in ({"0", "1"}, {"-1", "1"}):

@@ -85,7 +85,7 @@ def test_a_signal_leaves_no_partial_output(shell, tmp_path, stop, said):
     interrupt = f"""
 import signal
 from gpudisc.workflows.score import Scoring
-from gpudisc.tables import delimited
+from gpudisc.tables.formats import delimited
 signal.signal(signal.SIGINT, signal.default_int_handler)
 delimited._BLOCK_BYTES, output = 1 << 14, Scoring.output
 def late(self, rows):
