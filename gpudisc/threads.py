@@ -38,7 +38,7 @@ def thread_count() -> int:
 
 
 def alone(function: Callable[..., Value], *arguments: Any) -> Value:
-    """`function(*arguments)` without the pool, where a scheduler already fills the cores."""
+    """`function(*arguments)` in this thread alone, for a scheduler that already uses every core."""
     before, _local.alone = getattr(_local, "alone", False), True
     try:
         return function(*arguments)

@@ -1,4 +1,8 @@
-"""Which backend runs a piece of work."""
+"""Loading backends by name, and the one that "auto" stands for in each job.
+
+Data on a GPU stays there. Host data goes to the GPU if `costs` expects a gain, to NumPy if the job
+would be over before Numba's kernels had loaded, and otherwise to Numba.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +13,8 @@ from typing import Any, cast
 
 from gpudisc.backends.costs import COSTS, CUDA_START, Work, gpu_saving, is_small
 from gpudisc.backends.fallback import NumbaOrNumPy
-from gpudisc.backends.protocol import Backend
-from gpudisc.errors import BackendError, InputError, listed, quoted
+from gpudisc.backends.protocol import Backend, GpuBackend
+from gpudisc.errors import BackendError, InputError, Message, listed, quoted
 from gpudisc.inputs.arrays import Array, on_device
 from gpudisc.threads import thread_count
 
@@ -19,7 +23,7 @@ BUILT_IN = ("numpy", "numba", "cupy")
 AUTO_CPU = "numba or numpy"  # how "auto" names Numba, so that NumPy takes over if it fails
 
 _compiled: set[tuple[Work, Any]] = set()  # the work that Numba has been given
-_forgone = 0.0  # seconds that a GPU would have saved, had it been started
+_missed_saving = 0.0  # seconds that a GPU would have saved, had it been started
 _started: set[str] = set()
 _records: dict[object, set[str]] = {}
 
@@ -35,7 +39,7 @@ def _plugins() -> dict[str, Any]:
 def load(name: str) -> Backend:
     """The backend of that name, or an error that says why it cannot run."""
     if name == AUTO_CPU:
-        return cast(Backend, NumbaOrNumPy(load("numba"), lambda: choose("numpy", "rank", 0, None)))
+        return cast(Backend, _auto_cpu())
     if name not in BUILT_IN and name not in _plugins():
         names = listed(["auto", *BUILT_IN, *_plugins()])
         raise InputError(f"There is no backend {quoted(name)}. The choices are {names}.")
@@ -55,18 +59,38 @@ def load(name: str) -> Backend:
 
 
 @cache
+def _auto_cpu() -> NumbaOrNumPy:
+    return NumbaOrNumPy(load("numba"), lambda: choose("numpy", "rank", 0, None))
+
+
+def load_gpu() -> GpuBackend:
+    """The "cupy" backend, or an error that says why it cannot run."""
+    return cast(GpuBackend, load("cupy"))
+
+
+@cache
 def obstacle(name: str) -> str | None:
     """Why that backend cannot run here, or None if it can."""
     try:
         load(name)
     except BackendError as error:
-        return str(error)
+        return Message(error)
     return None
 
 
 def available_backends() -> list[str]:
     """The names of the backends that can run on this machine.
 
+    Any of them may be given as `backend`. The default, "auto", chooses among the built-in ones.
+    `gpudisc info` says why the GPU is missing, if it is.
+
+    Returns
+    -------
+    list of str
+        Those of "numpy", "numba" and "cupy" that work here, then any that other packages add.
+
+    Examples
+    --------
     >>> "numpy" in available_backends()
     True
     """
@@ -78,6 +102,7 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
 
     `size` counts the whole job: the cells of X, the scores to rank, rows × replicates, or rows ×
     directions. `data` is its main array. `intensity` is the multiply-adds for each cell of X.
+    A job with several passes, such as a fit, chooses once and keeps the result.
     """
     if not isinstance(name, str):
         raise InputError(f'backend is {name!r}. Give a name, such as "auto".')
@@ -92,13 +117,13 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
 
 
 def _best(work: Work, size: float, data: Array, intensity: float) -> str:
-    if on_device(data) and not obstacle("cupy") and load("cupy").is_supported():  # type: ignore[attr-defined]
+    if on_device(data) and not obstacle("cupy") and load_gpu().is_supported():
         return "cupy"
     small = is_small(work, size, intensity)
-    if not small and _gpu_pays(work, size, data, intensity):
+    if not small and _gpu_is_faster(work, size, data, intensity):
         return "cupy"
     cold = (work, getattr(data, "dtype", None)) not in _compiled
-    if (small and cold) or obstacle("numba") or load(AUTO_CPU).failed:  # type: ignore[attr-defined]
+    if (small and cold) or obstacle("numba") or _auto_cpu().failed:
         return "numpy"
     return AUTO_CPU
 
@@ -108,17 +133,19 @@ def _has_cupy() -> bool:
     return find_spec("cupy") is not None
 
 
-def _gpu_pays(work: Work, size: float, data: Array, intensity: float) -> bool:
-    """Whether to send host data to a GPU, which is started once it would have repaid that."""
-    global _forgone
+def _gpu_is_faster(work: Work, size: float, data: Array, intensity: float) -> bool:
+    """Whether to send host data to a GPU.
+
+    CUDA is started only once the time that it would have saved so far exceeds its start-up time.
+    """
+    global _missed_saving
     if not _has_cupy() or not len(data):  # a frame's blocks are too small to be worth sending
         return False
     saving = gpu_saving(work, size, intensity, thread_count(), 1)
-    _forgone += max(saving, 0)
-    if saving <= 0 or ("cupy" not in _started and _forgone < CUDA_START) or obstacle("cupy"):
+    _missed_saving += max(saving, 0)
+    if saving <= 0 or ("cupy" not in _started and _missed_saving < CUDA_START) or obstacle("cupy"):
         return False
-    needed = len(data) * COSTS[work].memory
-    slowness = load("cupy").slowness(needed)  # type: ignore[attr-defined]
+    slowness = load_gpu().float64_slowness(len(data) * COSTS[work].memory)
     return slowness is not None and gpu_saving(work, size, intensity, thread_count(), slowness) > 0
 
 

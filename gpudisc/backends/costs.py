@@ -33,7 +33,7 @@ COSTS: dict[Work, Cost] = {
 
 CPU_PRODUCT = 5e-11  # seconds for a float64 multiply-add on one core
 GPU_PRODUCT = 2e-13  # the same on a card whose float64 is half as fast as its float32
-FREE_PRODUCTS = 256  # for each cell, which cost NumPy no more than its other passes
+FREE_PRODUCTS = 256  # multiply-adds for each cell that add little to NumPy's time
 CUDA_START = 1.0  # seconds to import CuPy and make a context
 
 

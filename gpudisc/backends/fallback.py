@@ -3,7 +3,6 @@
 Kernels are compiled on first use, so a Numba release that cannot compile one shows only then.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ import numpy as np
 from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.ordering import Ordering
 from gpudisc.backends.shared.resampling import Plan, Reductions, Request
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, warn
 
 
 class NumbaOrNumPy:
@@ -54,11 +53,10 @@ class NumbaOrNumPy:
         if isinstance(error, NotFinite | InputError | MemoryError):  # no fault of Numba's
             raise error
         self.failed, reason = True, str(error).strip().partition("\n")[0]
-        warnings.warn(
+        warn(
             f"Numba could not run gpudisc's kernels ({type(error).__name__}: {reason}), so NumPy "
             "does the work, more slowly. Upgrade gpudisc, or install another version of Numba.",
             RuntimeWarning,
-            stacklevel=3,
         )
 
 

@@ -1,12 +1,26 @@
 """The seam: the operations that touch every row.
 
-A backend is any object, usually a module, with these functions. It knows no statistic, frame
+A backend is any object, often a module, with `Backend`'s methods. It knows no statistic, frame
 or file, and trusts its arguments, which `gpudisc.inputs` has checked. It never writes to them.
 Every array argument may be on the host or on a device, and may be read-only. Small results
 (moments, sums, reductions) are on the host.
 
 A *block* is a (rows, d) array of float32 or float64 with any strides and at least one row.
 *Codes* are contiguous uint8 or int32. *Weights* are contiguous float64, or None for all ones.
+
+Not all array work is behind the seam. What is a short chain of array operations is written once,
+above it, for NumPy and CuPy alike (`inputs.arrays.namespace`), and runs where the data lives
+whichever backend is named:
+
+- checking inputs and coding labels;
+- weighted and clustered DeLong sums, from `placements`;
+- the sample's own curve and its reductions, from `table` (`shared.resampling.Traces`);
+- BCa's influence values, confusion counts, and calibration's bins;
+- leave-one-out updates and decisions at a threshold, from `score`;
+- the projection indices that do not use `close_pairs`.
+
+That code adds floats on a device through `shared.deterministic_sums`, and relies on `inputs.cards`
+to have made the data's card current.
 """
 
 from collections.abc import Iterator
@@ -84,3 +98,19 @@ class Backend(Protocol):
         and `directions` is (m, d). Gives the number of such pairs and the sum of `width` − |D|
         over them, both float64 of shape (m, K(K − 1)/2), in the order of `np.triu_indices(K, 1)`.
         """
+
+
+class GpuBackend(Backend, Protocol):
+    """What "auto" and `gpudisc info` also ask of the "cupy" backend, about the current card."""
+
+    def is_supported(self) -> bool:
+        """Whether the card is new enough for the kernels."""
+
+    def float64_slowness(self, needed_bytes: float) -> float | None:
+        """How many times slower its float64 is than an H100's.
+
+        None if the card cannot be used now, or has too little free memory.
+        """
+
+    def describe(self) -> str:
+        """The card's name, memory and compute capability, in a line."""

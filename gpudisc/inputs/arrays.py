@@ -1,8 +1,9 @@
-"""Arrays wherever they live. Inside the package an array is NumPy's or CuPy's.
+"""Users' arrays of any library: where they live, their conversion, and the refusal of bad rows.
 
-Bad values, counted and located in a form that adds up over the chunks of a table.
+Inside the package an array is NumPy's or CuPy's.
 """
 
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,54 +13,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.errors import BackendError, InputError, quoted
-
-
-@dataclass(frozen=True)
-class BadRows:
-    name: str
-    fault: str
-    remedy: str
-    found: dict[str, tuple[int, int]]  # by the words that name a column: its first row and count
-
-    def error(self) -> InputError:
-        place = min(self.found, key=lambda place: self.found[place][0])
-        row, count = self.found[place]
-        values = "value, at" if count == 1 else "values, the first at"
-        rest = sum(count for _, count in self.found.values()) - count
-        more = f", and {rest:,} more in other columns" if rest else ""
-        error = InputError(
-            f"{self.name} has {count:,} {self.fault} {values} row {row}{place}{more}. {self.remedy}"
-        )
-        vars(error)["bad_rows"] = self
-        return error
-
-
-def shifted(error: InputError, rows: int) -> InputError:
-    """An error about a chunk, with its rows numbered as if that many came before."""
-    bad = vars(error).get("bad_rows")
-    if bad is None:
-        return error
-    found = {place: (row + rows, count) for place, (row, count) in bad.found.items()}
-    return replace(bad, found=found).error()
-
-
-def combined(earlier: InputError, later: InputError) -> InputError:
-    """The earlier error, which counts the later one's values too if their fault is the same."""
-    first, second = (vars(error).get("bad_rows") for error in (earlier, later))
-    if not (first and second and (first.name, first.fault) == (second.name, second.fault)):
-        return earlier
-    found = dict(first.found)
-    for place, (row, count) in second.found.items():
-        row, before = found.get(place, (row, 0))
-        found[place] = row, before + count
-    return replace(first, found=found).error()
-
+from gpudisc.errors import BackendError, InputError, argument, quoted
 
 Array: TypeAlias = Any
 """A `numpy.ndarray` on the host or a `cupy.ndarray` on a device."""
 
+OLDEST_CUPY = 14, 1  # before this, a sort that runs out of memory can return a wrong order
+_COMMAND_INPUTS = {
+    *("X", "y", "sample_weight", "counts", "cluster", "level", "threshold", "cost_fp", "cost_fn"),
+    *("n_resamples", "shrinkage", "pooling", "l2", "index", "search", "prototypes", "n_components"),
+}
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def subject(name: str) -> str:
+    """An input's name for a message, marked if the command line calls it something else."""
+    return argument(name) if name in _COMMAND_INPUTS else name
 
 
 def is_a(value: Any, library: str, name: str) -> bool:
@@ -96,6 +65,21 @@ def on_device(value: Any) -> bool:
         return value.__dlpack_device__()[0] in _DLPACK_CUDA
     except BufferError:  # a JAX array that is sharded or on a TPU, which NumPy can gather
         return False
+
+
+def import_cupy() -> ModuleType:
+    """CuPy, or an error that says what to install."""
+    advice = 'Install gpudisc\'s "cuda12" or "cuda13" extra, whichever matches the NVIDIA driver.'
+    try:
+        import cupy
+    except ImportError as error:
+        raise BackendError(f"The GPU needs CuPy, which could not be imported. {advice}") from error
+    if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < OLDEST_CUPY:
+        raise BackendError(
+            f"CuPy {cupy.__version__} can sort wrongly when the GPU's memory runs out, so "
+            f"gpudisc needs 14.1 or later. {advice}"
+        )
+    return cupy
 
 
 def namespace(array: Array) -> ModuleType:
@@ -135,7 +119,9 @@ def as_array(value: Any, name: str) -> Array:
         if not value.is_cuda:
             value = value.cpu()
     if on_device(value):
-        return _from_dlpack(value, name)
+        cupy = import_cupy()
+        with cupy.cuda.Device(value.__dlpack_device__()[1]):
+            return cupy.from_dlpack(value)
     try:
         return np.asarray(value)
     except ValueError as error:
@@ -148,18 +134,6 @@ def is_bfloat16(value: Any) -> bool:
     """Whether an array has the 16-bit type of torch and JAX, which NumPy lacks."""
     dtype = getattr(value, "dtype", None)
     return getattr(dtype, "itemsize", 2) == 2 and str(dtype).endswith("bfloat16")
-
-
-def _from_dlpack(value: Any, name: str) -> Array:
-    try:
-        import cupy
-    except ImportError as error:
-        raise BackendError(
-            f"{name} is on a GPU, which needs CuPy. Install gpudisc's cuda12 or cuda13 extra, "
-            "or move the data to the host."
-        ) from error
-    with cupy.cuda.Device(value.__dlpack_device__()[1]):
-        return cupy.from_dlpack(value)
 
 
 def arrow_numbers(column: Any) -> np.ndarray:
@@ -204,7 +178,7 @@ def check_length(length: int, name: str, rows: int | None) -> None:
             f"{name} has {length:,} values for {rows:,} rows. Give one value for each row."
         )
     if length == 0:
-        raise InputError(f"{name} is empty. Give at least one row.")
+        raise InputError(f"{subject(name)} is empty. Give at least one row.")
 
 
 def check_aligned(**arguments: Any) -> None:
@@ -213,10 +187,10 @@ def check_aligned(**arguments: Any) -> None:
     Rows are matched by position, and pandas itself would match such rows by label.
     """
     indexes: dict[str, Any] = {}
-    for name, argument in arguments.items():
-        if argument is None or type(argument) is np.ndarray:
+    for name, value in arguments.items():
+        if value is None or type(value) is np.ndarray:
             continue
-        columns = argument.items() if isinstance(argument, Mapping) else [(None, argument)]
+        columns = value.items() if isinstance(value, Mapping) else [(None, value)]
         for key, column in columns:
             column = native(column)
             is_pandas = is_a(column, "pandas", "Series") or is_a(column, "pandas", "DataFrame")
@@ -246,6 +220,50 @@ def _same_labels(a: Any, b: Any) -> bool:
 def native(value: Any) -> Any:
     """The frame or series that a Narwhals object wraps; anything else as it is."""
     return value.to_native() if type(value).__module__.startswith("narwhals") else value
+
+
+@dataclass(frozen=True)
+class BadRows:
+    """Bad values, counted and located in a form that adds up over the chunks of a table."""
+
+    name: str
+    fault: str
+    remedy: str
+    found: dict[str, tuple[int, int]]  # by the words that name a column: its first row and count
+
+    def error(self) -> InputError:
+        place = min(self.found, key=lambda place: self.found[place][0])
+        row, count = self.found[place]
+        values = "value, at" if count == 1 else "values, the first at"
+        rest = sum(count for _, count in self.found.values()) - count
+        more = f", and {rest:,} more in other columns" if rest else ""
+        error = InputError(
+            f"{subject(self.name)} has {count:,} {self.fault} {values} row {row}{place}{more}. "
+            f"{self.remedy}"
+        )
+        vars(error)["bad_rows"] = self
+        return error
+
+
+def shifted(error: InputError, rows: int) -> InputError:
+    """An error about a chunk, with its rows numbered as if that many came before."""
+    bad = vars(error).get("bad_rows")
+    if bad is None:
+        return error
+    found = {place: (row + rows, count) for place, (row, count) in bad.found.items()}
+    return replace(bad, found=found).error()
+
+
+def combined(earlier: InputError, later: InputError) -> InputError:
+    """The earlier error, which counts the later one's values too if their fault is the same."""
+    first, second = (vars(error).get("bad_rows") for error in (earlier, later))
+    if not (first and second and (first.name, first.fault) == (second.name, second.fault)):
+        return earlier
+    found = dict(first.found)
+    for place, (row, count) in second.found.items():
+        row, before = found.get(place, (row, 0))
+        found[place] = row, before + count
+    return replace(first, found=found).error()
 
 
 def refuse_rows(bad: Array, name: str, fault: str, remedy: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed
+from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.arrays import Array, is_a, on_device, to_device_of
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema, plain_level
@@ -15,8 +15,8 @@ from gpudisc.threads import parallel_map, spans
 Sum = TypeVar("Sum")
 
 BLOCK_CELLS = 2**18  # 2 MB: still in cache when the backend reads it
-LANES = 8  # blocks in flight. Fixed, so that the thread count changes no sum
-WIDE_BLOCK_CELLS = 2**21  # for one block at a time, when a large model makes each call dear
+RUNS = 8  # of consecutive blocks, summed in parallel. Fixed, so that no sum depends on the threads
+WIDE_BLOCK_CELLS = 2**21  # for one block at a time, when a large model makes each call costly
 
 _CONVERTED = np.empty((0, 0))
 
@@ -140,9 +140,10 @@ class Design:
         wide = cells > BLOCK_CELLS // 4
         step = max(64, (WIDE_BLOCK_CELLS if wide else BLOCK_CELLS) // max(width, 4))
         pieces = spans(self.rows, self.rows if on_device(self.matrix) else step)
-        lanes = 1 if wide else min(LANES, len(pieces))
+        n_runs = 1 if wide else min(RUNS, len(pieces))
         runs = [
-            pieces[len(pieces) * j // lanes : len(pieces) * (j + 1) // lanes] for j in range(lanes)
+            pieces[len(pieces) * j // n_runs : len(pieces) * (j + 1) // n_runs]
+            for j in range(n_runs)
         ]
 
         def run_through(run: list[slice]) -> Any:
@@ -169,7 +170,7 @@ def _check_column(seen: Any, known: Any, column: str, unseen_as_baseline: bool) 
     if (seen is None) != (known is None):
         now, then = ("numbers", "text") if seen is None else ("text", "numbers")
         raise InputError(
-            f"X has {now} in {column}, where the model was fitted with {then}. "
+            f"{argument('X')} has {now} in {column}, where the model was fitted with {then}. "
             "Give a data frame whose columns have the types that they had in fitting."
         )
     if seen is None or unseen_as_baseline:
@@ -177,6 +178,6 @@ def _check_column(seen: Any, known: Any, column: str, unseen_as_baseline: bool) 
     plain = set(map(plain_level, known))
     if unseen := [level for level in seen if plain_level(level) not in plain]:
         raise InputError(
-            f"X has {listed(unseen)} in {column}, not seen in fitting, where its levels were "
-            f"{listed(known)}. Drop or recode those rows, or fit again with them."
+            f"{argument('X')} has {listed(unseen)} in {column}, not seen in fitting, where its "
+            f"levels were {listed(known)}. Drop or recode those rows, or fit again with them."
         )

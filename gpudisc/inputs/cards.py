@@ -4,40 +4,22 @@ CuPy computes on the thread's current card, wherever its operands are. So the pu
 the estimators and the results that keep device arrays enter the data's card once, at the boundary.
 """
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial, wraps
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from gpudisc.errors import BackendError, InputError, listed
-from gpudisc.inputs.arrays import is_a, on_device
+from gpudisc.errors import BackendError, InputError, keyword, listed
+from gpudisc.inputs.arrays import import_cupy, is_a, on_device
 from gpudisc.threads import shared_with_pool
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
-OLDEST_CUPY = 14, 1  # before this, a sort that runs out of memory can return a wrong order
-
 
 _current: ContextVar[int | None] = ContextVar("card", default=None)
-
-
-def import_cupy() -> ModuleType:
-    """CuPy, or an error that says what to install."""
-    advice = 'Install gpudisc\'s "cuda12" or "cuda13" extra, whichever matches the NVIDIA driver.'
-    try:
-        import cupy
-    except ImportError as error:
-        raise BackendError(f"The GPU needs CuPy, which could not be imported. {advice}") from error
-    if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < OLDEST_CUPY:
-        raise BackendError(
-            f"CuPy {cupy.__version__} can sort wrongly when the GPU's memory runs out, so "
-            f"gpudisc needs 14.1 or later. {advice}"
-        )
-    return cupy
 
 
 @contextmanager
@@ -50,7 +32,7 @@ def explaining_memory() -> Iterator[None]:
             raise
         raise BackendError(
             f"The GPU has too little free memory for this call ({str(error).rstrip('.')}). "
-            'Free some, or use backend="numba" with the data on the host.'
+            f"Free some, or use {keyword('backend', 'numba')} with the data on the host."
         ) from None
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError, argument, quoted
 from gpudisc.inputs.arrays import (
     Array,
     BadRows,
@@ -25,7 +25,7 @@ from gpudisc.inputs.schema import Schema, check_levels, plain_level
 from gpudisc.threads import spans
 
 SLAB_ROWS = 2**21  # rows coded at a time, which bounds the memory for codes and weights
-PROBE_ROWS = 2**13  # an identifier shows in these, before millions of them are hashed
+PROBE_ROWS = 2**13  # coded first, so that an identifier is refused before every row is hashed
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ class Features:
             return Labels(column.classes, column.codes[rows])
         probe = [slice(0, PROBE_ROWS)] if rows.start == 0 and rows.stop > 8 * PROBE_ROWS else []
         for span in (*probe, rows):
-            labels = read_part(partial(encode, name=f"X's {name}"), column, span, self.rows)
+            labels = read_part(
+                partial(encode, name=f"{argument('X')}'s {name}"), column, span, self.rows
+            )
             check_levels(len(labels.classes), name)
         return labels
 
@@ -96,11 +98,11 @@ class Features:
                 raise BadRows("X", fault, remedy, found).error()
         if single:
             raise InputError(
-                "X has values so large or so small that single precision overflows. "
+                f"{argument('X')} has values so large or so small that single precision overflows. "
                 'Rescale the columns that hold them, or score with dtype="float64".'
             )
         raise InputError(
-            "X has values so large that the arithmetic overflows. "
+            f"{argument('X')} has values so large that the arithmetic overflows. "
             "Rescale the columns or weights that hold them."
         )
 

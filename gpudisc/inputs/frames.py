@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import arrow_numbers, is_a, refuse_missing
 from gpudisc.inputs.schema import MOST_LEVELS, Schema
 
-SMALL_CELLS = 2**16  # pandas copies so few numbers sooner than it hands over their columns
+SMALL_CELLS = 2**16  # up to this, copying a pandas frame is quicker than taking its columns
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as Parquet stores one
 
 
@@ -143,38 +144,26 @@ def _numbers(series: Any, name: str) -> Any:
         refuse_missing(series.is_null().to_numpy(), f"X's column {quoted(name)}")
     plain = series.dtype.is_numeric() or str(series.dtype) == "Boolean"
     if plain and is_a(native, "pyarrow", "ChunkedArray"):
-        return _Arrow(native)
+        return _LazyColumn(native, arrow_numbers)  # Arrow's own conversion would import pandas
     if series.dtype.is_decimal() or str(series.dtype).endswith("128"):
-        return _Cast(series)
+        import narwhals as nw
+
+        return _LazyColumn(series, lambda rows: rows.cast(nw.Float64).to_numpy())
     return getattr(native, "array", native)
 
 
-class _Arrow:
-    """Arrow's numbers, with no nulls. Its own conversion to NumPy would import pandas."""
+@dataclass(frozen=True)
+class _LazyColumn:
+    """A column of numbers that is converted for NumPy a slice at a time."""
 
-    def __init__(self, column: Any) -> None:
-        self.column = column
+    column: Any
+    convert: Callable[[Any], np.ndarray]
 
-    def __getitem__(self, rows: slice) -> "_Arrow":
-        return _Arrow(self.column[rows])
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return arrow_numbers(self.column)
-
-
-class _Cast:
-    """Numbers of a type that NumPy lacks, which their own library converts a slice at a time."""
-
-    def __init__(self, series: Any) -> None:
-        self.series = series
-
-    def __getitem__(self, rows: slice) -> "_Cast":
-        return _Cast(self.series[rows])
+    def __getitem__(self, rows: slice) -> "_LazyColumn":
+        return _LazyColumn(self.column[rows], self.convert)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        import narwhals as nw
-
-        return self.series.cast(nw.Float64).to_numpy()
+        return self.convert(self.column)
 
 
 def as_one_block(columns: Sequence[Any]) -> np.ndarray | None:

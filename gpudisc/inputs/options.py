@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import as_array, to_host
+from gpudisc.errors import InputError, argument, listed, quoted
+from gpudisc.inputs.arrays import as_array, subject, to_host
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         known = listed(choices, len(choices))
-        raise InputError(f"{name} is {quoted(value)}. The choices are {known}.")
+        raise InputError(f"{subject(name)} is {quoted(value)}. The choices are {known}.")
     return value
 
 
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} is {quoted(value)}. Give True or False.")
+        raise InputError(f"{subject(name)} is {quoted(value)}. Give True or False.")
     return bool(value)
 
 
@@ -31,13 +31,13 @@ def exact_number(value: Any, name: str) -> Any:
     if getattr(value, "shape", None) == ():
         value = value.item()
     if not isinstance(value, Real | Decimal) or value != value:
-        raise InputError(f"{name} is {quoted(value)}. Give a number.")
+        raise InputError(f"{subject(name)} is {quoted(value)}. Give a number.")
     return value
 
 
 def non_negative(value: Any, name: str) -> float:
     if not 0 <= exact_number(value, name) <= sys.float_info.max:
-        raise InputError(f"{name} is {value}. Give a finite number, zero or more.")
+        raise InputError(f"{subject(name)} is {value}. Give a finite number, zero or more.")
     return float(value)
 
 
@@ -51,14 +51,16 @@ def is_number(value: Any, low: float, high: float) -> bool:
 def whole(value: Any, name: str, least: int, most: float = math.inf) -> int:
     if not (isinstance(value, Integral) and is_number(value, least, most)):
         span = f"from {least} up" if most == math.inf else f"from {least} to {most:,}"
-        raise InputError(f"{name} is {quoted(value)}. Give a whole number {span}.")
+        raise InputError(f"{subject(name)} is {quoted(value)}. Give a whole number {span}.")
     return int(value)
 
 
 def as_level(value: Any) -> float:
     level = float(exact_number(value, "level"))
     if not 0 < level < 1:
-        raise InputError(f"level is {value}. Give a number between 0 and 1, such as 0.95.")
+        raise InputError(
+            f"{subject('level')} is {value}. Give a number between 0 and 1, such as 0.95."
+        )
     return level
 
 
@@ -95,7 +97,8 @@ def as_generator(rng: Any) -> "np.random.Generator":
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"rng is {quoted(rng)}. Give a whole number from 0 up, a NumPy Generator or None."
+            f"{argument('rng')} is {quoted(rng)}. Give a whole number from 0 up, a NumPy "
+            "Generator or None."
         ) from error
 
 

@@ -1,7 +1,4 @@
-"""The rows that a statistic is about: their classes, counts, sampling weights and clusters.
-
-Sampling weights and counts.
-"""
+"""The rows that a statistic is about: their classes, counts, sampling weights and clusters."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError, argument, quoted
 from gpudisc.inputs.arrays import (
     Array,
     as_vector,
@@ -19,69 +16,12 @@ from gpudisc.inputs.arrays import (
     namespace,
     refuse_missing,
     refuse_rows,
+    subject,
     to_device_of,
     to_host,
 )
 from gpudisc.inputs.labels.classes import binary, encode
 from gpudisc.inputs.labels.numbers import each_chunk, extremes
-
-
-def as_weights(value: Any, name: str, rows: int) -> Array | None:
-    """Finite, non-negative float64 weights, one for each row; None stays None.
-
-    They may share memory with `value`: copy them before keeping them.
-    """
-    if value is None:
-        return None
-    weights = _as_floats(as_vector(value, name, rows), name)
-    if not _everywhere(_in_range, weights):
-        refuse_missing(weights != weights, name)
-        refuse_rows(weights < 0, name, "negative", "Weights must be zero or more.")
-        refuse_rows(weights == np.inf, name, "infinite", "Weights must be finite.")
-    return weights
-
-
-def as_counts(value: Any, rows: int) -> Array | None:
-    """Whole numbers, as float64, that say how many rows each row stands for."""
-    counts = as_weights(value, "counts", rows)
-    if counts is not None and not _everywhere(lambda part: not _fractional(part).any(), counts):
-        remedy = "Counts are whole numbers; pass other weights as sample_weight."
-        refuse_rows(_fractional(counts), "counts", "fractional", remedy)
-    return counts
-
-
-def _as_floats(values: Array, name: str) -> Array:
-    try:
-        if values.dtype.kind == "O":
-            refuse_missing(missing_objects(values), name)
-        if values.dtype.kind not in "biufO" or _holds_text(values):
-            raise TypeError(values.dtype)
-        return namespace(values).ascontiguousarray(values, dtype=np.float64)
-    except InputError:
-        raise
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} is not numeric. Give one number for each row.") from error
-
-
-def _holds_text(values: Array) -> bool:
-    """NumPy would read "1_0" as ten, where a column of text is more likely a mistake."""
-    return values.dtype.kind == "O" and any(isinstance(item, str | bytes) for item in values)
-
-
-def _everywhere(holds: Callable[[Array], bool], values: Array) -> bool:
-    if isinstance(values, np.ndarray):
-        return all(each_chunk(lambda rows: holds(values[rows]), len(values)))
-    return holds(values)
-
-
-def _in_range(weights: Array) -> bool:
-    low, high = extremes(weights)
-    return low >= 0 and high < np.inf
-
-
-def _fractional(counts: Array) -> Array:
-    return counts != namespace(counts).floor(counts)
-
 
 MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
 NEGLIGIBLE = 1e-50  # of the largest weight: a lighter class's variance would underflow
@@ -188,14 +128,19 @@ def as_sample(
     counts = to_device_of(codes, as_counts(counts, rows))
     if counts is not None:
         if float(counts.max()) > MAX_COUNT or float(counts.sum()) > MAX_COUNT:
-            raise InputError("counts add up to more than 2^53. Pass them as sample_weight.")
+            raise InputError(
+                f"{argument('counts')} add up to more than 2^53. "
+                f"Pass them as {argument('sample_weight')}."
+            )
         counts = counts.copy()
     clusters = (
         None if cluster is None else to_device_of(codes, encode(cluster, "cluster", rows).codes)
     )
     weights, kept = _product(counts, sampling), None
     if weights is not None and math.isinf(unit * float(weights.sum())):
-        raise InputError("sample_weight adds up to more than float64 can hold. Scale it down.")
+        raise InputError(
+            f"{argument('sample_weight')} adds up to more than float64 can hold. Scale it down."
+        )
     if weights is not None and not weights.min() > 0:
         kept = weights.nonzero()[0]
         if not len(kept):
@@ -222,8 +167,8 @@ def _numbered(clusters: Array | None) -> tuple[Array | None, int]:
     numbers = (xp.bincount(clusters) > 0).cumsum()
     if int(numbers[-1]) < 2:
         raise InputError(
-            "cluster puts every row in a single cluster, which leaves no variance to estimate. "
-            "Give two clusters or more, or leave cluster out."
+            f"{argument('cluster')} puts every row in a single cluster, which leaves no variance "
+            f"to estimate. Give two clusters or more, or leave {argument('cluster')} out."
         )
     return (numbers - 1).astype(np.int32).take(clusters), int(numbers[-1])
 
@@ -246,3 +191,62 @@ def binary_sample(y: Any, positive: Any, sample_weight: Any, counts: Any, cluste
     sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
     refuse_weightless_class(sample)
     return sample
+
+
+def as_weights(value: Any, name: str, rows: int) -> Array | None:
+    """Finite, non-negative float64 weights, one for each row; None stays None.
+
+    They may share memory with `value`: copy them before keeping them.
+    """
+    if value is None:
+        return None
+    weights = _as_floats(as_vector(value, name, rows), name)
+    if not _everywhere(_in_range, weights):
+        refuse_missing(weights != weights, name)
+        refuse_rows(weights < 0, name, "negative", "Weights must be zero or more.")
+        refuse_rows(weights == np.inf, name, "infinite", "Weights must be finite.")
+    return weights
+
+
+def as_counts(value: Any, rows: int) -> Array | None:
+    """Whole numbers, as float64, that say how many rows each row stands for."""
+    counts = as_weights(value, "counts", rows)
+    if counts is not None and not _everywhere(lambda part: not _fractional(part).any(), counts):
+        remedy = f"Counts are whole numbers; pass other weights as {argument('sample_weight')}."
+        refuse_rows(_fractional(counts), "counts", "fractional", remedy)
+    return counts
+
+
+def _as_floats(values: Array, name: str) -> Array:
+    try:
+        if values.dtype.kind == "O":
+            refuse_missing(missing_objects(values), name)
+        if values.dtype.kind not in "biufO" or _holds_text(values):
+            raise TypeError(values.dtype)
+        return namespace(values).ascontiguousarray(values, dtype=np.float64)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{subject(name)} is not numeric. Give one number for each row."
+        ) from error
+
+
+def _holds_text(values: Array) -> bool:
+    """NumPy would read "1_0" as ten, where a column of text is more likely a mistake."""
+    return values.dtype.kind == "O" and any(isinstance(item, str | bytes) for item in values)
+
+
+def _everywhere(holds: Callable[[Array], bool], values: Array) -> bool:
+    if isinstance(values, np.ndarray):
+        return all(each_chunk(lambda rows: holds(values[rows]), len(values)))
+    return holds(values)
+
+
+def _in_range(weights: Array) -> bool:
+    low, high = extremes(weights)
+    return low >= 0 and high < np.inf
+
+
+def _fractional(counts: Array) -> Array:
+    return counts != namespace(counts).floor(counts)

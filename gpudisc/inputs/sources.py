@@ -1,6 +1,6 @@
-"""Labelled rows to fit on, in memory or as a stream. A model sees only `Source.fold`."""
+"""Labelled rows to fit on, a batch at a time. A model sees only `Source.fold`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -112,22 +112,3 @@ def as_source(X: Any, y: Any, sample_weight: Any, counts: Any, **how: Any) -> So
         _require_target(y)
         return Partitions({"X": X, "y": y, "sample_weight": sample_weight, "counts": counts}, **how)
     return Data(X, y, sample_weight, counts, **how)
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Rows too many for memory. Each call of `start` gives all of them, a `Data` at a time."""
-
-    start: Callable[[], Iterable[Data]]
-
-    def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
-        result, first = None, 0
-        for data in self.start():
-            try:
-                part = data.fold(function)
-            except InputError as error:
-                if first == 0:
-                    raise
-                raise type(error)(f"In the batch that starts at row {first}: {error}") from None
-            result, first = total([result, part]), first + data.features.rows
-        return result

@@ -21,13 +21,14 @@ Y, SCORE = [0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6]
 def card(monkeypatch):
     """A fresh process's state, on a machine with two cores and a pretended GPU."""
     card = SimpleNamespace(free=2**36, slow=1, failed=False)
-    card.slowness = lambda needed: card.slow if needed < card.free else None
+    card.float64_slowness = lambda needed: card.slow if needed < card.free else None
     monkeypatch.setenv("GPUDISC_THREADS", "2")
     for name, value in {
         "_compiled": set(),
         "_started": set(),
-        "_forgone": 0.0,
+        "_missed_saving": 0.0,
         "_has_cupy": lambda: True,
+        "_auto_cpu": lambda: card,
         "obstacle": lambda name: None,
         "load": lambda name: choice._started.add(name) or card,
     }.items():

@@ -5,6 +5,7 @@ from typing import Any
 
 from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
 from gpudisc.backends.cupy.device import CupyDevice, Device
+from gpudisc.backends.protocol import GpuBackend
 from gpudisc.backends.shared.resampling import Plan, Reductions, Request
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
@@ -21,7 +22,7 @@ def _primitive(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class CudaBackend:
-    """The primitives on a `Device`."""
+    """A `GpuBackend` whose kernels run on a `Device`."""
 
     moments = _primitive(gram.moments)
     score = _primitive(scoring.score)
@@ -46,23 +47,20 @@ class CudaBackend:
                 return
             yield batch
 
-    def slowness(self, needed: float) -> float | None:
-        """How slow the card's float64 is; None if it is out of reach or lacks `needed` bytes."""
+    def float64_slowness(self, needed_bytes: float) -> float | None:
         try:
             with self.gpu.working_on(None):
-                roomy = self.gpu.free_bytes() > needed + STREAMING_BYTES
+                roomy = self.gpu.free_bytes() > needed_bytes + STREAMING_BYTES
                 return self.gpu.float64_slowness() if roomy else None
         except RuntimeError:  # after a fork, or when another process has the card to itself
             return None
 
     def is_supported(self) -> bool:
-        """Whether the current card is new enough for the kernels."""
         return self.gpu.is_supported()
 
     def describe(self) -> str:
-        """The card, in a line."""
         return self.gpu.describe()
 
 
-def backend() -> CudaBackend:
+def backend() -> GpuBackend:
     return CudaBackend(CupyDevice())

@@ -20,10 +20,10 @@ from gpudisc.threads import spans
 GROUP = 16  # replicates that `draw` makes together
 UNITS_TOGETHER = 2
 SEGMENTS = 2048  # as many as fill the card, while their sums stay small beside the counts
-SHORTEST, LONGEST = 64, 4096  # segment
+SHORTEST, LONGEST = 64, 4096  # entries in a segment
 PLANES = 10
 THREADS = 128
-WARP_REPLICATES = 256  # fill two warps of `tally`
+WARP_REPLICATES = 256  # enough to fill two warps of `tally`
 BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
 MOST_REPLICATES = 2**13  # in a batch
 BATCHES_PER_FETCH = 32
@@ -85,7 +85,7 @@ class _Units:
         )
 
     def counts(self, seed: int, replicates: range) -> Array:
-        """The bytes of `kernels/counts.cuh`, with the replicates run on to whole groups."""
+        """The bytes of `kernels/counts.cuh`, with the replicates padded to whole groups."""
         gpu, tiles, blocks = self.gpu, len(self.nodes), len(self.sampling.sizes)
         size = len(replicates) + -len(replicates) % GROUP
         draws = self.sampling.draw(seed, range(replicates.start, replicates.start + size))

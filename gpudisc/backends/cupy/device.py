@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.cupy import kernels as sources
-from gpudisc.errors import BackendError
-from gpudisc.inputs.arrays import Array
-from gpudisc.inputs.cards import explaining_memory, import_cupy
+from gpudisc.errors import BackendError, keyword
+from gpudisc.inputs.arrays import Array, import_cupy
+from gpudisc.inputs.cards import explaining_memory
 
 OLDEST_CAPABILITY = 7, 5
 
@@ -101,7 +101,8 @@ def _is_supported(card: dict[str, Any]) -> bool:
 def _too_old(card: dict[str, Any]) -> BackendError:
     return BackendError(
         f"The GPU, {card['name'].decode()}, has compute capability {card['major']}."
-        f'{card["minor"]}, and gpudisc needs 7.5 or higher. Use a newer card, or backend="auto".'
+        f"{card['minor']}, and gpudisc needs 7.5 or higher. Use a newer card, or "
+        f"{keyword('backend', 'auto')}."
     )
 
 
@@ -194,7 +195,7 @@ class CupyDevice(Device):
         if os.getpid() != self._process:
             raise BackendError(
                 "CUDA cannot be used in a process forked from one that has used it. Start "
-                'processes with the "spawn" method, or use backend="numba" in them.'
+                f'processes with the "spawn" method, or use {keyword("backend", "numba")} in them.'
             )
         with data.device if self.holds(data) else self.xp.cuda.Device(), explaining_memory():
             if not self.is_supported():

@@ -1,9 +1,7 @@
 """Class moments and the logistic pass, by `kernels/gram.cu`, or by cuBLAS for wide data."""
 
-from collections.abc import Iterator
 from functools import cache, reduce
 from operator import add
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +9,7 @@ from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, upload
-from gpudisc.backends.numpy.dense import logistic_sums
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.numpy.dense import finite_total, logistic_sums
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
@@ -20,8 +17,6 @@ from gpudisc.threads import spans
 WARPS = 8
 BUDGET = 110 * 1024  # of shared memory: the largest tiles of which Hopper holds two blocks
 WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
-
-Sums = TypeVar("Sums", Moments, LogisticSums)
 
 
 def _tiling(gpu: Device, name: str, block: Array, row_bytes: int) -> Tiling | None:
@@ -55,14 +50,6 @@ def _summed(gpu: Device, parts: Array, d: int) -> tuple[np.ndarray, ...]:
     return matrix, vectors[:, 0, :d], vectors[:, 1, :d], *records[:, -3:].T
 
 
-@np.errstate(invalid="ignore", over="ignore")
-def _total(parts: Iterator[Sums]) -> Sums:
-    result = reduce(add, parts)
-    if not result.is_finite():
-        raise NotFinite
-    return result
-
-
 def moments(
     gpu: Device, block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
 ) -> Moments:
@@ -74,8 +61,8 @@ def moments(
             return _wide_moments(gpu, x, y, w, n_classes, pooled)
         xp, d = gpu.xp, x.shape[1]
         y, first = y.astype(np.uint8, copy=False), xp.full(n_classes, len(x), np.uint64)
-        scouts = min(gpu.resident_blocks("first_rows", 256) // 2 + 1, -(-len(x) // 2048))
-        gpu.launch("first_rows", (scouts, n_classes), 256, y, w, len(x), first)
+        search_blocks = min(gpu.resident_blocks("first_rows", 256) // 2 + 1, -(-len(x) // 2048))
+        gpu.launch("first_rows", (search_blocks, n_classes), 256, y, w, len(x), first)
         passes = -(-n_classes * team // WARPS)
         grid = tiling.grid(gpu, x, passes)
         records = xp.empty((n_classes, grid * team, _record_size(d)))
@@ -84,7 +71,7 @@ def moments(
         products = products.sum(axis=0, keepdims=True) if pooled else products
         return Moments.about(shift, count.astype(np.int64), weight, total, products)
 
-    return _total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+    return finite_total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -132,4 +119,4 @@ def logistic(
         hessian = np.block([[corner, edge], [edge[:, None], inner]])
         return LogisticSums(float(loss), np.append(residual, gradient), hessian)
 
-    return _total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+    return finite_total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))

@@ -64,11 +64,11 @@ def placement_sums(gpu: Device, ordering: Ordering) -> PlacementSums:
         gpu.launch(kernel, grid, THREADS, keys, len(keys), others, len(others), windows, sums)
         started.append(sums)
     sizes = [len(keys) for keys in ordering.keys]
-    (_, low), (wins, high) = map(_spread, map(gpu.fetch, started), sizes)
+    (_, low), (wins, high) = map(_total_and_scatter, map(gpu.fetch, started), sizes)
     return PlacementSums.of_rows(sizes[0], sizes[1], wins, (low, high))
 
 
-def _spread(sums: np.ndarray, count: int) -> tuple[float, float]:
+def _total_and_scatter(sums: np.ndarray, count: int) -> tuple[float, float]:
     """A class's total placement and its scatter, from sums of twice the placements."""
     if count == 0:
         return 0.0, 0.0

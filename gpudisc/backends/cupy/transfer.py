@@ -14,7 +14,7 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.threads import parallel_map, spans, thread_count
 
 CHUNK_BYTES = 2**30  # some 20 ms on the link, beside which the pause for a kernel is small
-PIECE_BYTES = 2**23  # long enough on the link to hide the interpreter's share
+PIECE_BYTES = 2**23  # long enough on the link to outweigh Python's overhead
 DIRECT_BYTES = 2**21  # less than this is not worth staging
 
 

@@ -10,7 +10,7 @@ _HOMES = {
     "moments": "dense.moments",
     "score": "dense.scoring",
     "logistic": "dense.logistic",
-    "rank": "ranking.placements",
+    "rank": "ranking.sorting",
     "placement_sums": "ranking.placements",
     "placements": "ranking.placements",
     "table": "ranking.placements",

@@ -1,10 +1,9 @@
-"""`exp` and `log1p` on vectors, to about two units in the last place. Numba's own are scalar.
-
-Explicit vectors and bare pointers for the dense kernels.
+"""Explicit SIMD vectors and bare pointers for Numba kernels, with a vector `exp` and `log1p`.
 
 LLVM will not find a register tile, a transpose or a vector `exp` by itself, so the kernels name
 their vectors. These are LLVM's generic ones, which it lowers to whatever the processor has; only
-the sizes below depend on the host. A scalar beside a vector stands for that value in every lane.
+`LANES` and `STRIP` depend on the host. A scalar beside a vector stands for that value in every
+lane. Only `fma` fuses operations, and nothing is reordered.
 """
 
 import math
@@ -154,9 +153,12 @@ def touch(builder: Any, start: Any, index: Any) -> None:
 
 @intrinsic
 def pointer(_: Any, address: Any, like: Any) -> Any:
-    """An address or pointer as a pointer to `like`, a scalar type, or to the type of `like`."""
+    """An address, pointer or array as a pointer to `like`, a scalar type, or to its elements."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(address, types.Array):
+            data = context.make_array(address)(context, builder, values[0]).data
+            return builder.bitcast(data, context.get_value_type(signature.return_type))
         cast = builder.bitcast if isinstance(address, types.CPointer) else builder.inttoptr
         return cast(values[0], context.get_value_type(signature.return_type))
 
@@ -191,7 +193,7 @@ def strip_rows(_: Any, start: Any) -> Any:
 
 @instruction(lambda start, _, lanes: Vector(start.dtype, lanes.literal_value))
 def load(builder: Any, start: Any, index: Any, lanes: Any) -> Any:
-    return builder.load(place(builder, start, index, lanes.constant), align=4)
+    return builder.load(place(builder, start, index, lanes.constant), align=1)
 
 
 @instruction(nothing)
@@ -226,6 +228,20 @@ def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
+@instruction(lambda *_: types.boolean)
+def any_less(builder: Any, a: Any, b: Any) -> Any:
+    """Whether a < b in any lane."""
+    less = builder.fcmp_ordered("<", *alike(builder, a, b))
+    bits = ir.IntType(less.type.count)
+    return builder.icmp_unsigned("!=", builder.bitcast(less, bits), bits(0))
+
+
+@instruction(lambda value: Vector(types.float64, value.lanes))
+def as_doubles(builder: Any, value: Any) -> Any:
+    """A vector of unsigned integers, converted."""
+    return builder.uitofp(value, ir.VectorType(ir.DoubleType(), value.type.count))
+
+
 @instruction(same)
 def head(builder: Any, value: Any, count: Any) -> Any:
     """The first `count` lanes, and zeros after."""
@@ -258,6 +274,8 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
+
+# `exp` and `log1p`, to about two units in the last place. Numba's own are scalar.
 
 # log 2 in two parts. The first is so short that its products with exponents are exact.
 _LOG2_HIGH, _LOG2_LOW = 0.693359375, -2.1219444005469058e-4

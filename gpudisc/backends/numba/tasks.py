@@ -1,4 +1,4 @@
-"""How the dense kernels' work, and the memory for it, are handed to threads."""
+"""How the kernels' work, and the memory for it, are handed to threads."""
 
 import math
 import threading
@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+
+from gpudisc.inputs.arrays import Array, to_host
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
@@ -20,7 +22,7 @@ def task_count(cycles: int) -> int:
     return max(1, min(short, THREADS), min(short // 8, 4 * THREADS))
 
 
-def holding(task: Task, *arrays: Any) -> Task:
+def keeping_alive(task: Task, *arrays: Any) -> Task:
     """`task`, keeping alive the arrays that it knows only by address.
 
     After a second Ctrl-C, a task may still be running when its caller has gone.
@@ -37,6 +39,15 @@ def addresser(array: np.ndarray) -> Callable[[int, int], int]:
     """A quick way to the address of array[i, j], for tasks to use while they hold the lock."""
     start, (first, second, *_) = address(array), array.strides
     return lambda i, j: start + i * first + j * second
+
+
+def read_only(array: Array) -> Any:
+    """A contiguous, read-only host array (or None), so that one compiled kernel serves all."""
+    if (array := to_host(array)) is None:
+        return None
+    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
+    view.flags.writeable = False
+    return view
 
 
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""The plain backend: short, needs no compiler, and says what the others must compute."""
+"""The NumPy backend, which needs no compiler and defines what the others must compute."""
 
+# ruff: noqa: F401
 import sys
 from typing import cast
 
@@ -8,18 +9,6 @@ from gpudisc.backends.numpy.dense import logistic, moments, score
 from gpudisc.backends.numpy.pairs import close_pairs
 from gpudisc.backends.numpy.ranking import placement_sums, placements, rank, table
 from gpudisc.backends.protocol import Backend
-
-__all__ = [
-    "close_pairs",
-    "logistic",
-    "moments",
-    "placement_sums",
-    "placements",
-    "rank",
-    "resample",
-    "score",
-    "table",
-]
 
 
 def backend() -> Backend:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from gpudisc.threads import parallel_map, spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
 SCORE_CELLS = 2**15  # few enough that temporaries stay in cache and cause no page faults
-TASK_CHUNKS = 8  # which repay waking a thread
+TASK_CHUNKS = 8  # in a task: enough to be worth waking a thread for
+
+Sums = TypeVar("Sums", Moments, LogisticSums)
 
 
 def _chunks(block: Array, step: int, *columns: Array | None) -> Iterator[tuple[Array, ...]]:
@@ -31,14 +34,19 @@ def _chunks(block: Array, step: int, *columns: Array | None) -> Iterator[tuple[A
 
 
 @np.errstate(invalid="ignore", over="ignore")
+def finite_total(parts: Iterator[Sums]) -> Sums:
+    """The sum of the chunks' sums, which raises `NotFinite` if it is not finite."""
+    result = reduce(add, parts)
+    if not result.is_finite():
+        raise NotFinite
+    return result
+
+
 def moments(
     block: Array, codes: Array, n_classes: int, weights: Array | None, pooled: bool
 ) -> Moments:
     chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
-    result = reduce(add, (_moments(x, y, n_classes, w, pooled) for _, x, y, w in chunks))
-    if not result.is_finite():
-        raise NotFinite
-    return result
+    return finite_total((_moments(x, y, n_classes, w, pooled) for _, x, y, w in chunks))
 
 
 def _moments(x: Array, codes: Array, n_classes: int, w: Array | None, pooled: bool) -> Moments:
@@ -130,15 +138,11 @@ def _finish(scores: Array, output: Output, out: Array) -> None:
             np.subtract(scores, np.log1p(odds.sum(axis=0)), out=out)
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def logistic(
     block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
 ) -> LogisticSums:
     chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
-    result = reduce(add, (logistic_sums(x, y, w, model, sandwich) for _, x, y, w in chunks))
-    if not result.is_finite():
-        raise NotFinite
-    return result
+    return finite_total((logistic_sums(x, y, w, model, sandwich) for _, x, y, w in chunks))
 
 
 def logistic_sums(

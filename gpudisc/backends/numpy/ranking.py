@@ -54,7 +54,7 @@ def _placements(keys: Array, others: Array, weights: Array | None = None) -> Arr
     return (cumulative[below] + cumulative[through]) / 2
 
 
-def _spread(keys: Array, others: Array) -> tuple[float, float]:
+def _total_and_scatter(keys: Array, others: Array) -> tuple[float, float]:
     """The sum of the placements of `keys`, and their scatter."""
     total, scatter = 0, 0.0  # totals are doubled, so that the gaps between means are exact
     for span in spans(len(keys), CHUNK):
@@ -69,7 +69,10 @@ def _spread(keys: Array, others: Array) -> tuple[float, float]:
 
 def placement_sums(ordering: Ordering) -> PlacementSums:
     negatives, positives = ordering.keys
-    (_, low), (wins, high) = _spread(negatives, positives), _spread(positives, negatives)
+    (_, low), (wins, high) = (
+        _total_and_scatter(negatives, positives),
+        _total_and_scatter(positives, negatives),
+    )
     return PlacementSums.of_rows(len(negatives), len(positives), wins, (low, high))
 
 

@@ -1,6 +1,7 @@
-"""What a pass over the rows leaves behind. Sums of separate blocks merge with `+`.
+"""The arguments and results of `score`, `moments` and `logistic`, the operations that read X.
 
-A fitted model as `score` sees it. All arrays are C-ordered float64 on the host.
+A scorer is a fitted model as `score` sees it, in C-ordered float64 arrays on the host. The sums of
+separate blocks of rows merge with `+`.
 """
 
 from dataclasses import dataclass

@@ -14,10 +14,11 @@ def rounded_for_summing(values: Array, spare_bits: int = 1) -> Array:
     return namespace(values).rint(values / quantum) * quantum
 
 
-def steadily(summing: Callable[[Array], Array], values: Array) -> Array:
+def deterministically(summing: Callable[[Array], Array], values: Array) -> Array:
     """`summing(values)`, for CuPy's `cumsum` and `bincount`, which add in no fixed order.
 
-    The values' leading bits sum exactly, and the order of the rest is far below the rounding.
+    Each value is split in two. The leading bits sum exactly in any order, and the remainders are
+    so small that their order is lost when the two sums are added.
     """
     if namespace(values) is np:
         return summing(values)
@@ -29,7 +30,7 @@ def steadily(summing: Callable[[Array], Array], values: Array) -> Array:
 def running_total(values: Array) -> Array:
     """The sums of the first 0, 1, … n values."""
     xp = namespace(values)
-    return xp.concatenate([xp.zeros(1), steadily(xp.cumsum, values)])
+    return xp.concatenate([xp.zeros(1), deterministically(xp.cumsum, values)])
 
 
 def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
@@ -37,4 +38,4 @@ def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
     count = namespace(codes).bincount
     if values is None:
         return count(codes, minlength=size)
-    return steadily(lambda part: count(codes, part, size), values)
+    return deterministically(lambda part: count(codes, part, size), values)

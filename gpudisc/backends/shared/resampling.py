@@ -1,10 +1,9 @@
-"""The reductions of curves that have been traced in full, as `resampling` defines them.
-
-What `resample` is given and what it gives back.
+"""The arguments and results of `resample`, and the same reductions of a curve traced in full.
 
 In a replicate, a row weighs its own weight times the count of its unit. Walking down an ordering
 of G distinct scores then traces a curve with the *vertices* 0 to G: vertex 0 is the origin, and
-at vertex g, FP and TP are the weights of the negatives and positives in the first g scores.
+at vertex g, FP and TP are the weights of the negatives and positives in the first g scores. A
+*reduction* is a few numbers read from such a curve, from which the statistics follow.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,11 +13,12 @@ from typing import Literal
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import rounded_for_summing, steadily
+from gpudisc.backends.shared.deterministic_sums import deterministically, rounded_for_summing
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.threads import parallel_map, spans
 
+STRETCH = 2**16  # steps of a curve at a time, whose temporaries stay in cache
 MAX_UNITS = 2**31 - 1  # of units, and of rows in an ordering: both are numbered in 32 bits
 
 
@@ -89,9 +89,6 @@ def summable(weights: Array) -> Array:
     return rounded_for_summing(weights, spare_bits=5)
 
 
-STRETCH = 2**16  # steps of a curve at a time, whose temporaries stay in cache
-
-
 def stretches(like: Array, steps: int) -> list[slice]:
     """Spans of a curve's steps to work on side by side. A device takes them all at once."""
     return spans(steps, STRETCH if namespace(like) is np else steps)
@@ -117,7 +114,9 @@ class Traces:
         strips = xp.add(self.tp[:, 1:], self.tp[:, :-1], out=area[:, 1:])
         strips *= xp.diff(self.fp)
         strips /= 2
-        return steadily(lambda strips: _along_curves(xp.cumsum, strips), area).reshape(area.shape)
+        return deterministically(lambda strips: _along_curves(xp.cumsum, strips), area).reshape(
+            area.shape
+        )
 
     def reduce(self, request: Request, out: Reductions, walk: int) -> None:
         """Fill that ordering's place in `out`, which has a replicate for each curve."""

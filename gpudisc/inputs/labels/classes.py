@@ -1,19 +1,18 @@
-"""True and predicted labels, brought to one set of classes.
-
-Labels as small integer codes, and which of two classes is the positive one.
-"""
+"""The classes of labels: which is the positive one, and how predicted labels match true ones."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import Array, as_vector, namespace, on_device, to_device_of
+from gpudisc.errors import InputError, keyword, listed, quoted
+from gpudisc.inputs.arrays import Array, as_vector, namespace, on_device, subject, to_device_of
 from gpudisc.inputs.labels.coding import code_column
 from gpudisc.inputs.labels.numbers import extremes
 
-_UNDERSTOOD = [(0, 1), (-1, 1), ("no", "yes"), ("false", "true")]
+MAX_CLASSES = 2000  # of a confusion matrix
+# The pairs of labels, negative first, whose positive class need not be named.
+_KNOWN_PAIRS = [(0, 1), (-1, 1), ("no", "yes"), ("false", "true")]
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,12 @@ def positive_index(classes: np.ndarray, positive: Any = None, name: str = "y") -
     if positive is not None:
         return _named_index(classes, positive, name)
     folded = [_folded(label) for label in _shown(classes[:3])]
-    for no, yes in _UNDERSTOOD:
+    for no, yes in _KNOWN_PAIRS:
         if classes.dtype.kind not in "mM" and folded in ([no, yes], [yes, no]):
             return folded.index(yes)
     raise InputError(
-        f"The labels of {name} are {listed(_shown(classes))}, and which is positive cannot be "
-        "told. Name it with positive=."
+        f"The labels of {subject(name)} are {listed(_shown(classes))}, and which is positive "
+        f"cannot be told. Name it with {keyword('positive')}."
     )
 
 
@@ -57,7 +56,7 @@ def completed_pair(classes: np.ndarray, positive: Any, name: str = "y") -> np.nd
     """
     (label,) = classes.tolist()
     folded = None if classes.dtype.kind in "mM" else _folded(label)
-    pair = next((pair for pair in _UNDERSTOOD if folded in pair), None)
+    pair = next((pair for pair in _KNOWN_PAIRS if folded in pair), None)
     absent = None if pair is None else _spelled_like(label, pair[1 - pair.index(folded)])
     if positive is None:
         labels = [absent, label] if pair and folded == pair[1] else [label, absent]
@@ -89,7 +88,7 @@ def binary(
     `allow_one` accepts rows of a single class. The mask may share memory with `value`: copy it
     before keeping it.
     """
-    if (flags := _flags(value, name)) is not None:
+    if (flags := _as_mask(value, name)) is not None:
         classes = np.array([0, 1], flags.dtype)
         mask = flags.view(np.bool_)
         if positive_index(classes, positive, name) == 1:
@@ -101,7 +100,8 @@ def binary(
         return codes == int(not _equal(pair.tolist()[1], classes.tolist()[0])), pair
     if len(classes) == 1:
         raise InputError(
-            f"{name} has only one class, {listed(_shown(classes))}. Give rows of both classes."
+            f"{subject(name)} has only one class, {listed(_shown(classes))}. "
+            "Give rows of both classes."
         )
     if len(classes) > 2:
         remedy = "Merge them into two, or use multiclass_auc."
@@ -114,7 +114,7 @@ def binary(
                 else f"{remedy} If they are scores: {swapped}"
             )
         raise InputError(
-            f"{name} has {len(classes):,} classes ({listed(_shown(classes))}) "
+            f"{subject(name)} has {len(classes):,} classes ({listed(_shown(classes))}) "
             f"where two are needed. {remedy}"
         )
     mask = codes.view(np.bool_)
@@ -123,7 +123,7 @@ def binary(
     return namespace(mask).logical_not(mask, out=mask), classes[::-1]
 
 
-def _flags(value: Any, name: str) -> Array | None:
+def _as_mask(value: Any, name: str) -> Array | None:
     """`value` if it is a mask already: contiguous bytes that hold 0 and 1, and both of them."""
     if type(value) is not np.ndarray and not on_device(value):
         return None
@@ -140,7 +140,7 @@ def _named_index(classes: np.ndarray, positive: Any, name: str) -> int:
             if _equal(plain, positive) or _equal(scalar, positive):
                 return index
     raise InputError(
-        f"The positive class {quoted(positive)} is not in {name}, whose labels are "
+        f"The positive class {quoted(positive)} is not in {subject(name)}, whose labels are "
         f"{listed(_shown(classes))}. Name one of those."
     )
 
@@ -162,14 +162,11 @@ def _shown(classes: np.ndarray) -> list[Any]:
     return list(classes) if classes.dtype.kind in "mMf" else classes.tolist()
 
 
-MAX_CLASSES = 2000
-
-
 def as_decisions(y: Any, predicted: Any, positive: Any) -> tuple[np.ndarray, Array]:
     """The K classes, and each row's cell: K × its true class + its predicted one."""
     truth = encode(y)
     called = encode(predicted, "predicted", len(truth.codes))
-    classes = _arranged(_all_classes(truth.classes, called.classes), positive)
+    classes = _negative_first(_all_classes(truth.classes, called.classes), positive)
     place = {label: k for k, label in enumerate(classes.tolist())}
     dtype = np.uint8 if len(classes) <= 16 else np.int32
     parts = []
@@ -214,7 +211,7 @@ def _coded_differently(known: set[Any], new: list[Any], called: int) -> bool:
     return len(known) == called == 2 or (len(new) == called and len(known) + called > 2)
 
 
-def _arranged(classes: np.ndarray, positive: Any) -> np.ndarray:
+def _negative_first(classes: np.ndarray, positive: Any) -> np.ndarray:
     """The classes, with the negative one of two first."""
     if len(classes) == 1:
         return completed_pair(classes, positive)

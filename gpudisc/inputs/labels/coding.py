@@ -1,4 +1,8 @@
-"""Whatever holds a column of labels, sent to the quickest way of coding it."""
+"""A column of labels from any library, sent to the quickest way of coding it.
+
+`numbers` compares or counts where the labels are few or densely packed numbers, which is 2 to 25
+times as fast as hashing. `hashing` does all else, with Arrow if the column is long.
+"""
 
 from typing import Any
 
@@ -14,15 +18,16 @@ from gpudisc.inputs.arrays import (
     native,
     refuse_missing,
 )
-from gpudisc.inputs.labels.numbers import Coded, code_numbers, code_type, code_whole, recode
-from gpudisc.inputs.labels.text import (
-    arrange,
-    arrow_pays,
+from gpudisc.inputs.labels.hashing import (
     code_arrow_text,
+    code_fixed_width,
     code_items,
     code_objects,
     code_text,
+    is_worth_arrow,
+    sort_levels,
 )
+from gpudisc.inputs.labels.numbers import Coded, code_type, code_whole, code_without_hashing, recode
 
 
 def code_column(value: Any, name: str, rows: int | None) -> Coded:
@@ -60,10 +65,10 @@ def _code_array(values: Array, name: str) -> Coded:
         values = values.astype(values.dtype.newbyteorder("="))
     kind = values.dtype.kind
     if kind in "biuf" and values.itemsize <= 8:
-        return code_numbers(values, name)
+        return _code_numbers(values, name)
     if kind in "mM":
-        ticks, codes = code_numbers(values.view(np.int64), name)
-        return arrange(ticks.view(values.dtype), codes, name)
+        ticks, codes = _code_numbers(values.view(np.int64), name)
+        return sort_levels(ticks.view(values.dtype), codes, name)
     if kind in "UST":
         return code_text(values, name)
     if kind == "O":
@@ -71,6 +76,13 @@ def _code_array(values: Array, name: str) -> Coded:
     refuse_missing(values != values, name)
     classes, codes = np.unique(values, return_inverse=True)
     return classes, codes.astype(code_type(len(classes)))
+
+
+def _code_numbers(values: np.ndarray, name: str) -> Coded:
+    classes, codes = code_without_hashing(values, name) or code_fixed_width(values)
+    if classes[-1] != classes[-1]:  # NaN sorts last
+        refuse_missing(values != values, name)
+    return classes, codes
 
 
 def _code_list(items: list[Any] | tuple[Any, ...], name: str) -> Coded:
@@ -88,10 +100,10 @@ def _code_list(items: list[Any] | tuple[Any, ...], name: str) -> Coded:
 
 def _code_categories(categories: Any, indices: np.ndarray, name: str) -> Coded:
     """Rows that point into `categories`, which may be unused, unsorted or repeated."""
-    used, codes = code_numbers(indices, name)
+    used, codes = _code_numbers(indices, name)
     if used[0] < 0:
         refuse_missing(indices < 0, name)
-    return arrange(np.asarray(categories.take(used)), codes, name)
+    return sort_levels(np.asarray(categories.take(used)), codes, name)
 
 
 def _code_pandas(series: Any, name: str) -> Coded:
@@ -116,11 +128,11 @@ def _code_polars(series: Any, name: str) -> Coded:
         refuse_missing(series.is_null().to_numpy(), name)
     kind = series.dtype.base_type().__name__
     if kind in ("Categorical", "Enum"):
-        _, codes = code_numbers(series.to_physical().to_numpy(), name)
+        _, codes = _code_numbers(series.to_physical().to_numpy(), name)
         present = series.unique()
         levels = np.array(present.to_list(), object)[present.to_physical().to_numpy().argsort()]
-        return arrange(levels, codes, name)
-    if kind in ("String", "Binary") and arrow_pays(len(series)):
+        return sort_levels(levels, codes, name)
+    if kind in ("String", "Binary") and is_worth_arrow(len(series)):
         import pyarrow as pa
 
         return code_arrow_text(pa.chunked_array(series))
@@ -141,9 +153,9 @@ def _code_arrow(column: Any, name: str) -> Coded:
     if str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
         return code_arrow_text(column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return code_numbers(arrow_numbers(column), name)
+        return _code_numbers(arrow_numbers(column), name)
     if pa.types.is_boolean(column.type):
-        return code_numbers(arrow_numbers(column).view(np.bool_), name)
+        return _code_numbers(arrow_numbers(column).view(np.bool_), name)
     return _code_array(column.to_numpy(), name)
 
 
@@ -153,7 +165,7 @@ def _code_dictionaries(column: Any, name: str) -> Coded:
     if column.null_count or any(chunk.dictionary.null_count for chunk in chunks):
         nulls = [label is None for chunk in chunks for label in chunk.to_pylist()]
         refuse_missing(np.array(nulls), name)
-    parts = [code_numbers(np.from_dlpack(chunk.indices), name) for chunk in chunks]
+    parts = [_code_numbers(np.from_dlpack(chunk.indices), name) for chunk in chunks]
     dictionaries = (_arrow_labels(chunk.dictionary) for chunk in chunks)
     levels = [labels[used] for labels, (used, _) in zip(dictionaries, parts, strict=True)]
     total = sum(map(len, levels))
@@ -164,7 +176,7 @@ def _code_dictionaries(column: Any, name: str) -> Coded:
             np.arange(level, level + len(used), dtype=codes.dtype), part, codes[row:][: len(part)]
         )
         row, level = row + len(part), level + len(used)
-    return arrange(np.concatenate(levels), codes, name)
+    return sort_levels(np.concatenate(levels), codes, name)
 
 
 def _arrow_labels(dictionary: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from gpudisc.threads import parallel_map, spans
 Coded: TypeAlias = tuple[np.ndarray, Array]
 Value = TypeVar("Value")
 
-CHUNK = 1 << 17  # rows: stays in cache, and is long enough to hide the interpreter's share
+CHUNK = 1 << 17  # rows: stays in cache, and is long enough to outweigh Python's overhead
 SHORT = 1 << 13  # rows up to which the number of calls matters more than the passes
 SAMPLE = 1024  # rows looked at to guess the labels
 FEW = 12  # labels up to which one comparison for each beats a table
@@ -29,7 +29,7 @@ def each_chunk(function: Callable[[slice], Value], rows: int) -> list[Value]:
     return parallel_map(function, spans(rows, CHUNK))
 
 
-def sample(values: np.ndarray) -> np.ndarray:
+def spaced_rows(values: np.ndarray) -> np.ndarray:
     """Evenly spaced rows; the step is odd, so that alternating labels all show."""
     return values[:: len(values) // SAMPLE | 1]
 
@@ -48,27 +48,23 @@ def recode(table: np.ndarray, codes: np.ndarray, out: np.ndarray | None = None) 
     return result
 
 
-def code_numbers(values: np.ndarray, name: str) -> Coded:
-    """Booleans, integers or floats on the host."""
-    if len(values) <= SHORT:
+def code_without_hashing(values: np.ndarray, name: str) -> Coded | None:
+    """Booleans, integers or floats on the host. None if they are many and not densely packed."""
+    if len(values) <= SHORT or values.dtype.kind == "b":
         return code_whole(values, name)
-    if values.dtype.kind == "b":
-        return _code_booleans(values)
-    seen = distinct(sample(values))
-    if values.dtype.kind != "f" and int(seen[-1]) - int(seen[0]) < _widest_table(len(values)):
-        coded = _count(values, seen)
-    else:
-        coded = match(values, seen)
-    return coded or _search(values, name)
+    seen = distinct(spaced_rows(values))
+    if values.dtype.kind == "f":
+        return match(values, seen)
+    return _code_consecutive(values, seen) or match(values, seen) or _code_by_table(values, seen)
 
 
 def code_whole(values: Array, name: str) -> Coded:
-    """Numbers by operations on the whole array: for short ones, and for any on a device."""
+    """Numbers by operations on the whole array: for short ones, booleans, and any on a device."""
     xp = namespace(values)
     if values.dtype.kind in "iu" and len(values) > SHORT:
         # Labels 0 to K − 1 take two passes. Read as unsigned, a negative value is huge.
         top = int(values.view(f"u{values.itemsize}").max())
-        if top < 128 and len(seen := distinct(to_host(sample(values)))) == top + 1:
+        if top < 128 and len(seen := distinct(to_host(spaced_rows(values)))) == top + 1:
             return seen, values.astype(np.uint8)
     numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
     low, high = extremes(numbers)
@@ -78,14 +74,14 @@ def code_whole(values: Array, name: str) -> Coded:
         return np.array([low], values.dtype), xp.zeros(len(values), np.uint8)
     if _two_valued(values, low, high):
         return np.array([low, high], values.dtype), (numbers != low).view(np.uint8)
-    if high - low < _widest_table(len(values)) and _whole(values):
+    if high - low < _widest_table(len(values)) and _are_whole(values):
         offsets = _offsets(values, low)
         present = xp.zeros(int(high - low) + 1, np.bool_)
         present[offsets] = True
         places = to_host(present).nonzero()[0]
         if len(places) < len(present):
             offsets = (present.cumsum() - 1).astype(code_type(len(places))).take(offsets)
-        return _raised(places, low, values.dtype), offsets.astype(
+        return _from_offsets(places, low, values.dtype), offsets.astype(
             code_type(len(places)), copy=False
         )
     classes = xp.unique(values)
@@ -98,7 +94,7 @@ def extremes(values: Array) -> tuple[Any, Any]:
         if len(values) <= SHORT:  # where these start up several times faster than min and max
             return values.item(values.argmin()), values.item(values.argmax())
         return values.min().item(), values.max().item()
-    low, high = namespace(values).stack([values.min(), values.max()]).tolist()  # one wait
+    low, high = namespace(values).stack([values.min(), values.max()]).tolist()  # waits only once
     return low, high
 
 
@@ -151,7 +147,7 @@ def _two_valued(values: Array, low: Any, high: Any) -> bool:
     return bool(((values == low) | (values == high)).all())
 
 
-def _whole(values: Array) -> bool:
+def _are_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or bool((namespace(values).floor(values) == values).all())
 
 
@@ -162,74 +158,43 @@ def _offsets(values: Array, low: Any) -> Array:
     return (values - low if low else values).astype(np.intp, copy=False)
 
 
-def _raised(offsets: np.ndarray, low: Any, dtype: np.dtype) -> np.ndarray:
+def _from_offsets(offsets: np.ndarray, low: Any, dtype: np.dtype) -> np.ndarray:
     """The inverse of `_offsets`."""
     wide = offsets.astype(np.uint64) if dtype.kind == "u" else offsets
     return (wide + low if low else wide).astype(dtype)
 
 
-def _code_booleans(values: np.ndarray) -> Coded:
-    codes = np.empty(len(values), np.uint8)
-    flags = values.view(np.uint8)
-    each_chunk(lambda rows: np.not_equal(flags[rows], 0, out=codes[rows].view(bool)), len(codes))
-    if codes.view(bool).any() and not codes.view(bool).all():
-        return np.array([False, True]), codes
-    codes[:] = 0
-    return np.array([bool(values[0])]), codes
-
-
-def _count(values: np.ndarray, seen: np.ndarray) -> Coded | None:
-    """Integers by their distance from the least. None if the range proves too wide."""
-    low_bytes = np.empty(len(values), np.uint8)
-    unsigned = values.view(f"u{values.itemsize}")
-    from_zero = seen[0] == 0
+def _code_consecutive(values: np.ndarray, seen: np.ndarray) -> Coded | None:
+    """Up to 256 consecutive integers in one pass, by their low bytes. None for any others."""
+    first, last = int(seen[0]), int(seen[-1])
+    if not last - first + 1 == len(seen) < 255:
+        return None
+    codes, unsigned = np.empty(len(values), np.uint8), values.view(f"u{values.itemsize}")
 
     def narrow(rows: slice) -> tuple[int, int]:
         # Read as unsigned, a negative value is huge, so one reduction checks both ends.
-        small = from_zero and (high := int(unsigned[rows].max())) < 128
-        np.copyto(low_bytes[rows], values[rows], casting="unsafe")
+        small = first == 0 and (high := int(unsigned[rows].max())) < 128
+        np.copyto(codes[rows], values[rows], casting="unsafe")
         return (0, high) if small else extremes(values[rows])
 
     lows, highs = zip(*each_chunk(narrow, len(values)), strict=True)
     low, high = min(lows), max(highs)
+    if low < first - 1 or high > last + 1:  # a value in between may or may not occur
+        return None
+    if low % 256:
+        codes -= np.uint8(low % 256)
+    return _from_offsets(np.arange(high - low + 1), low, values.dtype), codes
+
+
+def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
+    """Integers through a table with a slot for each in their range. None if that is too wide."""
+    if int(seen[-1]) - int(seen[0]) >= _widest_table(len(values)):
+        return None
+    lows, highs = zip(*each_chunk(lambda rows: extremes(values[rows]), len(values)), strict=True)
+    low, high = min(lows), max(highs)
     if high - low >= _widest_table(len(values)):
         return None
     present = np.zeros(high - low + 1, np.bool_)
-    present[0] = present[-1] = present[_offsets(seen, low)] = True
-    if len(present) > 256:
-        codes = _count_wide(values, low, present)
-    else:
-        if low % 256:
-            low_bytes -= np.uint8(low % 256)
-        codes = _count_bytes(low_bytes, present)
-    return _raised(present.nonzero()[0], low, values.dtype), codes
-
-
-def _count_bytes(offsets: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Complete `present`, and close the gaps that absent values leave in `offsets`."""
-    unseen = (~present).nonzero()[0].tolist()
-
-    def look(rows: slice) -> None:
-        chunk = offsets[rows].tobytes()
-        present[[offset for offset in unseen if not present[offset] and offset in chunk]] = True
-
-    if unseen:
-        each_chunk(look, len(offsets))
-    steps = present.nonzero()[0].tolist()[1:]
-    if len(steps) + 1 == len(present):
-        return offsets
-    if len(steps) >= FEW:
-        return recode((present.cumsum() - 1).astype(np.uint8), offsets)
-
-    def close(rows: slice) -> None:
-        offsets[rows] = sum((offsets[rows] >= step).view(np.uint8) for step in steps)
-
-    each_chunk(close, len(offsets))
-    return offsets
-
-
-def _count_wide(values: np.ndarray, low: int, present: np.ndarray) -> np.ndarray:
-    """Complete `present`, and number the rows by it."""
 
     def mark(rows: slice) -> None:
         present[_offsets(values[rows], low)] = True
@@ -238,37 +203,8 @@ def _count_wide(values: np.ndarray, low: int, present: np.ndarray) -> np.ndarray
         table.take(_offsets(values[rows], low), out=codes[rows], mode="clip")
 
     each_chunk(mark, len(values))
-    table = present.cumsum(dtype=np.int32)
-    table -= 1
-    table = table.astype(code_type(table[-1] + 1), copy=False)
+    places = present.nonzero()[0]
+    table = (present.cumsum(dtype=np.int32) - 1).astype(code_type(len(places)), copy=False)
     codes = np.empty(len(values), table.dtype)
     each_chunk(number, len(values))
-    return codes
-
-
-def _search(values: np.ndarray, name: str) -> Coded:
-    """Any numbers: find the classes by sorting, then look each row up in a hash table of them."""
-    pieces = parallel_map(lambda rows: distinct(values[rows]), spans(len(values), 16 * CHUNK))
-    classes = distinct(np.concatenate(pieces)) if len(pieces) > 1 else pieces[0]
-    if classes[-1] != classes[-1]:
-        refuse_missing(values != values, name)
-    bits = max(16, (4 * len(classes)).bit_length())
-
-    def slots(numbers: np.ndarray) -> np.ndarray:
-        words = numbers.view(f"u{numbers.itemsize}") * np.uint64(0x9E3779B97F4A7C15)
-        words >>= 64 - bits  # Fibonacci hashing
-        return words.view(np.int64)
-
-    table = np.zeros(1 << bits, code_type(len(classes)))
-    table[slots(classes)] = np.arange(len(classes))
-    codes: np.ndarray = np.empty(len(values), table.dtype)
-
-    def look_up(rows: slice) -> None:
-        chunk, out = values[rows], codes[rows]
-        table.take(slots(chunk), out=out, mode="clip")
-        collided = (classes.take(out) != chunk).nonzero()[0]
-        collided = collided[chunk[collided].argsort()]  # a search in order stays in cache
-        out[collided] = classes.searchsorted(chunk[collided])
-
-    each_chunk(look_up, len(values))
-    return classes, codes
+    return _from_offsets(places, low, values.dtype), codes

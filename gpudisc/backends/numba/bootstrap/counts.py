@@ -2,7 +2,7 @@
 
 Adding one to a random byte is most of a bootstrap's time, and costs under a cycle while the byte
 is in L1. So each replicate counts a tile in a plane of its own, from words that were hashed ahead
-in a loop that vectorises, and the planes are then woven together.
+in a loop that vectorises, and the planes are then interleaved.
 """
 
 from typing import Any
@@ -10,18 +10,34 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from gpudisc.backends.numba.bootstrap.lanes import LANES, WEAVE, operation, weave
 from gpudisc.backends.numba.jit import bare_kernel, inlined
+from gpudisc.backends.numba.simd import INDEX, at, instruction, nothing, place, pointer, shuffle
 from gpudisc.backends.shared.draws import DRAWS_PER_WORD, GOLDEN, MIXERS, NODES, TILE, TILE_BITS
 
 WORDS = 1024  # hashed ahead: enough for a whole tile
 STRIDE = 32  # words are hashed in multiples of this, which leaves the vector loop no remainder
-PLANE = TILE + 64  # the spare line keeps the planes from sharing cache sets
+PACK = 16  # replicates side by side; more would push a segment's sums out of L1
+LINE = 64  # bytes in a cache line
+PLANE = TILE + LINE  # the spare line keeps the planes from sharing cache sets
 
 
-@operation
-def _set_bits(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(*args)
+@instruction(lambda _: types.int64)
+def _set_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@instruction(nothing)
+def _interleave(builder: Any, counts: Any, planes: Any) -> None:
+    """Transpose the first LINE bytes of each plane into `counts`, by perfect shuffles."""
+    zipped = [i // 2 + i % 2 * LINE for i in range(2 * LINE)]
+    starts = (place(builder, planes, INDEX(lane * PLANE), LINE) for lane in range(PACK))
+    lines = [builder.load(start, align=1) for start in starts]
+    for _ in range(PACK.bit_length() - 1):
+        pairs = zip(lines[: PACK // 2], lines[PACK // 2 :], strict=True)
+        halves = zipped[:LINE], zipped[LINE:]
+        lines = [shuffle(builder, a, b, half) for a, b in pairs for half in halves]
+    for number, line in enumerate(lines):
+        builder.store(line, place(builder, counts, INDEX(number * LINE), LINE), align=1)
 
 
 @inlined
@@ -73,21 +89,21 @@ def _count_short(plane: np.ndarray, stream: np.uint64, draws: int, words: np.nda
 
 @bare_kernel
 def count_draws(
-    counts: np.ndarray,  # (packs, units, LANES) uint8, written
+    counts: np.ndarray,  # (packs, units, PACK) uint8, written
     keys: np.ndarray,  # (replicates,); lanes past the last replicate get counts of no meaning
     totals: np.ndarray,  # (replicates, blocks)
     starts: np.ndarray,  # (blocks,)
     sizes: np.ndarray,  # (blocks,)
-    start: int,  # the jobs to do; each is one block of one pack of LANES replicates
+    start: int,  # the jobs to do; each is one block of one pack of PACK replicates
     stop: int,
-    planes: np.ndarray,  # (LANES, PLANE) uint8, scratch
-    nodes: np.ndarray,  # (LANES, NODES) int64, scratch
+    planes: np.ndarray,  # (PACK, PLANE) uint8, scratch
+    nodes: np.ndarray,  # (PACK, NODES) int64, scratch
     words: np.ndarray,  # (WORDS,) uint64, scratch
 ) -> None:
     for job in range(start, stop):
         pack, block = job // len(sizes), job % len(sizes)
-        first, size = pack * LANES, min(sizes[block], TILE)
-        lanes, tiles = min(LANES, len(keys) - first), sizes[block] // size
+        first, size = pack * PACK, min(sizes[block], TILE)
+        lanes, tiles = min(PACK, len(keys) - first), sizes[block] // size
         for lane in range(lanes):
             nodes[lane, 1] = totals[first + lane, block]
             for node in range(1, tiles):
@@ -104,9 +120,9 @@ def count_draws(
                     _count_tile(plane, stream, nodes[lane, tiles + tile], words)
                 else:
                     _count_short(plane, stream, nodes[lane, 1], words)
-            woven = counts[pack, starts[block] + tile * TILE :]
-            for unit in range(0, size & -WEAVE, WEAVE):
-                weave(woven, unit, planes, unit)
-            for unit in range(size & -WEAVE, size):
-                for lane in range(LANES):
-                    woven[unit, lane] = planes[lane, unit]
+            out = counts[pack, starts[block] + tile * TILE :]
+            for unit in range(0, size & -LINE, LINE):
+                _interleave(at(pointer(out, out), unit * PACK), at(pointer(planes, planes), unit))
+            for unit in range(size & -LINE, size):
+                for lane in range(PACK):
+                    out[unit, lane] = planes[lane, unit]

@@ -12,7 +12,7 @@ from threading import local
 
 import numpy as np
 
-from gpudisc.backends.numba.bootstrap.counts import PLANE, WORDS, count_draws
+from gpudisc.backends.numba.bootstrap.counts import PACK, PLANE, WORDS, count_draws
 from gpudisc.backends.numba.bootstrap.curves import (
     AXES,
     SEGMENT,
@@ -24,12 +24,10 @@ from gpudisc.backends.numba.bootstrap.curves import (
     sum_precision,
     sum_segments,
 )
-from gpudisc.backends.numba.bootstrap.lanes import LANES
-from gpudisc.backends.numba.tasks import aligned_zeros
-from gpudisc.backends.numpy import bootstrap as plain
+from gpudisc.backends.numba.tasks import aligned_zeros, read_only
+from gpudisc.backends.numpy import bootstrap as with_numpy
 from gpudisc.backends.shared.draws import NODES, Draws
 from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
-from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 
 # A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
@@ -59,16 +57,16 @@ def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
 
 
 def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
-    """The host's multinomial is nearly all the cost, so the plain backend in threads will do."""
+    """The host's multinomial is nearly all the cost, so the NumPy backend in threads will do."""
 
     def task(part: range) -> list[Reductions]:
-        return list(plain.resample(plan, request, seed, part))
+        return list(with_numpy.resample(plan, request, seed, part))
 
     sampling = plan.sampling
     cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(request.probes)
     size = _task_size(len(replicates), cells, sampling.batch, sampling.batch)
     threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
-    parts = plain.aligned(replicates, size)
+    parts = with_numpy.aligned(replicates, size)
     for batch in spans(len(parts), threads * max(1, BATCH_CELLS // (size * cells))):
         for results in parallel_map(task, parts[batch]):
             yield from results
@@ -79,18 +77,18 @@ def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Ite
     rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
     cells = len(walks) * (rows + PROBE_CELLS * (len(request.probes) + 1))
     threads = thread_count()
-    if threads * LANES * rows <= HELD_CELLS:  # each thread takes whole tasks
-        size = _task_size(len(replicates), cells, LANES, plan.sampling.batch)
+    if threads * PACK * rows <= HELD_CELLS:  # each thread takes whole tasks
+        size = _task_size(len(replicates), cells, PACK, plan.sampling.batch)
         held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
     else:  # one task at a time, which `_Sweep` shares out
-        size = max(1, HELD_CELLS // (LANES * cells)) * LANES
+        size = max(1, HELD_CELLS // (PACK * cells)) * PACK
         held, tasks = size * rows, 1
-    packs = min(max(1, held // (LANES * rows)), -(-len(replicates) // LANES))
+    packs = min(max(1, held // (PACK * rows)), -(-len(replicates) // PACK))
     sweep = _Sweep(plan, request, walks, packs, rows)
 
     def task(batch: range, out: Reductions, part: slice) -> None:
         draws, out = plan.sampling.draw(seed, batch[part]), _part(out, part)
-        for some in spans(len(draws.keys), packs * LANES):
+        for some in spans(len(draws.keys), packs * PACK):
             sweep.run(Draws(draws.keys[some], draws.totals[some]), _part(out, some))
 
     for span in spans(len(replicates), size * tasks):
@@ -104,18 +102,9 @@ def _part(out: Reductions, part: slice) -> Reductions:
     return Reductions(*(getattr(out, field.name)[part] for field in fields(out)))
 
 
-def _read_only(array: Array) -> np.ndarray | None:
-    """Numba would compile everything again for an array that differs only in this flag."""
-    if array is None:
-        return None
-    view = np.ascontiguousarray(to_host(array)).view()
-    view.flags.writeable = False
-    return view
-
-
 def _side(side: Side) -> tuple:
     units, first = (None, side.units.start) if isinstance(side.units, range) else (side.units, 0)
-    return _read_only(units), first, _read_only(side.weights), _read_only(side.ends)
+    return read_only(units), first, read_only(side.weights), read_only(side.ends)
 
 
 def _walk(sides: tuple[Side, Side]) -> tuple:
@@ -129,12 +118,12 @@ class _Scratch(local):
     """What the kernels work in; each thread gets its own."""
 
     def __init__(self) -> None:
-        self.planes = aligned_zeros(LANES, PLANE, dtype=np.uint8)
-        self.nodes = np.empty((LANES, NODES), np.int64)
+        self.planes = aligned_zeros(PACK, PLANE, dtype=np.uint8)
+        self.nodes = np.empty((PACK, NODES), np.int64)
         self.words = aligned_zeros(WORDS, dtype=np.uint64)
-        self.sums = aligned_zeros(3, SEGMENT + 2, LANES)
+        self.sums = aligned_zeros(3, SEGMENT + 2, PACK)
         self.slots = np.empty((3, SEGMENT + 1), np.uint32)
-        self.floats = aligned_zeros(3, LANES)
+        self.floats = aligned_zeros(3, PACK)
         self.integers = np.empty(SEGMENT + 1, np.int64)
 
 
@@ -148,11 +137,11 @@ class _Sweep(local):
         self.sampling, self.request, self.walks, self.rows = plan.sampling, request, walks, rows
         self.objectives = np.array(request.objectives, float)
         self.probes = np.abs(request.probes, dtype=float)  # a zero must not carry a sign
-        self.counts = aligned_zeros(packs, plan.sampling.units, LANES, dtype=np.uint8)
-        self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * LANES)
+        self.counts = aligned_zeros(packs, plan.sampling.units, PACK, dtype=np.uint8)
+        self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * PACK)
 
     def run(self, draws: Draws, out: Reductions) -> None:
-        packs = -(-len(draws.keys) // LANES)
+        packs = -(-len(draws.keys) // PACK)
         blocks = draws.keys, draws.totals, self.sampling.starts, self.sampling.sizes
         counts, s = self.counts, _scratch
         self._share(
@@ -166,14 +155,14 @@ class _Sweep(local):
     def _reduce(self, packs: int, ordering: int, out: Reductions) -> None:
         request, counts, walk, s = self.request, self.counts, self.walks[ordering], _scratch
         segments = len(walk[2]) - 1
-        corners = np.ndarray((packs, 3, segments + 1, LANES), float, self.corners)
+        corners = np.ndarray((packs, 3, segments + 1, PACK), float, self.corners)
         curves = corners, counts, walk
         self._share(lambda *jobs: sum_segments(*curves, *jobs, s.sums), packs, segments)
         self._share(
             lambda *jobs: join_segments(corners, *jobs, out.totals, out.area, ordering), packs
         )
         if request.precision:
-            parts = np.empty((packs, segments, LANES))
+            parts = np.empty((packs, segments, PACK))
             self._share(
                 lambda *jobs: sum_precision(parts, *curves, *jobs, s.sums, s.integers),
                 packs,
@@ -198,5 +187,5 @@ class _Sweep(local):
 
     def _share(self, work: Callable[[int, int], None], packs: int, jobs: int = 1) -> None:
         """Do that many jobs for each pack, with the help of any threads that have no task."""
-        step = max(1, jobs * CALL_CELLS // (LANES * self.rows))
+        step = max(1, jobs * CALL_CELLS // (PACK * self.rows))
         parallel_map(lambda span: work(span.start, span.stop), spans(packs * jobs, step))

@@ -32,7 +32,13 @@ from gpudisc.backends.numba.simd import (
     touch,
     zeros,
 )
-from gpudisc.backends.numba.tasks import LEAST_CYCLES, MOST_CYCLES, address, holding, task_count
+from gpudisc.backends.numba.tasks import (
+    LEAST_CYCLES,
+    MOST_CYCLES,
+    address,
+    keeping_alive,
+    task_count,
+)
 from gpudisc.threads import parallel_map, spans, thread_count
 
 TILE = LANES * LANES
@@ -158,5 +164,7 @@ def matrices(tiles: np.ndarray, d: int) -> np.ndarray:
     fixed = address(tiles), shards, layers, d, address(result)
     step = max(1, LEAST_CYCLES // (LANES * d * (shards + 4) // 2))
     tasks = spans(layers * padded(d) // LANES, step)
-    parallel_map(holding(lambda span: _unpack(*fixed, span.start, span.stop), tiles, result), tasks)
+    parallel_map(
+        keeping_alive(lambda span: _unpack(*fixed, span.start, span.stop), tiles, result), tasks
+    )
     return result

@@ -11,12 +11,12 @@ import numpy as np
 from gpudisc.backends.numba.dense import gram
 from gpudisc.backends.numba.dense.gram import DEPTH, add_products
 from gpudisc.backends.numba.dense.reading import (
-    Labels,
-    Source,
+    BlockLayout,
+    LabelAddresses,
     code_of,
-    labels_of,
+    label_addresses,
+    layout_of,
     read_rows,
-    source_of,
     weight_of,
 )
 from gpudisc.backends.numba.jit import bare_kernel, inlined
@@ -38,7 +38,7 @@ from gpudisc.backends.numba.simd import (
     total,
     zeros,
 )
-from gpudisc.backends.numba.tasks import Scratch, address, addresser, aligned_zeros, holding
+from gpudisc.backends.numba.tasks import Scratch, address, addresser, aligned_zeros, keeping_alive
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, LogisticSums
 from gpudisc.inputs.arrays import Array, to_host
@@ -59,7 +59,7 @@ def _log_odds(row: Any, panels: int, gap: int, centre: Any, slopes: Any) -> floa
 
 
 @inlined
-def _respond(odds: Any, signs: Any, weights: Any, rows: int, sandwich: bool, sums: Any) -> None:
+def _residuals(odds: Any, signs: Any, weights: Any, rows: int, sandwich: bool, sums: Any) -> None:
     """Turn a strip's log-odds into residuals, and its weights into roots of the curvature."""
     sign, weight = load(signs, 0, STRIP), head(load(weights, 0, STRIP), rows)
     against = sign * load(odds, 0, STRIP)  # the log-odds of the wrong class
@@ -88,8 +88,8 @@ def _scale(panel: Any, rows: int, centre: Any, residuals: Any, roots: Any) -> tu
 
 @bare_kernel
 def _accumulate(
-    source: Source,
-    labels: Labels,
+    layout: BlockLayout,
+    labels: LabelAddresses,
     span: tuple[int, int],
     band: tuple[int, int],  # which band of the tiles, of how many
     intercept: float,
@@ -97,20 +97,20 @@ def _accumulate(
     addresses: tuple[int, int, int, int],  # of the centre and slopes, sums, tiles, and scratch
 ) -> None:
     start, stop = span
-    panels = (source[3] + LANES - 1) // LANES
+    panels = (layout[3] + LANES - 1) // LANES
     width, gap = panels * LANES, (DEPTH + 1) * LANES
     centre, sums = pointer(addresses[0], np.float64), pointer(addresses[1], np.float64)
     tiles, odds = pointer(addresses[2], np.float64), pointer(addresses[3], np.float64)
     signs, weights, buffer = at(odds, DEPTH), at(odds, 2 * DEPTH), at(odds, 3 * DEPTH)
     for first in range(start, stop, DEPTH):
         rows = min(DEPTH, stop - first)
-        read_rows(source, first, rows, buffer, LANES, gap)
+        read_rows(layout, first, rows, buffer, LANES, gap)
         for r in range(rows):
             row = at(buffer, r * LANES)
             odds[r] = intercept + _log_odds(row, panels, gap, centre, at(centre, width))
             signs[r], weights[r] = 1 - 2 * code_of(labels, first + r), weight_of(labels, first + r)
         for r in range(0, rows, STRIP):
-            _respond(at(odds, r), at(signs, r), at(weights, r), rows - r, sandwich, sums)
+            _residuals(at(odds, r), at(signs, r), at(weights, r), rows - r, sandwich, sums)
         for p in range(panels):
             middle, j = load(centre, p * LANES, LANES), HEAD + p * LANES
             gradient, border = _scale(at(buffer, p * gap), rows, middle, odds, weights)
@@ -132,7 +132,7 @@ def logistic(
     line = aligned_zeros(2, width)
     line[0, :d], line[1, :d] = model.centre, model.weights[0]
     sums, tiles = aligned_zeros(bands, shards, HEAD + 2 * width), aligned_zeros(shards, 1, cells)
-    inputs = source_of(block), labels_of(codes, weights)
+    inputs = layout_of(block), label_addresses(codes, weights)
     settings = float(model.offsets[0]), bool(sandwich)
     line_at, sums_at, tiles_at = address(line), addresser(sums), addresser(tiles)
     scratch = Scratch(scratch_cells)
@@ -141,7 +141,9 @@ def logistic(
         addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), scratch.address()
         _accumulate(*inputs, span, (band, bands), *settings, addresses)
 
-    gram.run_shards(holding(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands)
+    gram.run_shards(
+        keeping_alive(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands
+    )
     result = _assemble(sums[0].sum(axis=0), gram.matrices(tiles, d)[0])
     if not result.is_finite():
         raise NotFinite

@@ -13,11 +13,11 @@ import numpy as np
 from gpudisc.backends.numba.dense import gram
 from gpudisc.backends.numba.dense.gram import TILE, add_products
 from gpudisc.backends.numba.dense.reading import (
-    Labels,
-    Source,
+    BlockLayout,
+    LabelAddresses,
     code_of,
-    labels_of,
-    source_of,
+    label_addresses,
+    layout_of,
     view_rows,
     weight_of,
 )
@@ -35,7 +35,7 @@ from gpudisc.backends.numba.simd import (
     sqrt,
     store,
 )
-from gpudisc.backends.numba.tasks import Scratch, addresser, aligned_zeros, holding
+from gpudisc.backends.numba.tasks import Scratch, addresser, aligned_zeros, keeping_alive
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Moments
 from gpudisc.inputs.arrays import Array, to_host
@@ -49,7 +49,9 @@ WEIGHT, COUNT, HEAD = 0, 1, 8
 
 
 @inlined
-def _weigh(labels: Labels, first: int, rows: int, owned: Any, records: Any, notes: Any) -> None:
+def _weigh(
+    labels: LabelAddresses, first: int, rows: int, owned: Any, records: Any, notes: Any
+) -> None:
     """Note each row's share of its class so far, and the scale of its z."""
     (low, high), (start, size) = owned, records
     shares, scales = notes, at(notes, BATCH)
@@ -96,8 +98,8 @@ def _absorb(x: Any, ahead: int, note: Any, record: Any, panels: int, z: Any, gap
 
 @bare_kernel
 def _accumulate(
-    source: Source,
-    labels: Labels,
+    layout: BlockLayout,
+    labels: LabelAddresses,
     span: tuple[int, int],
     owned: tuple[int, int],  # the range of classes to take
     band: tuple[int, int],  # which band of their tiles, of how many
@@ -105,7 +107,7 @@ def _accumulate(
     depth: int,  # of a buffer
     addresses: tuple[int, int, int],  # of the records, the first owned layer's tiles, and scratch
 ) -> None:
-    panels = (source[3] + LANES - 1) // LANES
+    panels = (layout[3] + LANES - 1) // LANES
     (start, stop), (low, high) = span, owned
     layers = 1 if pooled else high - low
     width, gap, cells = panels * LANES, (depth + 1) * LANES, panels * (panels + 1) // 2 * TILE
@@ -117,7 +119,7 @@ def _accumulate(
         filled[layer] = 0
     for first in range(start, stop, BATCH):
         rows = min(BATCH, stop - first)
-        batch, pitch, ahead = view_rows(source, first, rows, stop, staging, width)
+        batch, pitch, ahead = view_rows(layout, first, rows, stop, staging, width)
         _weigh(labels, first, rows, owned, (records, size), notes)
         for r in range(rows):
             code = code_of(labels, first + r)
@@ -159,7 +161,7 @@ def _pass(
     groups = min(parts, layers)
     bands = -(-parts // groups)
     records = aligned_zeros(bands, shards, n_classes, HEAD + 2 * padded(d))
-    inputs, depth = (source_of(block), labels_of(codes, weights)), _depth(d, layers)
+    inputs, depth = (layout_of(block), label_addresses(codes, weights)), _depth(d, layers)
     records_at, tiles_at = addresser(records), addresser(tiles)
     scratch = Scratch(_scratch_cells(d, -(-layers // groups), depth))
 
@@ -170,7 +172,7 @@ def _pass(
         _accumulate(*inputs, span, (low, high), (band, bands), layers == 1, depth, addresses)
 
     arrays = block, codes, weights, records, tiles
-    gram.run_shards(holding(task, *arrays), rows, d, shards, groups * bands)
+    gram.run_shards(keeping_alive(task, *arrays), rows, d, shards, groups * bands)
     return records[0]
 
 

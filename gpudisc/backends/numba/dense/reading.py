@@ -30,11 +30,11 @@ from gpudisc.backends.numba.simd import (
 )
 from gpudisc.backends.numba.tasks import address
 
-Source: TypeAlias = tuple[int, int, int, int, int, int]
+BlockLayout: TypeAlias = tuple[int, int, int, int, int, int]
 """A block's address, its strides between rows and between columns, its columns, a cell's bytes,
 and the bytes by which to prefetch ahead."""
 
-Labels: TypeAlias = tuple[int, int, int]
+LabelAddresses: TypeAlias = tuple[int, int, int]
 """The codes' address, a code's bytes, and the weights' address or 0."""
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -45,7 +45,7 @@ _VECTOR = Vector(types.float64, LANES)
 AHEAD_BYTES, AHEAD_ROWS, AHEAD_ROWS_BY_COLUMN = 8192, 32, 96
 
 
-def source_of(block: np.ndarray) -> Source:
+def layout_of(block: np.ndarray) -> BlockLayout:
     assert block.dtype in (np.float64, np.float32)
     (stride, step), columns, size = block.strides, block.shape[1], block.itemsize
     least = AHEAD_ROWS if abs(stride) > abs(step) else AHEAD_ROWS_BY_COLUMN
@@ -53,14 +53,14 @@ def source_of(block: np.ndarray) -> Source:
     return address(block), stride, step, columns, size, ahead
 
 
-def labels_of(codes: np.ndarray, weights: np.ndarray | None) -> Labels:
+def label_addresses(codes: np.ndarray, weights: np.ndarray | None) -> LabelAddresses:
     assert codes.itemsize in (1, 4) and codes.flags.c_contiguous
     assert weights is None or (weights.dtype == np.float64 and weights.flags.c_contiguous)
     return address(codes), codes.itemsize, 0 if weights is None else address(weights)
 
 
 @inlined
-def code_of(labels: Labels, row: int) -> Any:
+def code_of(labels: LabelAddresses, row: int) -> Any:
     codes, size, _ = labels
     if size == 1:
         return np.int64(pointer(codes, np.uint8)[row])
@@ -68,7 +68,7 @@ def code_of(labels: Labels, row: int) -> Any:
 
 
 @inlined
-def weight_of(labels: Labels, row: int) -> float:
+def weight_of(labels: LabelAddresses, row: int) -> float:
     return pointer(labels[2], np.float64)[row] if labels[2] else 1.0
 
 
@@ -200,29 +200,31 @@ def _copy(start: int, size: int, ahead: int, lines: Any, along: Any, out: Any) -
 
 
 @inlined
-def read_rows(source: Source, first: int, rows: int, out: Any, gap: int, panel_gap: int) -> None:
+def read_rows(
+    layout: BlockLayout, first: int, rows: int, out: Any, gap: int, panel_gap: int
+) -> None:
     """Put columns LANES p and on of row `first` + r in the vector at out[r gap + p panel_gap]."""
-    start, stride, step, columns, size, ahead = source
+    start, stride, step, columns, size, ahead = layout
     lines, along = (rows, stride, gap), (columns, step, panel_gap)
     _copy(start + first * stride, size, ahead, lines, along, out)
 
 
 @inlined
-def view_rows(source: Source, first: int, rows: int, stop: int, spare: Any, width: int) -> Any:
+def view_rows(layout: BlockLayout, first: int, rows: int, stop: int, spare: Any, width: int) -> Any:
     """A pointer to the rows as doubles, the cells between rows, and the cells to prefetch ahead.
 
     Each row may be read on to `width`, which is why the last few before `stop` are always copied.
     """
-    start, stride, step, _, size, ahead = source
+    start, stride, step, _, size, ahead = layout
     if step == size == 8 and stride > 0 and stride % 8 == 0 and first + rows + LANES <= stop:
         return pointer(start + first * stride, np.float64), stride // 8, ahead // 8
-    read_rows(source, first, rows, spare, width, LANES)
+    read_rows(layout, first, rows, spare, width, LANES)
     return spare, width, 0
 
 
 @inlined
-def read_columns(source: Source, first: int, rows: int, out: Any, gap: int) -> None:
+def read_columns(layout: BlockLayout, first: int, rows: int, out: Any, gap: int) -> None:
     """Put column j of row `first` + r at out[j gap + r]."""
-    start, stride, step, columns, size, ahead = source
+    start, stride, step, columns, size, ahead = layout
     lines, along = (columns, step, gap), (rows, stride, LANES)
     _copy(start + first * stride, size, ahead, lines, along, out)

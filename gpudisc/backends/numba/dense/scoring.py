@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gpudisc.backends.numba.dense.reading import Source, read_columns, source_of
+from gpudisc.backends.numba.dense.reading import BlockLayout, layout_of, read_columns
 from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.simd import (
     INDEX,
@@ -37,7 +37,7 @@ from gpudisc.backends.numba.simd import (
     touch,
     zeros,
 )
-from gpudisc.backends.numba.tasks import MOST_CYCLES, Scratch, address, holding, task_count
+from gpudisc.backends.numba.tasks import MOST_CYCLES, Scratch, address, keeping_alive, task_count
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, Output, Scorer, result_layout
 from gpudisc.inputs.arrays import Array, to_host
@@ -129,10 +129,10 @@ def _squared_length(factor: Any, d: int, centred: Any) -> Any:
 @inlined
 def _are_finite(values: Any, m: int, rows: int) -> bool:
     lanes = strip_rows(values)
-    nought = zeros(values, lanes)
+    zero_if_finite = zeros(values, lanes)
     for k in range(m):
-        nought = fma(load(values, k * lanes, lanes), 0, nought)
-    return total(head(nought, rows)) == 0
+        zero_if_finite = fma(load(values, k * lanes, lanes), 0, zero_if_finite)
+    return total(head(zero_if_finite, rows)) == 0
 
 
 @inlined
@@ -179,7 +179,7 @@ def _write(values: Any, width: int, rows: int, out: Any) -> None:
 
 @bare_kernel
 def _score(
-    source: Source,
+    layout: BlockLayout,
     span: tuple[int, int],
     model: tuple[int, int, int],  # the addresses of the centres, matrices and offsets
     m: int,  # raw values
@@ -190,7 +190,7 @@ def _score(
     real: Any,  # a number of the type to compute in
 ) -> bool:
     """Whether all raw values were finite."""
-    (start, stop), d = span, source[3]
+    (start, stop), d = span, layout[3]
     centres, strip = pointer(model[0], np.float64), pointer(addresses[1], np.float64)
     matrices, offsets = pointer(model[1], real), pointer(model[2], real)
     lanes = strip_rows(matrices)
@@ -198,7 +198,7 @@ def _score(
     values = at(centred, d * lanes)
     for first in range(start, stop, lanes):
         rows = min(lanes, stop - first)
-        read_columns(source, first, rows, strip, lanes)
+        read_columns(layout, first, rows, strip, lanes)
         if factors:
             for k in range(m):
                 _centre(strip, at(centres, k * d), d, centred)
@@ -240,15 +240,15 @@ def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Arra
     arrays += [np.ascontiguousarray(array, dtype) for array in (matrices, scorer.offsets)]
     result = np.empty(*result_layout(rows, scorer, output, dtype))
     settings = tuple(map(address, arrays)), m, factors, OUTPUTS.index(output), result.size // rows
-    source, out, real = source_of(block), address(result), dtype.type(0)
+    layout, out, real = layout_of(block), address(result), dtype.type(0)
     lanes = STRIP * 8 // dtype.itemsize
     scratch = Scratch((2 * d + m + LANES + 1) * lanes)
 
     def task(span: slice) -> None:
-        if not _score(source, (span.start, span.stop), *settings, (out, scratch.address()), real):
+        if not _score(layout, (span.start, span.stop), *settings, (out, scratch.address()), real):
             raise NotFinite
 
     cycles = 10 + 2 * d + 4 * m + products // 16  # roughly, for a row
     step = min(rows // task_count(rows * cycles), MOST_CYCLES // cycles)
-    parallel_map(holding(task, block, arrays, result), spans(rows, padded(step + 1, lanes)))
+    parallel_map(keeping_alive(task, block, arrays, result), spans(rows, padded(step + 1, lanes)))
     return result

@@ -15,7 +15,7 @@ from gpudisc.backends.numba.jit import kernel
 Encoding: TypeAlias = tuple[int, int]
 """The mask of a float's magnitude (0 for integers), and −1 to reverse the order (else 0)."""
 
-GLANCE = 512  # keys compared without a branch, when looking for an order that is already there
+TREND_STEP = 512  # keys compared without a branch, when looking for an order that is already there
 RISES, FALLS = 1, 2
 
 
@@ -55,19 +55,12 @@ def to_bits(key: Any, code: Encoding) -> Any:
     return (key - (negative & 1)) ^ negative
 
 
-def plain(array: np.ndarray) -> np.ndarray:
-    """Contiguous and read-only, so that one compiled kernel takes whatever the user brought."""
-    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
-    view.flags.writeable = False
-    return view
-
-
 @kernel()
 def trend(bits: np.ndarray, code: Encoding) -> int:
     """RISES if a key is ever above the one before it, plus FALLS if one is ever below."""
     found = 0
-    for start in range(0, len(bits) - 1, GLANCE):
-        part = bits[start : start + GLANCE + 1]
+    for start in range(0, len(bits) - 1, TREND_STEP):
+        part = bits[start : start + TREND_STEP + 1]
         for i in range(len(part) - 1):
             key, following = to_key(part[i], code), to_key(part[np.uint64(i + 1)], code)
             found |= RISES * (following > key) | FALLS * (following < key)

@@ -1,157 +1,26 @@
-"""Orderings by a sample sort, and what follows from them by merging, all on the thread pool.
+"""DeLong's placements and the ROC curve's counts, by merging the two classes' sorted keys.
 
-The work is cut by the data alone, and unweighted sums are exact integers, so no result depends on
-the number of threads.
-
-Kernels that walk two classes' sorted keys side by side.
-
-Which class comes next is a coin toss, so they count comparisons where a plain merge would branch
-on them. For key i of one class, L counts the other class's keys below it and T those at or below
-it; its placement is (L + T) / 2.
+For a key of one class, L counts the other class's keys below it and T those at or below it, and
+its placement is (L + T) / 2. Which class comes next in a merge is unpredictable, so the kernels
+count comparisons where a plain merge would branch on them. The work is cut by the data alone, and
+unweighted sums are exact integers, so no result depends on the number of threads.
 """
 
-from collections.abc import Callable, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gpudisc.backends.numba.jit import kernel
-from gpudisc.backends.numba.ranking.buckets import UNDIVIDED, partition, sort_bucket
-from gpudisc.backends.numba.ranking.keys import Encoding, encoding, key_range, plain, to_bits
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.numba.ranking.keys import Encoding, encoding, to_bits
+from gpudisc.backends.numba.ranking.sorting import map_if_large
+from gpudisc.backends.numba.tasks import read_only
 from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table
 from gpudisc.inputs.arrays import Array, to_host
-from gpudisc.threads import Item, Value, parallel_map, spans
+from gpudisc.threads import parallel_map, spans
 
 WINDOW = 8  # keys compared at once: one cache line, and nearly always enough at even classes
 LEAP = 512  # keys skipped at once across a long tie, or on behalf of a rare class
-
-
-@kernel(inline="always")
-def _passes(other: int, key: int, ties: bool) -> bool:
-    return other <= key if ties else other < key
-
-
-@kernel(forceinline=True, _nrt=False)  # counting references would cost more than the search
-def _advance(others: np.ndarray, j: int, key: int, ties: bool) -> int:
-    """The number of `others` below `key`, or with `ties` at or below it, known to be >= j."""
-    last = len(others) - 1
-    if j + WINDOW > last or _passes(others[np.uint64(j + WINDOW)], key, ties):
-        while j + LEAP <= last and _passes(others[np.uint64(j + LEAP)], key, ties):
-            j += LEAP
-        while j + WINDOW <= last and _passes(others[np.uint64(j + WINDOW)], key, ties):
-            j += WINDOW
-        if j + WINDOW > last:
-            while j <= last and _passes(others[np.uint64(j)], key, ties):
-                j += 1
-            return j
-    passed = 0
-    for step in range(WINDOW):
-        passed += _passes(others[np.uint64(j + step)], key, ties)
-    return j + passed
-
-
-@kernel()
-def doubled_sums(keys: np.ndarray, others: np.ndarray) -> tuple[int, int, int]:
-    """Σ 2u and Σ (2u)² over the placements u of `keys`, and Σ (2v)² over those of `others`.
-
-    The last needs no walk of its own. With A and B counting the keys at or below and strictly
-    below one of the others, (2v)² = 2A² + 2B² − (A − B)², and a count squared is a sum of odd
-    numbers, one for each key counted. Exact up to 2¹⁹ keys a class.
-    """
-    below = through = run = total = squares = other_squares = 0
-    for i in range(len(keys)):
-        key = keys[i]
-        below = _advance(others, below, key, False)
-        through = _advance(others, through, key, True)
-        doubled = below + through
-        total += doubled
-        squares += doubled * doubled
-        other_squares += (4 * i + 2) * (2 * len(others) - doubled)
-        run = (run + 1) * (i > 0 and keys[np.uint64(i - 1)] == key)
-        other_squares -= (2 * run + 1) * (through - below)
-    return total, squares, other_squares
-
-
-@kernel()
-def place(
-    keys: np.ndarray,
-    rows: np.ndarray,
-    others: np.ndarray,
-    start: int,
-    cumulative: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    """Each row's placement, given `start` <= L, and unless empty the others' summed weights."""
-    below = through = start
-    for i in range(len(keys)):
-        below = _advance(others, below, keys[i], False)
-        through = _advance(others, through, keys[i], True)
-        if len(cumulative):
-            doubled = cumulative[np.uint64(below)] + cumulative[np.uint64(through)]
-        else:
-            doubled = below + through
-        result[np.uint64(rows[i])] = doubled / 2
-
-
-@kernel()
-def count_distinct(keys: np.ndarray, others: np.ndarray) -> int:
-    """The distinct keys of both classes together; `others` is the longer, and is not empty."""
-    distinct = 1
-    for j in range(len(others) - 1):
-        distinct += others[j] != others[np.uint64(j + 1)]
-    below, last = 0, len(others) - 1
-    for i in range(len(keys)):
-        below = _advance(others, below, keys[i], False)
-        shared = others[np.uint64(below if below < last else last)] == keys[i]
-        distinct += (not shared) & (i == 0 or keys[np.uint64(i - 1)] != keys[i])
-    return distinct
-
-
-@kernel()
-def tabulate(
-    negatives: np.ndarray,
-    positives: np.ndarray,
-    totals: tuple[int, int],
-    code: Encoding,
-    bits: np.ndarray,
-    false_positives: np.ndarray,
-    true_positives: np.ndarray,
-) -> None:
-    """The distinct scores from the top down, with counts that end at `totals`.
-
-    Every step writes its entry, and the next step writes over it unless the key has changed.
-    """
-    i, j, entry, previous = len(negatives), len(positives), -1, 0
-    while i > 0 or j > 0:
-        if i > 0 and j > 0:
-            negative, positive = negatives[np.uint64(i - 1)], positives[np.uint64(j - 1)]
-            key = negative if negative > positive else positive
-            i -= negative >= positive
-            j -= positive >= negative
-        elif i > 0:
-            i -= 1
-            key = negatives[i]
-        else:
-            j -= 1
-            key = positives[j]
-        entry += (key != previous) | (entry < 0)
-        previous = key
-        bits[np.uint64(entry)] = to_bits(np.int64(key), code)
-        false_positives[np.uint64(entry)] = totals[0] - i
-        true_positives[np.uint64(entry)] = totals[1] - j
-
-
-@kernel()
-def running_sum(weights: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(rows)):
-        total += weights[np.uint64(rows[i])]
-        sums[i] = total
-    return total
-
-
 TASKS = 64  # of each merge: enough to share evenly between many threads
 TASK_KEYS = 1 << 15, 1 << 19  # least, to hide the call, and most, for sums that fit 64 bits
 
@@ -164,27 +33,13 @@ class _Stretch(NamedTuple):
     tied: bool  # whether all are equal; only then may they be more than a task's worth
 
 
-def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
-    scores = to_host(scores)
-    code = encoding(scores.dtype, reverse)
-    keys, numbers, bounds = partition(scores, to_host(positive), code, rows)
-    buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
-    buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
-    _map(lambda bucket: sort_bucket(keys[bucket], numbers[bucket]), buckets, len(keys))
-    split = bounds[len(bounds) // 2]
-    parts = keys[:split], keys[split:]
-    least, greatest = key_range(scores.dtype, reverse)
-    if any(len(part) and (part.item(0) < least or part.item(-1) > greatest) for part in parts):
-        raise NotFinite
-    kept = (numbers[:split], numbers[split:]) if rows else None
-    return Ordering(parts, kept, scores.dtype, reverse)
-
-
 def placement_sums(ordering: Ordering) -> PlacementSums:
     stretches = _stretches(ordering)
     sizes = [len(keys) for keys in ordering.keys]
     totals, squares = [0, 0], [0, 0]  # of the doubled placements, in Python's exact integers
-    for stretch, sums in zip(stretches, _map(_doubled_sums, stretches, sum(sizes)), strict=True):
+    for stretch, sums in zip(
+        stretches, map_if_large(_doubled_sums, stretches, sum(sizes)), strict=True
+    ):
         for own, (total, square) in enumerate(sums):
             count, lift = len(stretch.keys[own]), 2 * stretch.lower[1 - own]
             totals[own] += total + count * lift
@@ -207,11 +62,11 @@ def placements(ordering: Ordering, weights: Array | None) -> Array:
         own, span = task
         part, others = keys[own][span], keys[1 - own]
         start = others.searchsorted(part[0])
-        place(part, rows[own][span], others, start, cumulative[1 - own], result)
+        _place(part, rows[own][span], others, start, cumulative[1 - own], result)
 
     rare = int(len(keys[1]) < len(keys[0]))  # its tasks have the furthest to walk, so go first
     tasks = [(own, span) for own in (rare, 1 - rare) for span in spans(len(keys[own]), step)]
-    _map(place, tasks, len(result))
+    map_if_large(place, tasks, len(result))
     return result
 
 
@@ -219,7 +74,7 @@ def table(ordering: Ordering) -> Table:
     sizes = [len(keys) for keys in ordering.keys]
     code = encoding(ordering.dtype, ordering.reverse)
     stretches = _stretches(ordering)[::-1]
-    bounds = [0, *accumulate(_map(_count_distinct, stretches, sum(sizes)))]
+    bounds = [0, *accumulate(map_if_large(_count_distinct, stretches, sum(sizes)))]
     bits = np.empty(bounds[-1], ordering.keys[0].dtype)
     negatives, positives = np.empty(len(bits), np.int64), np.empty(len(bits), np.int64)
 
@@ -229,14 +84,10 @@ def table(ordering: Ordering) -> Table:
             keys = keys[0][:1], keys[1][:1]
         totals = sizes[0] - lower[0], sizes[1] - lower[1]
         span = slice(bounds[index], bounds[index + 1])
-        tabulate(*keys, totals, code, bits[span], negatives[span], positives[span])
+        _tabulate(*keys, totals, code, bits[span], negatives[span], positives[span])
 
-    _map(fill, range(len(stretches)), sum(sizes))
+    map_if_large(fill, range(len(stretches)), sum(sizes))
     return Table(bits.view(ordering.dtype), negatives, positives)
-
-
-def _map(function: Callable[[Item], Value], items: Sequence[Item], rows: int) -> list[Value]:
-    return list(map(function, items)) if rows < UNDIVIDED else parallel_map(function, items)
 
 
 def _task_keys(rows: int) -> int:
@@ -270,12 +121,12 @@ def _doubled_sums(stretch: _Stretch) -> list[tuple[int, int]]:
     if stretch.tied:
         return [(n * m, n * m * m), (n * m, m * n * n)]
     order = 1 if n <= m else -1
-    total, squares, other_squares = doubled_sums(*stretch.keys[::order])
+    total, squares, other_squares = _sum_doubled(*stretch.keys[::order])
     return [(total, squares), (2 * n * m - total, other_squares)][::order]
 
 
 def _count_distinct(stretch: _Stretch) -> int:
-    return 1 if stretch.tied else count_distinct(*sorted(stretch.keys, key=len))
+    return 1 if stretch.tied else _distinct_keys(*sorted(stretch.keys, key=len))
 
 
 def _cumulative(weights: np.ndarray | None, rows: np.ndarray, step: int) -> np.ndarray:
@@ -285,8 +136,132 @@ def _cumulative(weights: np.ndarray | None, rows: np.ndarray, step: int) -> np.n
     sums = np.empty(len(rows) + 1)
     sums[0], tail = 0, sums[1:]
     blocks = spans(len(rows), step)
-    source = plain(weights)
-    totals = parallel_map(lambda span: running_sum(source, rows[span], tail[span]), blocks)
+    source = read_only(weights)
+    totals = parallel_map(lambda span: _running_sum(source, rows[span], tail[span]), blocks)
     lifts = list(zip(blocks[1:], accumulate(totals), strict=False))
     parallel_map(lambda lift: np.add(tail[lift[0]], lift[1], out=tail[lift[0]]), lifts)
     return sums
+
+
+@kernel(inline="always")
+def _passes(other: int, key: int, ties: bool) -> bool:
+    return other <= key if ties else other < key
+
+
+@kernel(forceinline=True, _nrt=False)  # counting references would cost more than the search
+def _advance(others: np.ndarray, j: int, key: int, ties: bool) -> int:
+    """The number of `others` below `key`, or with `ties` at or below it, known to be >= j."""
+    last = len(others) - 1
+    if j + WINDOW > last or _passes(others[np.uint64(j + WINDOW)], key, ties):
+        while j + LEAP <= last and _passes(others[np.uint64(j + LEAP)], key, ties):
+            j += LEAP
+        while j + WINDOW <= last and _passes(others[np.uint64(j + WINDOW)], key, ties):
+            j += WINDOW
+        if j + WINDOW > last:
+            while j <= last and _passes(others[np.uint64(j)], key, ties):
+                j += 1
+            return j
+    passed = 0
+    for step in range(WINDOW):
+        passed += _passes(others[np.uint64(j + step)], key, ties)
+    return j + passed
+
+
+@kernel()
+def _sum_doubled(keys: np.ndarray, others: np.ndarray) -> tuple[int, int, int]:
+    """Σ 2u and Σ (2u)² over the placements u of `keys`, and Σ (2v)² over those of `others`.
+
+    The last needs no walk of its own. With A and B counting the keys at or below and strictly
+    below one of the others, (2v)² = 2A² + 2B² − (A − B)², and a count squared is a sum of odd
+    numbers, one for each key counted. Exact up to 2¹⁹ keys a class.
+    """
+    below = through = run = total = squares = other_squares = 0
+    for i in range(len(keys)):
+        key = keys[i]
+        below = _advance(others, below, key, False)
+        through = _advance(others, through, key, True)
+        doubled = below + through
+        total += doubled
+        squares += doubled * doubled
+        other_squares += (4 * i + 2) * (2 * len(others) - doubled)
+        run = (run + 1) * (i > 0 and keys[np.uint64(i - 1)] == key)
+        other_squares -= (2 * run + 1) * (through - below)
+    return total, squares, other_squares
+
+
+@kernel()
+def _place(
+    keys: np.ndarray,
+    rows: np.ndarray,
+    others: np.ndarray,
+    start: int,
+    cumulative: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Each row's placement, given `start` <= L, and unless empty the others' summed weights."""
+    below = through = start
+    for i in range(len(keys)):
+        below = _advance(others, below, keys[i], False)
+        through = _advance(others, through, keys[i], True)
+        if len(cumulative):
+            doubled = cumulative[np.uint64(below)] + cumulative[np.uint64(through)]
+        else:
+            doubled = below + through
+        result[np.uint64(rows[i])] = doubled / 2
+
+
+@kernel()
+def _distinct_keys(keys: np.ndarray, others: np.ndarray) -> int:
+    """The distinct keys of both classes together; `others` is the longer, and is not empty."""
+    distinct = 1
+    for j in range(len(others) - 1):
+        distinct += others[j] != others[np.uint64(j + 1)]
+    below, last = 0, len(others) - 1
+    for i in range(len(keys)):
+        below = _advance(others, below, keys[i], False)
+        shared = others[np.uint64(below if below < last else last)] == keys[i]
+        distinct += (not shared) & (i == 0 or keys[np.uint64(i - 1)] != keys[i])
+    return distinct
+
+
+@kernel()
+def _tabulate(
+    negatives: np.ndarray,
+    positives: np.ndarray,
+    totals: tuple[int, int],
+    code: Encoding,
+    bits: np.ndarray,
+    false_positives: np.ndarray,
+    true_positives: np.ndarray,
+) -> None:
+    """The distinct scores from the top down, with counts that end at `totals`.
+
+    Every step writes its entry, and the next step writes over it unless the key has changed.
+    """
+    i, j, entry, previous = len(negatives), len(positives), -1, 0
+    while i > 0 or j > 0:
+        if i > 0 and j > 0:
+            negative, positive = negatives[np.uint64(i - 1)], positives[np.uint64(j - 1)]
+            key = negative if negative > positive else positive
+            i -= negative >= positive
+            j -= positive >= negative
+        elif i > 0:
+            i -= 1
+            key = negatives[i]
+        else:
+            j -= 1
+            key = positives[j]
+        entry += (key != previous) | (entry < 0)
+        previous = key
+        bits[np.uint64(entry)] = to_bits(np.int64(key), code)
+        false_positives[np.uint64(entry)] = totals[0] - i
+        true_positives[np.uint64(entry)] = totals[1] - j
+
+
+@kernel()
+def _running_sum(weights: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(rows)):
+        total += weights[np.uint64(rows[i])]
+        sums[i] = total
+    return total

@@ -1,4 +1,7 @@
-"""Text and other objects as codes: hash the rows, and sort only the distinct labels."""
+"""Labels as codes by hashing the rows, and sorting only the distinct labels.
+
+Arrow's `dictionary_encode` hashes a column that is long enough to repay importing it.
+"""
 
 import sys
 from collections import defaultdict
@@ -11,7 +14,15 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import missing_objects, refuse_missing
-from gpudisc.inputs.labels.numbers import SHORT, Coded, code_type, distinct, match, recode, sample
+from gpudisc.inputs.labels.numbers import (
+    SHORT,
+    Coded,
+    code_type,
+    distinct,
+    match,
+    recode,
+    spaced_rows,
+)
 from gpudisc.threads import parallel_map, spans, thread_count
 
 _WORTH_IMPORTING = 500_000  # rows that a dict hashes in the time that pyarrow takes to load
@@ -19,7 +30,7 @@ _FEW_TEXTS = 3  # labels up to which comparing text with each is about as quick 
 _FEW_OBJECTS = 64  # the same for comparing the addresses of objects
 
 
-def arrow_pays(rows: int) -> bool:
+def is_worth_arrow(rows: int) -> bool:
     return rows >= _WORTH_IMPORTING or _arrow_is_ready(rows)
 
 
@@ -27,7 +38,7 @@ def _arrow_is_ready(rows: int) -> bool:
     return rows >= SHORT and "pyarrow.compute" in sys.modules
 
 
-def arrange(levels: np.ndarray, codes: np.ndarray, name: str) -> Coded:
+def sort_levels(levels: np.ndarray, codes: np.ndarray, name: str) -> Coded:
     """Sort `levels`, which all occur but may repeat, and renumber `codes` (perhaps in place)."""
     if levels.dtype.kind != "O":
         _refuse_levels(levels != levels, codes, name)
@@ -61,7 +72,7 @@ def code_items(items: Sequence[Any] | np.ndarray, name: str) -> Coded:
             codes = np.fromiter(map(numbers.__getitem__, items), np.int32, len(items))
     except TypeError as error:
         raise _unsortable(items, name) from error
-    return arrange(np.fromiter(numbers, object, len(numbers)), codes, name)
+    return sort_levels(np.fromiter(numbers, object, len(numbers)), codes, name)
 
 
 def code_objects(values: np.ndarray, name: str) -> Coded:
@@ -69,10 +80,12 @@ def code_objects(values: np.ndarray, name: str) -> Coded:
     if len(values) > SHORT:
         values = np.ascontiguousarray(values)
         addresses = np.frombuffer(values, np.intp)
-        if coded := match(addresses, distinct(sample(addresses)), _FEW_OBJECTS):
+        if coded := match(addresses, distinct(spaced_rows(addresses)), _FEW_OBJECTS):
             found, codes = coded
             text = codes.tobytes()
-            return arrange(values[[text.index(code) for code in range(len(found))]], codes, name)
+            return sort_levels(
+                values[[text.index(code) for code in range(len(found))]], codes, name
+            )
     return code_items(values.tolist(), name)
 
 
@@ -80,15 +93,15 @@ def code_text(values: np.ndarray, name: str) -> Coded:
     """NumPy's text or bytes, of fixed or variable width."""
     complete = not hasattr(values.dtype, "na_object")
     fixed = values.dtype.kind != "T"  # StringDType takes a lock, so threads cannot compare it
-    if fixed and not _arrow_is_ready(len(values)):
+    if fixed and not _arrow_is_ready(len(values)):  # as fast as Arrow, and spares its import
         glimpse = values[:: len(values) // 32 | 1].tolist()
         if coded := match(values, np.array(sorted(set(glimpse)), values.dtype), _FEW_TEXTS):
             return coded
-    if complete and arrow_pays(len(values)):
+    if complete and is_worth_arrow(len(values)):
         import pyarrow as pa
 
         if fixed:
-            return _code_records(np.ascontiguousarray(values))
+            return code_fixed_width(values)
         with suppress(pa.ArrowNotImplementedError):  # older releases do not read StringDType
             classes, codes = code_arrow_text(pa.table({"text": values})[0])
             return classes.astype(values.dtype), codes
@@ -115,17 +128,21 @@ def code_arrow_text(column: Any) -> Coded:
     return _hash(column, ranked)
 
 
-def _code_records(values: np.ndarray) -> Coded:
-    """Fixed-width text, which Arrow hashes where it lies as records of bytes."""
+def code_fixed_width(values: np.ndarray) -> Coded:
+    """Numbers or fixed-width text, whose bytes Arrow hashes without a copy if they are many."""
+    if not is_worth_arrow(len(values)):
+        classes, codes = np.unique(values, return_inverse=True)
+        return classes, codes.astype(code_type(len(classes)))
     import pyarrow as pa
 
     def ranked(levels: Any) -> Coded:
-        texts = np.frombuffer(levels.buffers()[1], values.dtype, len(levels))
-        return np.unique(texts, return_inverse=True)
+        labels = np.frombuffer(levels.buffers()[1], values.dtype, len(levels))
+        return np.unique(labels, return_inverse=True)
 
-    buffers = [None, pa.py_buffer(values.view(np.uint8))]
-    records = pa.Array.from_buffers(pa.binary(values.itemsize), len(values), buffers)
-    return _hash(pa.chunked_array([records]), ranked)
+    width = values.itemsize
+    kind = pa.from_numpy_dtype(f"u{width}") if width in (2, 4, 8) else pa.binary(width)
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values).view(np.uint8))]
+    return _hash(pa.chunked_array([pa.Array.from_buffers(kind, len(values), buffers)]), ranked)
 
 
 def _hash(column: Any, ranked: Callable[[Any], Coded]) -> Coded:

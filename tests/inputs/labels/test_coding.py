@@ -1,4 +1,5 @@
-import datetime
+"""Labels of every type and container are coded as `np.unique` codes them."""
+
 import subprocess
 import sys
 import tracemalloc
@@ -16,7 +17,7 @@ from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.labels.classes import binary, encode, positive_index
+from gpudisc.inputs.labels.classes import binary, encode
 from gpudisc.inputs.labels.numbers import CHUNK, SHORT, code_whole
 
 LONG = 2 * CHUNK + 77
@@ -82,9 +83,11 @@ NUMBERS = {
 }
 
 
-@pytest.mark.parametrize("n", [500, LONG])
+@pytest.mark.parametrize(("n", "arrow"), [(500, True), (LONG, True), (LONG, False)])
 @pytest.mark.parametrize("kind", NUMBERS)
-def test_numbers(kind, n):
+def test_numbers(kind, n, arrow, monkeypatch):
+    if not arrow:
+        monkeypatch.delitem(sys.modules, "pyarrow.compute")
     values = drawn(NUMBERS[kind], n)
     values.flags.writeable = False
     dtype = values.dtype.newbyteorder("=")
@@ -298,34 +301,6 @@ def test_a_wrong_length_is_refused():
             encode(labels, rows=3)
 
 
-@pytest.mark.parametrize(
-    ("no", "yes"),
-    [(False, True), (0, 1), (-1, 1), (0.0, 1.0), ("no", "YES"), ("false", "True"), (b"No", b"Yes")],
-)
-def test_the_positive_class_is_inferred_where_that_is_safe(no, yes):
-    labels = np.array([yes, no, no])
-    for named, expected, order in (None, yes, [no, yes]), (no, no, [yes, no]):
-        mask, classes = binary(labels, named)
-        assert_array_equal(mask, labels == expected, strict=True)
-        assert classes.tolist() == order
-    assert labels.tolist() == [yes, no, no]
-
-
-def test_the_positive_class_may_be_named_in_any_equal_form():
-    days = np.array(["2020-01-01", "2021-01-01"], "M8[D]")
-    assert positive_index(days, datetime.date(2021, 1, 1)) == 1
-    assert positive_index(days.astype("M8[ns]"), days[1]) == 1
-    assert positive_index(np.array([0.1, 0.2], np.float32), 0.2) == 1
-    assert positive_index(np.array([False, True]), 0) == 0
-    assert positive_index(np.array([2**60, 2**60 + 1]), 2**60 + 1) == 1
-
-
-@pytest.mark.parametrize("positive", ["1", 2, np.nan, pd.NA, [1], (1,), np.array([0, 1])])
-def test_an_unknown_positive_class_is_refused(positive):
-    with pytest.raises(InputError, match="is not in y, whose labels are 0 and 1"):
-        binary([0, 1], positive)
-
-
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.int64, np.float64])
 def test_a_mask_takes_a_byte_a_row(dtype, monkeypatch):
     monkeypatch.setenv("GPUDISC_THREADS", "2")
@@ -341,7 +316,7 @@ def test_small_or_numeric_labels_load_nothing_heavy():
     script = """
 import sys, numpy as np
 from gpudisc.inputs.labels.classes import encode
-for labels in list("abcdef"), np.array(list("abcdef")), np.arange(10**6) * 10**9:
+for labels in list("abcdef"), np.array(list("abcdef")), np.arange(10**5) * 10**9, np.arange(10**6):
     encode(labels)
 assert not {"pyarrow", "pandas", "numba", "narwhals"} & set(sys.modules)
 """

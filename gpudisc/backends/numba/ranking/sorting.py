@@ -1,18 +1,18 @@
-"""Sort one bucket of keys, with or without its row numbers.
+"""Each class's scores sorted by a parallel sample sort.
 
-`np.sort` is a SIMD sort, several times faster than `argsort`. So to carry rows along, each key's
-leading bits and its place in the bucket are packed into one word, and the words are sorted. A
-bucket spans a narrow range, so few bits are dropped, and insertion puts right the few keys that
-differ in those alone.
+1. The keys are dealt into buckets, by class and by range of value. The ranges are cut at a sample's
+   quantiles, so the buckets are even whatever the distribution or the class balance, and small
+   enough to be sorted in cache. One pass notes each row's range in a byte and counts, and a second
+   moves the keys. Rows keep their order within a bucket.
+2. Each bucket is sorted by `np.sort`, a SIMD sort several times faster than `argsort`. To carry
+   row numbers along, each key's leading bits and its place in the bucket are packed into one word.
+   A bucket spans a narrow range, so few bits are dropped, and an insertion sort corrects the few
+   keys that differ in those bits alone.
 
-Deal the scores' keys into buckets, by class and by range of value, ready to be sorted apart.
-
-The ranges are cut at a sample's quantiles, so the buckets are even whatever the distribution or
-the class balance, and small enough to be sorted in cache. Two passes over blocks of rows run on
-the thread pool: the first notes each row's range in a byte and counts, the second moves the keys.
-Nothing depends on the number of threads, and rows keep their order within a bucket.
+Nothing depends on the number of threads.
 """
 
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import or_
@@ -25,12 +25,17 @@ from gpudisc.backends.numba.ranking.keys import (
     FALLS,
     RISES,
     Encoding,
+    encoding,
+    key_range,
     key_type,
-    plain,
     to_key,
     trend,
 )
-from gpudisc.threads import parallel_map, spans
+from gpudisc.backends.numba.tasks import read_only
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.shared.ordering import Ordering
+from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.threads import Item, Value, parallel_map, spans
 
 RANGES = 256  # at most: a row's range fits a byte, and the lines being written fit the L1 cache
 RANGE_ROWS = 1 << 14  # at least: sorting fewer would not hide the cost of the call
@@ -39,9 +44,10 @@ OVERSAMPLING = 16  # sampled rows for each range: sizes then vary by about a qua
 CELLS = 4096  # of the guide, for each range: most cover exponents that no score has, and stay cold
 BLOCKS = 128  # of rows: enough to share evenly between many threads
 BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is copied
+REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
 
 
-class Buckets(NamedTuple):
+class _Buckets(NamedTuple):
     """Bucket b is `keys[bounds[b]:bounds[b + 1]]`. The negatives' buckets come first."""
 
     keys: np.ndarray
@@ -49,20 +55,44 @@ class Buckets(NamedTuple):
     bounds: list[int]
 
 
-def partition(scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_rows: bool) -> Buckets:
+def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
+    scores = to_host(scores)
+    code = encoding(scores.dtype, reverse)
+    keys, numbers, bounds = _partition(scores, to_host(positive), code, rows)
+    buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
+    buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
+    map_if_large(lambda bucket: _sort_bucket(keys[bucket], numbers[bucket]), buckets, len(keys))
+    split = bounds[len(bounds) // 2]
+    parts = keys[:split], keys[split:]
+    least, greatest = key_range(scores.dtype, reverse)
+    if any(len(part) and (part.item(0) < least or part.item(-1) > greatest) for part in parts):
+        raise NotFinite
+    kept = (numbers[:split], numbers[split:]) if rows else None
+    return Ordering(parts, kept, scores.dtype, reverse)
+
+
+def map_if_large(
+    function: Callable[[Item], Value], items: Sequence[Item], rows: int
+) -> list[Value]:
+    return list(map(function, items)) if rows < UNDIVIDED else parallel_map(function, items)
+
+
+def _partition(
+    scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_rows: bool
+) -> _Buckets:
     n = len(scores)
     bits, labels = scores.view(key_type(scores.dtype)), positive.view(np.uint8)
     keys = np.empty(n, bits.dtype)
     rows = np.empty(n if keep_rows else 0, np.int32 if n < 2**31 else np.int64)
 
     def deal(block: slice, ranges: np.ndarray, cursors: np.ndarray) -> None:
-        part = plain(bits[block]), plain(labels[block])
+        part = read_only(bits[block]), read_only(labels[block])
         _deal(*part, code, ranges, cursors, block.start, keys, rows)
 
     if n < UNDIVIDED:
         negatives = n - int(np.count_nonzero(positive))
         deal(slice(0, n), np.zeros(n, np.uint8), np.array([0, negatives]))
-        return Buckets(keys, rows, [0, negatives, n])
+        return _Buckets(keys, rows, [0, negatives, n])
 
     blocks = spans(n, min(max(-(-n // BLOCKS), BLOCK_ROWS[0]), BLOCK_ROWS[1]))
     if direction := _direction(bits, code, blocks):
@@ -74,15 +104,15 @@ def partition(scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_row
     starts = counts.T.cumsum().reshape(counts.T.shape) - counts.T
     parallel_map(lambda b: deal(blocks[b], ranges[b], starts.T[b].flatten()), range(len(blocks)))
     bounds = starts if direction else starts[:, :, 0]
-    return Buckets(keys, rows, [*bounds.ravel().tolist(), n])
+    return _Buckets(keys, rows, [*bounds.ravel().tolist(), n])
 
 
 def _direction(bits: np.ndarray, code: Encoding, blocks: list[slice]) -> int:
     """1 or −1 if the rows are in order already, when each block is a range of its own; else 0."""
-    found = trend(plain(bits[:: len(bits) // 64]), code)
+    found = trend(read_only(bits[:: len(bits) // 64]), code)
     if found != RISES | FALLS:
         overlapping = [bits[block.start : block.stop + 1] for block in blocks]
-        found = reduce(or_, parallel_map(lambda part: trend(plain(part), code), overlapping))
+        found = reduce(or_, parallel_map(lambda part: trend(read_only(part), code), overlapping))
     return {FALLS: -1, RISES | FALLS: 0}.get(found, 1)
 
 
@@ -106,7 +136,7 @@ def _count_ranges(
 
     def count(b: int) -> np.ndarray:
         counts = np.zeros(2 * n_ranges, np.int64)
-        part = plain(bits[blocks[b]]), plain(labels[blocks[b]])
+        part = read_only(bits[blocks[b]]), read_only(labels[blocks[b]])
         _classify(*part, code, splitters, n_ranges, guide, shift, ranges[b], counts)
         return counts
 
@@ -186,12 +216,9 @@ def _deal(
             rows[place] = first_row + i
 
 
-REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
-
-
-def sort_bucket(keys: np.ndarray, rows: np.ndarray) -> None:
+def _sort_bucket(keys: np.ndarray, rows: np.ndarray) -> None:
     """Sort `keys` in place, and `rows` with them unless it is empty."""
-    found = trend(plain(keys), (0, 0))
+    found = trend(read_only(keys), (0, 0))
     if found == FALLS:
         keys[:], rows[:] = keys[::-1].copy(), rows[::-1].copy()
     elif found & FALLS and len(rows):
