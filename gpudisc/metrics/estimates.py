@@ -1,57 +1,40 @@
-"""Estimates with their intervals.
+"""An estimate with its interval, and the distributions and wording that all results share."""
 
-Between probabilities and log-odds. SciPy has both, but is slow to import.
-"""
+from __future__ import annotations
 
 import math
-import os
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpudisc.errors import warn
 from gpudisc.results import Result
 from gpudisc.text import table
 
-
-def logit(probability: float) -> float:
-    if probability in (0, 1):
-        return math.inf if probability else -math.inf
-    return math.log(probability / (1 - probability))
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-@np.errstate(over="ignore")
-def expit(log_odds: Any) -> Any:
-    return 1 / (1 + np.exp(-log_odds))
+# Between areas or rates, a difference or a standard error under these is only rounding error.
+MIN_DIFFERENCE, MIN_SE = 1e-12, 1e-14
 
-
-# Of areas and rates: a smaller difference, or standard error, is rounding alone.
-LEAST_GAP, LEAST_SE = 1e-12, 1e-14
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _quiet = ContextVar("quiet", default=False)
 
 
-def warn(message: str) -> None:
-    """Warn, at the caller's own line, that a value is undefined or not to be trusted."""
-    if _quiet.get():
-        return
-    frame: Any = sys._getframe()
-    depth = 1
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, RuntimeWarning, stacklevel=depth)
+def warn_unreliable(message: str) -> None:
+    """Warn that a value is undefined or not to be trusted."""
+    if not _quiet.get():
+        warn(message, RuntimeWarning)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Withhold `warn` in this thread, for a summary that shows every value, defined or not."""
+    """Silence `warn_unreliable` in this thread, for a summary that also shows undefined values."""
     token = _quiet.set(True)
     try:
         yield
@@ -68,8 +51,20 @@ def normal_cdf(z: float) -> float:
     return math.erfc(-z / math.sqrt(2)) / 2
 
 
+def logit(probability: float) -> float:
+    """The log-odds. SciPy has this function and the next, but is slow to import."""
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability / (1 - probability))
+
+
+@np.errstate(over="ignore")
+def expit(log_odds: Any) -> Any:
+    return 1 / (1 + np.exp(-log_odds))
+
+
 def chi2_pvalue(statistic: float, df: int) -> float:
-    if df < 2:  # which needs no SciPy, and reaches further into the tail
+    if df < 2:  # This form needs no SciPy, and reaches further into the tail.
         return math.erfc(math.sqrt(statistic / 2))
     from scipy.special import chdtrc
 
@@ -90,11 +85,34 @@ def read_only(array: Any) -> Any:
     return array
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Result):
-    """A value, its confidence interval and its standard error.
+class ReadOnly(Result):
+    """The base of the results whose arrays are frozen along with their fields."""
 
-    Each is a float, or an array where there is one for each class or each point of a band.
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            read_only(value)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate(ReadOnly):
+    """A value with its confidence interval and its standard error.
+
+    Attributes
+    ----------
+    value, low, high, se : float
+        The estimate, the ends of its confidence interval, and its standard error.
+    level : float
+        The confidence level.
+    name, method : str
+        What was estimated, and how the interval was made.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+    >>> estimate = curve.delong()
+    >>> estimate.name, estimate.method, round(estimate.value, 4), round(estimate.se, 4)
+    ('AUC', 'DeLong', 0.8889, 0.1571)
     """
 
     value: Any
@@ -105,11 +123,7 @@ class Estimate(Result):
     name: str = "estimate"
     method: str = ""
     _clusters: int = 0
-    _exact: bool = False  # whether the values are thresholds, which are printed in full
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            read_only(value)
+    _is_threshold: bool = False  # A threshold is printed in full.
 
     def _row_names(self) -> tuple[str, list[Any]]:
         return "", [self.name]
@@ -117,7 +131,7 @@ class Estimate(Result):
     def __str__(self) -> str:
         corner, names = self._row_names()
         columns = [np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se)]
-        if self._exact:
+        if self._is_threshold:
             columns[0] = list(map(str, columns[0]))
         body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
         method = with_clusters(self.method, self._clusters)
@@ -126,7 +140,26 @@ class Estimate(Result):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ByClass(Estimate):
-    """An estimate for each of `classes` against the rest."""
+    """An `Estimate` of a rate for each class against the rest, made by `Confusion.interval`.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The class of each entry.
+    value, low, high, se : ndarray of shape (K,)
+        The rates, the ends of their confidence intervals, and their standard errors.
+    level : float
+        The confidence level.
+    name, method : str
+        What was estimated, and how the interval was made.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> estimate = gd.confusion(list("aabbcc"), list("abbbcc")).interval("sensitivity")
+    >>> estimate.classes.tolist(), estimate.value.tolist()
+    (['a', 'b', 'c'], [0.5, 1.0, 1.0])
+    """
 
     classes: np.ndarray
 
@@ -134,20 +167,80 @@ class ByClass(Estimate):
         return self.name, [str(label) for label in self.classes.tolist()]
 
 
+class Replicated(Result):
+    """The base of the results that keep their bootstrap replicates."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain Python data, with `n_resamples` in place of the replicates.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.auc().to_dict()["n_resamples"]
+        200
+        """
+        fields = super().to_dict()
+        return {"n_resamples": len(fields.pop("replicates"))} | fields
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class BootstrapEstimate(Estimate):
-    """An estimate with its `replicates`, of which `redrawn` replaced ones that lacked a class."""
+class BootstrapEstimate(Replicated, Estimate):
+    """An `Estimate` with its replicates, made by the methods of `Bootstrap`.
+
+    Attributes
+    ----------
+    value, low, high, se : float
+        The estimate, the ends of its confidence interval, and its standard error.
+    level : float
+        The confidence level.
+    name, method : str
+        What was estimated, and how the interval was made.
+    replicates : ndarray of shape (n_resamples,)
+        The statistic in each replicate.
+    redrawn : int
+        How many replicates were drawn again because the statistic was undefined in them.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+    >>> bootstrap = curve.bootstrap(200, rng=0)
+    >>> estimate = bootstrap.auc()
+    >>> estimate.value, estimate.replicates.shape
+    (0.875, (200,))
+    """
 
     replicates: np.ndarray
     redrawn: int
 
-    def to_dict(self) -> dict[str, Any]:
-        """The public fields as plain Python data, with the number of replicates alone."""
-        fields = super().to_dict()
-        return {"n_resamples": len(fields.pop("replicates"))} | fields
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the histogram of the replicates, with the estimate and its interval.
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """The histogram of the replicates, with the interval."""
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            This picture has none.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.auc().plot().get_ylabel()
+        'replicates'
+        """
         from gpudisc.report import plots
 
         return plots.replicates(self, ax, **options)
@@ -155,20 +248,70 @@ class BootstrapEstimate(Estimate):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Band(BootstrapEstimate):
-    """The rate `name` at each point of `grid`, which holds values of `axis`."""
+    """A rate with its bootstrap interval at several points of a curve.
+
+    `Bootstrap.sensitivity` and `Bootstrap.specificity` make it from an array of points.
+
+    Attributes
+    ----------
+    grid : ndarray of shape (points,)
+        The points, as they were given.
+    axis : {"specificity", "sensitivity", "threshold"}
+        What the points are.
+    value, low, high, se : ndarray of shape (points,)
+        The rate at each point, the ends of its interval, and its standard error.
+    simultaneous : bool
+        Whether the band holds at all the points together.
+    level : float
+        The confidence level.
+    name, method : str
+        What was estimated, and how the interval was made.
+    replicates : ndarray of shape (n_resamples, points)
+        The rates in each replicate.
+    redrawn : int
+        How many replicates were drawn again because the statistic was undefined in them.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+    >>> bootstrap = curve.bootstrap(200, rng=0)
+    >>> band = bootstrap.sensitivity(specificity=[0.7, 0.9])
+    >>> band.axis, band.value.tolist(), band.replicates.shape
+    ('specificity', [0.8, 0.6], (200, 2))
+    """
 
     axis: str  # "specificity", "sensitivity" or "threshold"
     grid: np.ndarray
     simultaneous: bool
 
     def _row_names(self) -> tuple[str, list[Any]]:
-        points = self.grid.tolist()
-        return f"{self.name} at {self.axis}", [
-            *map(str, points)
-        ] if self.axis == "threshold" else points
+        points = self.grid.astype(str) if self.axis == "threshold" else self.grid
+        return f"{self.name} at {self.axis}", points.tolist()
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """The curve within its band."""
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the rate within its band, in the ROC plane or against the threshold.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            `label` for the legend, ``x="specificity"`` to reverse the axis, and properties of the
+            line, such as `color`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.sensitivity(specificity=[0.5, 0.7, 0.9]).plot().get_ylabel()
+        'sensitivity'
+        """
         from gpudisc.report import plots
 
         return plots.band(self, ax, **options)

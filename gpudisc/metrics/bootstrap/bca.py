@@ -1,20 +1,39 @@
-"""The acceleration of the BCa interval, in closed form.
+"""Efron's (1987) bias-corrected and accelerated (BCa) interval.
 
-It is a sixth of the skewness of the statistic's linear part: Σ U³ / 6 (Σ U²)^1.5, over the
-influences U of the units that are drawn (Efron, 1987). A row's influence depends only on its
-class and its place on the curve, so no statistic is ever computed again with rows left out.
+The acceleration is a sixth of the skewness of the statistic's linear part: Σ U³ / 6 (Σ U²)^1.5,
+over the influences U of the units that are drawn. A row's influence depends only on its class and
+its place on the curve, so it has a closed form, and no jackknife is needed.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from gpudisc.backends.shared.resampling import Plan, Side
 from gpudisc.inputs.arrays import to_host
+from gpudisc.metrics.bootstrap.intervals import quantiles
+from gpudisc.metrics.estimates import normal_cdf, normal_quantile
 from gpudisc.metrics.roc import measures
-from gpudisc.metrics.roc.measures import NUDGE, AtVertices, Demand
+from gpudisc.metrics.roc.measures import RATE_TOLERANCE, FixedThresholds, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def bca(
+    replicates: np.ndarray, level: float, value: np.ndarray, *, a: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """The ends of the interval about `value`, given the acceleration `a`.
+
+    Replicates within `tolerance` of the estimate tie with it, and count half toward the bias.
+    """
+    tied = (replicates == value) | (abs(replicates - value) <= tolerance)
+    below = ((replicates < value) & ~tied).mean(axis=0) + tied.mean(axis=0) / 2
+    least = 0.5 / len(replicates)
+    bias = np.array([NormalDist().inv_cdf(share) for share in below.clip(least, 1 - least)])
+    z = bias + normal_quantile(level) * np.array([[-1], [1]])
+    return quantiles(replicates, np.vectorize(normal_cdf)(bias + z / np.maximum(1 - a * z, 0)))
 
 
 @dataclass(frozen=True)
@@ -26,7 +45,7 @@ class Influence:
 
 
 def acceleration(plan: Plan, curves: Sequence[Ranked], measure: measures.Measure) -> np.ndarray:
-    """For one curve's statistic, or for the first curve's less the second's."""
+    """The acceleration of one curve's statistic, or of the first curve's less the second's."""
     if isinstance(measure, measures.BestVertex):  # an argmax has no linear part
         return np.zeros(1)
     influences = [_influence(curve, measure) for curve in curves]
@@ -111,10 +130,10 @@ def _influence(curve: Ranked, measure: measures.Measure) -> Influence:
 
 
 def _of_area(fp: np.ndarray, tp: np.ndarray, axis: int, low: float, high: float) -> Influence:
-    """Placements, clipped to the stretch of the curve that is measured."""
+    """The influences on an area: placements, clipped to the part of the curve that it covers."""
     rates = fp / fp[-1], tp / tp[-1]
-    # From just inside the range, lest rounding choose an end of a step that lies on its limit.
-    across = np.interp([low + NUDGE, high - NUDGE], rates[axis], rates[1 - axis])
+    # Start just inside the range, so that rounding cannot pick the far end of a step on its limit.
+    across = np.interp([low + RATE_TOLERANCE, high - RATE_TOLERANCE], rates[axis], rates[1 - axis])
     limits = {axis: (low, high), 1 - axis: across}
     values = []
     for own, sign, total in (0, 1, fp[-1]), (1, -1, tp[-1]):
@@ -138,7 +157,7 @@ def _clipped_means(rising: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _of_precision(fp: np.ndarray, tp: np.ndarray) -> Influence:
-    """A row changes the precision at its own score and at every lower one."""
+    """The influences on average precision. A row changes it at its own score and all lower ones."""
     flagged = (fp + tp)[1:]
     precision, gained = tp[1:] / flagged, np.diff(tp) / tp[-1]
     pull = gained / flagged
@@ -150,15 +169,15 @@ def _of_precision(fp: np.ndarray, tp: np.ndarray) -> Influence:
 def _of_proportion(
     curve: Ranked, fp: np.ndarray, tp: np.ndarray, measure: measures.Proportion
 ) -> Influence:
-    """At a demanded rate the threshold moves too, by the curve's slope, taken over a secant."""
+    """The influences on a rate. At a target the threshold moves too, by the slope of a secant."""
     rule, own = measure.rule, int(measure.name == "sensitivity")
-    if isinstance(rule, AtVertices):
+    if isinstance(rule, FixedThresholds):
         vertices, slope = rule.vertices, np.zeros(len(rule.vertices))
     else:
-        assert isinstance(rule, Demand)
+        assert isinstance(rule, TargetRate)
         held, free = (tp, fp) if rule.axis else (fp, tp)
         shares, n = rule.shares, curve.units[rule.axis]
-        vertices = held.searchsorted((shares + NUDGE) * held[-1], "right") - 1
+        vertices = held.searchsorted((shares + RATE_TOLERANCE) * held[-1], "right") - 1
         reach = np.sqrt(shares * (1 - shares)) / n ** (1 / 3) + 1 / n
         ends = np.clip([shares - reach, shares + reach], 0, 1)
         rise = np.interp(ends * held[-1], held, free) / free[-1]
@@ -170,7 +189,7 @@ def _of_proportion(
 def _of_rates(
     fp: np.ndarray, tp: np.ndarray, vertices: np.ndarray, a: np.ndarray, b: np.ndarray
 ) -> Influence:
-    """Of a·FPR + b·TPR at each vertex."""
+    """The influences on a·FPR + b·TPR at each vertex."""
     cuts = np.unique([0, *vertices, len(fp) - 1])
     flagged = cuts[1:] <= vertices[:, None]
     negative, positive = (

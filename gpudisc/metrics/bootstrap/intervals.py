@@ -1,12 +1,11 @@
-"""Intervals from replicates. Arrays are (replicates, values), or one number for each value."""
+"""The percentile and basic intervals, and simultaneous bands. BCa has its own module.
 
-from statistics import NormalDist
+Replicates have the shape (replicates, values), and an interval's ends have the shape (2, values).
+"""
 
 import numpy as np
 
-from gpudisc.metrics.estimates import normal_cdf, normal_quantile, warn
-
-METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
+from gpudisc.metrics.estimates import normal_quantile, warn_unreliable
 
 
 @np.errstate(invalid="ignore")
@@ -21,39 +20,30 @@ def quantiles(replicates: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def percentile(replicates: np.ndarray, level: float) -> np.ndarray:
+    """The central quantiles of the replicates."""
     return quantiles(replicates, np.array([[1 - level], [1 + level]]) / 2)
 
 
 @np.errstate(invalid="ignore")
 def basic(replicates: np.ndarray, level: float, value: np.ndarray) -> np.ndarray:
-    """The percentile interval reflected about the estimate; about an infinite one, unbounded."""
+    """The percentile interval reflected about the estimate. It is unbounded if that is infinite."""
     ends = 2 * value - percentile(replicates, level)[::-1]
     return np.where(np.isinf(value), [[-np.inf], [np.inf]], ends)
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def bca(
-    replicates: np.ndarray, level: float, value: np.ndarray, speed: np.ndarray, slack: float
-) -> np.ndarray:
-    """Efron's (1987) bias-corrected interval with the acceleration `speed`.
-
-    Replicates within `slack` of the estimate tie with it, and count half.
-    """
-    tied = (replicates == value) | (abs(replicates - value) <= slack)
-    below = ((replicates < value) & ~tied).mean(axis=0) + tied.mean(axis=0) / 2
-    least = 0.5 / len(replicates)
-    bias = np.array([NormalDist().inv_cdf(share) for share in below.clip(least, 1 - least)])
-    z = bias + normal_quantile(level) * np.array([[-1], [1]])
-    return quantiles(replicates, np.vectorize(normal_cdf)(bias + z / np.maximum(1 - speed * z, 0)))
+@np.errstate(invalid="ignore")
+def standard_error(replicates: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(replicates).any(axis=0), np.inf, replicates.std(axis=0, ddof=1))
 
 
 def pointwise_level(replicates: np.ndarray, level: float) -> float:
-    """The level at which the pointwise intervals hold that share of the replicates entire.
+    """The level at which pointwise intervals hold that share of the replicates at every point.
 
     This is the rank method of Mandel and Betensky (2008).
     """
     n = len(replicates)
-    depth = np.full(n, n)  # the fewest replicates that are as extreme at some point, itself too
+    # A replicate's depth is its rank from the nearer end, at the point where it is most extreme.
+    depth = np.full(n, n)
     for column in np.ascontiguousarray(replicates.T):
         order = column.argsort()
         starts = np.flatnonzero(np.diff(column[order], prepend=np.nan))  # of each run of ties
@@ -61,12 +51,18 @@ def pointwise_level(replicates: np.ndarray, level: float) -> float:
         depth[order] = np.minimum(depth[order], np.minimum(starts + ties, n - starts).repeat(ties))
     spared = np.quantile(depth, 1 - level, method="lower") - 1
     if not spared:
-        warn(f"{n:,} replicates are too few for so many points: the band may be too narrow.")
+        warn_unreliable(
+            f"{n:,} replicates are too few for so many points: the band may be too narrow."
+        )
     return max(level, 1 - 2 * max(spared, 1e-6) / (n - 1))
 
 
-def wilson(share: np.ndarray, size: float, level: float) -> np.ndarray:
-    """Wilson's (1927) interval for a proportion of that many independent rows."""
-    pull = normal_quantile(level) ** 2 / size
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 + reach * np.array([[-1], [1]])) / (1 + pull)
+def at_least_wilson(ends: np.ndarray, rates: np.ndarray, rows: float, level: float) -> np.ndarray:
+    """The intervals, widened to hold Wilson's (1927) for proportions of that many rows.
+
+    Near a rate of 0 or 1 the replicates barely vary, so their own interval is too narrow.
+    """
+    rates, pull = rates.clip(0, 1), normal_quantile(level) ** 2 / rows
+    reach = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4)
+    low, high = (rates + pull / 2 + reach * np.array([[-1], [1]])) / (1 + pull)
+    return np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])

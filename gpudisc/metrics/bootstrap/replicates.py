@@ -1,6 +1,7 @@
-"""Running a bootstrap's replicates, here or on an executor's workers.
+"""Drawing a bootstrap's replicates: what is drawn, from which seed, and on which workers.
 
-What a bootstrap draws. A plan depends on the data alone, never on the backend.
+A `Plan` names the units to draw, which are rows, groups of equal rows, or clusters. It depends on
+the data alone, never on the backend. `replicate` runs it here or on an executor.
 """
 
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +27,11 @@ from gpudisc.threads import spans, thread_count
 # One binomial draw for a whole group costs about as much as drawing this many rows one by one.
 GROUP_ROWS = 256
 GROUP_ROWS_GATHERED = 128  # the same where each row's count must be looked up
-SPELLED_OUT = 2**24  # the most rows that counts may add to a plan
+MAX_REPEATED = 2**24  # the most rows that counts may add to a plan
 FINGERPRINTED = 256  # how many evenly spaced values of an array enter its fingerprint
+TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tenth of a second or so
+MAX_DRAWS = 20  # for each replicate wanted, before a statistic is given up as undefined
+BAR_WIDTH = 30
 
 
 def make_plan(curves: Sequence[Ranked], stratified: bool) -> Plan:
@@ -80,12 +84,12 @@ def _spaced(array: Array) -> Array:
 
 
 def _of_ranks(curve: Ranked, rows: int, stratified: bool) -> Plan:
-    """Rows of one class and score are interchangeable, so the table says all."""
+    """Draw by rank. Rows of one class and score are interchangeable, so the table is enough."""
     ends = [curve.table.negatives, curve.table.positives]
     if curve.weights is not None:
         ends = [trace[0, 1:].astype(np.int64) for trace in (curve.traces.fp, curve.traces.tp)]
     runs, groups = curve.sizes, None
-    if sum(runs) >= GROUP_ROWS * len(ends[0]) or sum(runs) > min(rows + SPELLED_OUT, MAX_UNITS):
+    if sum(runs) >= GROUP_ROWS * len(ends[0]) or sum(runs) > min(rows + MAX_REPEATED, MAX_UNITS):
         xp = namespace(ends[0])
         sizes = [xp.diff(end, prepend=0) for end in ends]
         ends = [(size > 0).cumsum() for size in sizes]
@@ -97,14 +101,14 @@ def _of_ranks(curve: Ranked, rows: int, stratified: bool) -> Plan:
 
 
 def _of_rows(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> Plan:
-    """Rows are numbered within their class in the order given, as backends order ties freely."""
+    """Draw by row. Rows are numbered in the order given, as backends order ties differently."""
     xp, rows = namespace(sample.codes), len(sample.codes)
     in_order = xp.concatenate(sample.members)
     runs, groups, repeats = [len(members) for members in sample.members], None, None
     numbers = xp.arange(rows)
     if sample.counts is not None:
         counts = sample.counts.astype(np.int64)
-        if sum(sample.sizes) >= min(GROUP_ROWS_GATHERED * rows, rows + SPELLED_OUT):
+        if sum(sample.sizes) >= min(GROUP_ROWS_GATHERED * rows, rows + MAX_REPEATED):
             groups = to_host(counts[in_order])
         else:
             runs, repeats = sample.sizes, counts
@@ -117,6 +121,7 @@ def _of_rows(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> Plan
 
 
 def _of_clusters(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> Plan:
+    """Draw whole clusters."""
     units, runs = sample.clusters, [sample.n_clusters]
     assert units is not None
     if stratified:
@@ -134,6 +139,7 @@ def _of_clusters(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> 
 
 
 def _summable(sample: Sample, weights: Array | None, counts: Array | None = None) -> Array | None:
+    """The weights, rounded within each class so that all their sums are exact."""
     if weights is None:
         return None
     xp = namespace(weights)
@@ -149,18 +155,19 @@ def _summable(sample: Sample, weights: Array | None, counts: Array | None = None
 def _walk(
     curve: Ranked, units: Array, weights: Array | None, repeats: Array | None = None
 ) -> tuple[Side, Side]:
+    """Each class's units and weights in the curve's order, from the highest rank down."""
     assert curve.ordering.rows is not None
     sides = []
     tabled = curve.table.negatives, curve.table.positives
     for rising, ends in zip(curve.ordering.rows, tabled, strict=True):
         rows = rising[::-1].astype(np.intp)
         side = Side(units.take(rows), None if weights is None else weights.take(rows), ends)
-        sides.append(side if repeats is None else _spelled_out(side, repeats.take(rows)))
+        sides.append(side if repeats is None else _repeated(side, repeats.take(rows)))
     return sides[0], sides[1]
 
 
-def _spelled_out(side: Side, repeats: Array) -> Side:
-    """Each row as that many rows, in consecutive units from its own. CuPy has no such `repeat`."""
+def _repeated(side: Side, repeats: Array) -> Side:
+    """Each row repeated, in consecutive units. CuPy's `repeat` takes no array of counts."""
     xp = namespace(repeats)
     starts = xp.concatenate([xp.zeros(1, np.int64), repeats.cumsum()])
     source = xp.zeros(int(starts[-1]), np.int64)
@@ -173,16 +180,9 @@ def _spelled_out(side: Side, repeats: Array) -> Side:
     )
 
 
-TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tenth of a second or so
-MOST_DRAWS = 20  # for each replicate wanted, before a statistic is given up as undefined
-BAR_WIDTH = 30
-
-Batches: TypeAlias = Generator[np.ndarray, None, None]
-
-
 @dataclass(frozen=True)
 class Job:
-    """All that a worker needs, but for its range of replicates."""
+    """Everything that a worker needs except its range of replicates."""
 
     plan: Plan
     measure: Measure
@@ -190,7 +190,7 @@ class Job:
     backend: str  # as the caller named it: each worker knows best what "auto" means there
     size: int  # rows × replicates of the whole job
 
-    def batches(self, replicates: range) -> Batches:
+    def batches(self, replicates: range) -> Generator[np.ndarray, None, None]:
         """The values (replicates, orderings, values), NaN where a class is absent."""
         request = self.measure.request
         engine = choose(self.backend, "resample", self.size, self.plan.walks[0][0].ends)
@@ -209,7 +209,7 @@ def _task(job: Job, replicates: range) -> np.ndarray:
     return np.concatenate(list(job.batches(replicates)))
 
 
-def _spread(job: Job, replicates: range, executor: Any) -> Batches:
+def _on_executor(job: Job, replicates: range, executor: Any) -> Generator[np.ndarray, None, None]:
     """Like `job.batches`, with the job sent once to each worker."""
     dask = is_a(executor, "distributed", "Client")
     if dask:
@@ -239,14 +239,12 @@ def _spread(job: Job, replicates: range, executor: Any) -> Batches:
 
 @contextmanager
 def _reporter(progress: Any) -> Iterator[Callable[[int, int], Any]]:
+    """The function to call with the replicates done and their total."""
+
     def bar(done: int, total: int) -> None:
         filled = "#" * (BAR_WIDTH * done // total)
-        print(
-            f"\rbootstrap [{filled:{BAR_WIDTH}}] {done:,}/{total:,}",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        text = f"\rbootstrap [{filled:{BAR_WIDTH}}] {done:,}/{total:,}"
+        print(text, end="", file=sys.stderr, flush=True)
 
     if callable(progress):
         yield progress
@@ -264,13 +262,14 @@ def replicate(job: Job, wanted: int, executor: Any, progress: Any) -> tuple[np.n
     parts: list[np.ndarray] = []
     done = drawn = 0
     with _reporter(progress) as report:
-        while done < wanted and drawn < MOST_DRAWS * (wanted + 10):
+        while done < wanted and drawn < MAX_DRAWS * (wanted + 10):
             numbers = range(drawn, drawn + wanted - done)
-            # The few that replace undefined ones are not worth sending the plan again.
-            # A backend named for a cluster's workers may be missing here, though.
+            # The few replicates that replace undefined ones are drawn here, to save sending the
+            # plan again, unless a backend was named: only the workers may have that one.
             local = executor is None or (drawn > 0 and job.backend == "auto")
-            with closing(job.batches(numbers) if local else _spread(job, numbers, executor)) as run:
-                for values in run:
+            batches = job.batches(numbers) if local else _on_executor(job, numbers, executor)
+            with closing(batches):
+                for values in batches:
                     parts.append(values[~np.isnan(values).any(axis=(1, 2))])
                     done += len(parts[-1])
                     report(done, wanted)

@@ -1,12 +1,13 @@
-"""Bootstrap intervals for the statistics of a curve.
+"""`Bootstrap`, which gives a curve's statistics their intervals, and its base, `Resampler`."""
 
-From a seed to an estimate: what the plain and the paired bootstrap share.
-"""
+from __future__ import annotations
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.shared.resampling import Plan
 from gpudisc.errors import InputError, quoted
@@ -14,7 +15,7 @@ from gpudisc.inputs import options
 from gpudisc.inputs.arrays import as_array, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
 from gpudisc.metrics.bootstrap import intervals
-from gpudisc.metrics.bootstrap.bca import acceleration
+from gpudisc.metrics.bootstrap.bca import acceleration, bca
 from gpudisc.metrics.bootstrap.replicates import (
     Job,
     make_plan,
@@ -22,24 +23,48 @@ from gpudisc.metrics.bootstrap.replicates import (
     seed_of_draws,
     walked_rows,
 )
-from gpudisc.metrics.estimates import LEAST_GAP, LEAST_SE, Band, BootstrapEstimate, warn
+from gpudisc.metrics.estimates import (
+    MIN_DIFFERENCE,
+    MIN_SE,
+    Band,
+    BootstrapEstimate,
+    warn_unreliable,
+)
+from gpudisc.metrics.parameter_types import Method, Progress, Seed
 from gpudisc.metrics.roc import measures
-from gpudisc.metrics.roc.delong import auc_of, warn_of_too_few
-from gpudisc.metrics.roc.measures import AtVertices, Best, Demand, Measure, Rule
+from gpudisc.metrics.roc.delong import warn_of_too_few
+from gpudisc.metrics.roc.measures import Best, FixedThresholds, Measure, PointRule, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked
 from gpudisc.results import Result
 from gpudisc.text import table
 
 MAX_RESAMPLES = 10**8
 MAX_VALUES = 2**28  # replicates × points of a band: 2 GB
+METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
 
 
-def measured(curve: Ranked, measure: Measure) -> np.ndarray:
-    """A statistic's values in the sample itself."""
-    if isinstance(measure, measures.Area):  # known without the table
-        return np.array([auc_of(curve.sums)])
-    with np.errstate(invalid="ignore"):
-        return measure(curve.reduce(measure.request))[0, 0]
+def checked_settings(
+    n_resamples: int,
+    *,
+    rng: Seed,
+    stratified: bool | None = None,
+    executor: Executor | None = None,
+    progress: Progress = None,
+) -> dict[str, Any]:
+    """The fields of a `Resampler`, from the arguments of a `bootstrap` method."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(
+            f"executor is {quoted(executor)}. Give a Dask client or a concurrent.futures one."
+        )
+    if progress is not None and not callable(progress):
+        progress = options.flag(progress, "progress")
+    return {
+        "n_resamples": options.whole(n_resamples, "n_resamples", 2, MAX_RESAMPLES),
+        "seed": options.as_seed(rng),
+        "stratified": None if stratified is None else options.flag(stratified, "stratified"),
+        "_executor": executor,
+        "_progress": progress,
+    }
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,25 +77,6 @@ class Resampler(Result):
     _executor: Any
     _progress: Any
 
-    @staticmethod
-    def checked(
-        n_resamples: Any, rng: Any, stratified: Any, executor: Any, progress: Any
-    ) -> tuple[int, int, bool | None, Any, Any]:
-        """The fields, from the arguments of a `bootstrap` method."""
-        if executor is not None and not hasattr(executor, "submit"):
-            raise InputError(
-                f"executor is {quoted(executor)}. Give a Dask client or a concurrent.futures one."
-            )
-        return (
-            options.whole(n_resamples, "n_resamples", 2, MAX_RESAMPLES),
-            options.as_seed(rng),
-            None if stratified is None else options.flag(stratified, "stratified"),
-            executor,
-            progress
-            if progress is None or callable(progress)
-            else options.flag(progress, "progress"),
-        )
-
     def __getstate__(self) -> dict[str, Any]:
         # Workers and callbacks belong to this process, and change no replicate.
         return vars(self) | {"_executor": None, "_progress": None}
@@ -79,18 +85,26 @@ class Resampler(Result):
         stratified = "as suits each statistic" if self.stratified is None else self.stratified
         return f"Bootstrap\n{table([('replicates', self.n_resamples), ('stratified', stratified)])}"
 
-    def _estimate(
+    def _scalar(
+        self, curves: list[Ranked], measure: Measure, method: str, level: float
+    ) -> BootstrapEstimate:
+        """The estimate of a statistic that has one value."""
+        fields = self._fields(curves, measure, method, level)
+        numbers = {name: fields[name].item() for name in ("value", "low", "high", "se")}
+        return BootstrapEstimate(**fields | numbers | {"replicates": fields["replicates"][:, 0]})
+
+    def _fields(
         self,
         curves: list[Ranked],
         measure: Measure,
         method: str,
         level: float,
-        jointly: bool = False,
+        simultaneous: bool = False,
     ) -> dict[str, Any]:
         """The fields of an estimate of one curve's statistic, or of the first less the second's."""
-        level = options.as_level(level)
-        options.one_of(method, "method", intervals.METHODS)
-        values = np.array([measured(curve, measure) for curve in curves])
+        level, first = options.as_level(level), curves[0]
+        options.one_of(method, "method", METHODS)
+        values = np.array([measure.of(curve) for curve in curves])
         plan, replicates, redrawn = self._replicates(curves, measure, values.size)
         low, high = measure.bounds
         if len(curves) == 2:
@@ -98,36 +112,40 @@ class Resampler(Result):
             low, high = low - high, high - low
         else:
             value, replicates = values[0], replicates[:, 0]
-        slack = LEAST_GAP
-        if isinstance(measure, measures.BestVertex):
-            value, replicates = (_thresholds(curves[0], v) for v in (value, replicates))
-            slack = 0
+        if is_threshold := isinstance(measure, measures.BestVertex):
+            value, replicates = _thresholds(first, value), _thresholds(first, replicates)
+
         ends, se = np.full((2, len(value)), np.nan), np.full(len(value), np.nan)
-        if min(curves[0].units) < 2:
+        if min(first.units) < 2:
             warn_of_too_few()
         elif len(replicates) < self.n_resamples:
-            warn(f"The {measure.name} is undefined in most replicates, so its interval is NaN.")
+            warn_unreliable(
+                f"The {measure.name} is undefined in most replicates, so its interval is NaN."
+            )
         else:
-            each = intervals.pointwise_level(replicates, level) if jointly else level
+            pointwise = intervals.pointwise_level(replicates, level) if simultaneous else level
             if method == "bca":
-                speed = acceleration(plan, curves, measure)
-                ends = intervals.bca(replicates, each, value, speed, slack)
+                a = acceleration(plan, curves, measure)
+                tolerance = 0 if is_threshold else MIN_DIFFERENCE
+                ends = bca(replicates, pointwise, value, a=a, tolerance=tolerance)
             elif method == "basic":
-                ends = intervals.basic(replicates, each, value)
+                ends = intervals.basic(replicates, pointwise, value)
             else:
-                ends = intervals.percentile(replicates, each)
-            if jointly:
-                ends = _widened(ends, value, curves[0], measure.name, level)
-            se = _deviation(replicates)
+                ends = intervals.percentile(replicates, pointwise)
+            if simultaneous:
+                own = first.sums.positive if measure.name == "sensitivity" else first.sums.negative
+                ends = intervals.at_least_wilson(ends, value, own.weight**2 / own.square, level)
+            se = intervals.standard_error(replicates)
         low, high = np.clip(ends, low, high)
-        kind = "stratified " * plan.sampling.stratified + "bootstrap"
-        return {
-            **{"value": value, "low": low, "high": high, "se": se, "replicates": replicates},
-            **{"level": level, "name": measure.name, "redrawn": redrawn},
-            "_clusters": curves[0].n_clusters,
-            "method": f"{'simultaneous, ' * jointly}{intervals.METHODS[method]}, {kind} of "
-            f"{self.n_resamples:,} replicates",
-        }
+
+        kind = "simultaneous, " * simultaneous + METHODS[method]
+        draws = "stratified " * plan.sampling.stratified + "bootstrap"
+        description = f"{kind}, {draws} of {self.n_resamples:,} replicates"
+        return (
+            {"value": value, "low": low, "high": high, "se": se, "level": level}
+            | {"name": measure.name, "method": description, "_clusters": first.n_clusters}
+            | {"replicates": replicates, "redrawn": redrawn, "_is_threshold": is_threshold}
+        )
 
     def _replicates(
         self, curves: list[Ranked], measure: Measure, width: int
@@ -139,41 +157,19 @@ class Resampler(Result):
             )
         first, stratified = curves[0], self.stratified
         if stratified is None:
-            clustered = first.sample is not None and first.sample.clusters is not None
-            stratified = not (clustered or measure.depends_on_prevalence)
+            stratified = not (first.n_clusters or measure.depends_on_prevalence)
         plan = make_plan(curves, stratified)
-        size = walked_rows(plan) * self.n_resamples
-        job = Job(plan, measure, seed_of_draws(self.seed, first, plan), first.backend, size)
+        seed, size = seed_of_draws(self.seed, first, plan), walked_rows(plan) * self.n_resamples
+        job = Job(plan=plan, measure=measure, seed=seed, backend=first.backend, size=size)
         return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
 
 
 def _thresholds(curve: Ranked, vertices: np.ndarray) -> np.ndarray:
+    """The score at each of those vertices, as a float."""
     scores = curve.table.scores
     found = to_host(scores[to_device_of(scores, np.maximum(vertices.astype(np.int64) - 1, 0))])
     found = found if curve.levels is None else curve.levels[found]
-    return np.where(
-        vertices > 0, found.astype(float), -np.inf if curve.ordering.reverse else np.inf
-    )
-
-
-@np.errstate(invalid="ignore")
-def _deviation(replicates: np.ndarray) -> np.ndarray:
-    return np.where(np.isinf(replicates).any(axis=0), np.inf, replicates.std(axis=0, ddof=1))
-
-
-def _widened(
-    ends: np.ndarray, rates: np.ndarray, curve: Ranked, name: str, level: float
-) -> np.ndarray:
-    """No narrower than at a known threshold: near 0 and 1, replicates barely vary, or never."""
-    rows = curve.sums.positive if name == "sensitivity" else curve.sums.negative
-    low, high = intervals.wilson(rates.clip(0, 1), rows.weight**2 / rows.square, level)
-    return np.array([np.minimum(ends[0], low), np.maximum(ends[1], high)])
-
-
-def single(fields: dict[str, Any]) -> BootstrapEstimate:
-    """The estimate of a statistic that has one value."""
-    numbers = {name: fields[name].item() for name in ("value", "low", "high", "se")}
-    return BootstrapEstimate(**fields | numbers | {"replicates": fields["replicates"][:, 0]})
+    return np.where(vertices > 0, found.astype(float), -np.inf if curve.lower else np.inf)
 
 
 @on_own_card
@@ -181,117 +177,299 @@ def single(fields: dict[str, Any]) -> BootstrapEstimate:
 class Bootstrap(Resampler):
     """Bootstrap intervals for one curve, made by `Roc.bootstrap`.
 
-    Every method takes `level`, and a `method`: "percentile", "bca" or "basic" (Davison and
-    Hinkley, 1997, chapter 5).
+    It holds a seed and no resamples: each method draws the same replicates again. The intervals
+    are those of Davison and Hinkley (1997), chapter 5.
+
+    Attributes
+    ----------
+    n_resamples : int
+        The number of replicates.
+    seed : int
+        The 64-bit seed that was drawn from `rng`.
+    stratified : bool or None
+        Whether each class keeps its size. None leaves it to the statistic.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+    >>> bootstrap = curve.bootstrap(200, rng=0)
+    >>> estimate = bootstrap.auc(method="bca")
+    >>> estimate.low < estimate.value < estimate.high
+    True
     """
 
     _curve: Ranked
 
-    def _single(self, measure: Measure, method: str, level: float) -> BootstrapEstimate:
-        estimate = single(self._estimate([self._curve], measure, method, level))
-        if estimate.se < LEAST_SE:
-            warn(
+    def _estimate(self, measure: Measure, method: str, level: float) -> BootstrapEstimate:
+        estimate = self._scalar([self._curve], measure, method, level)
+        if estimate.se < MIN_SE:
+            warn_unreliable(
                 f"The {measure.name} is the same in every replicate, so its interval has no "
                 "width. That understates the uncertainty."
             )
         return estimate
 
-    def auc(self, *, method: str = "percentile", level: float = 0.95) -> BootstrapEstimate:
-        """The area under the curve."""
-        return self._single(measures.Area(), method, level)
+    def auc(self, *, method: Method = "percentile", level: float = 0.95) -> BootstrapEstimate:
+        """The area under the curve, with its interval.
 
-    def ks(self, *, method: str = "percentile", level: float = 0.95) -> BootstrapEstimate:
-        """The Kolmogorov–Smirnov distance between the classes.
+        Parameters
+        ----------
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
 
-        A maximum is biased upward, and its replicates more so. Prefer `method="bca"`, which takes
-        out most of that bias: with 600 rows the percentile interval covers only about 82%.
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.auc(method="bca").value
+        0.875
         """
-        return self._single(measures.KolmogorovSmirnov(), method, level)
+        return self._estimate(measures.Area(), method, level)
+
+    def ks(self, *, method: Method = "percentile", level: float = 0.95) -> BootstrapEstimate:
+        """The Kolmogorov–Smirnov distance, with its interval, for which "bca" covers best.
+
+        A maximum is biased upward, and its replicates more so. BCa takes out most of that bias,
+        whereas with 600 rows the percentile interval covers only about 82% of the time.
+
+        Parameters
+        ----------
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> round(bootstrap.ks(method="bca").value, 4)
+        0.5
+        """
+        return self._estimate(measures.KolmogorovSmirnov(), method, level)
 
     def average_precision(
-        self, *, method: str = "percentile", level: float = 0.95
+        self, *, method: Method = "percentile", level: float = 0.95
     ) -> BootstrapEstimate:
-        """The average precision. It depends on prevalence, so classes are drawn together."""
-        return self._single(measures.AveragePrecision(), method, level)
+        """The average precision, with its interval.
+
+        It depends on the prevalence, so by default the replicates are not stratified.
+
+        Parameters
+        ----------
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.average_precision().value == curve.average_precision
+        True
+        """
+        return self._estimate(measures.AveragePrecision(), method, level)
 
     def partial_auc(
         self,
-        specificity: Any = None,
-        sensitivity: Any = None,
+        specificity: ArrayLike | None = None,
+        sensitivity: ArrayLike | None = None,
         standardize: bool = False,
         *,
-        method: str = "percentile",
+        method: Method = "percentile",
         level: float = 0.95,
     ) -> BootstrapEstimate:
-        """The area over a range of specificity or sensitivity, as in `Roc.partial_auc`."""
+        """The partial AUC of `Roc.partial_auc`, with its interval.
+
+        Parameters
+        ----------
+        specificity : pair of floats, optional
+            The range of specificity over which to integrate the sensitivity.
+        sensitivity : pair of floats, optional
+            The range of sensitivity over which to integrate the specificity. Give at most one
+            range.
+        standardize : bool, default=False
+            Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> round(bootstrap.partial_auc(specificity=(0.8, 1.0)).value, 4)
+        0.12
+        """
         measure = measures.PartialArea.checked(specificity, sensitivity, standardize)
-        return self._single(measure, method, level)
+        return self._estimate(measure, method, level)
 
     def best_threshold(
         self,
         cost_fp: float | None = None,
         cost_fn: float | None = None,
         *,
-        method: str = "percentile",
+        method: Method = "percentile",
         level: float = 0.95,
     ) -> BootstrapEstimate:
-        """The threshold of `Roc.best`, chosen again in every replicate."""
+        """The threshold of `Roc.best`, which is chosen again in every replicate.
+
+        Parameters
+        ----------
+        cost_fp, cost_fn : float, optional
+            The costs of a false positive and of a false negative. If only one is given, the other
+            is 1. With neither, the point is Youden's (1950), of greatest sensitivity + specificity.
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.best_threshold(cost_fn=5).value
+        5.0
+        """
         measure = measures.BestVertex(Best.checked(cost_fp, cost_fn, self._curve.weighted))
-        return single(self._estimate([self._curve], measure, method, level) | {"_exact": True})
+        return self._scalar([self._curve], measure, method, level)
 
     def sensitivity(
         self,
-        specificity: Any = None,
+        specificity: ArrayLike | None = None,
         *,
-        threshold: Any = None,
+        threshold: ArrayLike | None = None,
         interpolate: bool = False,
         simultaneous: bool = False,
-        method: str = "percentile",
+        method: Method = "percentile",
         level: float = 0.95,
     ) -> BootstrapEstimate:
-        """The sensitivity at a specificity or a threshold; for several of either, a `Band`."""
+        """The sensitivity at a specificity or a threshold, or a band over several of either.
+
+        Parameters
+        ----------
+        specificity : float or array-like, optional
+            The specificities to meet. Their thresholds are chosen again in every replicate.
+        threshold : number or array-like, optional
+            Fixed thresholds to use instead, read as in `Roc.at`.
+        interpolate : bool, default=False
+            Meet each rate exactly, on the line between two points of the curve.
+        simultaneous : bool, default=False
+            Make a band that holds at all the points together, and not only at each.
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate or Band
+            A `Band` for an array of points.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.sensitivity(specificity=0.9).value
+        0.6
+        >>> bootstrap.sensitivity(threshold=[7, 10]).value.tolist()
+        [0.8, 0.5]
+        """
         axis, grid = options.only_one(specificity=specificity, threshold=threshold)
-        return self._rate("sensitivity", axis, grid, interpolate, simultaneous, method, level)
+        measure = measures.Proportion("sensitivity", self._rule(axis, grid, interpolate))
+        return self._rate(measure, axis, grid, simultaneous, method=method, level=level)
 
     def specificity(
         self,
-        sensitivity: Any = None,
+        sensitivity: ArrayLike | None = None,
         *,
-        threshold: Any = None,
+        threshold: ArrayLike | None = None,
         interpolate: bool = False,
         simultaneous: bool = False,
-        method: str = "percentile",
+        method: Method = "percentile",
         level: float = 0.95,
     ) -> BootstrapEstimate:
-        """The specificity at a sensitivity or a threshold; for several of either, a `Band`."""
+        """The specificity at a sensitivity or a threshold, or a band over several of either.
+
+        Parameters
+        ----------
+        sensitivity : float or array-like, optional
+            The sensitivities to meet. Their thresholds are chosen again in every replicate.
+        threshold : number or array-like, optional
+            Fixed thresholds to use instead, read as in `Roc.at`.
+        interpolate : bool, default=False
+            Meet each rate exactly, on the line between two points of the curve.
+        simultaneous : bool, default=False
+            Make a band that holds at all the points together, and not only at each.
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate or Band
+            A `Band` for an array of points.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.specificity(sensitivity=[0.6, 0.8]).value.tolist()
+        [0.9, 0.7]
+        """
         axis, grid = options.only_one(sensitivity=sensitivity, threshold=threshold)
-        return self._rate("specificity", axis, grid, interpolate, simultaneous, method, level)
+        measure = measures.Proportion("specificity", self._rule(axis, grid, interpolate))
+        return self._rate(measure, axis, grid, simultaneous, method=method, level=level)
+
+    def _rule(self, axis: str, grid: Any, interpolate: bool) -> PointRule:
+        interpolate = options.flag(interpolate, "interpolate")
+        if axis != "threshold":
+            return TargetRate(axis, options.proportions(grid, axis), interpolate)
+        options.numbers(grid, axis)
+        # Each threshold keeps the type that it was given in, which decides how it is read.
+        if not isinstance(grid, list | tuple):
+            grid = to_host(as_array(grid, axis)) if np.ndim(grid) else [grid]
+        return FixedThresholds(np.array([self._curve.vertex(point) for point in grid]))
 
     def _rate(
-        self,
-        name: str,
-        axis: str,
-        grid: Any,
-        interpolate: bool,
-        jointly: bool,
-        method: str,
-        level: float,
+        self, measure: Measure, axis: str, grid: Any, simultaneous: bool, method: str, level: float
     ) -> BootstrapEstimate:
-        interpolate = options.flag(interpolate, "interpolate")
-        points = options.numbers(grid, axis)
-        many = np.ndim(grid) > 0
-        jointly = options.flag(jointly, "simultaneous") and many
-        rule: Rule
-        if axis == "threshold":
-            # Whether a threshold has a type of its own decides how it is read.
-            given = grid if isinstance(grid, list | tuple) else [grid]
-            if many and given is not grid:
-                given = to_host(as_array(grid, axis))
-            rule = AtVertices(np.array([self._curve.vertex(point) for point in given]))
-        else:
-            rule = Demand(axis, options.proportions(grid, axis), interpolate)
-        measure = measures.Proportion(name, rule)
-        if not many:
-            return self._single(measure, method, level)
-        fields = self._estimate([self._curve], measure, method, level, jointly)
-        return Band(**fields, axis=axis, grid=np.array(points), simultaneous=jointly)
+        simultaneous = options.flag(simultaneous, "simultaneous")
+        if not np.ndim(grid):
+            return self._estimate(measure, method, level)
+        fields = self._fields([self._curve], measure, method, level, simultaneous)
+        points = np.array(options.numbers(grid, axis))
+        return Band(**fields, axis=axis, grid=points, simultaneous=simultaneous)

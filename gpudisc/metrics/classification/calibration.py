@@ -1,44 +1,304 @@
 """Calibration: whether predicted probabilities are borne out.
 
-Overall measures of predicted probabilities, each with its variance.
+It is judged bin by bin, by the Brier score and the log loss, and by Cox's (1958) logistic
+regression of the labels on the log-odds. Each has a variance that allows for weights and clusters.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.dense import Linear, LogisticSums
 from gpudisc.backends.shared.deterministic_sums import running_total, totals_by
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, argument
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import binary
-from gpudisc.inputs.labels.numbers import each_chunk, extremes
+from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
 from gpudisc.metrics.classification.proportions import Tally, cell_sums, clopper_pearson
 from gpudisc.metrics.estimates import (
     Estimate,
+    ReadOnly,
     normal_quantile,
     percent,
-    read_only,
-    warn,
+    warn_unreliable,
     with_clusters,
 )
-from gpudisc.metrics.roc.measures import NUDGE
+from gpudisc.metrics.roc.measures import RATE_TOLERANCE
 from gpudisc.models.logistic.newton import minimise, solve
-from gpudisc.results import Result
 from gpudisc.text import table
 
-PILOT_ROWS = 2**15  # a fit to this many rows starts the full one two steps from its end
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PILOT_ROWS = 2**15  # A fit to this many rows leaves the full fit about two Newton steps.
+MAX_BINS = 1000
+FEW_EDGES = 32  # Up to this many edges, comparing with each is faster than a binary search.
+
+OverallMeasure = Literal["brier", "log_loss", "intercept", "slope"]
+_BOUNDS = {
+    "brier": (0, 1),
+    "log_loss": (0, math.inf),
+    "intercept": (-math.inf, math.inf),
+    "slope": (-math.inf, math.inf),
+}
 
 
-def chunked(function: Callable[[slice], Any], rows: Array) -> Any:
+@dataclass(frozen=True, repr=False, eq=False)
+class Calibration(ReadOnly):
+    """Observed against expected shares by bin, and four overall measures, made by `calibration`.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (bins + 1,)
+        The edges of the bins that have rows. A bin holds its upper edge.
+    rows : ndarray of shape (bins,)
+        The weight in each bin.
+    expected, observed : ndarray of shape (bins,)
+        Each bin's mean probability, and its share of positives.
+    low, high : ndarray of shape (bins,)
+        The interval of each observed share.
+    level : float
+        The confidence level of those intervals.
+    brier, log_loss : float
+        The means of (y − p)² and of −log P(y).
+    intercept, slope : float
+        Those of the logistic regression of y on logit p (Cox, 1958), ideally 0 and 1. A slope under
+        1 means that the probabilities are too extreme.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> result = gd.calibration([0, 0, 0, 1, 0, 1, 1, 1], [0.25] * 4 + [0.75] * 4)
+    >>> result.rows.tolist(), result.expected.tolist(), result.observed.tolist()
+    ([4, 4], [0.25, 0.75], [0.25, 0.75])
+    """
+
+    edges: np.ndarray
+    rows: np.ndarray
+    expected: np.ndarray
+    observed: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    level: float
+    brier: float
+    log_loss: float
+    intercept: float
+    slope: float
+    _variances: tuple[float, ...]  # of the four overall measures
+    _clusters: int
+
+    def interval(self, name: OverallMeasure, level: float | None = None) -> Estimate:
+        """One of the four overall measures, with its normal interval.
+
+        Parameters
+        ----------
+        name : {"brier", "log_loss", "intercept", "slope"}
+            The measure.
+        level : float, optional
+            The confidence level. By default the result's own.
+
+        Returns
+        -------
+        Estimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> result = gd.calibration([0, 0, 0, 1, 0, 1, 1, 1], [0.25] * 4 + [0.75] * 4)
+        >>> estimate = result.interval("brier")
+        >>> estimate.value, round(estimate.se, 4)
+        (0.1875, 0.0818)
+        """
+        place = list(_BOUNDS).index(options.one_of(name, "The measure", _BOUNDS))
+        level = self.level if level is None else options.as_level(level)
+        value, se = getattr(self, name), math.sqrt(self._variances[place])
+        reach = normal_quantile(level) * se
+        low, high = np.clip([value - reach, value + reach], *_BOUNDS[name]).tolist()
+        shown = name.replace("_", " ")
+        return Estimate(
+            value, low, high, se, level=level, name=shown, method="normal", _clusters=self._clusters
+        )
+
+    def __str__(self) -> str:
+        columns = self.edges[:-1], self.edges[1:], self.rows, self.expected, self.observed
+        bins = zip(*columns, self.low, self.high, strict=True)
+        estimates = map(self.interval, get_args(OverallMeasure))
+        overall = [(e.name, e.value, e.low, e.high) for e in estimates]
+        return (
+            table(bins, ["from", "to", "rows", "expected", "observed", "low", "high"])
+            + f"\n\n{table(overall, ['', 'value', 'low', 'high'])}"
+            + f"\nIntervals are at {with_clusters(percent(self.level), self._clusters)}."
+        )
+
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the observed shares against the expected ones, with their intervals.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            `root=True` spreads out small probabilities, on square-root axes. `label` is for the
+            legend, and other keywords, such as `color`, are properties of the line.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> result = gd.calibration([0, 0, 0, 1, 0, 1, 1, 1], [0.25] * 4 + [0.75] * 4)
+        >>> ax = result.plot(root=True)
+        """
+        from gpudisc.report import plots
+
+        return plots.calibration(self, ax, **options)
+
+
+@on_data_card
+def calibration(
+    y: ArrayLike,
+    probability: ArrayLike,
+    bins: ArrayLike = 10,
+    *,
+    strategy: Literal["quantile", "uniform"] = "quantile",
+    positive: Hashable = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
+    level: float = 0.95,
+    backend: str = "auto",
+) -> Calibration:
+    """How well the probabilities of the positive class agree with what happened.
+
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    probability : array-like of shape (n,)
+        The predicted probability of the positive class, from 0 to 1.
+    bins : int or array-like, default=10
+        The number of bins, up to 1,000, or their edges, which rise from 0 to 1.
+    strategy : {"quantile", "uniform"}, default="quantile"
+        Whether a number of bins gives bins of equal weight or of equal width.
+    positive : label, optional
+        The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    level : float, default=0.95
+        The confidence level.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    Calibration
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> result = gd.calibration([0, 0, 0, 1, 0, 1, 1, 1], [0.25] * 4 + [0.75] * 4)
+    >>> result.observed.tolist(), result.brier, round(result.slope, 6)
+    ([0.25, 0.75], 0.1875, 1.0)
+    """
+    level = options.as_level(level)
+    options.one_of(strategy, "strategy", ["quantile", "uniform"])
+    check_aligned(
+        y=y, probability=probability, sample_weight=sample_weight, counts=counts, cluster=cluster
+    )
+    mask, classes = binary(y, positive, allow_one=True)
+    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
+    given = as_probabilities(probability, "probability", sample.rows)
+    sample = sample.beside(given.values)
+    p = sample.select(given.values)
+    binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), given.float_type, level)
+    losses, loss_variances = _mean_losses(sample, p)
+    line, line_variances = _calibration_line(sample, p, backend)
+    fields: dict[str, Any] = binned | dict(zip(_BOUNDS, losses + line, strict=True))
+    variances = (*loss_variances, *line_variances)
+    return Calibration(**fields, level=level, _variances=variances, _clusters=sample.n_clusters)
+
+
+def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndarray:
+    if np.ndim(bins):
+        edges = options.proportions(bins, "bins")
+        rising = (edges[0], edges[-1]) == (0, 1) and (np.diff(edges) > 0).all()
+        if not rising or len(edges) > MAX_BINS + 1:
+            raise InputError(
+                f"The edges in bins must rise from 0 to 1, in up to {MAX_BINS:,} steps."
+            )
+        return edges
+    shares = np.arange(1, options.whole(bins, "bins", 1, MAX_BINS)) / bins
+    if strategy == "uniform":
+        return np.array([0, *shares, 1.0])
+    xp, depths = namespace(p), to_device_of(p, shares - RATE_TOLERANCE)
+    if weights is None:
+        inner = xp.sort(p)[(depths * len(p)).astype(np.int64)]
+    else:
+        order = p.argsort()
+        reached = running_total(weights[order])[1:]
+        inner = p[order[reached.searchsorted(depths * reached[-1])]]
+    return np.array([0, *np.unique(to_host(inner)), 1.0])
+
+
+def _binned(
+    sample: Sample, p: Array, edges: np.ndarray, float_type: str | None, level: float
+) -> dict[str, Any]:
+    """The fields of a `Calibration` that have a value for each bin."""
+    xp, bins, weights = namespace(p), len(edges) - 1, sample.weights
+    limits = [read_threshold(edge, float_type, 0.0) for edge in edges[1:-1].tolist()]
+    inner, cells = to_device_of(p, np.array(limits)), xp.empty_like(p, dtype=np.int16)
+
+    def place(rows: slice) -> np.ndarray:
+        chunk = p[rows]
+        if len(inner) <= FEW_EDGES:
+            own = (chunk > inner[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        else:
+            own = inner.searchsorted(chunk)
+        cells[rows] = 2 * own + sample.codes[rows]
+        return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
+
+    expected = _sum_over_chunks(place, p)
+    tally = Tally.of(cells, 2 * bins, sample)
+    weight = tally.weights[::2] + tally.weights[1::2]
+    filled = weight.nonzero()[0]
+    weight = weight[filled]
+    observed, cell = tally.weights[1::2][filled] / weight, np.arange(2 * bins)
+    rows = [
+        tally.effective_rows(1.0 * (cell == 2 * k + 1), 1.0 * (cell // 2 == k), level)
+        for k in filled
+    ]
+    if np.isnan(rows).any():
+        warn_unreliable("The rows of a bin lie in a single cluster, so its interval is NaN.")
+    low, high, _ = clopper_pearson(observed, np.array(rows), level)
+    return {
+        "edges": np.append(edges[filled[0]], edges[filled + 1]),
+        "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,
+        "expected": expected[filled] / weight,
+        "observed": observed,
+        "low": low,
+        "high": high,
+    }
+
+
+def _sum_over_chunks(function: Callable[[slice], Any], rows: Array) -> Any:
     """The sum of the function over chunks of the rows; on a device they are all one chunk."""
     return sum(each_chunk(function, len(rows))) if namespace(rows) is np else function(slice(None))
 
@@ -58,13 +318,13 @@ def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray
         scatter = xp.einsum("in,jn->ij", values, other)
         return to_host(xp.vstack([weighted.sum(axis=1), scatter]))
 
-    sums = part(slice(None)) if sample.n_clusters else chunked(part, sample.codes)
+    sums = part(slice(None)) if sample.n_clusters else _sum_over_chunks(part, sample.codes)
     units = sample.n_clusters or (len(sample.codes) if sample.counts is None else sum(sample.sizes))
     return sums[0], sums[1:] * (units / (units - 1) if units > 1 else math.nan)
 
 
 @np.errstate(invalid="ignore")
-def mean_losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
+def _mean_losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
     """The Brier score and the log loss, and their variances."""
     xp = namespace(p)
 
@@ -79,7 +339,7 @@ def mean_losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
     totals, scatter = _totals(sample, terms)
     means = totals[1:] / totals[0]
     if math.isinf(means[1]):
-        warn(
+        warn_unreliable(
             "Some probability is exactly 0 or 1, and wrong. The log loss is infinite, and the "
             "slope and intercept leave such rows out."
         )
@@ -87,7 +347,7 @@ def mean_losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
     return means.tolist(), (np.maximum(about, 0) / totals[0] ** 2).tolist()
 
 
-def calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float], list[float]]:
+def _calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float], list[float]]:
     """The intercept and slope, and their variances: sandwich ones with weights or clusters."""
     xp = namespace(p)
     logit, finite = xp.empty_like(p, dtype=float), xp.empty_like(p, dtype=bool)
@@ -98,13 +358,14 @@ def calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float
         xp.log(chunk / (1 - chunk), out=logit[rows])
         return int(xp.count_nonzero(xp.isfinite(logit[rows], out=finite[rows])))
 
-    kept = slice(None) if chunked(fill, p) == len(p) else finite
+    kept = slice(None) if _sum_over_chunks(fill, p) == len(p) else finite
     weights = None if sample.weights is None else sample.weights[kept]
-    fit = _regression(logit[kept], sample.codes[kept], weights, backend)
+    fit = _logistic_line(logit[kept], sample.codes[kept], weights, backend)
     if fit is None:
-        warn(
+        warn_unreliable(
             "The calibration slope and intercept are undefined, so they are NaN: the "
-            "probabilities are all equal or separate the classes fully, or y has one class."
+            f"probabilities are all equal or separate the classes fully, or {argument('y')} has "
+            "one class."
         )
         return [math.nan] * 2, [math.nan] * 2
     line, covariance = fit
@@ -120,16 +381,26 @@ def calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float
     return line, np.maximum(covariance.diagonal(), 0).tolist()
 
 
-def _regression(
+def _classes_overlap(x: Array, y: Array) -> bool:
+    """Whether each class has a value above one of the other's, so that the slope is finite."""
+    for rows in slice(PILOT_ROWS // 32), slice(None):  # The first few rows nearly always show it.
+        negatives, positives = (x[rows][y[rows] == k] for k in (0, 1))
+        both = len(negatives) and len(positives)
+        if both and negatives.max() > positives.min() and positives.max() > negatives.min():
+            return True
+    return False
+
+
+def _logistic_line(
     x: Array, y: Array, weights: Array | None, backend: str
 ) -> tuple[list[float], np.ndarray] | None:
     """The coefficients of y on x, and the inverse Hessian; None if there is no single best fit."""
-    if len(x) == 0 or len(set(extremes(y))) < 2 or len(set(extremes(x))) < 2:
+    if len(x) == 0 or not _classes_overlap(x, y):
         return None
     start = [0.0, 1.0]
     if step := len(x) // PILOT_ROWS // 2 * 2:
         few = [None if a is None else a[:: step + 1].copy() for a in (x, y, weights)]
-        if pilot := _regression(few[0], few[1], few[2], backend):
+        if pilot := _logistic_line(few[0], few[1], few[2], backend):
             start = pilot[0]
     centre, engine = x.mean(keepdims=True), choose(backend, "logistic", len(x), x)
     uncentre = np.array([[1, -centre.item()], [0, 1]])
@@ -143,162 +414,3 @@ def _regression(
         return None
     inverse = uncentre @ solve(fit.sums.hessian, uncentre.T)
     return (uncentre @ fit.coefficients).tolist(), inverse
-
-
-MAX_BINS = 1000
-FEW_EDGES = 32  # up to which a comparison with each beats a binary search
-
-_BOUNDS = {
-    "brier": (0, 1),
-    "log_loss": (0, math.inf),
-    "intercept": (-math.inf, math.inf),
-    "slope": (-math.inf, math.inf),
-}
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Calibration(Result):
-    """Observed against expected in each bin that has rows, with four overall measures."""
-
-    edges: np.ndarray  # (bins + 1,); a bin holds its upper edge
-    rows: np.ndarray  # the weight in each bin
-    expected: np.ndarray  # the mean probability
-    observed: np.ndarray  # the share that is positive
-    low: np.ndarray  # its interval
-    high: np.ndarray
-    level: float
-    brier: float  # the mean of (y − p)²
-    log_loss: float  # the mean of −log P(y)
-    intercept: float  # with the slope, of the logistic regression of y on logit p; ideally 0
-    slope: float  # ideally 1; below it, the probabilities are too extreme
-    _variances: tuple[float, ...]  # of those four
-    _clusters: int
-
-    def interval(self, name: str, level: float | None = None) -> Estimate:
-        """The normal interval of "brier", "log_loss", "intercept" or "slope"."""
-        place = list(_BOUNDS).index(options.one_of(name, "The measure", _BOUNDS))
-        level = self.level if level is None else options.as_level(level)
-        value, se = getattr(self, name), math.sqrt(self._variances[place])
-        reach = normal_quantile(level) * se
-        low, high = np.clip([value - reach, value + reach], *_BOUNDS[name]).tolist()
-        return Estimate(
-            value, low, high, se, level, name.replace("_", " "), "normal", self._clusters
-        )
-
-    def __str__(self) -> str:
-        columns = self.edges[:-1], self.edges[1:], self.rows, self.expected, self.observed
-        bins = zip(*columns, self.low, self.high, strict=True)
-        overall = [(e.name, e.value, e.low, e.high) for e in map(self.interval, _BOUNDS)]
-        return (
-            table(bins, ["from", "to", "rows", "expected", "observed", "low", "high"])
-            + f"\n\n{table(overall, ['', 'value', 'low', 'high'])}"
-            + f"\nIntervals are at {with_clusters(percent(self.level), self._clusters)}."
-        )
-
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Observed against expected, with the intervals."""
-        from gpudisc.report import plots
-
-        return plots.calibration(self, ax, **options)
-
-
-@on_data_card
-def calibration(
-    y: Any,
-    probability: Any,
-    bins: Any = 10,
-    *,
-    strategy: str = "quantile",
-    positive: Any = None,
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
-    level: float = 0.95,
-    backend: str = "auto",
-) -> Calibration:
-    """How well the probabilities of the positive class agree with what happened.
-
-    `bins` is a number of bins, of equal weight or with `strategy="uniform"` of equal width, or
-    else their edges from 0 to 1. The slope and intercept are Cox's (1958), and the other options
-    are those of `roc`.
-
-    >>> result = calibration([0, 0, 0, 1, 0, 1, 1, 1], [0.25] * 4 + [0.75] * 4)
-    >>> result.observed.tolist(), result.brier, round(result.slope, 6)
-    ([0.25, 0.75], 0.1875, 1.0)
-    """
-    level = options.as_level(level)
-    options.one_of(strategy, "strategy", ["quantile", "uniform"])
-    check_aligned(
-        y=y, probability=probability, sample_weight=sample_weight, counts=counts, cluster=cluster
-    )
-    mask, classes = binary(y, positive, allow_one=True)
-    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
-    given = as_probabilities(probability, "probability", sample.rows)
-    sample = sample.beside(given.values)
-    p = sample.select(given.values)
-    binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), given.float_type, level)
-    losses, loss_variances = mean_losses(sample, p)
-    line, line_variances = calibration_line(sample, p, backend)
-    variances = (*loss_variances, *line_variances)
-    fields = *map(read_only, binned), level, *losses, *line, variances, sample.n_clusters
-    return Calibration(*fields)  # type: ignore[arg-type]
-
-
-def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndarray:
-    if np.ndim(bins):
-        edges = options.proportions(bins, "bins")
-        if (
-            (edges[0], edges[-1]) != (0, 1)
-            or (np.diff(edges) <= 0).any()
-            or len(edges) > MAX_BINS + 1
-        ):
-            raise InputError(
-                f"The edges in bins must rise from 0 to 1, in up to {MAX_BINS:,} steps."
-            )
-        return edges
-    shares = np.arange(1, options.whole(bins, "bins", 1, MAX_BINS)) / bins
-    if strategy == "uniform":
-        return np.array([0, *shares, 1.0])
-    xp, depths = namespace(p), to_device_of(p, shares - NUDGE)
-    if weights is None:
-        inner = xp.sort(p)[(depths * len(p)).astype(np.int64)]
-    else:
-        order = p.argsort()
-        reached = running_total(weights[order])[1:]
-        inner = p[order[reached.searchsorted(depths * reached[-1])]]
-    return np.array([0, *np.unique(to_host(inner)), 1.0])
-
-
-def _binned(
-    sample: Sample, p: Array, edges: np.ndarray, float_type: str | None, level: float
-) -> list[np.ndarray]:
-    xp, bins, weights = namespace(p), len(edges) - 1, sample.weights
-    limits = [read_threshold(edge, float_type, 0.0) for edge in edges[1:-1].tolist()]
-    inner, cells = to_device_of(p, np.array(limits)), xp.empty_like(p, dtype=np.int16)
-
-    def place(rows: slice) -> np.ndarray:
-        chunk = p[rows]
-        if len(inner) <= FEW_EDGES:
-            own = (chunk > inner[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        else:
-            own = inner.searchsorted(chunk)
-        cells[rows] = 2 * own + sample.codes[rows]
-        return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
-
-    expected = chunked(place, p)
-    tally = Tally.of(cells, 2 * bins, sample)
-    weight = tally.weights[::2] + tally.weights[1::2]
-    filled = weight.nonzero()[0]
-    observed, cell = tally.weights[1::2][filled] / weight[filled], np.arange(2 * bins)
-    rows = [
-        tally.effective_rows(1.0 * (cell == 2 * k + 1), 1.0 * (cell // 2 == k), level)
-        for k in filled
-    ]
-    if np.isnan(rows).any():
-        warn("The rows of a bin lie in a single cluster, so its interval is NaN.")
-    low, high, _ = clopper_pearson(observed, np.array(rows), level)
-    shown = (
-        weight[filled].astype(np.int64) if sample.sampling is None else weight[filled] * sample.unit
-    )
-    edges = np.append(edges[filled[0]], edges[filled + 1])
-    return [edges, shown, expected[filled] / weight[filled], observed, low, high]

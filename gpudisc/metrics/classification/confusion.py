@@ -1,12 +1,15 @@
-"""The confusion matrix, and every rate and test of it."""
+"""The confusion matrix, with every rate and test of it."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
 from gpudisc.errors import listed
@@ -24,15 +27,20 @@ from gpudisc.metrics.classification.proportions import (
 from gpudisc.metrics.estimates import (
     ByClass,
     Estimate,
+    ReadOnly,
     percent,
     quietly,
     read_only,
-    warn,
+    warn_unreliable,
     with_clusters,
 )
+from gpudisc.metrics.parameter_types import Seed
 from gpudisc.metrics.roc.measures import PROPORTIONS
-from gpudisc.results import Result, plain
+from gpudisc.results import plain
 from gpudisc.text import cell, table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _OVERALL = {
     "accuracy": "accuracy",
@@ -55,39 +63,41 @@ _BY_CLASS = {
 _ALIASES = {"recall": "sensitivity", "precision": "ppv"}
 WIDEST = 12  # classes in a printed matrix
 
-
-def _proportion(name: str, doc: str) -> Any:
-    return property(lambda self: self._ratio(name, *PROPORTIONS[name](*self._cells)), doc=doc)
-
-
-def _cell(place: int, doc: str) -> Any:
-    return property(lambda self: self._reported(self._cells[place]), doc=doc)
+PerClass = float | np.ndarray  # a number for the positive one of two classes, or one for each class
 
 
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
-class Confusion(Result):
-    """Decisions against the truth: `matrix` has the truth in rows, in the order of `classes`.
+class Confusion(ReadOnly):
+    """A confusion matrix with its rates and tests, made by `confusion`, `Roc.at` or `Roc.best`.
 
-    Of two classes the negative comes first, and counts and rates are numbers. With more they
-    are arrays, for each class against the rest.
+    With two classes, the counts and rates are numbers, for the positive class. With more, they
+    are arrays, for each class against the rest. A share of no rows is NaN, with a warning.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (K, K)
+        The total weight in each cell, with the truth in rows and the predictions in columns.
+    classes : ndarray of shape (K,)
+        The order of the rows and columns. Of two classes, the negative one comes first.
+    threshold : number or None
+        For a point of a curve, the score from which a row is called positive. It is None for
+        predicted labels, and for a point between two thresholds.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+    >>> table.matrix.tolist(), table.accuracy
+    ([[50, 10], [10, 30]], 0.8)
     """
 
     matrix: np.ndarray
     classes: np.ndarray
-    threshold: Any  # None where the decisions came ready made, or lie between two thresholds
+    threshold: Any
     _tally: Tally
-    # Where the data chose the threshold: the bootstrap interval of a proportion, if it needs one.
+    # If the data chose the threshold, this gives a proportion's bootstrap interval.
     _chosen: Callable[..., Estimate | None] | None = None
-
-    @classmethod
-    def of_counts(cls, matrix: Any, classes: np.ndarray, threshold: Any = None) -> "Confusion":
-        """From a table of independent, unweighted rows."""
-        return cls(np.array(matrix, np.int64), classes, threshold, Tally.of_counts(matrix))
-
-    def __post_init__(self) -> None:
-        read_only(self.matrix)
-        read_only(self.classes)
 
     @cached_property
     def _cells(self) -> np.ndarray:
@@ -102,69 +112,338 @@ class Confusion(Result):
     def _ratio(self, name: str, part: np.ndarray, whole: np.ndarray) -> Any:
         if not whole.all():
             which = f" of {listed(self.classes[whole == 0].tolist())}" if len(whole) > 1 else ""
-            warn(f"The {name}{which} is a share of no rows, so it is NaN.")
+            warn_unreliable(f"The {name}{which} is a share of no rows, so it is NaN.")
         return self._reported(part / np.where(whole > 0, whole, np.nan))
 
-    tn = _cell(0, "True negatives.")
-    fp = _cell(1, "False positives.")
-    fn = _cell(2, "False negatives.")
-    tp = _cell(3, "True positives.")
-    sensitivity = recall = _proportion("sensitivity", "TP / (TP + FN).")
-    specificity = _proportion("specificity", "TN / (TN + FP).")
-    ppv = precision = _proportion("ppv", "The positive predictive value, TP / (TP + FP).")
-    npv = _proportion("npv", "The negative predictive value, TN / (TN + FN).")
-    prevalence = _proportion("prevalence", "The share of rows that are positive.")
-    detection_rate = _proportion("detection_rate", "The share that are true positives.")
-    detection_prevalence = _proportion("detection_prevalence", "The share called positive.")
+    def _proportion(self, name: str) -> PerClass:
+        return self._ratio(name, *PROPORTIONS[name](*self._cells))
 
     @property
-    def f1(self) -> Any:
-        """2 TP / (2 TP + FP + FN)."""
+    def tn(self) -> PerClass:
+        """The true negatives.
+
+        Returns
+        -------
+        int, float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.tn
+        50
+        """
+        return self._reported(self._cells[0])
+
+    @property
+    def fp(self) -> PerClass:
+        """The false positives.
+
+        Returns
+        -------
+        int, float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.fp
+        10
+        """
+        return self._reported(self._cells[1])
+
+    @property
+    def fn(self) -> PerClass:
+        """The false negatives.
+
+        Returns
+        -------
+        int, float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.fn
+        10
+        """
+        return self._reported(self._cells[2])
+
+    @property
+    def tp(self) -> PerClass:
+        """The true positives.
+
+        Returns
+        -------
+        int, float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.tp
+        30
+        """
+        return self._reported(self._cells[3])
+
+    @property
+    def sensitivity(self) -> PerClass:
+        """The sensitivity or recall, TP / (TP + FN).
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.sensitivity
+        0.75
+        """
+        return self._proportion("sensitivity")
+
+    @property
+    def specificity(self) -> PerClass:
+        """The specificity, TN / (TN + FP).
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(table.specificity, 4)
+        0.8333
+        """
+        return self._proportion("specificity")
+
+    @property
+    def ppv(self) -> PerClass:
+        """The positive predictive value or precision, TP / (TP + FP).
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.ppv
+        0.75
+        """
+        return self._proportion("ppv")
+
+    @property
+    def npv(self) -> PerClass:
+        """The negative predictive value, TN / (TN + FN).
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(table.npv, 4)
+        0.8333
+        """
+        return self._proportion("npv")
+
+    @property
+    def prevalence(self) -> PerClass:
+        """The share of rows that are positive.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.prevalence
+        0.4
+        """
+        return self._proportion("prevalence")
+
+    @property
+    def detection_rate(self) -> PerClass:
+        """The share of rows that are true positives.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.detection_rate
+        0.3
+        """
+        return self._proportion("detection_rate")
+
+    @property
+    def detection_prevalence(self) -> PerClass:
+        """The share of rows that are called positive.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.detection_prevalence
+        0.4
+        """
+        return self._proportion("detection_prevalence")
+
+    recall, precision = sensitivity, ppv
+
+    @property
+    def f1(self) -> PerClass:
+        """The F1 score, 2 TP / (2 TP + FP + FN).
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.f1
+        0.75
+        """
         _, fp, fn, tp = self._cells
         return self._ratio("F1", 2 * tp, 2 * tp + fp + fn)
 
     @property
-    def balanced_accuracy(self) -> Any:
-        """The mean of sensitivity and specificity."""
+    def balanced_accuracy(self) -> PerClass:
+        """The mean of sensitivity and specificity.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(table.balanced_accuracy, 4)
+        0.7917
+        """
         return (self.sensitivity + self.specificity) / 2
 
     @property
     def accuracy(self) -> float:
-        """The share of decisions that are right."""
+        """The share of rows that are predicted correctly.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.accuracy
+        0.8
+        """
         return min(float(self.matrix.trace() / self.matrix.sum()), 1.0)
 
     @property
     def no_information_rate(self) -> float:
-        """The accuracy of always naming the largest class."""
+        """The accuracy of always predicting the largest class.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.no_information_rate
+        0.6
+        """
         return float(self.matrix.sum(axis=1).max() / self.matrix.sum())
 
     @property
     def kappa(self) -> float:
-        """Cohen's (1960) agreement beyond chance."""
+        """Cohen's (1960) kappa: the agreement beyond chance.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(table.kappa, 4)
+        0.5833
+        """
         shares = self.matrix / self.matrix.sum()
         chance = float(shares.sum(axis=0) @ shares.sum(axis=1))
         if chance >= 1:
-            warn("Kappa is undefined, so it is NaN: all rows and decisions are of one class.")
+            warn_unreliable(
+                "Kappa is undefined, so it is NaN: all rows and decisions are of one class."
+            )
             return math.nan
         return (self.accuracy - chance) / (1 - chance)
 
     @property
     def accuracy_pvalue(self) -> float:
-        """Of the one-sided binomial test that accuracy exceeds the no-information rate."""
-        return binomial_pvalue(self.accuracy, self._rows("accuracy")[0], self.no_information_rate)
+        """The p-value of the binomial test that accuracy exceeds the no-information rate.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.accuracy_pvalue < 0.001
+        True
+        """
+        rows = self._effective_rows("accuracy")[0]
+        return binomial_pvalue(self.accuracy, rows, self.no_information_rate)
 
     @property
     def mcnemar_pvalue(self) -> float:
-        """Of the test that errors go equally often each way."""
+        """The p-value of McNemar's test that errors go equally often each way.
+
+        With more than two classes it is Bowker's test of symmetry.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.mcnemar_pvalue
+        1.0
+        """
         pvalue = self._tally.symmetry_pvalue(len(self.classes))
         if math.isnan(pvalue):
-            warn(
+            warn_unreliable(
                 "McNemar's test is undefined, so its p-value is NaN: some two classes are never "
                 "confused, or there are too few clusters."
             )
         return pvalue
 
-    def _rows(self, name: str, level: float = 0.95) -> np.ndarray:
+    def _effective_rows(self, name: str, level: float = 0.95) -> np.ndarray:
         """The effective number of rows behind a proportion."""
         k = len(self.classes)
         if name == "accuracy":
@@ -174,13 +453,37 @@ class Confusion(Result):
         return np.array([tally.effective_rows(part, whole, level) for tally in tallies])
 
     def interval(
-        self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Any = 0
+        self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Seed = 0
     ) -> Estimate:
-        """A proportion with its interval: Clopper and Pearson's (1934) for fixed decisions.
+        """A proportion with its interval: exact, or by bootstrap if the data chose the threshold.
 
-        With weights or clusters it is Korn and Graubard's (1998). Where the data chose the
-        threshold, it is the percentile interval of a bootstrap that chooses again in each of
-        `n_resamples` replicates.
+        The exact interval is Clopper and Pearson's (1934), or with weights or clusters Korn and
+        Graubard's (1998). The bootstrap chooses the threshold again in every replicate.
+
+        Parameters
+        ----------
+        name : str, default="accuracy"
+            "accuracy", "sensitivity" or "recall", "specificity", "ppv" or "precision", "npv",
+            "prevalence", "detection_rate" or "detection_prevalence".
+        level : float, default=0.95
+            The confidence level.
+        n_resamples : int, default=2000
+            The number of replicates, if there is a bootstrap.
+        rng : int or numpy.random.Generator, default=0
+            Its seed.
+
+        Returns
+        -------
+        Estimate or ByClass
+            A `ByClass` for a rate of each of more than two classes.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> estimate = table.interval("sensitivity")
+        >>> round(estimate.low, 3), round(estimate.high, 3)
+        (0.588, 0.873)
         """
         name = _ALIASES.get(one_of(name, "The proportion", [*PROPORTIONS, *_ALIASES]), name)
         level, value = as_level(level), getattr(self, name)
@@ -188,16 +491,31 @@ class Confusion(Result):
             estimate = self._chosen(name, value, level, n_resamples, rng)
             if estimate is not None:
                 return estimate
-        share, rows = np.atleast_1d(value), self._rows(name, level)
+        share, rows = np.atleast_1d(value), self._effective_rows(name, level)
         if (np.isnan(rows) & ~np.isnan(share)).any():
-            warn(f"The rows of the {name} lie in a single cluster, so its interval is NaN.")
+            warn_unreliable(
+                f"The rows of the {name} lie in a single cluster, so its interval is NaN."
+            )
         low, high, se = map(self._reported, clopper_pearson(share, rows, level))
         method = "Clopper–Pearson" if self._tally.plain else "Korn–Graubard"
-        fields = value, low, high, se, level, name, method, self._tally.n_clusters
-        return ByClass(*fields, classes=self.classes) if np.ndim(value) else Estimate(*fields)
+        kind = partial(ByClass, classes=self.classes) if np.ndim(value) else Estimate
+        clusters = self._tally.n_clusters
+        return kind(value, low, high, se, level=level, name=name, method=method, _clusters=clusters)
 
     def to_dict(self) -> dict[str, Any]:
-        """The matrix, and every count, rate and test, as plain Python data."""
+        """The matrix, and every count, rate and test, as plain Python data.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.to_dict()["tp"]
+        30
+        """
         with quietly():
             names = "tp", "fp", "tn", "fn", *_OVERALL, *_BY_CLASS
             return super().to_dict() | {name: plain(getattr(self, name)) for name in names}
@@ -228,8 +546,27 @@ class Confusion(Result):
             parts = [table(overall), table(rows, ["class", *_BY_CLASS])]
         return "\n\n".join([with_clusters(title, self._tally.n_clusters), *parts])
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """The matrix as a shaded grid."""
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the matrix, with each cell shaded by its share of the true class.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            This picture has none.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> table.plot().get_xlabel()
+        'predicted'
+        """
         from gpudisc.report import plots
 
         return plots.confusion(self, ax, **options)
@@ -237,22 +574,47 @@ class Confusion(Result):
 
 @on_data_card
 def confusion(
-    y: Any,
-    predicted: Any,
+    y: ArrayLike,
+    predicted: ArrayLike,
     *,
-    positive: Any = None,
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    positive: Hashable = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     backend: str = "auto",
 ) -> Confusion:
     """The confusion matrix of predicted labels, with the statistics of caret's (Kuhn, 2008).
 
-    `positive` names the positive one of two classes. `sample_weight`, `counts` and `cluster`
-    are as in `roc`. Counting needs no backend, and is done where `y` lives.
+    The rows are counted where `y` lives, whichever backend is named.
 
-    >>> result = confusion([0, 0, 0, 1, 1], [0, 1, 0, 1, 0])
-    >>> result.matrix.tolist(), result.sensitivity
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    predicted : array-like of shape (n,)
+        Predicted labels, written as those of `y` are. Dask collections are accepted. For a score
+        and a threshold, use `Roc.at`.
+    positive : label, optional
+        The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    Confusion
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> table = gd.confusion([0, 0, 0, 1, 1], [0, 1, 0, 1, 0])
+    >>> table.matrix.tolist(), table.sensitivity
     ([[2, 1], [1, 1]], 0.5)
     """
     check_aligned(

@@ -17,9 +17,9 @@ from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.threads import spans
 
-CHUNK_ROWS = 2**18  # `bincount` widens its codes, and this many stay in cache
-ROUNDING = 4e-16  # of a total: what subtraction may leave of an empty cell
-MOST_PAIRS = 1000  # of classes, in a clustered test of symmetry
+CHUNK_ROWS = 2**18  # `bincount` copies its codes to 64 bits, and this many still fit the cache
+ROUNDING = 4e-16  # the share of a total that subtraction may leave in an empty cell
+MAX_PAIRS = 1000  # pairs of classes in a clustered test of symmetry
 
 
 def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
@@ -44,7 +44,7 @@ def _fourfold(hits: Any, true: Any, called: Any, total: Any) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Tally:
-    """Sums for each cell, flat. A set of cells is a vector of zeros and ones."""
+    """The totals of each cell of a flattened table. A set of cells is a vector of 0s and 1s."""
 
     rows: np.ndarray  # Σ count
     weights: np.ndarray  # Σ count × sampling weight
@@ -52,7 +52,7 @@ class Tally:
     clusters: Any = None  # (clusters, cells), sparse or dense: the weights of each cluster
 
     @classmethod
-    def of_counts(cls, counts: np.ndarray) -> "Tally":
+    def of_counts(cls, counts: Any) -> "Tally":
         cells = np.array(counts, float).ravel()
         return cls(cells, cells, cells)
 
@@ -79,7 +79,7 @@ class Tally:
         return self.clusters is None and np.array_equal(self.weights, self.rows)
 
     def each_class(self, k: int) -> Iterator["Tally"]:
-        """Of a k × k table, the 2 × 2 one of each class against the rest."""
+        """The 2 × 2 table of each class against the rest, from a k × k one."""
         sums = [against_the_rest(v.reshape(k, k)) for v in (self.rows, self.weights, self.squares)]
         cells = np.arange(k * k).reshape(k, k)
         total = None if self.clusters is None else self.clusters.sum(axis=1)
@@ -92,7 +92,7 @@ class Tally:
             yield Tally(sums[0][:, own], sums[1][:, own], sums[2][:, own], clusters)
 
     def effective_rows(self, part: np.ndarray, whole: np.ndarray, level: float = 0.95) -> float:
-        """The independent, equal rows that would tell as much about the share `part`/`whole`.
+        """How many independent rows of equal weight would estimate `part`/`whole` as precisely.
 
         NaN if `whole` is empty or lies within one cluster.
         """
@@ -103,7 +103,7 @@ class Tally:
             return rows
         share = min(float(self.weights @ part) / total, 1.0)
         mixed = 0 < self.rows @ part < rows
-        # Where the share is 0 or 1 its variance shows nothing, so units are taken as uniform.
+        # A share of 0 or 1 has no variance, so the rows of each unit are assumed to agree.
         residuals = part - share * whole if mixed else whole
         binomial = share * (1 - share) if mixed else 1.0
         if self.clusters is None:
@@ -132,7 +132,7 @@ class Tally:
         if self.clusters is None:
             return chi2_pvalue((gaps**2 / squares).sum(), len(gaps))
         each = self.clusters[:, upper] - self.clusters[:, lower]
-        if len(gaps) > min(each.shape[0] - 1, MOST_PAIRS):
+        if len(gaps) > min(each.shape[0] - 1, MAX_PAIRS):
             return math.nan
         solution, _, rank, _ = np.linalg.lstsq((each.T @ each).toarray(), gaps)
         return chi2_pvalue(gaps @ solution, rank)

@@ -1,103 +1,231 @@
-"""Comparing the curves of several scores. For cross-validated scores, see `folds.fold_aucs`."""
+"""`compare`, for scores of the same rows, and `compare_unpaired`, for independent samples."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import check_aligned
+from gpudisc.inputs.arrays import check_aligned, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.bootstrap.replicates import fingerprint_of_rows
-from gpudisc.metrics.bootstrap.statistics import Resampler, single
+from gpudisc.metrics.bootstrap.statistics import Resampler, checked_settings
 from gpudisc.metrics.comparison.differences import (
+    BootstrapDifference,
     Difference,
     Hypothesis,
     PairedAucs,
-    Support,
-    gap_estimate,
-    spreads,
+    difference_estimate,
+    paired_fields,
 )
-from gpudisc.metrics.estimates import read_only
+from gpudisc.metrics.parameter_types import Alternative, Columns, Directions, Method, Progress, Seed
 from gpudisc.metrics.roc.curve import Roc
 from gpudisc.metrics.roc.delong import method_name
 from gpudisc.metrics.roc.measures import Area, Measure, PartialArea
 from gpudisc.metrics.roc.ranked import directions, rank
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(PairedAucs):
-    """Several scores of the same rows, made by `compare`."""
+    """Several scores of the same rows, with tests of their AUCs, made by `compare`.
+
+    Attributes
+    ----------
+    names : tuple
+        The scores' names.
+    aucs : ndarray of shape (m,)
+        Their AUCs, in that order.
+    covariance : ndarray of shape (m, m)
+        The covariance of the AUCs.
+    method : str
+        Whose covariance it is: "DeLong", or with clusters "Obuchowski".
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+    >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+    >>> both.names, both.aucs.tolist()
+    (('new', 'old'), [0.875, 0.625])
+    """
 
     _curves: tuple[Roc, ...]
 
     @property
     def curves(self) -> Mapping[Any, Roc]:
-        """Each score's curve, by name."""
+        """Each score's `Roc`, by name.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.curves["new"].gini
+        0.75
+        """
         return dict(zip(self.names, self._curves, strict=True))
 
     def bootstrap(
         self,
         n_resamples: int = 2000,
         *,
-        rng: Any = None,
+        rng: Seed = None,
         stratified: bool | None = None,
-        executor: Any = None,
-        progress: Any = False,
-    ) -> "PairedBootstrap":
-        """A bootstrap that draws the same rows for every score, as in `Roc.bootstrap`."""
-        settings = Resampler.checked(n_resamples, rng, stratified, executor, progress)
-        return PairedBootstrap(*settings, self)
+        executor: Executor | None = None,
+        progress: Progress = False,
+    ) -> PairedBootstrap:
+        """A seeded bootstrap that draws the same rows for every score.
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """The curves together."""
+        Parameters
+        ----------
+        n_resamples : int, default=2000
+            The number of replicates, from 2 to 100 million.
+        rng : int or numpy.random.Generator, optional
+            The seed. It gives the same replicates on every backend and for any number of threads.
+            By default one is drawn now, and kept.
+        stratified : bool, optional
+            Whether each class keeps its size. By default it does, except with clusters and for
+            statistics that depend on the prevalence.
+        executor : Dask client or concurrent.futures.Executor, optional
+            Workers to spread the replicates over.
+        progress : bool or callable, default=False
+            True shows a bar if standard error is a terminal. A function is called with the
+            replicates done and their total.
+
+        Returns
+        -------
+        PairedBootstrap
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.bootstrap(200, rng=0).pair("new", "old").difference
+        0.25
+        """
+        settings = checked_settings(
+            n_resamples, rng=rng, stratified=stratified, executor=executor, progress=progress
+        )
+        return PairedBootstrap(**settings, _comparison=self)
+
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the curves together.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            Those of `Roc.plot` for a curve. `point` may also be a mapping by name.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.plot().get_ylabel()
+        'sensitivity'
+        """
         from gpudisc.report import plots
 
         return plots.comparison(self, ax, **options)
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class BootstrapDifference(Difference):
-    """A difference with its `replicates`; see `BootstrapEstimate`."""
-
-    replicates: np.ndarray
-    redrawn: int
-
-    def to_dict(self) -> dict[str, Any]:
-        """The public fields as plain Python data, with the number of replicates alone."""
-        fields = super().to_dict()
-        return {"n_resamples": len(fields.pop("replicates"))} | fields
-
-
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class PairedBootstrap(Resampler):
-    """Bootstrap tests between scores of the same rows, made by `Comparison.bootstrap`."""
+    """Bootstrap tests between scores of the same rows, made by `Comparison.bootstrap`.
+
+    Attributes
+    ----------
+    n_resamples : int
+        The number of replicates.
+    seed : int
+        The 64-bit seed that was drawn from `rng`.
+    stratified : bool or None
+        Whether each class keeps its size. None leaves it to the statistic.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+    >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+    >>> both.bootstrap(200, rng=0).pair("new", "old").replicates.shape
+    (200,)
+    """
 
     _comparison: Comparison
 
     def pair(
         self,
-        a: Any,
-        b: Any,
-        alternative: str = "two-sided",
+        a: Hashable,
+        b: Hashable,
+        alternative: Alternative = "two-sided",
         margin: float = 0.0,
         *,
-        specificity: Any = None,
-        sensitivity: Any = None,
+        specificity: ArrayLike | None = None,
+        sensitivity: ArrayLike | None = None,
         standardize: bool = False,
-        method: str = "percentile",
+        method: Method = "percentile",
         level: float = 0.95,
     ) -> BootstrapDifference:
-        """The test of a − b in AUC or, given a range as in `Roc.partial_auc`, in partial AUC.
+        """The bootstrap test of a − b in AUC or, given a range, in partial AUC.
 
         The statistic is the difference over the standard deviation of its replicates, with a
         normal reference (Robin et al., 2011).
+
+        Parameters
+        ----------
+        a, b : hashable
+            The names of the two scores.
+        alternative : {"two-sided", "greater", "less"}, default="two-sided"
+            "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
+        margin : float, default=0.0
+            The margin of a one-sided test, zero or more.
+        specificity : pair of floats, optional
+            The range of specificity over which to integrate the sensitivity.
+        sensitivity : pair of floats, optional
+            The range of sensitivity over which to integrate the specificity. Give at most one
+            range.
+        standardize : bool, default=False
+            Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
+        method : {"percentile", "bca", "basic"}, default="percentile"
+            How the interval is made from the replicates.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapDifference
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.bootstrap(200, rng=0).pair("new", "old", specificity=(0.75, 1.0)).difference
+        0.0625
         """
         hypothesis = Hypothesis.checked(alternative, margin)
         measure: Measure = Area()
@@ -105,32 +233,59 @@ class PairedBootstrap(Resampler):
             measure = PartialArea.checked(specificity, sensitivity, standardize)
         paired = self._comparison
         curves = [paired._curves[paired._place(name)]._ranked for name in (a, b)]
-        gap = single(self._estimate(curves, measure, method, level))
+        gap = self._scalar(curves, measure, method, level)
         test = vars(hypothesis.test(a, b, gap))
         return BootstrapDifference(**test, replicates=gap.replicates, redrawn=gap.redrawn)
 
 
 @on_data_card
 def compare(
-    y: Any,
-    scores: Any,
+    y: ArrayLike,
+    scores: Columns,
     *,
-    positive: Any = None,
-    direction: Any = "higher",
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    positive: Hashable = None,
+    direction: Directions = "higher",
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     backend: str = "auto",
 ) -> Comparison:
     """Compare the AUCs of scores of the same rows (DeLong, DeLong and Clarke-Pearson, 1988).
 
-    `scores` is a mapping by name, a frame or a 2-D array. The options are those of `roc`, and
-    `direction` may also be a mapping by name.
+    The tests do not hold for models that are scored on the rows that they were fitted to.
 
-    >>> y, a = [0, 0, 0, 0, 1, 1, 1, 1], np.array([1, 2, 3, 6, 4, 5, 7, 8])
-    >>> test = compare(y, {"a": a, "reversed": -a}).pair("a", "reversed")
-    >>> test.difference, round(test.pvalue, 5)
-    (0.75, 0.00937)
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    scores : mapping, frame or array-like of shape (n, m)
+        Two scores or more, by name. The columns of an array are named 0, 1 and so on.
+    positive : label, optional
+        The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
+    direction : {"higher", "lower"} or mapping, default="higher"
+        Which scores point to the positive class. It is never guessed. A mapping gives it by the
+        score's name, and a score that it leaves out has "higher".
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+    >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+    >>> both.aucs.tolist(), both.pair("new", "old").difference
+    ([0.875, 0.625], 0.25)
     """
     check_aligned(y=y, scores=scores, sample_weight=sample_weight, counts=counts, cluster=cluster)
     sample = binary_sample(y, positive, sample_weight, counts, cluster).owned()
@@ -145,27 +300,42 @@ def compare(
         assert ranked.sample is not None
         sample = ranked.sample
         auc, influence = ranked.influences()
-        curves.append(Roc.of(ranked, auc, columns[name]))
+        curves.append(Roc(auc, ranked, like_input(np.empty(0), columns[name])))
         influences.append(influence)
-    aucs = read_only(np.array([curve.auc for curve in curves]))
-    covariance, gaps = spreads(sample, influences)
-    how = method_name(sample), tuple(lowers.values()), Support.of(sample)
-    return Comparison(tuple(columns), aucs, covariance, gaps, *how, tuple(curves))
+    fields = paired_fields(sample, lowers, [curve.auc for curve in curves], influences)
+    return Comparison(**fields, method=method_name(sample), _curves=tuple(curves))
 
 
 def compare_unpaired(
     curve_a: Roc,
     curve_b: Roc,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     margin: float = 0.0,
     *,
     level: float = 0.95,
 ) -> Difference:
     """Compare the AUCs of independent samples, by Welch's t as in pROC (Robin et al., 2011).
 
-    >>> from gpudisc import roc
-    >>> a, b = roc([0, 0, 1, 1], [1, 3, 2, 4]), roc([0, 0, 1, 1], [1, 4, 2, 3])
-    >>> compare_unpaired(a, b).difference
+    Parameters
+    ----------
+    curve_a, curve_b : Roc
+        The curves of the two samples. For two scores of the same rows, use `compare`.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
+    margin : float, default=0.0
+        The margin of a one-sided test, zero or more.
+    level : float, default=0.95
+        The confidence level.
+
+    Returns
+    -------
+    Difference
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> a, b = gd.roc([0, 0, 1, 1], [1, 3, 2, 4]), gd.roc([0, 0, 1, 1], [1, 4, 2, 3])
+    >>> gd.compare_unpaired(a, b).difference
     0.25
     """
     hypothesis = Hypothesis.checked(alternative, margin)
@@ -181,5 +351,7 @@ def compare_unpaired(
         spread += ranked.variance**2 / (units - 1)
     df = variance**2 / spread if spread else math.inf
     method = f"{'Obuchowski' if any(clusters) else 'DeLong'}, unpaired"
-    gap = gap_estimate(curve_a.auc - curve_b.auc, variance, level, method, df, sum(clusters))
+    gap = difference_estimate(
+        curve_a.auc - curve_b.auc, variance, level, method=method, clusters=sum(clusters), df=df
+    )
     return hypothesis.test("a", "b", gap, df)

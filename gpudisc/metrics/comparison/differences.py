@@ -1,10 +1,9 @@
-"""Tests of differences between AUCs.
+"""Tests of differences between AUCs: of two scores, and of several scores jointly."""
 
-The reference distribution of the joint test, whose covariance may rest on few units.
-"""
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -16,75 +15,61 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.options import as_level, non_negative, one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import (
-    LEAST_GAP,
-    LEAST_SE,
+    MIN_DIFFERENCE,
+    MIN_SE,
     Estimate,
+    ReadOnly,
+    Replicated,
     chi2_pvalue,
     normal_cdf,
     normal_quantile,
     percent,
     quietly,
-    read_only,
-    warn,
+    warn_unreliable,
     with_clusters,
 )
+from gpudisc.metrics.parameter_types import Alternative, Scale
 from gpudisc.metrics.roc import delong
 from gpudisc.results import Result
 from gpudisc.text import cell, table
 
-AMPLE = 20  # units of the scarcer class for each degree of freedom, from which χ² is adequate
-
-
-@dataclass(frozen=True)
-class Support:
-    """What a covariance of AUCs was estimated from."""
-
-    scarcer: float  # the independent units of the class that has fewer
-    degrees: float  # of freedom of the covariance
-    clusters: int
-
-    @classmethod
-    def of(cls, sample: Sample, means: int = 1) -> "Support":
-        """Welch's degrees of freedom, for classes whose placements vary alike about `means`."""
-        units, degrees = sample.effective_units, 0.0
-        if min(units) > means:
-            degrees = sum(1 / n for n in units) ** 2 / sum(1 / (n * n * (n - means)) for n in units)
-        if sample.n_clusters:  # the classes may share theirs
-            degrees = min(degrees, sample.n_clusters - means)
-        return cls(min(units) - (means - 1), degrees, sample.n_clusters)
-
-    def denominator(self, rank: int, differences: int) -> float | None:
-        """The degrees of freedom of Hotelling's F: None if χ² will do, and NaN if too few."""
-        # So high a rank may be all that the units can show, and not the scores' own.
-        if differences > 1 and rank > 0 and self.degrees < rank + 1:
-            return math.nan
-        return None if rank < 2 or self.scarcer >= AMPLE * rank else self.degrees - rank + 1
-
-
-def joint_pvalue(statistic: float, rank: int, denominator: float | None) -> float:
-    """The tail of Wald's statistic, as χ² or as Hotelling's (1931) T²."""
-    if denominator is None or not math.isfinite(statistic):
-        return chi2_pvalue(statistic, rank)
-    if math.isnan(denominator):
-        warn(
-            "The joint test is undefined, so its p-value is NaN: a class has too few rows or "
-            "clusters for so many scores. Compare fewer scores, or test them in pairs."
-        )
-        return math.nan
-    from scipy.special import fdtrc
-
-    return float(
-        fdtrc(rank, denominator, statistic * denominator / (denominator + rank - 1) / rank)
-    )
-
-
-CANCELLED = 1e-5  # a difference's variance under this share of its terms' is summed afresh
+# With this many units of the scarcer class for each degree of freedom, χ² is adequate.
+AMPLE = 20
+# A difference's variance under this share of its terms' has lost digits, and is summed afresh.
+CANCELLED = 1e-5
 RANK_TOLERANCE = 1e-9  # on the correlation scale
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Difference(Result):
-    """The statistic of score `a` less that of `b`, with its test and two-sided interval."""
+    """The difference between two scores' AUCs, with its test and its interval.
+
+    Attributes
+    ----------
+    a, b : hashable
+        The names of the scores. They are "a" and "b" for independent samples.
+    difference, low, high, se : float
+        The statistic of a less that of b, its two-sided interval, and its standard error.
+    statistic, pvalue : float
+        The test statistic, z or t, and its p-value.
+    df : float or None
+        The degrees of freedom of t, for independent samples. None for a z test.
+    alternative, margin
+        The hypothesis that was tested, as it was given.
+    level : float
+        The confidence level.
+    name, method : str
+        What was compared, and how.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+    >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+    >>> test = both.pair("new", "old")
+    >>> test.difference, test.method
+    (0.25, 'DeLong')
+    """
 
     a: Any
     b: Any
@@ -119,13 +104,54 @@ class Difference(Result):
         return f"{cell(title)}\n{table(rows)}"
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BootstrapDifference(Replicated, Difference):
+    """A `Difference` with its replicates, made by `PairedBootstrap.pair`.
+
+    Attributes
+    ----------
+    a, b : hashable
+        The names of the scores. They are "a" and "b" for independent samples.
+    difference, low, high, se : float
+        The statistic of a less that of b, its two-sided interval, and its standard error.
+    statistic, pvalue : float
+        The test statistic, z or t, and its p-value.
+    df : float or None
+        The degrees of freedom of t, for independent samples. None for a z test.
+    alternative, margin
+        The hypothesis that was tested, as it was given.
+    level : float
+        The confidence level.
+    name, method : str
+        What was compared, and how.
+    replicates : ndarray of shape (n_resamples,)
+        The difference in each replicate.
+    redrawn : int
+        How many replicates were drawn again because the statistic was undefined in them.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+    >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+    >>> test = both.bootstrap(200, rng=0).pair("new", "old")
+    >>> test.difference, test.replicates.shape
+    (0.25, (200,))
+    """
+
+    replicates: np.ndarray
+    redrawn: int
+
+
 @dataclass(frozen=True)
 class Hypothesis:
+    """What a test of a difference is to show."""
+
     alternative: str
     margin: float
 
     @classmethod
-    def checked(cls, alternative: Any, margin: Any) -> "Hypothesis":
+    def checked(cls, alternative: Any, margin: Any) -> Hypothesis:
         one_of(alternative, "alternative", ["two-sided", "greater", "less"])
         if (margin := non_negative(margin, "margin")) and alternative == "two-sided":
             raise InputError(
@@ -136,10 +162,12 @@ class Hypothesis:
     def test(self, a: Any, b: Any, gap: Estimate, df: float | None = None) -> Difference:
         """The test of an estimated difference, by the normal distribution or Student's."""
         distance = gap.value + (self.margin if self.alternative == "greater" else -self.margin)
-        if gap.se < LEAST_SE:
-            z = math.copysign(math.inf, distance) if abs(distance) > LEAST_GAP else 0.0
-            if abs(gap.value) > LEAST_GAP:
-                warn("The difference shows no variance, so its test overstates the evidence.")
+        if gap.se < MIN_SE:
+            z = math.copysign(math.inf, distance) if abs(distance) > MIN_DIFFERENCE else 0.0
+            if abs(gap.value) > MIN_DIFFERENCE:
+                warn_unreliable(
+                    "The difference shows no variance, so its test overstates the evidence."
+                )
         else:
             z = distance / gap.se
         tail = {"two-sided": -abs(z), "greater": -z, "less": z}[self.alternative]
@@ -150,18 +178,21 @@ class Hypothesis:
 
             pvalue = float(stdtr(df, tail))
         pvalue *= 2 if self.alternative == "two-sided" else 1
-        ends = gap.value, gap.low, gap.high, gap.se, z, pvalue
-        how = gap.level, gap.name, gap.method, df, gap._clusters
-        return Difference(a, b, *ends, self.alternative, self.margin, *how)
+        shared = "low", "high", "se", "level", "name", "method", "_clusters"
+        fields = vars(self) | {name: getattr(gap, name) for name in shared}
+        return Difference(
+            a=a, b=b, difference=gap.value, statistic=z, pvalue=pvalue, df=df, **fields
+        )
 
 
-def gap_estimate(
+def difference_estimate(
     gap: float,
     variance: float,
     level: float,
+    *,
     method: str,
+    clusters: int,
     df: float | None = None,
-    clusters: int = 0,
 ) -> Estimate:
     """The symmetric interval of a difference of AUCs, clipped to [−1, 1]."""
     level, se = as_level(level), math.sqrt(variance)
@@ -174,34 +205,87 @@ def gap_estimate(
 
         reach = float(stdtrit(df, (1 + level) / 2)) * se
     low, high = np.clip([gap - reach, gap + reach], -1, 1).tolist()
-    return Estimate(gap, low, high, se, level, "AUC", method, clusters)
+    return Estimate(gap, low, high, se, level=level, name="AUC", method=method, _clusters=clusters)
 
 
-def spreads(
-    sample: Sample, influences: Sequence[Sequence[Array]], means: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance of AUCs, and the variance of the difference of each two."""
+def paired_fields(
+    sample: Sample,
+    lower: dict[Any, bool],
+    aucs: list[float],
+    influences: list[list[Array]],
+    means: int = 1,
+) -> dict[str, Any]:
+    """The fields of a `PairedAucs` other than its method, from each score's AUC and influences."""
     covariance = delong.covariance(sample, influences, means)
     terms = np.add.outer(covariance.diagonal(), covariance.diagonal())
-    gaps = terms - 2 * covariance
-    for a, b in combinations(range(len(gaps)), 2):
-        if gaps[a, b] < CANCELLED * terms[a, b]:
+    variances = terms - 2 * covariance
+    for a, b in combinations(range(len(aucs)), 2):
+        if variances[a, b] < CANCELLED * terms[a, b]:
             apart = [u - v for u, v in zip(influences[a], influences[b], strict=True)]
-            gaps[a, b] = gaps[b, a] = delong.covariance(sample, [apart], means).item()
-    return read_only(covariance), np.where(gaps < LEAST_SE**2, 0, gaps)
+            variances[a, b] = variances[b, a] = delong.covariance(sample, [apart], means).item()
+    return {
+        "names": tuple(lower),
+        "aucs": np.array(aucs),
+        "covariance": covariance,
+        "_variances": np.where(variances < MIN_SE**2, 0, variances),
+        "_lower": tuple(lower.values()),
+        "_freedom": DegreesOfFreedom.of(sample, means),
+    }
+
+
+@dataclass(frozen=True)
+class DegreesOfFreedom:
+    """How much data a covariance of AUCs rests on, which decides the joint test's reference."""
+
+    scarcer: float  # the independent units of the class that has fewer of them
+    degrees: float  # of freedom of the covariance
+    clusters: int
+
+    @classmethod
+    def of(cls, sample: Sample, means: int = 1) -> DegreesOfFreedom:
+        """Welch's degrees of freedom, for classes whose placements vary alike about `means`."""
+        units, degrees = sample.effective_units, 0.0
+        if min(units) > means:
+            degrees = sum(1 / n for n in units) ** 2 / sum(1 / (n * n * (n - means)) for n in units)
+        if sample.n_clusters:  # A cluster may hold both classes.
+            degrees = min(degrees, sample.n_clusters - means)
+        return cls(min(units) - (means - 1), degrees, sample.n_clusters)
+
+    def denominator(self, rank: int, differences: int) -> float | None:
+        """The degrees of freedom of Hotelling's F: None if χ² is adequate, and NaN if too few."""
+        # A rank this high may be limited by the number of units, and not by the scores.
+        if differences > 1 and rank > 0 and self.degrees < rank + 1:
+            return math.nan
+        return None if rank < 2 or self.scarcer >= AMPLE * rank else self.degrees - rank + 1
+
+
+def joint_pvalue(statistic: float, rank: int, denominator: float | None) -> float:
+    """The tail of Wald's statistic, as χ² or as Hotelling's (1931) T²."""
+    if denominator is None or not math.isfinite(statistic):
+        return chi2_pvalue(statistic, rank)
+    if math.isnan(denominator):
+        warn_unreliable(
+            "The joint test is undefined, so its p-value is NaN: a class has too few rows or "
+            "clusters for so many scores. Compare fewer scores, or test them in pairs."
+        )
+        return math.nan
+    from scipy.special import fdtrc
+
+    f = statistic * denominator / (denominator + rank - 1) / rank
+    return float(fdtrc(rank, denominator, f))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PairedAucs(Result):
+class PairedAucs(ReadOnly):
     """The AUCs of scores of the same rows, with their covariance, in the order of `names`."""
 
     names: tuple[Any, ...]
     aucs: np.ndarray
     covariance: np.ndarray
-    _gaps: np.ndarray  # the variance of each difference
+    _variances: np.ndarray  # (m, m): the variance of the difference of each two AUCs
     method: str
     _lower: tuple[bool, ...]  # for each score, whether its low values point to the positive class
-    _support: Support
+    _freedom: DegreesOfFreedom
 
     def _place(self, name: Any) -> int:
         if name not in self.names:
@@ -210,42 +294,93 @@ class PairedAucs(Result):
             )
         return self.names.index(name)
 
-    def auc(self, name: Any, scale: str = "auc", *, level: float = 0.95) -> Estimate:
-        """One score's AUC with its interval, as from `Roc.delong`."""
+    def auc(self, name: Hashable, scale: Scale = "auc", *, level: float = 0.95) -> Estimate:
+        """One score's AUC with its interval, as from `Roc.delong`.
+
+        Parameters
+        ----------
+        name : hashable
+            The score's name.
+        scale : {"auc", "logit"}, default="auc"
+            The scale on which the interval is symmetric. "logit" covers better for an AUC near 1.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        Estimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.auc("new").value
+        0.875
+        """
         k = self._place(name)
         auc, variance = float(self.aucs[k]), float(self.covariance[k, k])
-        clusters = self._support.clusters
-        return delong.auc_estimate(auc, variance, level, scale, self.method, clusters=clusters)
+        method, clusters = self.method, self._freedom.clusters
+        return delong.auc_estimate(
+            auc, variance, level, scale=scale, method=method, clusters=clusters
+        )
 
     def pair(
         self,
-        a: Any,
-        b: Any,
-        alternative: str = "two-sided",
+        a: Hashable,
+        b: Hashable,
+        alternative: Alternative = "two-sided",
         margin: float = 0.0,
         *,
         level: float = 0.95,
     ) -> Difference:
-        """DeLong's paired test of a − b.
+        """DeLong's paired test of the AUC of score a less that of score b.
 
-        "greater" tests a − b > −`margin`, that `a` is not inferior, and "less" a − b < `margin`.
+        Parameters
+        ----------
+        a, b : hashable
+            The names of the two scores.
+        alternative : {"two-sided", "greater", "less"}, default="two-sided"
+            "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
+        margin : float, default=0.0
+            The margin of a one-sided test, zero or more.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        Difference
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.pair("new", "old").difference
+        0.25
+        >>> both.pair("new", "old", "greater", margin=0.2).pvalue < 0.05
+        True
         """
         hypothesis = Hypothesis.checked(alternative, margin)
         i, j = self._place(a), self._place(b)
-        value, variance = float(self.aucs[i] - self.aucs[j]), float(self._gaps[i, j])
-        gap = gap_estimate(value, variance, level, self.method, clusters=self._support.clusters)
+        value, variance = float(self.aucs[i] - self.aucs[j]), float(self._variances[i, j])
+        gap = difference_estimate(
+            value, variance, level, method=self.method, clusters=self._freedom.clusters
+        )
         return hypothesis.test(a, b, gap)
 
     def _joint(self) -> tuple[float, int]:
         """Wald's χ² for the differences from the first score, and the rank of their covariance."""
-        gaps, variances = self.aucs[1:] - self.aucs[0], self._gaps[0, 1:]
+        gaps, variances = self.aucs[1:] - self.aucs[0], self._variances[0, 1:]
         if np.isnan(variances).any():
             delong.warn_of_too_few()
             return math.nan, len(gaps)
-        if ((self._gaps == 0) & (self.aucs - self.aucs[:, None] > LEAST_GAP)).any():
-            warn("A difference shows no variance, so the joint test overstates the evidence.")
+        if ((self._variances == 0) & (self.aucs - self.aucs[:, None] > MIN_DIFFERENCE)).any():
+            warn_unreliable(
+                "A difference shows no variance, so the joint test overstates the evidence."
+            )
             return math.inf, len(gaps)
-        covariance = (np.add.outer(variances, variances) - self._gaps[1:, 1:]) / 2
+        covariance = (np.add.outer(variances, variances) - self._variances[1:, 1:]) / 2
         scale = np.sqrt(np.where(variances > 0, variances, 1))
         values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
         kept = values > RANK_TOLERANCE
@@ -254,27 +389,95 @@ class PairedAucs(Result):
 
     @property
     def statistic(self) -> float:
-        """Wald's statistic of the joint test: χ², or Hotelling's T² with `denominator_df`."""
+        """Wald's statistic of the joint test that all the AUCs are equal.
+
+        It is referred to χ², or as Hotelling's T² to F if there is a `denominator_df`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> round(both.statistic, 9) == round(both.pair("new", "old").statistic ** 2, 9)
+        True
+        """
         return self._joint()[0]
 
     @property
     def df(self) -> int:
-        """Its degrees of freedom: the scores that rank differently, less one."""
+        """The joint test's degrees of freedom: the scores that rank differently, less one.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.df
+        1
+        """
         return self._joint()[1]
 
     @property
     def denominator_df(self) -> float | None:
-        """Of the F reference that few rows or clusters call for; None for the χ² one."""
-        return self._support.denominator(self.df, len(self.names) - 1)
+        """The second degrees of freedom of the F reference in a small sample, or None for χ².
+
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.denominator_df is None
+        True
+        """
+        return self._freedom.denominator(self.df, len(self.names) - 1)
 
     @property
     def pvalue(self) -> float:
-        """Of the joint test that all the AUCs are equal."""
+        """The p-value of the joint test that all the AUCs are equal.
+
+        Returns
+        -------
+        float
+            NaN, with a warning, if a class has too few rows or clusters for so many scores.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> round(both.pvalue, 9) == round(both.pair("new", "old").pvalue, 9)
+        True
+        """
         statistic, rank = self._joint()
-        return joint_pvalue(statistic, rank, self._support.denominator(rank, len(self.names) - 1))
+        return joint_pvalue(statistic, rank, self._freedom.denominator(rank, len(self.names) - 1))
 
     def to_dict(self) -> dict[str, Any]:
-        """The AUCs, their covariance and the joint test, as plain Python data."""
+        """The AUCs, their covariance and the joint test, as plain Python data.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> both.to_dict()["aucs"]
+        [0.875, 0.625]
+        """
         with quietly():
             names = "statistic", "df", "denominator_df", "pvalue"
             return super().to_dict() | {name: getattr(self, name) for name in names}
@@ -285,11 +488,8 @@ class PairedAucs(Result):
             statistic, df, rest = cell(self.statistic), self.df, self.denominator_df
             joint = f"χ² = {statistic}, df = {df}"
             if rest is not None:
-                joint = (
-                    f"T² = {statistic}, df = {df} and {rest:,.1f}"
-                    if rest > 0
-                    else "too many scores"
-                )
+                hotelling = f"T² = {statistic}, df = {df} and {rest:,.1f}"
+                joint = hotelling if rest > 0 else "too many scores"
             joint += f", p = {cell(self.pvalue)}"
         rows = [[name, e.value, e.low, e.high, e.se] for name, e in each]
         header = ["score", "AUC", "low", "high", "se"]
@@ -297,5 +497,5 @@ class PairedAucs(Result):
             header.append("direction")
             for row, lower in zip(rows, self._lower, strict=True):
                 row.append("lower" if lower else "higher")
-        method = with_clusters(self.method, self._support.clusters)
+        method = with_clusters(self.method, self._freedom.clusters)
         return f"{table(rows, header)}\n95% intervals: {method}\nAll AUCs equal: {joint}"

@@ -1,39 +1,40 @@
-"""Cross-validated AUCs."""
+"""The mean AUC over the folds of a cross-validation, with its variance."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of
+from gpudisc.inputs.arrays import Array, check_aligned, to_device_of
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample, binary_sample
 from gpudisc.inputs.scores import as_scores
-from gpudisc.metrics.comparison.differences import PairedAucs, Support, spreads
-from gpudisc.metrics.estimates import read_only
-from gpudisc.metrics.roc.delong import method_name
-from gpudisc.metrics.roc.multiclass import subset_influence
+from gpudisc.metrics.comparison.differences import PairedAucs, paired_fields
+from gpudisc.metrics.parameter_types import Directions
+from gpudisc.metrics.roc.delong import mean_auc, method_name
 from gpudisc.metrics.roc.ranked import directions
 
 
 def fold_aucs(
-    y: Any,
-    scores: Mapping[Any, Any],
-    fold: Any,
+    y: ArrayLike,
+    scores: Mapping[Any, ArrayLike],
+    fold: ArrayLike,
     *,
-    positive: Any = None,
-    direction: Any = "higher",
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    positive: Hashable = None,
+    direction: Directions = "higher",
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     backend: str = "auto",
 ) -> PairedAucs:
     """The mean over folds of the AUC of one or more out-of-fold scores.
 
-    Scores are ranked within each `fold` alone, and the variance comes from those placements
-    (LeDell, Petersen and van der Laan, 2015). The options are those of `compare`. The result
-    gives `.auc(name)`, `.pair(a, b)` and the joint `.pvalue`.
+    Scores are ranked within each fold alone, and the variance comes from those placements
+    (LeDell, Petersen and van der Laan, 2015). `scores` is a mapping by name, `fold` gives each
+    row's fold, and the options are those of `compare`.
 
     >>> y, score = [0, 0, 1, 1] * 2, [1, 3, 2, 4, 5, 6, 7, 8]
     >>> fold_aucs(y, {"model": score}, [0] * 4 + [1] * 4).auc("model").value
@@ -48,20 +49,12 @@ def fold_aucs(
     for name, lower in lowers.items():
         column = as_scores(scores[name], f"score {quoted(name)}", sample.rows)
         values = sample.select(column.complete().values)
-        total = namespace(sample.codes).zeros_like(sample.codes, dtype=float)
-        areas = []
-        for rows in folds:
-            auc, influence = subset_influence(sample, values, rows, lower, backend)
-            areas.append(auc)
-            for own, part in zip(rows, influence, strict=True):
-                total[own] = part / len(folds)
-        aucs.append(np.mean(areas))
-        influences.append(sample.by_class(total))
+        auc, influence = mean_auc(sample, [(values, rows) for rows in folds], lower, backend)
+        aucs.append(auc)
+        influences.append(sample.by_class(influence))
     method = f"{method_name(sample)}, mean of {len(folds)} folds"
     means = len(folds) if sample.clusters is None else 1
-    covariance, gaps = spreads(sample, influences, means)
-    how = method, tuple(lowers.values()), Support.of(sample, means)
-    return PairedAucs(tuple(scores), read_only(np.array(aucs)), covariance, gaps, *how)
+    return PairedAucs(**paired_fields(sample, lowers, aucs, influences, means), method=method)
 
 
 def _members(sample: Sample, fold: Any) -> list[list[Array]]:

@@ -1,11 +1,15 @@
-"""The ROC curve and the area under it."""
+"""`roc` and `auc`: the ROC curve and the area under it."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.errors import quoted
 from gpudisc.inputs import options
@@ -13,22 +17,50 @@ from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
-from gpudisc.metrics.bootstrap.statistics import Bootstrap, measured
+from gpudisc.metrics.bootstrap.statistics import Bootstrap, checked_settings
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.classification.gains import Gains, gains_table
 from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, with_clusters
+from gpudisc.metrics.parameter_types import (
+    Columns,
+    Direction,
+    Directions,
+    Progress,
+    Scale,
+    Seed,
+    Threshold,
+)
 from gpudisc.metrics.roc import measures, operating_points
 from gpudisc.metrics.roc.delong import auc_estimate, auc_of, method_name
-from gpudisc.metrics.roc.measures import Best, Demand
+from gpudisc.metrics.roc.measures import Best, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked, Ranking, directions, is_lower, rank
 from gpudisc.results import Result, plain
 from gpudisc.text import cell, table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
 class Roc(Result):
-    """A ROC curve, made by `roc`. It has a point for the origin and for each distinct score."""
+    """A ROC curve, made by `roc`.
+
+    It has a point for the origin and one for each distinct score. Its arrays live where the
+    scores did: on the host, or on the GPU.
+
+    Attributes
+    ----------
+    auc : float
+        The area under the curve.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+    >>> round(curve.auc, 4), curve.thresholds.tolist()
+    (0.8889, [inf, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0])
+    """
 
     auc: float
     _ranking: Ranking
@@ -37,85 +69,239 @@ class Roc(Result):
     _TITLE: ClassVar = "ROC curve"
     _STATISTICS: ClassVar = {"gini": "Gini", "ks": "KS", "average_precision": "average precision"}
 
-    @classmethod
-    def of(cls, ranked: Ranked, auc: float, score: Any) -> "Roc":
-        return cls(auc, ranked, like_input(np.empty(0), score))
-
     @property
     def _ranked(self) -> Ranked:
         return self._ranking.whole()
 
     @property
     def classes(self) -> np.ndarray:
-        """The negative label and the positive one."""
+        """The negative label and the positive one.
+
+        Returns
+        -------
+        ndarray of shape (2,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc(["bad", "good"], [2, 1], positive="bad").classes.tolist()
+        ['good', 'bad']
+        """
         return self._ranking.classes.copy()
 
     @property
     def direction(self) -> str:
+        """Which scores point to the positive class, as it was given.
+
+        Returns
+        -------
+        {"higher", "lower"}
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.direction
+        'higher'
+        """
         return "lower" if self._ranking.lower else "higher"
 
     @property
     def n_negative(self) -> int:
-        """The negative rows, with their counts but not their sampling weights."""
+        """The number of negative rows, with their counts but not their sampling weights.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 1], [1, 2], counts=[90, 10]).n_negative
+        90
+        """
         return self._ranking.sizes[0]
 
     @property
     def n_positive(self) -> int:
+        """The number of positive rows, with their counts but not their sampling weights.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 1], [1, 2], counts=[90, 10]).n_positive
+        10
+        """
         return self._ranking.sizes[1]
 
     @property
     def gini(self) -> float:
-        """2 AUC − 1, also called Somers' D or the accuracy ratio."""
+        """The Gini coefficient, 2 AUC − 1, also called Somers' D or the accuracy ratio.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> round(curve.gini, 4)
+        0.7778
+        """
         return 2 * self.auc - 1
 
     @cached_property
     def ks(self) -> float:
-        """The Kolmogorov–Smirnov distance between the classes: the greatest |TPR − FPR|."""
-        return measured(self._ranked, measures.KolmogorovSmirnov()).item()
+        """The Kolmogorov–Smirnov distance between the classes: the greatest |TPR − FPR|.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> round(curve.ks, 4)
+        0.6667
+        """
+        return measures.KolmogorovSmirnov().of(self._ranked).item()
 
     @cached_property
     def average_precision(self) -> float:
-        """The mean, over the positives, of the precision at their own scores."""
-        return measured(self._ranked, measures.AveragePrecision()).item()
+        """The mean, over the positives, of the precision at their own scores.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> round(curve.average_precision, 4)
+        0.9167
+        """
+        return measures.AveragePrecision().of(self._ranked).item()
 
     @cached_property
     def fpr(self) -> Array:
-        """The false positive rate at each of `thresholds`."""
+        """The false positive rate at each of `thresholds`.
+
+        Returns
+        -------
+        array of shape (points,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).fpr.tolist()
+        [0.0, 0.0, 0.5, 0.5, 1.0]
+        """
         fp = self._ranked.traces.fp[0]
         return read_only(like_input(fp / fp[-1], self._like))
 
     @cached_property
     def tpr(self) -> Array:
-        """The true positive rate at each of `thresholds`."""
+        """The true positive rate at each of `thresholds`.
+
+        Returns
+        -------
+        array of shape (points,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).tpr.tolist()
+        [0.0, 0.5, 0.5, 1.0, 1.0]
+        """
         tp = self._ranked.traces.tp[0]
         return read_only(like_input(tp / tp[-1], self._like))
 
     @cached_property
     def thresholds(self) -> Array:
-        """Infinity for the origin, and then the distinct scores from the highest rank down."""
+        """Infinity for the origin, and then the distinct scores from the highest rank down.
+
+        Returns
+        -------
+        array of shape (points,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).thresholds.tolist()
+        [inf, 4.0, 3.0, 2.0, 1.0]
+        """
         values = self._ranked.thresholds()
         return read_only(values if values.dtype == object else like_input(values, self._like))
 
-    def delong(self, scale: str = "auc", *, level: float = 0.95) -> Estimate:
-        """The AUC with the interval of DeLong et al. (1988); with clusters, Obuchowski's (1997).
+    def delong(self, scale: Scale = "auc", *, level: float = 0.95) -> Estimate:
+        """The AUC with the interval of DeLong et al. (1988), or with clusters Obuchowski's (1997).
 
-        `scale="logit"` makes it on the logit scale, which covers better for an AUC near 1.
+        Parameters
+        ----------
+        scale : {"auc", "logit"}, default="auc"
+            The scale on which the interval is symmetric. "logit" covers better for an AUC near 1.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        Estimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> estimate = curve.delong()
+        >>> round(estimate.low, 4), estimate.high
+        (0.5809, 1.0)
         """
-        ranking = self._ranking
-        method, clusters = method_name(ranking.sample), ranking.n_clusters
-        return auc_estimate(self.auc, ranking.variance, level, scale, method, clusters=clusters)
+        variance, clusters = self._ranking.variance, self._ranking.n_clusters
+        method = method_name(self._ranking.sample)
+        return auc_estimate(
+            self.auc, variance, level, scale=scale, method=method, clusters=clusters
+        )
 
     def at(
         self,
-        threshold: Any = None,
+        threshold: Threshold | None = None,
         *,
         specificity: float | None = None,
         sensitivity: float | None = None,
         interpolate: bool = False,
     ) -> Confusion:
-        """The decisions at a threshold, or at the best point that meets a demanded rate.
+        """The confusion matrix at a threshold, or at the best point that meets a target rate.
 
-        With `interpolate` the demand is met exactly, on the line between two points.
+        Give exactly one of `threshold`, `specificity` and `sensitivity`.
+
+        Parameters
+        ----------
+        threshold : number, optional
+            The score from which a row is called positive. A Python number is read in the scores'
+            type, as NumPy reads it, so 0.7 meets a float32 0.7.
+        specificity, sensitivity : float, optional
+            The least that this rate may be. The other rate is made as high as it can be.
+        interpolate : bool, default=False
+            Meet the rate exactly, on the line between two points, which has no threshold.
+
+        Returns
+        -------
+        Confusion
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.at(4).matrix.tolist()
+        [[2, 1], [1, 2]]
+        >>> curve.at(sensitivity=1.0).threshold
+        3
         """
         interpolate = options.flag(interpolate, "interpolate")
         name, value = options.only_one(
@@ -124,76 +310,193 @@ class Roc(Result):
         number = options.exact_number(value, name)
         if name == "threshold":
             return self._at_threshold(value, number)
-        demand = Demand(name, options.proportions(value, name), interpolate)
-        return operating_points.at_demand(self._ranked, demand)
+        target = TargetRate(name, options.proportions(value, name), interpolate)
+        return operating_points.at_target(self._ranked, target)
 
     def _at_threshold(self, given: Any, number: Any) -> Confusion:
         return operating_points.at_vertex(self._ranked, self._ranked.vertex(given), number)
 
     def best(self, cost_fp: float | None = None, cost_fn: float | None = None) -> Confusion:
-        """The decisions of least `cost_fp` × FP + `cost_fn` × FN, a cost left out being 1.
+        """The confusion matrix at the threshold of least cost, or without costs at Youden's.
 
-        With neither, Youden's (1950) point. Of equally good points, the one that flags fewest.
+        Of equally good points, it takes the one that calls the fewest rows positive.
+
+        Parameters
+        ----------
+        cost_fp, cost_fn : float, optional
+            The costs of a false positive and of a false negative. If only one is given, the other
+            is 1. With neither, the point is Youden's (1950), of greatest sensitivity + specificity.
+
+        Returns
+        -------
+        Confusion
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.best().threshold, curve.best(cost_fn=5).threshold
+        (5, 3)
         """
         rule = Best.checked(cost_fp, cost_fn, self._ranked.weighted)
         return operating_points.at_best(self._ranked, rule)
 
     def partial_auc(
-        self, specificity: Any = None, sensitivity: Any = None, standardize: bool = False
+        self,
+        specificity: ArrayLike | None = None,
+        sensitivity: ArrayLike | None = None,
+        standardize: bool = False,
     ) -> float:
         """The area over a range of specificity, by default (0.8, 1.0), or of sensitivity.
 
-        `standardize` rescales it so that chance has 1/2 and a perfect score 1 (McClish, 1989).
+        Parameters
+        ----------
+        specificity : pair of floats, optional
+            The range of specificity over which to integrate the sensitivity.
+        sensitivity : pair of floats, optional
+            The range of sensitivity over which to integrate the specificity. Give at most one
+            range.
+        standardize : bool, default=False
+            Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> round(curve.partial_auc(specificity=(0.8, 1.0)), 4)
+        0.1333
         """
         measure = measures.PartialArea.checked(specificity, sensitivity, standardize)
-        return measured(self._ranked, measure).item()
+        return measure.of(self._ranked).item()
 
     def gains(self, bins: int = 10) -> Gains:
-        """The gains and lift table."""
+        """The gains and lift table.
+
+        Parameters
+        ----------
+        bins : int, default=10
+            The number of bins of about equal weight. Tied rows stay together, so there may be
+            fewer.
+
+        Returns
+        -------
+        Gains
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.gains(3).lift.tolist()
+        [2.0, 1.0, 0.0]
+        """
         return gains_table(self._ranked, bins)
 
     def bootstrap(
         self,
         n_resamples: int = 2000,
         *,
-        rng: Any = None,
+        rng: Seed = None,
         stratified: bool | None = None,
-        executor: Any = None,
-        progress: Any = False,
+        executor: Executor | None = None,
+        progress: Progress = False,
     ) -> Bootstrap:
-        """A seeded bootstrap, whose methods give intervals.
+        """A seeded bootstrap, whose methods give intervals for the curve's statistics.
 
-        It is stratified by class, except with clusters and for statistics that depend on
-        prevalence. `executor`, a Dask client or a `concurrent.futures` executor, spreads the
-        replicates. `progress` is True for a bar on the terminal, or a function of (done, total).
+        The curves of one comparison draw the same rows. Curves of different data draw
+        independently, even with the same seed.
+
+        Parameters
+        ----------
+        n_resamples : int, default=2000
+            The number of replicates, from 2 to 100 million.
+        rng : int or numpy.random.Generator, optional
+            The seed. It gives the same replicates on every backend and for any number of threads.
+            By default one is drawn now, and kept.
+        stratified : bool, optional
+            Whether each class keeps its size. By default it does, except with clusters and for
+            statistics that depend on the prevalence.
+        executor : Dask client or concurrent.futures.Executor, optional
+            Workers to spread the replicates over.
+        progress : bool or callable, default=False
+            True shows a bar if standard error is a terminal. A function is called with the
+            replicates done and their total.
+
+        Returns
+        -------
+        Bootstrap
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.auc().replicates.shape
+        (200,)
         """
-        settings = Bootstrap.checked(n_resamples, rng, stratified, executor, progress)
-        return Bootstrap(*settings, self._ranked)
+        settings = checked_settings(
+            n_resamples, rng=rng, stratified=stratified, executor=executor, progress=progress
+        )
+        return Bootstrap(**settings, _curve=self._ranked)
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary as plain Python data, without the points of the curve."""
-        names = "auc", *self._STATISTICS, "classes", "direction"
-        return {name: plain(getattr(self, name)) for name in (*names, "n_negative", "n_positive")}
+        """The summary as plain Python data, without the points of the curve.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.to_dict()["n_positive"]
+        3
+        """
+        names = "auc", *self._STATISTICS, "classes", "direction", "n_negative", "n_positive"
+        return {name: plain(getattr(self, name)) for name in names}
 
     def __str__(self) -> str:
         with quietly():
             interval = self.delong()
         negative, positive = (cell(quoted(label)) for label in self.classes.tolist())
+        ends = f"{cell(interval.low)} to {cell(interval.high)}"
         rows = [
             (f"positives ({positive})", self.n_positive),
             (f"negatives ({negative})", self.n_negative),
             ("AUC", self.auc),
-            (
-                f"{percent(interval.level)} interval ({interval.method})",
-                f"{cell(interval.low)} to {cell(interval.high)}",
-            ),
+            (f"{percent(interval.level)} interval ({interval.method})", ends),
             *((label, getattr(self, name)) for name, label in self._STATISTICS.items()),
         ]
         title = f"{self._TITLE}, {self.direction} scores positive"
         return f"{with_clusters(title, self._ranking.n_clusters)}\n{table(rows)}"
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """The curve."""
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the curve, or with `kind` its rates or densities against the threshold.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            `kind` is "roc", "threshold" or "density". `point` marks a threshold or a `Confusion`.
+            For "roc", `band=True` adds a bootstrap band at `level`, ``x="specificity"`` reverses
+            the axis, and `label` names the curve. The page "Pictures and the report" has the rest.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+        >>> curve.plot(point=curve.best()).get_ylabel()
+        'sensitivity'
+        """
         from gpudisc.report import plots
 
         return plots.roc(self, ax, **options)
@@ -201,24 +504,49 @@ class Roc(Result):
 
 @on_data_card
 def roc(
-    y: Any,
-    score: Any,
+    y: ArrayLike,
+    score: ArrayLike,
     *,
-    positive: Any = None,
-    direction: str = "higher",
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    positive: Hashable = None,
+    direction: Direction = "higher",
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     backend: str = "auto",
 ) -> Roc:
     """The ROC curve of a score, with its statistics and their intervals (Pepe, 2003).
 
-    A row is called positive when `score >= threshold`, or `<=` with `direction="lower"`.
-    `positive` names the positive label, unless it is plain, as in 0/1 or yes/no. `counts` says
-    that a row stands for that many rows, `sample_weight` is a sampling weight of any scale, and
-    rows with the same `cluster` are taken as dependent.
+    A row is called positive when ``score >= threshold``, or ``<=`` with ``direction="lower"``.
+    On Dask collections the result has only `auc`, `gini`, `delong` and `at` a threshold.
 
-    >>> curve = roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    score : array-like of shape (n,)
+        Real numbers, which are compared exactly, or ordered categories.
+    positive : label, optional
+        The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
+    direction : {"higher", "lower"}, default="higher"
+        Which scores point to the positive class. It is never guessed.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    Roc
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
     >>> round(curve.auc, 4), round(curve.delong().low, 4), curve.best().threshold
     (0.8889, 0.5809, 5)
     """
@@ -230,29 +558,57 @@ def roc(
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
     sample = sample if sample.plain else sample.owned()
     ranked = rank(sample, as_scores(score, "score", sample.rows), is_lower(direction), backend)
-    return Roc.of(ranked, auc_of(ranked.sums), score)
+    return Roc(auc_of(ranked.sums), ranked, like_input(np.empty(0), score))
 
 
 @on_data_card
 def auc(
-    y: Any,
-    score: Any,
+    y: ArrayLike,
+    score: Columns,
     *,
-    positive: Any = None,
-    direction: Any = "higher",
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    positive: Hashable = None,
+    direction: Directions = "higher",
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     backend: str = "auto",
-) -> Any:
-    """The chance that a positive outranks a negative, ties counting half (Bamber, 1975).
+) -> float | np.ndarray:
+    """The area under the ROC curve: the chance that a positive outranks a negative.
 
-    The options are those of `roc`. A 2-D array or a frame gives an array, with one AUC for each
-    column, and `direction` may then be a mapping by column.
+    Ties count one half (Bamber, 1975). For an interval, use `roc`.
 
-    >>> auc([0, 0, 1, 1], [1, 3, 2, 4])
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    score : array-like of shape (n,) or (n, m), frame or mapping
+        One score, or a column for each of m scores. Dask collections are accepted.
+    positive : label, optional
+        The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
+    direction : {"higher", "lower"} or mapping, default="higher"
+        Which scores point to the positive class. It is never guessed. A mapping gives it by the
+        score's name, and a score that it leaves out has "higher".
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    float or ndarray of shape (m,)
+        The AUC, or one for each column.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> gd.auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
-    >>> auc([0, 0, 1, 1], [[1, 5], [3, 5], [2, 5], [4, 5]]).tolist()
+    >>> gd.auc([0, 0, 1, 1], [[1, 5], [3, 5], [2, 5], [4, 5]]).tolist()
     [0.75, 0.5]
     """
     check_aligned(y=y, score=score, sample_weight=sample_weight, counts=counts, cluster=cluster)

@@ -1,24 +1,32 @@
-"""Placements, and the variances of AUCs that follow from them.
+"""DeLong's method: the variance and interval of an AUC, from the rows' placements.
 
-A row's placement is the share of the other class that it outranks or, for a negative, that
-outranks it. Either class's mean placement is the AUC (DeLong, DeLong and Clarke-Pearson, 1988).
+A positive's placement is the share of negatives that it outranks, and a negative's is the share of
+positives that outrank it. In either class the mean placement is the AUC (DeLong, DeLong and
+Clarke-Pearson, 1988). A row's influence is how far a unit of its weight moves the AUC.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.ordering import PlacementSums, Spread
 from gpudisc.backends.shared.resampling import stretches
-from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, weighted_sum
-from gpudisc.metrics.estimates import LEAST_GAP, LEAST_SE, Estimate, normal_quantile, warn
+from gpudisc.metrics.estimates import (
+    MIN_DIFFERENCE,
+    MIN_SE,
+    Estimate,
+    normal_quantile,
+    warn_unreliable,
+)
 from gpudisc.threads import parallel_map
 
 
@@ -26,11 +34,11 @@ def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
     """The sums of a backend's `placements`, for rows with weights or counts."""
     placed, weights = sample.by_class(placements), sample.by_class(sample.weights)
     squares = weights if sample.sampling is None else sample.by_class(sample.squares)
-    negative, positive = map(_spread, placed, weights, squares, sample.sizes)
+    negative, positive = map(_class_spread, placed, weights, squares, sample.sizes)
     return PlacementSums(negative, positive, weighted_sum(placed[1], weights[1]))
 
 
-def _spread(placed: Array, weights: Array, squares: Array, count: int) -> Spread:
+def _class_spread(placed: Array, weights: Array, squares: Array, count: int) -> Spread:
     square = float(squares.sum())
     mean = weighted_sum(placed, squares) / square if square else 0.0
     scatter = weighted_sum((placed - mean) ** 2, squares)
@@ -52,12 +60,12 @@ def variance_of(sums: PlacementSums) -> float:
 
 
 def _correction(units: float, means: int = 1) -> float:
-    """What makes a sum of squares about that many estimated means unbiased."""
+    """The factor that makes a sum of squares unbiased, when that many means were estimated."""
     return units / (units - means) if units > means else math.nan
 
 
 def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, list[Array]]:
-    """The AUC, and how far a unit of each row's weight moves it, negatives first.
+    """The AUC, and the influences of the negatives and of the positives.
 
     `placed` holds each class's part of a backend's `placements`, and is overwritten.
     """
@@ -72,10 +80,37 @@ def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, 
     return min(wins / pairs, 1.0), [negative, positive]
 
 
+def mean_auc(
+    sample: Sample, subsets: Iterable[tuple[Array, Sequence[Array]]], lower: bool, backend: str
+) -> tuple[float, Array]:
+    """The mean of several AUCs, and each row's influence on it.
+
+    Each subset has the sample's scores, with no NaN, and the numbers of its negative and its
+    positive rows.
+    """
+    xp = namespace(sample.codes)
+    total, areas = xp.zeros_like(sample.codes, dtype=float), []
+    for scores, rows in subsets:
+        both, split = xp.concatenate(list(rows)), len(rows[0])
+        positive = xp.zeros_like(both, dtype=bool)
+        positive[split:] = True
+        weights = None if sample.weights is None else sample.weights.take(both)
+        ranker = choose(backend, "rank", len(scores), scores)
+        ordering = ranker.rank(scores[to_device_of(scores, both)], positive, lower, True)
+        placed = to_device_of(both, ranker.placements(ordering, weights))
+        parts = [None, None] if weights is None else [weights[:split], weights[split:]]
+        auc, (negatives, positives) = influences([placed[:split], placed[split:]], parts)
+        areas.append(auc)
+        total[rows[0]] += negatives
+        total[rows[1]] += positives
+    return float(np.mean(areas)), total / len(areas)
+
+
 def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 1) -> np.ndarray:
     """The covariance of statistics, given each one's influences on the rows of each class.
 
-    With clusters it is Obuchowski's (1997). `means` were estimated within each class.
+    With clusters it is Obuchowski's (1997). `means` is the number of means that were estimated
+    within each class, such as one for each fold.
     """
     by_class = list(zip(*columns, strict=True))
     corrections = [_correction(units, means) for units in sample.units]
@@ -83,9 +118,7 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
         squares = sample.by_class(sample.squares)
         return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1)
     xp, overall = namespace(sample.codes), _correction(sample.n_clusters, means)
-    parts = zip(
-        by_class, sample.by_class(sample.clusters), sample.by_class(sample.weights), strict=True
-    )
+    parts = zip(by_class, *map(sample.by_class, (sample.clusters, sample.weights)), strict=True)
     whole = xp.zeros((len(columns), sample.n_clusters))
     result = np.zeros((len(columns), len(columns)))
     for correction, (part, clusters, w) in zip(corrections, parts, strict=True):
@@ -112,7 +145,7 @@ def _gram(columns: Sequence[Array], weights: Array | None = None) -> np.ndarray:
 
 
 def warn_of_too_few() -> None:
-    warn(
+    warn_unreliable(
         "The interval is undefined, so it is NaN: a class has too few rows or clusters to "
         "show how it varies. It needs at least two of them, and more with folds."
     )
@@ -122,6 +155,7 @@ def auc_estimate(
     auc: float,
     variance: float,
     level: float = 0.95,
+    *,
     scale: str = "auc",
     method: str = "DeLong",
     name: str = "AUC",
@@ -135,18 +169,19 @@ def auc_estimate(
     if math.isnan(se):
         warn_of_too_few()
     elif not logit:
-        if se < LEAST_SE:
-            warn(
+        if se < MIN_SE:
+            warn_unreliable(
                 "The interval has no width, as the classes are fully separated or all scores "
                 "tie. That understates the uncertainty."
             )
         low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
-    elif se >= LEAST_SE or LEAST_GAP < auc < 1 - LEAST_GAP:
+    elif se >= MIN_SE or MIN_DIFFERENCE < auc < 1 - MIN_DIFFERENCE:
         shrink = math.exp(-reach / (auc * (1 - auc)))
         low, high = auc * shrink / (auc * shrink + 1 - auc), auc / (auc + (1 - auc) * shrink)
     else:
-        warn(f"An AUC of {auc:g} has no logit, so the interval is NaN.")
-    return Estimate(auc, low, high, se, level, name, method + ", logit scale" * logit, clusters)
+        warn_unreliable(f"An AUC of {auc:g} has no logit, so the interval is NaN.")
+    method += ", logit scale" * logit
+    return Estimate(auc, low, high, se, level=level, name=name, method=method, _clusters=clusters)
 
 
 def method_name(sample: Sample | None) -> str:

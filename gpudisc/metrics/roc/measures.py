@@ -1,13 +1,12 @@
-"""Each statistic of a curve, as arithmetic on reductions.
+"""Each statistic of a curve, as arithmetic on the reductions that a backend returns.
 
-The sample is the replicate whose counts are all 1, so one formula gives both the estimate and
-its replicates, with the shape (replicates, orderings, values).
-
-Rules that pick points on a curve, from the reductions of the sample or of its replicates.
-
-Each gives FP and TP with the shape (replicates, orderings, points).
+A `Measure` says which reductions it needs and turns them into values of shape (replicates,
+orderings, values). The sample is the replicate in which every row is drawn once, so one formula
+gives both an estimate and its replicates. A `PointRule` picks points on the curve for a measure,
+and gives their FP and TP, each of shape (replicates, orderings, points).
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -15,21 +14,25 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.backends.shared.resampling import Reductions, Request
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, argument
 from gpudisc.inputs.options import flag, non_negative, only_one, proportions
+from gpudisc.metrics.roc.delong import auc_of
+from gpudisc.metrics.roc.ranked import Ranked
 
-# Rounding makes 1 − 0.9 less than a tenth, yet 1 false positive in 10 meets a specificity of 0.9.
-NUDGE = 1e-12
-# Nor is 3 × 0.1 quite 0.3. Rating true positives this much lower leaves a tie to the first point.
-TILT = 1e-9
+# In floating point 1 − 0.9 is under 0.1, yet 1 false positive in 10 meets a specificity of 0.9.
+RATE_TOLERANCE = 1e-12
+# True positives are valued this much less, so that a tie in cost goes to the first point even
+# where rounding has broken it.
+TIE_BREAK = 1e-9
 
 
-def probing(probes: np.ndarray, axis: Any) -> Request:
+def probe_request(probes: np.ndarray, axis: Any) -> Request:
+    """A request for the vertices on either side of each probe."""
     return Request(probes=np.sort(probes).astype(float), axis=axis)
 
 
-def probed(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
-    """What `probing` found, back in the order of `probes`, as (side, value, R, W, probes)."""
+def probed_vertices(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
+    """Those vertices in the order of `probes`: (side, value, replicates, orderings, probes)."""
     found, steps = reductions.probes, np.diff(probes)
     if (steps <= 0).all():  # a grid that falls or rises needs no copy
         found = found[:, :, ::-1]
@@ -38,7 +41,9 @@ def probed(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
     return np.moveaxis(found, (3, 4), (0, 1))
 
 
-def on_the_line(before: np.ndarray, after: np.ndarray, axis: int, target: np.ndarray) -> np.ndarray:
+def interpolated(
+    before: np.ndarray, after: np.ndarray, axis: int, target: np.ndarray
+) -> np.ndarray:
     """FP and TP where the step between two vertices reaches `target` along `axis`."""
     step = np.subtract(after[:2], before[:2], order="C")
     share = (target - before[axis]) / np.where(step[axis] > 0, step[axis], 1)
@@ -47,22 +52,22 @@ def on_the_line(before: np.ndarray, after: np.ndarray, axis: int, target: np.nda
 
 
 @dataclass(frozen=True)
-class AtVertices:
+class FixedThresholds:
     """Thresholds that were fixed beforehand."""
 
     vertices: np.ndarray
 
     @property
     def request(self) -> Request:
-        return probing(self.vertices, "vertex")
+        return probe_request(self.vertices, "vertex")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
-        return probed(reductions, self.vertices)[0, :2]
+        return probed_vertices(reductions, self.vertices)[0, :2]
 
 
 @dataclass(frozen=True)
-class Demand:
-    """The best that one rate can be while the other, `held`, is at least each of `rates`."""
+class TargetRate:
+    """The points where one rate is highest while the other, `held`, is at least each of `rates`."""
 
     held: str  # "specificity" or "sensitivity"
     rates: np.ndarray
@@ -70,6 +75,7 @@ class Demand:
 
     @property
     def axis(self) -> int:
+        """0 if the target limits the false positives, and 1 if it is for the true positives."""
         return int(self.held == "sensitivity")
 
     @property
@@ -78,17 +84,17 @@ class Demand:
 
     @property
     def _probes(self) -> np.ndarray:
-        return np.maximum(self.shares - NUDGE, 0) if self.axis else self.shares + NUDGE
+        return np.maximum(self.shares + (-RATE_TOLERANCE if self.axis else RATE_TOLERANCE), 0)
 
     @property
     def request(self) -> Request:
-        return probing(self._probes, "tp" if self.axis else "fp")
+        return probe_request(self._probes, "tp" if self.axis else "fp")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
-        before, after = probed(reductions, self._probes)
+        before, after = probed_vertices(reductions, self._probes)
         if self.interpolate:
             target = self.shares * reductions.totals[..., self.axis, None]
-            point = on_the_line(before, after, self.axis, target)
+            point = interpolated(before, after, self.axis, target)
         else:
             point = (after if self.axis else before)[:2]
         # The origin meets a sensitivity of zero.
@@ -100,7 +106,7 @@ class Best:
     """The least cost of errors or, without costs, the greatest sensitivity + specificity."""
 
     costs: tuple[float, float] | None  # of a false negative and of a false positive
-    exact: bool  # whether weights and costs are whole numbers, whose ties no rounding breaks
+    exact: bool  # whether weights and costs are whole numbers, so that ties in cost are exact
 
     @classmethod
     def checked(cls, cost_fp: Any, cost_fn: Any, weighted: bool = False) -> "Best":
@@ -109,22 +115,23 @@ class Best:
         given = {"cost_fn": cost_fn, "cost_fp": cost_fp}
         fn, fp = (1.0 if v is None else non_negative(v, name) for name, v in given.items())
         if fn == fp == 0:
-            raise InputError("cost_fp and cost_fn are both zero. Give one a positive cost.")
-        # A power of two keeps ties exact, and the products in range.
+            both = f"{argument('cost_fp')} and {argument('cost_fn')}"
+            raise InputError(f"{both} are both zero. Give one a positive cost.")
+        # Scaling by a power of two keeps the products in range, and ties exact.
         costs = tuple(np.ldexp([fn, fp], -np.frexp(max(fn, fp))[1]).tolist())
         return cls(costs, not weighted and fn.is_integer() and fp.is_integer())
 
     @property
     def request(self) -> Request:
         gain, cost = self.costs or (1.0, 1.0)
-        gain *= 1 if self.exact else 1 - TILT
+        gain *= 1 if self.exact else 1 - TIE_BREAK
         return Request(objectives=((gain, cost),), rates=self.costs is None)
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         return np.moveaxis(reductions.best[..., :2], -1, 0)
 
 
-Rule: TypeAlias = AtVertices | Demand | Best
+PointRule: TypeAlias = FixedThresholds | TargetRate | Best
 
 
 # The numerator and denominator of each proportion.
@@ -144,14 +151,14 @@ def _totals(reductions: Reductions) -> tuple[np.ndarray, np.ndarray]:
     return reductions.totals[..., :1], reductions.totals[..., 1:]
 
 
-class Measure:
+class Measure(ABC):
     """A statistic: the reductions that it needs, and what it makes of them."""
 
     bounds = 0.0, 1.0
 
     @property
-    def name(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def name(self) -> str: ...
 
     @property
     def request(self) -> Request:
@@ -161,8 +168,13 @@ class Measure:
     def depends_on_prevalence(self) -> bool:
         return False
 
-    def __call__(self, reductions: Reductions) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def __call__(self, reductions: Reductions) -> np.ndarray: ...
+
+    def of(self, curve: Ranked) -> np.ndarray:
+        """The statistic's values in the sample itself."""
+        with np.errstate(invalid="ignore"):
+            return self(curve.reduce(self.request))[0, 0]
 
 
 class Area(Measure):
@@ -171,6 +183,9 @@ class Area(Measure):
     def __call__(self, reductions: Reductions) -> np.ndarray:
         negatives, positives = _totals(reductions)
         return reductions.area[..., None] / (negatives * positives)
+
+    def of(self, curve: Ranked) -> np.ndarray:
+        return np.array([auc_of(curve.sums)])  # This needs no table of the distinct scores.
 
 
 class KolmogorovSmirnov(Measure):
@@ -230,12 +245,12 @@ class PartialArea(Measure):
 
     @property
     def request(self) -> Request:
-        return probing(self.shares, "tp" if self.axis else "fp")
+        return probe_request(self.shares, "tp" if self.axis else "fp")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         totals = _totals(reductions)
-        before, after = probed(reductions, self.shares)
-        fp, tp = on_the_line(before, after, self.axis, self.shares * totals[self.axis])
+        before, after = probed_vertices(reductions, self.shares)
+        fp, tp = interpolated(before, after, self.axis, self.shares * totals[self.axis])
         area = before[2] + (fp - before[0]) * (tp + before[1]) / 2
         if self.axis:  # what lies to the right of the curve and below the point
             area += (totals[0] - fp) * tp
@@ -255,7 +270,7 @@ class Proportion(Measure):
     """One of `PROPORTIONS` at the points that a rule picks."""
 
     proportion: str
-    rule: Rule
+    rule: PointRule
 
     @property
     def name(self) -> str:

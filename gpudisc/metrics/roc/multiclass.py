@@ -1,17 +1,15 @@
-"""The AUC of more than two classes.
+"""The AUC of more than two classes, and the matching of columns to classes."""
 
-The AUC of some of a sample's rows, as a term in a mean of AUCs.
-"""
+from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.errors import InputError, argument, listed, quoted
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
@@ -19,50 +17,63 @@ from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.estimates import Estimate
-from gpudisc.metrics.roc.delong import auc_estimate, covariance, influences, method_name
-
-
-def subset_influence(
-    sample: Sample, scores: Array, rows: Sequence[Array], lower: bool, backend: str
-) -> tuple[float, list[Array]]:
-    """The AUC of `rows[1]` against `rows[0]`, and their influences on it. No score is NaN."""
-    xp, split = namespace(sample.codes), len(rows[0])
-    both = xp.concatenate(list(rows))
-    positive = xp.zeros_like(both, dtype=bool)
-    positive[split:] = True
-    weights = None if sample.weights is None else sample.weights.take(both)
-    ranker = choose(backend, "rank", len(scores), scores)
-    ordering = ranker.rank(scores[to_device_of(scores, both)], positive, lower, True)
-    placed = to_device_of(both, ranker.placements(ordering, weights))
-    parts = [None, None] if weights is None else [weights[:split], weights[split:]]
-    return influences([placed[:split], placed[split:]], parts)
-
+from gpudisc.metrics.parameter_types import Columns, Scale
+from gpudisc.metrics.roc.delong import auc_estimate, covariance, mean_auc, method_name
 
 _NAMES = {"ovo": "AUC, one against one", "ovr": "AUC, one against the rest"}
 
 
 @on_data_card
 def multiclass_auc(
-    y: Any,
-    probabilities: Any,
-    method: str = "ovo",
+    y: ArrayLike,
+    probabilities: Columns,
+    method: Literal["ovo", "ovr"] = "ovo",
     *,
-    sample_weight: Any = None,
-    counts: Any = None,
-    cluster: Any = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     level: float = 0.95,
-    scale: str = "auc",
+    scale: Scale = "auc",
     backend: str = "auto",
 ) -> Estimate:
-    """The mean AUC of each class's column against each other class, or against all the rest.
+    """The AUC of two classes or more: a mean over pairs of classes, or of each against the rest.
 
-    "ovo" is Hand and Till's (2001) measure. Columns are matched to the classes by name if they
-    bear the classes' names, within any shared text, and otherwise in sorted order. They are only
-    ranked, so they need not sum to 1. The interval is DeLong's, from each row's placements in all
-    of its AUCs.
+    The interval is DeLong's, from each row's placements in all the AUCs that it is part of.
 
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    probabilities : array-like of shape (n, K), frame or mapping
+        A column for each class. Columns are matched to the classes by name if they hold the
+        classes' names within some shared text, as in "P(low)", and otherwise follow the sorted
+        classes. They are only ranked, so they need not sum to 1.
+    method : {"ovo", "ovr"}, default="ovo"
+        "ovo" is Hand and Till's (2001) mean over ordered pairs of classes. "ovr" is the mean of
+        each class against all the others.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale changes no rate and no interval.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    cluster : array-like of shape (n,), optional
+        Rows with the same value are taken as dependent, such as the visits of one patient.
+    level : float, default=0.95
+        The confidence level.
+    scale : {"auc", "logit"}, default="auc"
+        The scale on which the interval is symmetric. "logit" covers better for an AUC near 1.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> import gpudisc as gd
     >>> scores = [[8, 1, 1], [3, 4, 3], [4, 5, 1], [1, 8, 1], [1, 1, 8], [2, 2, 6]]
-    >>> round(multiclass_auc(list("aabbcc"), scores).value, 4)
+    >>> round(gd.multiclass_auc(list("aabbcc"), scores).value, 4)
     0.9583
     """
     name, level = _NAMES[one_of(method, "method", _NAMES)], as_level(level)
@@ -76,29 +87,26 @@ def multiclass_auc(
     labels = encode(y)
     if len(labels.classes) < 2:
         only = listed(labels.classes.tolist())
-        raise InputError(f"y has only one class, {only}. Give rows of two classes or more.")
+        raise InputError(f"{argument('y')} has only one class, {only}. Give rows of two or more.")
     sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
-    columns = _by_class(probabilities, sample)
+    columns = _class_columns(probabilities, sample)
     refuse_weightless_class(sample)
-    contests = _against_each if method == "ovo" else _against_the_rest
-    auc, influence = contests(sample, columns, backend)
+    average = _one_versus_one if method == "ovo" else _one_versus_rest
+    auc, influence = average(sample, columns, backend)
     variance = covariance(sample, [sample.by_class(influence)]).item()
-    return auc_estimate(auc, variance, level, scale, method_name(sample), name, sample.n_clusters)
+    how = method_name(sample)
+    return auc_estimate(
+        auc, variance, level, scale=scale, method=how, name=name, clusters=sample.n_clusters
+    )
 
 
-def _against_the_rest(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+def _one_versus_rest(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
     """The mean AUC of each class against all other rows, and each row's influence on it."""
-    total, areas = namespace(sample.codes).zeros_like(sample.codes, dtype=float), []
-    for own, column in enumerate(columns):
-        rows = (sample.codes != own).nonzero()[0], sample.members[own]
-        auc, influence = subset_influence(sample, column, rows, False, backend)
-        areas.append(auc)
-        for side, part in zip(rows, influence, strict=True):
-            total[side] += part
-    return float(np.mean(areas)), total / len(columns)
+    rows = (((sample.codes != k).nonzero()[0], own) for k, own in enumerate(sample.members))
+    return mean_auc(sample, zip(columns, rows, strict=True), False, backend)
 
 
-def _against_each(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+def _one_versus_one(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
     """The mean AUC over ordered pairs of classes, and each row's influence on it.
 
     A column is ranked once for all its pairs. With each rival class given a weight of 1 in all,
@@ -126,7 +134,7 @@ def _against_each(sample: Sample, columns: list[Array], backend: str) -> tuple[f
     return max(auc, 0.0), influence / (pairs * sizes).take(codes)
 
 
-def _by_class(probabilities: Any, sample: Sample) -> list[Array]:
+def _class_columns(probabilities: Any, sample: Sample) -> list[Array]:
     labels = sample.classes.tolist()
     columns = named_columns(probabilities, "probabilities", sample.rows) or {0: None}
     if len(columns) != len(labels):
@@ -135,13 +143,13 @@ def _by_class(probabilities: Any, sample: Sample) -> list[Array]:
             f"{len(labels):,} classes ({listed(labels)}). Give one column for each class."
         )
     result = []
-    for name in _in_order(list(columns), labels):
+    for name in _names_in_class_order(list(columns), labels):
         scores = as_scores(columns[name], f"probabilities column {quoted(name)}", sample.rows)
         result.append(sample.select(scores.complete().values))
     return result
 
 
-def _in_order(names: list[Any], labels: list[Any]) -> list[Any]:
+def _names_in_class_order(names: list[Any], labels: list[Any]) -> list[Any]:
     """The columns' names in the order of the classes that they hold, or else as they stand."""
     if set(names) == set(labels):
         return labels
@@ -149,7 +157,7 @@ def _in_order(names: list[Any], labels: list[Any]) -> list[Any]:
     # NumPy, polars and Arrow number their unnamed columns, and those numbers are only places.
     if names == list(range(len(names))) or _numbering(texts, 0) in ("column_", "f"):
         return names
-    for spell in str, _spelled, _words:
+    for spell in str, _folded, _words:
         if order := _match([spell(name) for name in names], [spell(label) for label in labels]):
             return [names[place] for place in order]
     if _numbering(texts, 0) is None and _numbering(texts, 1) is None:
@@ -181,11 +189,11 @@ def _numbering(names: list[str], first: int) -> str | None:
     return prefix if names == [f"{prefix}{first + k}" for k in range(len(names))] else None
 
 
-def _spelled(label: Any) -> str:
+def _folded(label: Any) -> str:
     return str(label).casefold().removesuffix(".0")
 
 
 def _words(label: Any) -> str:
     """A name's words and numbers with spaces between, so that "probVeryLow" holds "very low"."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(label))
-    return " ".join(re.findall(r"\d+|[^\W\d_]+", _spelled(text)))
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", _folded(text)))

@@ -1,4 +1,8 @@
-"""One score, ranked once. Whatever else is asked of it is worked out then, and kept."""
+"""A score that has been sorted once. What else is needed of it is computed on demand, and kept.
+
+A vertex is a point of the curve, by number: 0 is the origin, and vertex g calls the rows with the
+g highest-ranking distinct scores positive.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -59,10 +63,10 @@ class Ranking(ABC):
 @on_own_card
 @dataclass(frozen=True, eq=False)
 class Ranked(Ranking):
-    """An ordering with the rows that it orders. Its vertices are those of `resampling`."""
+    """A score's ordering in memory, with the rows that it orders."""
 
     ordering: Ordering
-    ranker: str  # the backend that made the ordering, and alone can read it
+    ranker: str  # the backend that made the ordering; no other can read it
     backend: str  # as the caller named it, perhaps "auto"
     classes: np.ndarray
     levels: np.ndarray | None  # see `Scores`

@@ -96,3 +96,8 @@ def test_a_demanded_rate_in_single_precision_is_met_by_its_own_share():
     curve = gd.roc([0] * 8 + [1, 1, 0, 0], range(12))
     assert curve.at(specificity=np.float32(0.8)).sensitivity == 1
     assert curve.bootstrap(20, rng=0).sensitivity(np.float32([0.8])).value.tolist() == [1]
+
+
+def test_integer_scores_are_not_rounded_to_meet_a_threshold(backend):
+    curve = gd.roc([0, 1], np.array([2**53 + 3, 2**53 + 4]), backend=backend)
+    assert curve.at(float(2**53 + 4)).matrix.tolist() == [[1, 0], [0, 1]]

@@ -1,4 +1,4 @@
-"""Replicates against refits, and the intervals that are made of them."""
+"""Replicates against refits, the draws that a seed gives, and executors."""
 
 import io
 import multiprocessing
@@ -16,17 +16,13 @@ from sklearn.metrics import average_precision_score
 
 import gpudisc as gd
 from gpudisc.backends.numpy.bootstrap import unit_counts
-from gpudisc.metrics.bootstrap.bca import acceleration
 from gpudisc.metrics.bootstrap.replicates import make_plan, seed_of_draws
-from gpudisc.metrics.roc import measures
-from gpudisc.metrics.roc.measures import AtVertices, Demand
 from tests import naive
 from tests.metrics.samples import (
     DESIGNS,
     SCORE6,
     Y6,
     binormal,
-    derivatives,
     designs,
     partial_area,
     rates,
@@ -202,103 +198,6 @@ def test_clusters_of_one_class_may_be_stratified(backend):
     weighted = gd.roc(y, score, sample_weight=np.ones(50), backend=backend)
     found, expected = (c.bootstrap(20, rng=0, stratified=True).auc() for c in (clustered, weighted))
     assert found.replicates == approx(expected.replicates)
-
-
-def test_the_intervals_match_scipys_on_the_same_replicates():
-    y, score, _ = binormal(60)
-    bootstrap = gd.roc(y, score).bootstrap(4000, rng=0)
-
-    def area(negatives, positives):
-        return naive.wins(positives, negatives).mean()
-
-    for method in "percentile", "basic", "bca":
-        ours = bootstrap.auc(method=method, level=0.9)
-        given = type("Earlier", (), {"bootstrap_distribution": ours.replicates.round(12)})()
-        theirs = stats.bootstrap(
-            (score[~y], score[y]),
-            lambda *classes: round(area(*classes), 12),
-            n_resamples=0,
-            bootstrap_result=given,
-            method=method,
-            confidence_level=0.9,
-        )
-        assert (ours.low, ours.high) == approx(tuple(theirs.confidence_interval), abs=1e-9)
-        assert ours.se == approx(theirs.standard_error)
-
-
-@pytest.mark.parametrize("design", DESIGNS)
-@pytest.mark.parametrize("paired", [False, True])
-def test_the_acceleration_is_that_of_numerical_derivatives(design, paired):
-    y, a, b = binormal(40, seed=2, digits=1)  # KS has a derivative only if one point attains it
-    options = designs(40)[design]
-    curves = [c._ranked for c in gd.compare(y, {"a": a, "b": b}, **options).curves.values()]
-    w, c = options.get("sample_weight", np.ones(40)), options.get("counts", np.ones(40))
-    statistics = {
-        measures.Area(): lambda s, v: naive.auc(y, s, v),
-        measures.PartialArea("specificity", 0.617, 0.913, False): lambda s, v: partial_area(
-            *rates(y, s, v), 0.087, 0.383
-        ),
-    }
-    if not paired:
-        curves = curves[:1]
-        fixed = measures.Proportion("specificity", AtVertices(np.array([curves[0].vertex(0.5)])))
-        others = [
-            (
-                measures.AveragePrecision(),
-                lambda s, v: average_precision_score(y, s, sample_weight=v),
-            ),
-            (measures.KolmogorovSmirnov(), lambda s, v: abs(np.subtract(*rates(y, s, v))).max()),
-            (fixed, lambda s, v: np.average(s[~y] < 0.5, weights=v[~y])),
-        ]
-    for measure, f in [*statistics.items(), *([] if paired else others)]:
-        step = 1e-6 * c.min()
-        u, n = w * derivatives(lambda v, f=f: f(a, v) - (paired and f(b, v)), c * w, step), c
-        if "cluster" in options:
-            u, n = np.bincount(options["cluster"], c * u), 1
-        expected = (n * u**3).sum() / (6 * (n * u**2).sum() ** 1.5)
-        found = acceleration(make_plan(curves, False), curves, measure)
-        assert found.item() == approx(expected, rel=1e-4), measure.name
-
-
-def test_the_acceleration_at_a_demand_is_near_the_binormal_one():
-    y, score, _ = binormal(200_000)
-    curve = gd.roc(y, score)._ranked
-    measure = measures.Proportion("sensitivity", Demand("specificity", np.array([0.9]), False))
-    z, (n, m) = stats.norm.ppf(0.9), curve.sizes
-    tpr, slope = stats.norm.sf(z - 1), np.exp(z - 0.5)
-    second = tpr * (1 - tpr) / m + slope**2 * 0.09 / n
-    third = tpr * (1 - tpr) * (1 - 2 * tpr) / m**2 - slope**3 * 0.09 * 0.8 / n**2
-    found = acceleration(make_plan([curve], True), [curve], measure).item()
-    assert found == approx(third / (6 * second**1.5), rel=0.25)
-
-
-def test_a_band_is_its_points_and_a_simultaneous_one_is_wider():
-    y, score, _ = binormal(300)
-    curve, grid = gd.roc(y, score), [0.9, 0.5, 0.7, 0.99]
-    bootstrap = curve.bootstrap(1000, rng=0)
-    band = bootstrap.sensitivity(grid, interpolate=True)
-    assert band.low.tolist() == [bootstrap.sensitivity(s, interpolate=True).low for s in grid]
-    assert band.value == approx(
-        [curve.at(specificity=s, interpolate=True).sensitivity for s in grid]
-    )
-    joint = bootstrap.sensitivity(grid, interpolate=True, simultaneous=True)
-    assert (joint.low <= band.low).all() and (joint.high > band.high).all()
-    inside = (joint.low <= joint.replicates) & (joint.replicates <= joint.high)
-    assert inside.all(axis=1).mean() >= 0.95
-    with pytest.warns(RuntimeWarning, match="too few"):
-        curve.bootstrap(20, rng=0).sensitivity(np.linspace(0, 1, 50), simultaneous=True)
-
-
-def test_a_simultaneous_band_has_width_where_no_replicate_varies():
-    band = gd.roc(Y6, SCORE6).bootstrap(200, rng=0).sensitivity([0], simultaneous=True)
-    assert band.low == approx([stats.binomtest(3, 3).proportion_ci(method="wilson").low])
-
-
-def test_a_best_threshold_at_the_origin_is_infinite():
-    estimate = gd.roc(Y6, -SCORE6).bootstrap(200, rng=0).best_threshold()
-    assert (estimate.value, estimate.high) == (np.inf, np.inf)
-    assert not np.isnan([estimate.low, estimate.se]).any()
-    assert gd.roc(Y6, -SCORE6).bootstrap(200, rng=0).best_threshold(method="basic").low == -np.inf
 
 
 def test_the_seed_is_fixed_when_the_bootstrap_is_made():

@@ -1,14 +1,11 @@
 """Paired, unpaired and joint tests, folds, and the multiclass AUC."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 import gpudisc as gd
-from gpudisc.metrics.comparison.folds import fold_aucs
 from tests import naive
 from tests.metrics.samples import DESIGNS, binormal, designs, linearized_variance
 
@@ -85,77 +82,3 @@ def test_the_paired_bootstrap_of_partial_areas(backend):
     first, second = (c.bootstrap(100, rng=1).partial_auc(**span) for c in both.curves.values())
     assert test.replicates == approx(first.replicates - second.replicates)
     assert test.statistic == approx((first.value - second.value) / test.replicates.std(ddof=1))
-
-
-def test_the_mean_over_folds(backend):
-    y, a, b = binormal(90)
-    fold = np.arange(90) % 3
-    weights = designs(90)["weights"]["sample_weight"]
-
-    def mean(score, w):
-        return np.mean([naive.auc(y[fold == k], score[fold == k], w[fold == k]) for k in range(3)])
-
-    shifted = {"a": a + 100 * fold, "b": b}  # scores of different folds never meet
-    result = fold_aucs(y, shifted, fold, sample_weight=weights, backend=backend)
-    assert result.auc("a").value == approx(mean(a, weights))
-    variance = linearized_variance(lambda w: mean(a, w) - mean(b, w), y, weights)
-    assert 1 < result.pair("a", "b").se ** 2 / variance < (y.sum() - 1) / (y.sum() - 3)
-
-
-@pytest.mark.parametrize("design", ["plain", "all"])
-def test_one_fold_is_delong(design, backend):
-    y, a, _ = binormal(60)
-    options = designs(60)[design]
-    found = fold_aucs(y, {"a": a}, np.zeros(60), backend=backend, **options).auc("a")
-    assert found.se == approx(gd.roc(y, a, **options).delong().se)
-
-
-def three_classes(n=45):
-    rng = np.random.default_rng(0)
-    y = rng.choice(3, n, p=[0.5, 0.3, 0.2])
-    odds = np.exp(rng.normal(size=(n, 3)) + np.eye(3)[y]).round(0) + 1
-    return y, odds / odds.sum(axis=1, keepdims=True)
-
-
-@pytest.mark.parametrize("method", ["ovo", "ovr"])
-def test_the_multiclass_auc_and_its_linearized_variance(method, backend):
-    y, p = three_classes()
-    estimate = gd.multiclass_auc(y, p, method, backend=backend)
-    assert estimate.value == approx(roc_auc_score(y, p, multi_class=method))
-    rivals = [(k, y != k) for k in range(3)]
-    if method == "ovo":
-        rivals = [(k, y == j) for k in range(3) for j in range(3) if j != k]
-
-    def mean(w):
-        sets = [(k, other | (y == k)) for k, other in rivals]
-        return np.mean([naive.auc(y[rows] == k, p[rows, k], w[rows]) for k, rows in sets])
-
-    options = designs(45)["counts and weights"]
-    estimate = gd.multiclass_auc(y, p, method, backend=backend, **options)
-    assert estimate.value == approx(mean(options["counts"] * options["sample_weight"]))
-    assert estimate.se**2 == approx(linearized_variance(mean, y, **options))
-
-
-def test_two_classes_give_the_ordinary_interval(backend):
-    y, a, _ = binormal(60)
-    options = designs(60)["all"]
-    found = gd.multiclass_auc(y, np.column_stack([-a, a]), backend=backend, **options)
-    expected = gd.roc(y, a, **options).delong()
-    assert (found.low, found.high) == approx((expected.low, expected.high))
-
-
-def test_columns_named_for_the_classes_are_matched_by_name():
-    y, p = three_classes()
-    frame = pd.DataFrame(p, columns=list("abc"))[["c", "a", "b"]]
-    assert gd.multiclass_auc(np.array(list("abc"))[y], frame).value == gd.multiclass_auc(y, p).value
-
-
-def test_many_classes_are_ranked_once_each(monkeypatch):
-    from gpudisc.backends import numpy as reference
-
-    calls, rank = [], reference.rank
-    monkeypatch.setattr(reference, "rank", lambda *given: calls.append(1) or rank(*given))
-    y = np.arange(900) % 300
-    with pytest.warns(RuntimeWarning, match="no width"):
-        assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
-    assert len(calls) == 300

@@ -147,3 +147,16 @@ def test_rows_of_one_class_have_a_table_of_two(label, positive, classes, matrix)
 def test_a_misspelt_positive_class_is_not_taken_for_an_absent_one(label, positive):
     with pytest.raises(gd.InputError, match="is not in y"):
         gd.confusion([label] * 6, [label] * 6, positive=positive)
+
+
+def test_polars_chunks_with_their_own_categories_are_one_column():
+    import polars as pl
+
+    parts = [pl.Series(part, dtype=pl.Categorical) for part in (["c", "b"], ["a", "b", "c"])]
+    result = gd.confusion(pl.concat(parts, rechunk=False), list("cbabc"))
+    assert result.matrix.tolist() == np.diag([1, 2, 2]).tolist()
+
+
+def test_intervals_of_many_classes_print_their_labels():
+    lines = str(gd.confusion(list("aabbcc"), list("abbccc")).interval("ppv")).splitlines()
+    assert [line.split()[0] for line in lines[:4]] == ["ppv", "a", "b", "c"]
