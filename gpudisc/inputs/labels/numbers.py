@@ -167,7 +167,7 @@ def _from_offsets(offsets: np.ndarray, low: Any, dtype: np.dtype) -> np.ndarray:
 def _code_consecutive(values: np.ndarray, seen: np.ndarray) -> Coded | None:
     """Up to 256 consecutive integers in one pass, by their low bytes. None for any others."""
     first, last = int(seen[0]), int(seen[-1])
-    if not last - first + 1 == len(seen) < 255:
+    if len(seen) < 0.9 * (last - first + 1) or last - first > 255:
         return None
     codes, unsigned = np.empty(len(values), np.uint8), values.view(f"u{values.itemsize}")
 
@@ -179,10 +179,13 @@ def _code_consecutive(values: np.ndarray, seen: np.ndarray) -> Coded | None:
 
     lows, highs = zip(*each_chunk(narrow, len(values)), strict=True)
     low, high = min(lows), max(highs)
-    if low < first - 1 or high > last + 1:  # a value in between may or may not occur
+    if high - low > 255:
         return None
     if low % 256:
         codes -= np.uint8(low % 256)
+    unseen = set(range(1, high - low)) - set(_offsets(seen, low).tolist())
+    if unseen and not all(map(codes.tobytes().__contains__, unseen)):
+        return None
     return _from_offsets(np.arange(high - low + 1), low, values.dtype), codes
 
 
@@ -203,8 +206,9 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
         table.take(_offsets(values[rows], low), out=codes[rows], mode="clip")
 
     each_chunk(mark, len(values))
-    places = present.nonzero()[0]
-    table = (present.cumsum(dtype=np.int32) - 1).astype(code_type(len(places)), copy=False)
+    table = present.cumsum(dtype=np.int32)
+    table -= 1
+    table = table.astype(code_type(table[-1] + 1), copy=False)
     codes = np.empty(len(values), table.dtype)
     each_chunk(number, len(values))
-    return _from_offsets(places, low, values.dtype), codes
+    return _from_offsets(present.nonzero()[0], low, values.dtype), codes
