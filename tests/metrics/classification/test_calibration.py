@@ -114,3 +114,13 @@ def test_rows_of_one_class_have_a_brier_score_but_no_slope(y, options, brier):
         result = gd.calibration(y, [0.4, 0.1, 0.2], **options)
     assert result.brier == approx(brier) and np.isnan(result.slope)
     assert "brier" in str(result)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_classes_that_meet_at_one_probability_have_no_slope(sign):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        p, cut = rng.random(8), rng.random()
+        y, counts = [*(sign * p > sign * cut), False, True], 10 ** rng.integers(0, 6, 10)
+        with pytest.warns(RuntimeWarning, match="slope and intercept are undefined"):
+            assert np.isnan(gd.calibration(y, [*p, cut, cut], counts=counts).slope)
