@@ -97,7 +97,7 @@ def _versions():
 def _run(arguments):
     import pytest
 
-    from gpudisc.bench.race import hardware
+    from gpudisc.bench.timing import hardware
 
     # As installing does, and did for the peers. New processes may not be allowed to write bytecode.
     compileall.compile_dir(HERE.with_name("gpudisc"), quiet=2)

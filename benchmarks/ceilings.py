@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.bench.race import best_time, timed
+from gpudisc.bench.timing import best_time, timed
 from gpudisc.threads import parallel_map, spans, thread_count
 
 MEASURED: dict[str, float] = {}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks import ceilings
-from gpudisc.bench.race import MOST_ROUNDS, best_time, finished, timed
+from gpudisc.bench.timing import MOST_ROUNDS, best_time, finished, timed
 from gpudisc.inputs.arrays import to_host
 
 Call = Callable[[], Any]

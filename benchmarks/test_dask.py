@@ -15,7 +15,7 @@ import pytest
 
 import gpudisc as gd
 from benchmarks.measuring import against, scaled
-from gpudisc.bench.race import timed
+from gpudisc.bench.timing import timed
 from tests.distributed.clusters import local_cluster
 
 WORKERS, LIMIT = 2, 500 * 10**6

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import curves, data, models
 from benchmarks.measuring import Case, against, agree, time_ours
-from gpudisc.bench.race import best_time
+from gpudisc.bench.timing import best_time
 from gpudisc.threads import thread_count
 
 CORES = thread_count()

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpudisc as gd
 from benchmarks.measuring import Job, Peer
-from gpudisc.bench.race import best_time
+from gpudisc.bench.timing import best_time
 
 RESULTS = {
     "roc": lambda given: given.curve(),

@@ -1,4 +1,4 @@
-"""The result of a race, as text."""
+"""The result of `gpudisc bench`, as text."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:g} µs"
 
 
-def entrant(timing: dict[str, Any]) -> str:
+def variant(timing: dict[str, Any]) -> str:
     """The name of a timing's column or line."""
     gpu = timing["backend"] == "cupy"
     return f"cupy, {timing['data']} data" if gpu else timing["backend"]
@@ -57,13 +57,13 @@ def _work(result: dict[str, Any], work: str) -> str:
         ]
         for rows in dict.fromkeys(timing["rows"] for timing in timings)
     ]
-    header = ["rows", *dict.fromkeys(map(entrant, timings)), "auto against best"]
+    header = ["rows", *dict.fromkeys(map(variant, timings)), "auto against best"]
     return f"{result['workloads'][work]}, once warm\n{table(lines, header)}"
 
 
 def _first_calls(result: dict[str, Any]) -> str:
     rows = result["timings"][0]["rows"]
-    # The later entrants find their backend already compiled.
+    # The later variants find their backend already compiled.
     firsts = [
         timing
         for timing in result["timings"]
@@ -79,8 +79,8 @@ def _first_calls(result: dict[str, Any]) -> str:
 
 
 def _crossovers(result: dict[str, Any]) -> str:
-    def contest(found: dict[str, Any]) -> str:
-        return f"{entrant(found)} over {'numpy' if found['beats'] == ['numpy'] else 'the CPU'}"
+    def comparison(found: dict[str, Any]) -> str:
+        return f"{variant(found)} over {'numpy' if found['beats'] == ['numpy'] else 'the CPU'}"
 
     def size(rows: int | None) -> str:
         if rows is None:
@@ -92,7 +92,7 @@ def _crossovers(result: dict[str, Any]) -> str:
         [title, *(size(found["rows"]) for found in crossovers if found["work"] == work)]
         for work, title in result["workloads"].items()
     ]
-    header = ["", *dict.fromkeys(map(contest, crossovers))]
+    header = ["", *dict.fromkeys(map(comparison, crossovers))]
     return f"Crossover: the rows from which a backend wins, once warm\n{table(lines, header)}"
 
 

@@ -1,8 +1,6 @@
-"""The sizes to time, which must fit in memory.
+"""The four jobs on which backends are compared, their seeded data, and the sizes to time.
 
-The four jobs on which backends are compared, each with all its input checks.
-
-Seeded data to time, made where it is wanted: `xp` is NumPy or CuPy.
+Each job goes through the public call, with all its input checks. `xp` is NumPy or CuPy.
 """
 
 import math
@@ -25,6 +23,10 @@ from gpudisc.threads import parallel_map, spans
 
 HOST_CELLS = 2**18  # a block whose temporaries stay in cache
 DEVICE_CELLS = 2**25
+USUAL_ROWS = 10_000_000  # the limits on the largest size, unless the user gives one
+USUAL_BYTES = 2**31
+
+Call = Callable[[], Any]
 
 
 def _in_blocks(fill: Callable[[slice, Any], None], rows: int, width: int, xp: ModuleType) -> None:
@@ -38,7 +40,7 @@ def _in_blocks(fill: Callable[[slice, Any], None], rows: int, width: int, xp: Mo
 
 
 def fewest_rows(columns: int, classes: int) -> int:
-    """The rows that leave no class of `gaussian_classes` singular."""
+    """The fewest rows with which no class of `gaussian_classes` has a singular covariance."""
     return 4 * classes * (columns + 4)
 
 
@@ -70,9 +72,6 @@ def binormal_scores(rows: int, prevalence: float = 0.3, xp: ModuleType = np) -> 
 
     _in_blocks(fill, rows, 1, xp)
     return y, score
-
-
-Call = Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -138,10 +137,6 @@ WORKLOADS = {
 }
 
 
-USUAL_ROWS = 10_000_000
-USUAL_BYTES = 2**31
-
-
 def memory_bytes() -> float:
     """The machine's memory, or the container's if that is less."""
     if not hasattr(os, "sysconf"):
@@ -152,8 +147,8 @@ def memory_bytes() -> float:
     return min(machine, int(limit)) if limit.isdecimal() else machine
 
 
-def ladder(rows: int | None, columns: int, classes: int, replicates: int) -> list[Shape]:
-    """Shapes that grow tenfold up to `rows`, or else as far as is light on memory."""
+def growing_shapes(rows: int | None, columns: int, classes: int, replicates: int) -> list[Shape]:
+    """Shapes that grow tenfold up to `rows`, or by default while they need little memory."""
     fewest, room = fewest_rows(columns, classes), 0.75 * memory_bytes()
     last = Shape(rows or fewest, columns, classes, replicates)
     if last.rows < fewest:

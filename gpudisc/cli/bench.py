@@ -34,15 +34,17 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Time the backends side by side, to see whether a GPU pays."""
-    from gpudisc.bench.race import race
+    from gpudisc.bench.compare import compare_backends
     from gpudisc.bench.text import as_text
-    from gpudisc.bench.workloads import ladder
+    from gpudisc.bench.workloads import growing_shapes
 
     picture = picture_path(plot, [])
-    shapes = ladder(rows, columns, classes, replicates)
+    shapes = growing_shapes(rows, columns, classes, replicates)
     with progress_bar() as progress:
         advance = partial(progress, "timing")
-        result = race(shapes, PATIENCE_WITH_ROWS if rows else PATIENCE, rows is not None, advance)
+        result = compare_backends(
+            shapes, PATIENCE_WITH_ROWS if rows else PATIENCE, rows is not None, advance
+        )
     show_json(result) if as_json else show(as_text(result))
     if picture:
         from gpudisc.report.plots.speeds import save_speeds

@@ -13,7 +13,7 @@ from gpudisc.errors import InputError, quoted
 from gpudisc.workflows.options import JobOptions, split_commas
 
 if TYPE_CHECKING:
-    from gpudisc.tables.formats.base import Reading
+    from gpudisc.tables.options import ReadOptions
     from gpudisc.tables.table import Table
 
 Job = TypeVar("Job", bound=JobOptions)
@@ -193,11 +193,11 @@ def _priors(text: str) -> dict[str, float] | list[float] | str:
     return dict(zip(labels, values, strict=True)) if labels else values
 
 
-def reading(context: typer.Context) -> "Reading":
+def reading(context: typer.Context) -> "ReadOptions":
     """The command's options that say how to read a file."""
     import pyarrow
 
-    from gpudisc.tables.formats.base import Reading
+    from gpudisc.tables.options import ReadOptions
     from gpudisc.threads import thread_count
 
     pyarrow.set_cpu_count(thread_count())
@@ -206,7 +206,7 @@ def reading(context: typer.Context) -> "Reading":
     if given["decimal"] not in (None, ".", ","):
         raise InputError(f'--decimal is {quoted(given["decimal"])}. Give "." or ",".')
     marks = tuple(split_commas(missing)) if missing else None
-    return Reading(missing=(*marks, "") if marks and "" in missing else marks, **given)
+    return ReadOptions(missing=(*marks, "") if marks and "" in missing else marks, **given)
 
 
 def open_table(context: typer.Context) -> "Table":

@@ -16,8 +16,8 @@ from gpudisc.errors import InputError, keyword, quoted
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.scoring import Model
-from gpudisc.tables.formats.folders import File, version_of
-from gpudisc.tables.rows import Request
+from gpudisc.tables.formats.folders import File, file_version
+from gpudisc.tables.rows import ColumnRequest
 from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Batches
 from gpudisc.workflows.fit import TableBatches
@@ -53,12 +53,12 @@ class _Share(Table):
     def __init__(self, file: File, first: File, keys: dict[str, list[str]], *how: Any) -> None:
         super().__init__(str(_visible(first.path)), *how)
         self.keys, self.files, self.complete = keys, [file], 0
-        self.versions[file.path] = version_of(_visible(file.path))
+        self.versions[file.path] = file_version(_visible(file.path))
         if keys:
             self.first = self._columns(first)
-            self.names = self.first.source.names
+            self.names = self.first.reader.names
 
-    def check_rows(self, complete: int, request: Request) -> None:
+    def check_rows(self, complete: int, request: ColumnRequest) -> None:
         self.complete = complete  # one file may have no rows, if another has some
 
 
@@ -71,14 +71,14 @@ def _read_share(job: tuple[Any, ...], file: File) -> tuple[Any, ...]:
 def _each_file(
     client: Any,
     table: Table,
-    request: Request,
+    request: ColumnRequest,
     work: Callable[[Table], Any],
     advance: Callable[[float], None],
 ) -> Generator[Any, None, None]:
     """What `work` makes of each file, in order. `table` is left as if it had read them itself."""
-    table.settle(request)
+    table.settle_formats(request)
     files = [replace(file, path=file.path.absolute()) for file in table.files]
-    first = files[table.paths.index(table.first.source.path)]
+    first = files[table.paths.index(table.first.reader.path)]
     how = first, table.keys, table.reading, table.wanted
     table.dropped = complete = 0
     with closing(on_workers(client, _read_share, (work, *how), files)) as results:

@@ -1,1 +1,1 @@
-"""Text tables, plots and the HTML page."""
+"""Showing results: findings as text (text.py), plots (plots/) and the HTML report (page/)."""

@@ -1,7 +1,4 @@
-"""The outcome of `gpudisc evaluate` or `gpudisc roc`: all that text, JSON and the page show.
-
-report/text.py turns it into sentences and tables.
-"""
+"""The outcome of `gpudisc evaluate` or `gpudisc roc`, which text, JSON and the page all show."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

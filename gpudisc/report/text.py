@@ -1,9 +1,9 @@
-"""Findings as sentences and tables, which the terminal and the page share, and as plain data."""
+"""Findings as sentences and tables, shared by the terminal and the page, and as JSON data."""
 
 import dataclasses
 import math
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,8 +38,8 @@ _OTHERS = {
 }
 
 
-class Table(NamedTuple):
-    """Cells are text or numbers, for `text.cell`; the first of a row names it."""
+class TextTable(NamedTuple):
+    """A titled table. Cells are text or numbers, and a row's first cell names it."""
 
     title: str
     header: list[Any]
@@ -99,7 +99,7 @@ def used(findings: Findings) -> list[tuple[str, str]]:
     return [*lines, ("Backend", setting.backend), ("Seed", str(setting.seed))]
 
 
-def tables(findings: Findings) -> list[Table]:
+def tables(findings: Findings) -> list[TextTable]:
     """Every table of results, in the order to show them."""
     found = [_aucs(findings), _tests(findings)]
     if findings.setting.positive is None:
@@ -121,10 +121,10 @@ def remarks(findings: Findings) -> list[str]:
     return [*lines, *findings.notes]
 
 
-def timings(findings: Findings) -> Table:
+def timings(findings: Findings) -> TextTable:
     """Each step's time."""
     steps = [*findings.seconds.items(), ("in all", sum(findings.seconds.values()))]
-    return Table("Time", ["step", "seconds"], [[name, f"{time:.2f}"] for name, time in steps])
+    return TextTable("Time", ["step", "seconds"], [[name, f"{time:.2f}"] for name, time in steps])
 
 
 def _span(estimate: Any) -> str:
@@ -152,8 +152,8 @@ def _auc_cells(one: Assessment) -> list[str]:
     return [_figure(one.auc.value), *map(_span, estimates)]
 
 
-def _aucs(findings: Findings) -> Table:
-    return Table(
+def _aucs(findings: Findings) -> TextTable:
+    return TextTable(
         f"AUC, with {percent(findings.setting.level)} intervals",
         ["model" if findings.has_models else "score", *_auc_columns(findings)],
         [[one.name, *_auc_cells(one)] for one in findings.overall.assessments],
@@ -167,9 +167,9 @@ def _test_rows(group: Group) -> Iterator[list[Any]]:
         yield ["all equal", None, None, pvalue(group.joint_pvalue)]
 
 
-def _tests(findings: Findings) -> Table:
+def _tests(findings: Findings) -> TextTable:
     header = ["pair", "difference", f"{percent(findings.setting.level)} interval", "p"]
-    return Table("Paired tests of the AUCs", header, list(_test_rows(findings.overall)))
+    return TextTable("Paired tests of the AUCs", header, list(_test_rows(findings.overall)))
 
 
 def _cost(one: Assessment, costs: tuple[float, float]) -> float:
@@ -178,27 +178,22 @@ def _cost(one: Assessment, costs: tuple[float, float]) -> float:
     return float((costs[0] * table.fp + costs[1] * table.fn) / table.matrix.sum())
 
 
-def _decisions(findings: Findings) -> Table:
+def _decisions(findings: Findings) -> TextTable:
     decided = [one for one in findings.overall.assessments if one.confusion]
     values = {one.name: one.confusion.to_dict() for one in decided}
-    setting, rows = findings.setting, []
-
-    def add(name: str, of: Callable[[Assessment], Any]) -> None:
-        rows.append([name, *map(of, decided)])
+    setting, rows = findings.setting, list[list[Any]]()
 
     if decided:
         name = "threshold" if decided[0].cutoff is not None else "threshold (median of folds)"
-        add(name, lambda one: str(one.threshold).removesuffix(".0"))
-        for key, name in _COUNTS.items():
-            add(name, lambda one, key=key: values[one.name][key])  # type: ignore[misc]
-        for key, name in _RATES.items():
-            add(name, lambda one, key=key: _rate(one.rates[key]))  # type: ignore[misc]
+        rows.append([name, *(str(one.threshold).removesuffix(".0") for one in decided)])
+        rows += [[name, *(v[key] for v in values.values())] for key, name in _COUNTS.items()]
+        rows += [[name, *(_rate(a.rates[key]) for a in decided)] for key, name in _RATES.items()]
         for key, name in _OTHERS.items():
-            add(name, lambda one, key=key: _figure(values[one.name][key]))  # type: ignore[misc]
+            rows.append([name, *(_figure(v[key]) for v in values.values())])
         if costs := setting.costs:
-            add("cost per row", lambda one: _cost(one, costs))
+            rows.append(["cost per row", *(_cost(one, costs) for one in decided)])
     title = f"Decisions, with {percent(setting.level)} intervals"
-    return Table(title, ["", *values], rows)
+    return TextTable(title, ["", *values], rows)
 
 
 def _rate(estimate: Any, place: Any = ()) -> str:
@@ -206,7 +201,7 @@ def _rate(estimate: Any, place: Any = ()) -> str:
     return _figure(value) + ("" if math.isnan(low) else f" ({low:.3f}-{high:.3f})")
 
 
-def _by_class(one: Assessment) -> list[Table]:
+def _by_class(one: Assessment) -> list[TextTable]:
     confusion = one.confusion.to_dict()
     labels = [str(label) for label in confusion["classes"]]
     counts = [[label, *row] for label, row in zip(labels, confusion["matrix"], strict=True)]
@@ -216,16 +211,16 @@ def _by_class(one: Assessment) -> list[Table]:
     places: list[Any] = list(enumerate(labels)) if len(labels) > 2 else [((), labels[1])]
     rates = [[label, *(_rate(one.rates[key], k) for key in keys)] for k, label in places]
     return [
-        Table(
+        TextTable(
             f"Confusion matrix of {one.name}",
             ["truth \\ predicted", *labels],
             counts if len(labels) <= _WIDEST_MATRIX else [],
         ),
-        Table(f"Decisions of {one.name}: {summary}", ["class", *map(_RATES.get, keys)], rates),
+        TextTable(f"Decisions of {one.name}: {summary}", ["class", *map(_RATES.get, keys)], rates),
     ]
 
 
-def _segments(findings: Findings) -> list[Table]:
+def _segments(findings: Findings) -> list[TextTable]:
     by = findings.setting.by
     aucs, tests, decisions = [], [], []
     for group in findings.segments:
@@ -238,9 +233,11 @@ def _segments(findings: Findings) -> list[Table]:
                 rates = [_rate(one.rates[key]) for key in ("sensitivity", "specificity")]
                 decisions.append([name, one.name, *counts, *rates])
     return [
-        Table(f"AUC by {by}", [by, "score", "rows", "positives", *_auc_columns(findings)], aucs),
-        Table(f"Paired tests by {by}", [by, *_tests(findings).header], tests),
-        Table(
+        TextTable(
+            f"AUC by {by}", [by, "score", "rows", "positives", *_auc_columns(findings)], aucs
+        ),
+        TextTable(f"Paired tests by {by}", [by, *_tests(findings).header], tests),
+        TextTable(
             f"Decisions by {by}",
             [by, "score", *map(str.upper, _COUNTS), "sensitivity", "specificity"],
             decisions,

@@ -1,6 +1,6 @@
-"""Files to batches of rows, and back.
+"""Reading files as batches of rows, and writing them.
 
-A `Source` (delimited.py, parquet.py, workbook.py) gives one file's cells as the library read
-them. A `Table` (table.py) joins sources, tells what each column holds (kinds.py), and turns cells
-into numbers (numerals.py) and labels (levels.py), whole or a batch at a time. output.py writes.
+A `Reader` (formats/) gives one file's cells as Arrow or fastexcel read them. A `ColumnParser`
+(parsing/) turns those cells into numbers and labels. A `Table` (table.py) joins the files of a
+pattern or folder, and gives their rows all at once or in batches.
 """

@@ -10,15 +10,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, listed, quoted
+from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
-from gpudisc.tables.formats.base import Reading, Source
-from gpudisc.tables.formats.folders import File, WithKeys, find_files, version_of
-from gpudisc.tables.parsing.cells import likeness, tidy
-from gpudisc.tables.parsing.columns import Columns, Kind
-from gpudisc.tables.parsing.labels import compact
+from gpudisc.tables.formats.folders import File, PartitionReader, file_version, find_files
+from gpudisc.tables.formats.reader import Reader
+from gpudisc.tables.options import ReadOptions
+from gpudisc.tables.parsing.cells import spelling_key, tidy
+from gpudisc.tables.parsing.columns import ColumnParser
+from gpudisc.tables.parsing.kinds import Kind
+from gpudisc.tables.parsing.labels import drop_unused_classes
 from gpudisc.tables.parsing.number_formats import looks_numeric
-from gpudisc.tables.rows import Request, Rows
+from gpudisc.tables.rows import ColumnRequest, Rows
 
 
 def _is_workbook(path: Path) -> bool:
@@ -28,67 +30,67 @@ def _is_workbook(path: Path) -> bool:
     return True
 
 
-def _open(path: Path, reading: Reading, wanted: Sequence[str]) -> Source:
+def _open(path: Path, reading: ReadOptions, wanted: Sequence[str]) -> Reader:
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1":
-        from gpudisc.tables.formats.parquet import Parquet
+        from gpudisc.tables.formats.parquet import ParquetReader
 
-        return Parquet(path, reading)
+        return ParquetReader(path, reading)
     if start == b"\xd0\xcf\x11\xe0" or (start == b"PK\x03\x04" and _is_workbook(path)):
-        from gpudisc.tables.formats.workbook import Workbook
+        from gpudisc.tables.formats.workbook import WorkbookReader
 
-        return Workbook(path, reading, wanted)
-    from gpudisc.tables.formats.delimited import Delimited
+        return WorkbookReader(path, reading, wanted)
+    from gpudisc.tables.formats.delimited import DelimitedReader
 
-    return Delimited(path, reading, wanted)
+    return DelimitedReader(path, reading, wanted)
 
 
-def _find(source: Source, name: str) -> str:
+def _find(reader: Reader, name: str) -> str:
     """The column that `name` means: the one so spelled, or the only one but for letter case."""
     alike = [tidy(name)]
-    if alike[0] not in source.types:
-        alike = [column for column in source.names if likeness(column) == likeness(name)]
+    if alike[0] not in reader.types:
+        alike = [column for column in reader.names if spelling_key(column) == spelling_key(name)]
     if len(alike) == 1:
         column = alike[0]
-        if column in source.repeated:
+        if column in reader.repeated:
             raise InputError(
-                f"{source.path} has more than one column named {quoted(column)}. Rename one."
+                f"{reader.path} has more than one column named {quoted(column)}. Rename one."
             )
         return column
-    folded = {likeness(column): column for column in source.names}
-    near = difflib.get_close_matches(likeness(name), folded, 1)
+    folded = {spelling_key(column): column for column in reader.names}
+    near = difflib.get_close_matches(spelling_key(name), folded, 1)
     hint = f"Did you mean {quoted(folded[near[0]])}?" if near else ""
-    columns = f"Its columns are {listed([column[:40] for column in source.names], 20)}."
-    if name.isdecimal() and source.by_hand and not source.reading.no_header:
-        columns += " If that row is data, give --no-header."
+    columns = f"Its columns are {listed([column[:40] for column in reader.names], 20)}."
+    if name.isdecimal() and reader.hand_edited and not reader.reading.no_header:
+        columns += f" If that row is data, give {keyword('no_header', True)}."
         hint = ""
     # A wrong sheet or encoding may be the cause, and the notes tell which was taken.
-    said = [hint] if hint else [columns, *source.notes]
-    raise InputError(f"{source.path} has no column {quoted(name)}. {' '.join(said)}")
+    said = [hint] if hint else [columns, *reader.notes]
+    raise InputError(f"{reader.path} has no column {quoted(name)}. {' '.join(said)}")
 
 
 class Table:
-    """Rows under one header. The names in `wanted` help to find that header."""
+    """The rows of one or more files. `wanted` lists column names that help to find the header."""
 
-    def __init__(self, pattern: str, reading: Reading, wanted: Sequence[str] = ()) -> None:
+    def __init__(self, pattern: str, reading: ReadOptions, wanted: Sequence[str] = ()) -> None:
         self.pattern, self.reading, self.wanted = pattern, reading, wanted
         self.files, passed = find_files(pattern)
-        self.versions = {path: version_of(path) for path in self.paths}
+        self.versions = {path: file_version(path) for path in self.paths}
         keys = dict.fromkeys(name for file in self.files for name in file.keys)
         self.keys = {key: sorted({file.keys.get(key, "") for file in self.files}) for key in keys}
         for file in self.files:  # an empty file cannot tell what its columns hold
             self.first = self._columns(file)
             if not self._is_empty:
                 break
-        self.names = self.first.source.names
+        self.names = self.first.reader.names
         self.notes: list[str] = []
         if passed:
             self.notes.append(f'Passed over, for a leading "_": {listed(map(str, passed), 3)}.')
-        self.spellings: dict[str, str] = {}  # of labels; share it with a table that must agree
+        self.spellings: dict[str, str] = {}  # the labels seen; related tables share this
         self.dropped = 0  # rows left out of the latest reading for a missing cell
         if self._is_empty:  # reading tells why: there are no rows, or none of the header's width
-            list(self.batches(Request(kept=self.names[:1])))
+            list(self.batches(ColumnRequest(kept=self.names[:1])))
 
     @property
     def paths(self) -> list[Path]:
@@ -96,15 +98,15 @@ class Table:
 
     @property
     def _is_empty(self) -> bool:
-        return not next(iter(self.first.source.sample.values()), None)
+        return not next(iter(self.first.reader.sample.values()), None)
 
-    def _columns(self, file: File) -> Columns:
-        source = _open(file.path, self.reading, self.wanted)
-        return Columns(WithKeys(source, file.keys, self.keys) if self.keys else source)
+    def _columns(self, file: File) -> ColumnParser:
+        reader = _open(file.path, self.reading, self.wanted)
+        return ColumnParser(PartitionReader(reader, file.keys, self.keys) if self.keys else reader)
 
     def check_unchanged(self, path: Path) -> None:
         """Refuse a file that is no longer as it was when the table was opened."""
-        if version_of(path) != self.versions[path]:
+        if file_version(path) != self.versions[path]:
             raise InputError(
                 f"{path} changed while it was being read. Run the command again once nothing "
                 "is writing to it."
@@ -112,7 +114,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name, or an error with the nearest one."""
-        return _find(self.first.source, name)
+        return _find(self.first.reader, name)
 
     def kind(self, name: str) -> Kind:
         """What a column holds, to judge by the first rows of the first file."""
@@ -120,74 +122,74 @@ class Table:
 
     def sample(self, name: str) -> list[str]:
         """A column's first cells, as text, without the missing ones."""
-        return self.first.present(name)
+        return self.first.sampled(name)
 
     def is_unnamed(self, name: str) -> bool:
         """Whether the header has no name for that column, as for R's row names."""
-        return name in self.first.source.unnamed
+        return name in self.first.reader.unnamed
 
     def is_index(self, name: str) -> bool:
         """Whether that column was the index of the frame that was saved."""
-        return name in self.first.source.index
+        return name in self.first.reader.index
 
     def is_categorical(self, name: str) -> bool:
         """Whether the file declares labels in a column that looks like numbers."""
-        if name not in self.first.source.categorical:
+        if name not in self.first.reader.categorical:
             return False
         numeric = any(map(looks_numeric, set(self.sample(name))))
         return numeric and self.kind(name) in (Kind.NUMBER, Kind.TEXT)
 
     def as_stored(self, name: str, number: float) -> float:
         """`number` as that column would hold it: in float32, 0.7 is a little under 0.7."""
-        stored = self.first.source.types[name]
+        stored = self.first.reader.types[name]
         return float(stored.to_pandas_dtype()(number)) if pa.types.is_floating(stored) else number
 
-    def settle(self, request: Request, *others: "Table") -> None:
-        """Fix one notation for each column of numbers, in all these files and those of `others`.
+    def settle_formats(self, request: ColumnRequest, *others: "Table") -> None:
+        """Fix one format for each column of numbers, in all these files and those of `others`.
 
-        The first file that is certain of a column's decimal mark speaks for those that are not.
+        Where a file leaves a column's decimal mark in doubt, the first file that shows it decides.
         """
-        given, wanted = self.reading.notations, set(map(likeness, request.numbers))
+        given, wanted = self.reading.number_formats, set(map(spelling_key, request.numbers))
         known, doubtful = dict(given), wanted.difference(given)
         outdated = list(others)
         for table, file in [(one, file) for one in (self, *others) for file in one.files]:
             if not doubtful:
                 break
             columns = table._opened(file)
-            for name, found in columns.shown(wanted).items():
+            for name, found in columns.shared_formats(wanted).items():
                 if name in known and name in doubtful and found.is_certain:
                     known[name] = replace(found, unit=known[name].unit, origin=known[name].origin)
                     outdated = [self, *others]
                 known.setdefault(name, found)
-                if found.is_certain or not columns.source.by_hand:
+                if found.is_certain or not columns.reader.hand_edited:
                     doubtful.discard(name)
         widths = self.reading.widths or ((len(self.names),) if self.reading.no_header else ())
-        self.reading = replace(self.reading, notations=known, widths=widths)
+        self.reading = replace(self.reading, number_formats=known, widths=widths)
         for table in outdated:
             table.reading = self.reading
-            table.first = table._columns(table.files[table.paths.index(table.first.source.path)])
+            table.first = table._columns(table.files[table.paths.index(table.first.reader.path)])
 
-    def _opened(self, file: File) -> Columns:
-        return self.first if file.path == self.first.source.path else self._columns(file)
+    def _opened(self, file: File) -> ColumnParser:
+        return self.first if file.path == self.first.reader.path else self._columns(file)
 
-    def batches(self, request: Request) -> Iterator[Rows]:
+    def batches(self, request: ColumnRequest) -> Iterator[Rows]:
         """The rows, in order, a few megabytes at a time."""
         return self._read(request, whole=False)
 
-    def read(self, request: Request) -> Rows:
+    def read(self, request: ColumnRequest) -> Rows:
         """All the rows at once, without the kept columns."""
-        rows = joined(list(self._read(request, whole=True)))
-        pa.default_memory_pool().release_unused()  # or Arrow sits on a copy's worth of memory
+        rows = concatenate_rows(list(self._read(request, whole=True)))
+        pa.default_memory_pool().release_unused()  # otherwise Arrow keeps a copy's memory
         return rows
 
     def locate(self, rows: Rows, row: int, name: str) -> str:
         """Where a user finds one of the latest batch's complete rows, such as "line 7 of a.csv"."""
-        source = self.current.source
-        place, _ = source.locate(int(rows.records[row]), _find(source, name))
-        return f"{place} of {source.path}"
+        reader = self.current.reader
+        place, _ = reader.locate(int(rows.records[row]), _find(reader, name))
+        return f"{place} of {reader.path}"
 
-    def _read(self, request: Request, whole: bool) -> Iterator[Rows]:
-        self.settle(request)
+    def _read(self, request: ColumnRequest, whole: bool) -> Iterator[Rows]:
+        self.settle_formats(request)
         self.dropped = complete = 0
         for number, file in enumerate(self.files):
             try:
@@ -196,15 +198,15 @@ class Table:
                     self.dropped += 0 if rows.complete is None else len(rows.complete) - len(rows)
                     yield replace(rows, progress=(number + rows.progress) / len(self.files))
             except Exception:
-                self.check_unchanged(file.path)  # the change is then the cause to tell
+                self.check_unchanged(file.path)  # if the file changed, report that instead
                 raise
             self.check_unchanged(file.path)
         self.check_rows(complete, request)
 
-    def _read_file(self, file: File, request: Request, whole: bool) -> Iterator[Rows]:
+    def _read_file(self, file: File, request: ColumnRequest, whole: bool) -> Iterator[Rows]:
         self.current = self._opened(file)
-        source = self.current.source
-        own = {name: _find(source, name) for name in request.names}
+        reader = self.current.reader
+        own = {name: _find(reader, name) for name in request.names}
         for rows in self.current.read(request.renamed(own), whole, self.spellings):
             self.check_unchanged(file.path)
             yield replace(
@@ -212,9 +214,9 @@ class Table:
                 numbers={name: rows.numbers[own[name]] for name in request.numbers},
                 labels={name: rows.labels[own[name]] for name in request.all_labels},
             )
-        self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
+        self.notes = list(dict.fromkeys([*self.notes, *reader.notes]))
 
-    def check_rows(self, complete: int, request: Request) -> None:
+    def check_rows(self, complete: int, request: ColumnRequest) -> None:
         """Refuse a reading that found no rows to use."""
         if self.dropped and not complete and not request.every_row:
             raise InputError(
@@ -224,7 +226,7 @@ class Table:
             raise InputError(f"{self.pattern} has no rows below its header. Export it again.")
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def concatenate_rows(parts: Sequence[Rows]) -> Rows:
     """The complete rows of all the parts, in order."""
     if len(parts) == 1:
         return replace(parts[0], kept=None)
@@ -239,4 +241,4 @@ def _joined(parts: Sequence[Labels]) -> Labels:
     classes = sorted({label for part in parts for label in part.classes})
     places = {label: place for place, label in enumerate(classes)}
     codes = [np.array([places[c] for c in part.classes], np.int32)[part.codes] for part in parts]
-    return compact(classes, np.concatenate(codes))
+    return drop_unused_classes(classes, np.concatenate(codes))

@@ -16,7 +16,7 @@ from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema, check_levels
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.scoring import Model
-from gpudisc.tables.parsing.labels import compact
+from gpudisc.tables.parsing.labels import drop_unused_classes
 from gpudisc.threads import parallel_map
 
 Column: TypeAlias = np.ndarray | Labels
@@ -59,7 +59,7 @@ class Dataset:
 
         def part(values: Any, out: np.ndarray | None = None) -> Any:
             if isinstance(values, Labels):
-                return compact(values.classes, values.codes.take(rows))
+                return drop_unused_classes(values.classes, values.codes.take(rows))
             return None if values is None else values.take(rows, out=out, mode="clip")
 
         parts = parallel_map(lambda c: part(self.columns[c], places.get(c)), list(self.columns))

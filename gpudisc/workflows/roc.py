@@ -11,7 +11,7 @@ from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.report.findings import Assessment, Findings, Group
 from gpudisc.tables.parsing.dates import time_order
-from gpudisc.tables.parsing.labels import typed
+from gpudisc.tables.parsing.labels import typed_labels
 from gpudisc.tables.table import Table
 from gpudisc.workflows.assessment import Assessor, replicates_for
 from gpudisc.workflows.dataset import Dataset
@@ -91,7 +91,7 @@ class _Scores:
                 f"is {MOST_SEGMENTS:,}. Name a column with fewer values."
             )
         order = time_order(segments.classes.tolist())
-        segments = typed(segments) if order is None else segments
+        segments = typed_labels(segments) if order is None else segments
         ends = np.bincount(segments.codes).cumsum()
         members = np.split(segments.codes.argsort(kind="stable"), ends[:-1])
         groups = [

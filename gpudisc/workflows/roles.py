@@ -14,10 +14,10 @@ from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels, positive_index
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.moments import FEW_LEVELS, MOST_CLASSES, check_size
-from gpudisc.tables.parsing.columns import Kind
-from gpudisc.tables.parsing.labels import find_label, natural, spelled, typed
-from gpudisc.tables.parsing.number_formats import is_truth, looks_numeric
-from gpudisc.tables.rows import Demand, Request, Rows
+from gpudisc.tables.parsing.kinds import Kind
+from gpudisc.tables.parsing.labels import as_natural_type, find_label, normalize_label, typed_labels
+from gpudisc.tables.parsing.number_formats import is_boolean, looks_numeric
+from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows
 from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Column, Dataset
 from gpudisc.workflows.journal import Journal
@@ -62,7 +62,7 @@ class Roles:
     cluster: str | None
     categorical: list[str]
     feature_sets: tuple[tuple[str, ...], ...] = ()
-    numbers: Mapping[str, Demand] = field(default_factory=dict)  # features and scores
+    numbers: Mapping[str, NumberRule] = field(default_factory=dict)  # features and scores
     levels: Sequence[str] = ()  # the other features
 
     @classmethod
@@ -82,11 +82,11 @@ class Roles:
     def _check_target(self) -> None:
         """Refuse an identifier or a measurement, reading no more of the table than it takes."""
         cells = self.table.sample(self.target)
-        few = len(set(map(spelled, cells))) <= max(FEW_LEVELS, len(cells) / 2)
+        few = len(set(map(normalize_label, cells))) <= max(FEW_LEVELS, len(cells) / 2)
         if few or self.target in self.categorical:
             return
         values, size = set[str](), 0
-        for rows in self.table.batches(Request(groups=[self.target])):
+        for rows in self.table.batches(ColumnRequest(groups=[self.target])):
             values.update(rows.labels[self.target].classes)
             size += len(rows)
             if size >= 2 * MOST_CLASSES:
@@ -98,7 +98,9 @@ class Roles:
             )
 
     def with_scores(self, scores: Sequence[str]) -> "Roles":
-        return replace(self, numbers=dict.fromkeys(self._checked(scores, "score"), Demand.SCORE))
+        return replace(
+            self, numbers=dict.fromkeys(self._checked(scores, "score"), NumberRule.SCORE)
+        )
 
     def with_features(self, options: JobOptions, journal: Journal) -> "Roles":
         """These roles with the features that are named, or else with all that can serve."""
@@ -114,7 +116,7 @@ class Roles:
         narrowest = min(feature_sets, key=len)
         check_size(Schema(narrowest, (None,) * len(narrowest)), np.empty(0), 1)
         levels = [name for name in used if self._is_text(name)]
-        numbers = {name: Demand.FINITE for name in used if name not in levels}
+        numbers = {name: NumberRule.FINITE for name in used if name not in levels}
         return replace(
             self, feature_sets=tuple(dict.fromkeys(feature_sets)), numbers=numbers, levels=levels
         )
@@ -159,14 +161,14 @@ class Roles:
         fields = "target", "feature_sets", "weights", "counts", "cluster"
         return {"file": self.table.pattern} | {name: getattr(self, name) for name in fields}
 
-    def request(self, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> Request:
+    def request(self, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> ColumnRequest:
         """What to read: these roles' columns, and any others."""
-        demands = dict.fromkeys(numbers, Demand.SCORE) | dict(self.numbers)
-        weighting = (self.weights, Demand.WEIGHT), (self.counts, Demand.COUNT)
-        demands |= {name: demand for name, demand in weighting if name is not None}
+        rules = dict.fromkeys(numbers, NumberRule.SCORE) | dict(self.numbers)
+        weighting = (self.weights, NumberRule.WEIGHT), (self.counts, NumberRule.COUNT)
+        rules |= {name: rule for name, rule in weighting if name is not None}
         checked, exact = [self.target, *labels], self.categorical
-        return Request(
-            demands,
+        return ColumnRequest(
+            rules,
             labels=[name for name in checked if name not in exact],
             levels=[name for name in self.levels if name not in exact],
             groups=[name for name in (*checked, *self.levels) if name in exact]
@@ -174,7 +176,7 @@ class Roles:
         )
 
     def read(
-        self, request: Request, backend: str, journal: Journal, other: Table | None = None
+        self, request: ColumnRequest, backend: str, journal: Journal, other: Table | None = None
     ) -> Rows:
         """All the rows of the table, or of an `other` with the same columns."""
         table = other or self.table
@@ -193,11 +195,11 @@ class Roles:
         if not self._has_numeric_classes:
             return
         labels = rows.labels[self.target]
-        stray = np.array([not (looks_numeric(c) or is_truth(c)) for c in labels.classes], bool)
+        stray = np.array([not (looks_numeric(c) or is_boolean(c)) for c in labels.classes], bool)
         if len(labels.classes) > 2 and len(rows) > FEW_LEVELS and self.counts is None:
             lone = np.bincount(labels.codes) == 1
             # The first rows count too, since a short batch may hold a real class only once.
-            first = Counter(map(spelled, self.table.sample(self.target)))
+            first = Counter(map(normalize_label, self.table.sample(self.target)))
             usual = {*labels.classes[~lone], *(label for label in first if first[label] > 1)}
             if usual in ({"0", "1"}, {"-1", "1"}):
                 stray |= lone & ~np.isin(labels.classes, ["0", "2"])  # those may be a third class
@@ -217,13 +219,13 @@ class Roles:
         """Those rows as features, classes, weights and clusters."""
         labels = rows.labels[self.target]
         # The first rows decide the type, so that it is the same in every batch.
-        first = natural(sorted(set(map(spelled, self.table.sample(self.target)))))
+        first = as_natural_type(sorted(set(map(normalize_label, self.table.sample(self.target)))))
         columns: dict[str, Column] = {name: rows.numbers[name] for name in self.numbers}
         columns |= {name: rows.labels[name] for name in self.levels}
         order = [name for names in self.feature_sets for name in names] or list(columns)
         return Dataset(
             {name: columns[name] for name in order},
-            typed(labels) if self._has_numeric_classes and first.dtype != object else labels,
+            typed_labels(labels) if self._has_numeric_classes and first.dtype != object else labels,
             rows.numbers[self.weights] if self.weights else None,
             rows.numbers[self.counts] if self.counts else None,
             rows.labels[self.cluster].codes if self.cluster else None,

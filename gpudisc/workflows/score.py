@@ -11,10 +11,10 @@ import pyarrow as pa
 from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.models.scoring import Model
-from gpudisc.tables.formats.base import Reading
 from gpudisc.tables.formats.output import writing
-from gpudisc.tables.parsing.labels import compact, find_label
-from gpudisc.tables.rows import Demand, Request, Rows
+from gpudisc.tables.options import ReadOptions
+from gpudisc.tables.parsing.labels import drop_unused_classes, find_label
+from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows
 from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Column, design_of, score_design
 from gpudisc.workflows.journal import Journal
@@ -49,7 +49,7 @@ def score(
     return dict(zip(scoring.classes, scoring.predicted.tolist(), strict=True))
 
 
-def open_for_model(model: Model, pattern: str, reading: Reading) -> Table:
+def open_for_model(model: Model, pattern: str, reading: ReadOptions) -> Table:
     """A table to score, whose cells are read as those of the model's training data were."""
     if isinstance(marks := model.extras.get("missing"), list):
         given = [""] if reading.missing == () else reading.missing or []
@@ -71,8 +71,8 @@ class Scoring:
         self.inputs = {name: table.find(name) for name in input_names(model)}
         self.levels = dict(zip(self.inputs, model.schema.levels, strict=True))
         self.places: dict[tuple[str, str], int | None] = {}
-        self.request = Request(
-            {own: Demand.FINITE for name, own in self.inputs.items() if not self.levels[name]},
+        self.request = ColumnRequest(
+            {own: NumberRule.FINITE for name, own in self.inputs.items() if not self.levels[name]},
             groups=[own for name, own in self.inputs.items() if self.levels[name]],
             kept=kept,
             every_row=True,
@@ -123,4 +123,4 @@ class Scoring:
                     f"{listed(known)}. Recode it, or fit again with such rows."
                 )
         places = np.array([self.places[name, text] for text in found.classes], np.int32)
-        return compact(known, places[found.codes])
+        return drop_unused_classes(known, places[found.codes])

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpudisc.errors import InputError, keyword, quoted
-from gpudisc.tables.parsing.columns import Kind
 from gpudisc.tables.parsing.dates import from_value_up
+from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.rows import Rows
-from gpudisc.tables.table import Table, joined
+from gpudisc.tables.table import Table, concatenate_rows
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.roles import Roles
@@ -167,9 +167,9 @@ def read_with_test_table(
     roles: Roles, test: Table, backend: str, journal: Journal
 ) -> tuple[Rows, Split]:
     """The rows of the training table, followed by those of `test`."""
-    roles.table.settle(roles.request(), test)
+    roles.table.settle_formats(roles.request(), test)
     parts = [roles.read(roles.request(), backend, journal, table) for table in (None, test)]
-    rows = joined(parts)
+    rows = concatenate_rows(parts)
     return rows, Split(f"the rows of {test.pattern}", held=np.arange(len(rows)) >= len(parts[0]))
 
 

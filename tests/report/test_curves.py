@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import gpudisc as gd
-from gpudisc.report.plots.thresholds import STEPS, Outline
+from gpudisc.report.plots.thresholds import STEPS, ThinnedCurve
 from tests.report.reading import drawn, key, line
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -59,7 +59,7 @@ def test_a_long_curve_is_thinned_without_visible_error(ax, real_backend, decimal
 def test_a_short_curve_keeps_every_point(rows, lower):
     y, score = zip((False, 0.0), (True, 1.0), *rows, strict=True)
     curve = gd.roc(y, score, direction="lower" if lower else "higher")
-    outline = Outline.of(curve._ranked)
+    outline = ThinnedCurve.of(curve._ranked)
     np.testing.assert_array_equal([outline.fpr, outline.tpr], [curve.fpr, curve.tpr])
 
 

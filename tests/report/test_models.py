@@ -6,7 +6,7 @@ import pytest
 
 import gpudisc as gd
 from gpudisc.report.plots.models import KINDS, class_scores
-from gpudisc.report.plots.scatters import POINTS, sample
+from gpudisc.report.plots.sampling import POINTS, balanced_sample
 from tests.data import dataset
 from tests.report.reading import HOSTILE, drawn, hostile_frame, key, line
 
@@ -32,7 +32,7 @@ def test_a_sample_keeps_a_rare_class_whole_and_follows_the_weights():
     rng = np.random.default_rng(0)
     codes = (np.arange(400_000) % 40_000 == 0).astype(np.uint8)
     weights = rng.choice([0.0, 1.0, 9.0], len(codes))
-    rows, stands_for = sample(codes, weights, 2, 8000)
+    rows, stands_for = balanced_sample(codes, weights, 2, 8000)
     np.testing.assert_array_equal(rows[codes[rows] == 1], np.flatnonzero(codes * weights))
     assert len(rows) == pytest.approx(4000, rel=0.05)
     assert np.mean(weights[rows] == 9) == pytest.approx(0.9, abs=0.02)

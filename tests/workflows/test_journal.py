@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gpudisc.errors import InputError
-from gpudisc.tables.formats.base import Reading
+from gpudisc.tables.options import ReadOptions
 from gpudisc.tables.table import Table
 from gpudisc.workflows.evaluate import EvaluateOptions, evaluate
 from gpudisc.workflows.journal import Journal
@@ -16,7 +16,7 @@ def test_a_job_reports_its_progress_and_prints_nothing(shell, capsys):
     steps = []
     journal = Journal(lambda title, share: steps.append((title, share)))
     options = EvaluateOptions(target="type", model=["lda"], pooling=0.5, bootstrap=20)
-    findings = evaluate(Table("Pima.csv", Reading()), options, journal)
+    findings = evaluate(Table("Pima.csv", ReadOptions()), options, journal)
     assert steps[0] == ("read", None)
     assert ("bootstrap", 1.0) in steps
     assert findings.notes == ("pooling= applies only to qda.",)

@@ -12,16 +12,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gpudisc.files import replacing
 from gpudisc.metrics.estimates import Estimate, percent
 from gpudisc.models.summaries import LogisticSummary
-from gpudisc.report import text as digest
+from gpudisc.report import text
 from gpudisc.report.findings import Assessment, Findings
-from gpudisc.report.page.gallery import Ranking, gallery, rankings
-from gpudisc.report.page.overview import overview, shown_classes
+from gpudisc.report.page.curves import ScoreCurves, score_curves
+from gpudisc.report.page.features import shown_classes, summarise_features
+from gpudisc.report.page.pictures import gallery
 from gpudisc.report.plots.style import COLOURS
-from gpudisc.report.text import Table
+from gpudisc.report.text import TextTable
 from gpudisc.text import cell, printable, shortened
 
 MOST_BYTES = 2_900_000
-MOST_ITEMS = 4096  # in any table or list, and cut by a third until the page is small enough
+MOST_ITEMS = 4096  # in any table or list; cut by a third until the page is small enough
 MOST_COLUMNS = 24
 MOST_MODELS = 12  # whose coefficients are shown
 
@@ -33,21 +34,21 @@ _CALIBRATION = {
 
 
 def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
-    """Write the findings as a page of under 3 MB. What is left out for that, the page says."""
-    drawn = rankings(findings)
+    """Write the findings as a page of under 3 MB. The page says what it leaves out to fit."""
+    drawn = score_curves(findings)
     fitted = [one for one in findings.overall.assessments if one.model]
     content = {
         "findings": findings,
         "setting": findings.setting,
-        "headline": digest.headline(findings),
-        "used": digest.used(findings),
-        "remarks": digest.remarks(findings),
-        "features": overview(findings),
+        "headline": text.headline(findings),
+        "used": text.used(findings),
+        "remarks": text.remarks(findings),
+        "features": summarise_features(findings),
         "classes": shown_classes(findings),
         "colours": COLOURS,
         "models": [(one, list(_model_tables(one))) for one in fitted[:MOST_MODELS]],
         "model_count": len(fitted),
-        "tables": [*digest.tables(findings), *_ranking_tables(findings, drawn)],
+        "tables": [*text.tables(findings), *_curve_tables(findings, drawn)],
         "gallery": gallery(findings, drawn),
     }
     most = MOST_ITEMS
@@ -58,7 +59,7 @@ def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
 
 
 def _rendered(content: dict[str, Any], most: int) -> bytes | None:
-    """The page with at most so many items in a list, or None as soon as that proves too long."""
+    """The page with at most `most` items in each list, or None as soon as it grows too large."""
     template, page = _environment().get_template("page.html"), bytearray()
     name = partial(_shortened, most=min(120, 20 + most))
     sentence = partial(_shortened, most=min(1500, 200 + 10 * most))
@@ -86,8 +87,8 @@ def _environment() -> Environment:
 
 
 def _shortened(value: Any, most: int) -> str:
-    text = printable(shortened(value, most)) if isinstance(value, str) else _figure(value)
-    return shortened(text, most)
+    shown = printable(shortened(value, most)) if isinstance(value, str) else _figure(value)
+    return shortened(shown, most)
 
 
 def _figure(value: Any) -> str:
@@ -106,7 +107,7 @@ def _interval(estimate: Estimate) -> str:
     return _figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
 
 
-def _model_tables(one: Assessment) -> Iterator[Table]:
+def _model_tables(one: Assessment) -> Iterator[TextTable]:
     """What `summary()` prints."""
     assert one.model is not None
     summary: Any = one.model.summary()
@@ -114,29 +115,29 @@ def _model_tables(one: Assessment) -> Iterator[Table]:
         error = "sandwich s.e." if summary.sandwich else "std. error"
         columns = summary.estimates, summary.standard_errors, summary.z, summary.pvalues
         rows = [
-            [term, b, se, z, digest.pvalue(p)] if se < math.inf else [term, "dropped", *[None] * 3]
+            [term, b, se, z, text.pvalue(p)] if se < math.inf else [term, "dropped", *[None] * 3]
             for term, b, se, z, p in zip(summary.terms, *columns, strict=True)
         ]
         title = "Log-odds of {1} against {0}".format(*summary.classes.tolist())
-        yield Table(title, ["", "estimate", error, "z", "p"], rows)
+        yield TextTable(title, ["", "estimate", error, "z", "p"], rows)
         fit = [summary.null_deviance, summary.deviance, summary.aic]
-        yield Table("Fit", ["null deviance", "residual deviance", "AIC"], [fit])
+        yield TextTable("Fit", ["null deviance", "residual deviance", "AIC"], [fit])
         return
     labels = [str(label) for label in summary.classes.tolist()]
     rows = [["prior", *summary.priors], *_named(summary.features, summary.means.T)]
-    yield Table("Priors and class means", ["", *labels], rows)
+    yield TextTable("Priors and class means", ["", *labels], rows)
     if summary.scalings is not None:
         rows = _named(summary.features, summary.scalings)
         axes = [f"LD{axis + 1}" for axis in range(summary.scalings.shape[1])]
         shares = [["proportion of trace", *summary.explained_variance_ratio]] * (len(axes) > 1)
-        yield Table("Coefficients of the linear discriminants", ["", *axes], shares + rows)
+        yield TextTable("Coefficients of the linear discriminants", ["", *axes], shares + rows)
 
 
 def _named(names: list[str], values: np.ndarray) -> list[list[Any]]:
     return [[n, *row] for n, row in zip(names, values[:, :MOST_COLUMNS].tolist(), strict=True)]
 
 
-def _ranking_tables(findings: Findings, drawn: list[Ranking]) -> Iterator[Table]:
+def _curve_tables(findings: Findings, drawn: list[ScoreCurves]) -> Iterator[TextTable]:
     best = max(drawn, key=lambda one: one.curve.auc)
     subject = "class" if best.assessment is None else "model" if findings.has_models else "score"
     rows = [
@@ -146,7 +147,7 @@ def _ranking_tables(findings: Findings, drawn: list[Ranking]) -> Iterator[Table]
     ]
     if rows:
         title = f"Calibration, with {percent(findings.setting.level)} intervals"
-        yield Table(title, [subject, *_CALIBRATION.values()], rows)
+        yield TextTable(title, [subject, *_CALIBRATION.values()], rows)
     if best.assessment:
         gains = best.gains
         columns = gains.depth, gains.rows, gains.positives, gains.rate, gains.lift, gains.gain
@@ -155,4 +156,4 @@ def _ranking_tables(findings: Findings, drawn: list[Ranking]) -> Iterator[Table]
             for depth, size, positives, rate, lift, gain in zip(*columns, strict=True)
         ]
         header = ["top share of rows", "rows", "positives", "rate", "lift", "found so far"]
-        yield Table(f"Gains of {best.name}, in tenths of the rows", header, rows)
+        yield TextTable(f"Gains of {best.name}, in tenths of the rows", header, rows)

@@ -14,7 +14,7 @@ from gpudisc.metrics.comparison.compare import Comparison
 from gpudisc.metrics.estimates import Band, percent
 from gpudisc.metrics.roc.curve import Roc
 from gpudisc.report.plots import style, thresholds
-from gpudisc.report.plots.thresholds import Outline
+from gpudisc.report.plots.thresholds import ThinnedCurve
 
 BAND_REPLICATES = 1000  # for `band=True`
 # False positive rates, closest where a curve is steepest and where a log axis stretches it.
@@ -64,7 +64,7 @@ def band(
     else:
         grid = grid if result.axis == "threshold" else _across(grid, x)
         fill, points = ax.fill_between, (grid, rates[0])  # type: ignore[assignment]
-    name = result.name if label is None else style.literal(label)
+    name = result.name if label is None else style.plain_label(label)
     name += f", {percent(result.level)} {'simultaneous' if result.simultaneous else 'pointwise'}"
     drawn = style.series(ax, *points, name, False, **line)
     fill(grid, rates[1], rates[2], color=drawn.get_color(), alpha=0.18, linewidth=0)
@@ -85,8 +85,8 @@ def _curve(
 ) -> Axes:
     decisions = point if point is None or isinstance(point, Confusion) else curve.at(point)
     limits = None if band is False or band is None else _band_of(curve, band, level)
-    ax, outline = _plane(ax, x), Outline.of(curve._ranked)
-    name = ("" if label is None else f"{style.literal(label)}: ") + f"AUC {curve.auc:.4f}"
+    ax, outline = _plane(ax, x), ThinnedCurve.of(curve._ranked)
+    name = ("" if label is None else f"{style.plain_label(label)}: ") + f"AUC {curve.auc:.4f}"
     drawn = style.series(ax, _across(1 - outline.fpr, x), outline.tpr, name, False, **line)
     colour = drawn.get_color()
     if limits is not None:

@@ -1,7 +1,4 @@
-"""Pictures of a fitted model with labelled rows.
-
-What a model decides over the plane of two features.
-"""
+"""Plots of a fitted model with labelled rows: densities, the canonical plane and regions."""
 
 import math
 from collections.abc import Sequence
@@ -22,79 +19,15 @@ from gpudisc.models.discriminant.lda import LinearModel, fit_lda
 from gpudisc.models.options import Options
 from gpudisc.models.scoring import Model, score_rows
 from gpudisc.report.plots import scatters, style
-from gpudisc.report.plots.scatters import POINTS, Scene, jittered, sample, sample_size
+from gpudisc.report.plots.sampling import POINTS, PlotSample, balanced_sample, sample_size
+from gpudisc.report.plots.scatters import jittered
 from gpudisc.report.plots.style import bin_edges, limits
 from gpudisc.report.plots.thresholds import histograms
 
+KINDS = "density", "canonical", "regions", "pairs"
 GRID = 120  # points along each side; the boundaries are interpolated between them
 MOST_CELLS = 2**22  # points × classes
 _CERTAIN = 1e6  # log-odds for a threshold of 0 or 1, since contours need finite values
-
-
-def regions(
-    fitted: Model, scene: Scene, ax: Axes | None = None, features: Sequence[Any] | None = None
-) -> Axes:
-    """The region of each class under the rows, with any other features held at their means."""
-    pair = scene.chosen(features, 2)
-    if len(pair) != 2 or pair[0] == pair[1]:
-        raise InputError('Decision regions need two features. Give two, or use kind="density".')
-    few = scene.few
-    x, y = (jittered(few.values[:, place], place) for place in pair)
-    side = min(GRID, int((MOST_CELLS / len(fitted.classes)) ** 0.5))
-    across, up = (np.linspace(*limits(values, few.balanced), side) for values in (x, y))
-    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    scores = class_scores(fitted, pair, grid).reshape(-1, side, side)
-    xlabel, ylabel = (style.literal(scene.features[place], 36) for place in pair)
-    ax = style.axes(ax, xlabel, ylabel, grid=False)
-    second, best = np.partition(scores, -2, axis=0)[-2:]
-    areas = np.bincount(scores.argmax(axis=0).ravel())
-    for k in np.argsort(-areas)[: min(np.count_nonzero(areas), style.LOOKS)].tolist():
-        lead = scores[k] - np.where(scores[k] == best, second, best)
-        region = ax.contourf(across, up, lead, [0, np.inf], colors=[(style.colour(k), 0.14)])
-        region.set(edgecolor="#444444", linewidth=0.9, antialiased=True, zorder=1.5)
-    scatters.points(ax, few, x, y)
-    # The regions' outer edges fall just outside the view, leaving only the boundaries between them.
-    ax.set(xlim=across[[1, -2]], ylim=up[[1, -2]])
-    keys = scatters.keys(few)
-    note = f"; the {style.LOOKS} largest regions are shaded" * bool(
-        np.count_nonzero(areas) > style.LOOKS
-    )
-    style.legend(ax, "best" if len(keys) <= len(style.COLOURS) else "top", keys, note=note)
-    return ax
-
-
-def cutoff_of(fitted: Model) -> float:
-    """The log-odds from which the model calls a row positive."""
-    threshold = 0.5 if fitted.threshold is None else fitted.threshold
-    with np.errstate(divide="ignore"):
-        return float(np.log(threshold) - np.log1p(-threshold))
-
-
-def class_scores(fitted: Model, pair: list[int], grid: np.ndarray) -> np.ndarray:
-    """(classes, points), of which the greatest is the model's decision.
-
-    The model is first cut down to the plane, so that the work does not grow with the features.
-    """
-    scorer, means = fitted.scorer, fitted.means
-    origin = means[0] + np.average(means - means[0], axis=0, weights=fitted.counts)
-    steps = np.vstack([(grid - origin[pair]).T, np.ones(len(grid))])
-    if isinstance(scorer, Linear):
-        at_origin = scorer.weights @ (origin - scorer.centre) + scorer.offsets
-        scores = np.column_stack([scorer.weights[:, pair], at_origin]) @ steps
-        scores = np.vstack([np.zeros(len(grid)), scores]) if len(scores) == 1 else scores
-    else:
-        at_origin = scorer.factors @ (origin - scorer.centres)[:, :, None]
-        roots = np.linalg.qr(np.concatenate([scorer.factors[:, :, pair], at_origin], axis=2), "r")
-        scores = scorer.offsets[:, None] - ((roots @ steps) ** 2).sum(axis=1) / 2
-    if fitted.threshold is not None:
-        place = fitted.classes.tolist().index(fitted.positive)
-        others = np.delete(scores, place, axis=0)
-        lead = scores[place] - np.logaddexp.reduce(others) - cutoff_of(fitted)
-        scores[place] = others.max(axis=0) + lead.clip(-_CERTAIN, _CERTAIN)
-    return scores
-
-
-KINDS = "density", "canonical", "regions", "pairs"
 
 
 def model(
@@ -124,23 +57,23 @@ def model(
     width = fitted.schema.width
     total = Linear(np.zeros(width), np.ones((1, width)), np.zeros(1))
     score_rows(X, fitted.schema, total, "raw", backend=backend, owner=fitted.name)
-    scene = _scene(fitted, data)
+    sample = _sample(fitted, data)
     if kind == "pairs":
-        return scatters.pairs(scene, ax, features)
+        return scatters.pairs(sample, ax, features)
     if kind == "regions":
-        return regions(fitted, scene, ax, features)
-    return density(fitted, scene, ax) if kind == "density" else canonical(fitted, scene, ax)
+        return regions(fitted, sample, ax, features)
+    return density(fitted, sample, ax) if kind == "density" else canonical(fitted, sample, ax)
 
 
-def _scene(fitted: Model, data: Data) -> Scene:
+def _sample(fitted: Model, data: Data) -> PlotSample:
     """A sample of the rows, with the model's features and classes."""
     classes, size, parts = fitted.classes.tolist(), sample_size(fitted.schema.width), []
     for _, batch in data.batches():
         labels, codes = batch.labels.classes.tolist(), to_host(batch.labels.codes)
         share = max(POINTS, size * len(codes) // data.features.rows)
-        rows, weights = sample(codes, to_host(batch.weights), len(labels), share)
+        rows, weights = balanced_sample(codes, to_host(batch.weights), len(labels), share)
         values = to_host(batch.design.under(fitted.schema).block(rows)).astype(float)
-        part = Scene(fitted.features, values, labels, codes[rows], weights)
+        part = PlotSample(fitted.features, values, labels, codes[rows], weights)
         if unknown := sorted({labels[k] for k in np.flatnonzero(part.sizes)} - set(classes)):
             raise InputError(
                 f"y has {listed(unknown)}, but {fitted.name} was fitted to {listed(classes)}. "
@@ -150,31 +83,31 @@ def _scene(fitted: Model, data: Data) -> Scene:
     values, codes, weights = map(np.concatenate, zip(*parts, strict=True))
     if len(codes) == 0:
         raise InputError("Every row has a weight of zero. Give some a positive weight.")
-    return Scene(fitted.features, values, classes, codes, weights)
+    return PlotSample(fitted.features, values, classes, codes, weights)
 
 
-def density(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
+def density(fitted: Model, sample: PlotSample, ax: Axes | None = None) -> Axes:
     """Each class on the log-odds, with the cut-off; more than two on the first canonical axis."""
     cutoff = None
     if len(fitted.classes) == 2:
-        place = 1 if fitted.positive is None else scene.classes.index(fitted.positive)
-        engine = choose("auto", "score", scene.values.size, scene.values)
-        values = engine.score(scene.values, fitted.scorer, "log_odds", np.dtype(float))
+        place = 1 if fitted.positive is None else sample.classes.index(fitted.positive)
+        engine = choose("auto", "score", sample.values.size, sample.values)
+        values = engine.score(sample.values, fitted.scorer, "log_odds", np.dtype(float))
         values, cutoff = to_host(values) * (1 if place else -1), cutoff_of(fitted)
-        name = f"log-odds of {style.literal(scene.classes[place])}"
+        name = f"log-odds of {style.plain_label(sample.classes[place])}"
     else:
         lda = _linear(fitted)
-        values, name = (scene.values - lda.scorer.centre) @ lda.scalings[:, 0], _axis_name(lda, 0)
-    sizes = scene.sizes
-    edges = bin_edges(values, int(sizes[sizes > 0].min()), scene.balanced)
-    shares = scene.shares(values, edges)
-    classes = [(scene.classes[k], style.colour(k), shares[k]) for k in sizes.nonzero()[0].tolist()]
+        values, name = (sample.values - lda.scorer.centre) @ lda.scalings[:, 0], _axis_name(lda, 0)
+    sizes = sample.sizes
+    edges = bin_edges(values, int(sizes[sizes > 0].min()), sample.balanced)
+    shares = sample.shares(values, edges)
+    classes = [(sample.classes[k], style.colour(k), shares[k]) for k in sizes.nonzero()[0].tolist()]
     return histograms(style.axes(ax, name, "density"), edges, classes, cutoff)
 
 
-def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
+def canonical(fitted: Model, sample: PlotSample, ax: Axes | None = None) -> Axes:
     """The rows and the fitted centroids on the first two canonical axes."""
-    lda, few = _linear(fitted), scene.few
+    lda, thinned = _linear(fitted), sample.thinned
     if len(lda.whitener) < 2:
         raise InputError('A plane needs two independent features. Use kind="density".')
     axes, second = lda.scalings[:, :2], "largest remaining component"
@@ -182,21 +115,83 @@ def canonical(fitted: Model, scene: Scene, ax: Axes | None = None) -> Axes:
         axes = np.column_stack([axes, _remaining(lda)])
     else:
         second = _axis_name(lda, 1)
-    (x, y), centroids = (((v - lda.scorer.centre) @ axes).T for v in (few.values, lda.means))
+    (x, y), centroids = (((v - lda.scorer.centre) @ axes).T for v in (thinned.values, lda.means))
     x, y = jittered(x, 0), jittered(y, 1)
     ax = style.axes(ax, _axis_name(lda, 0), second)
-    scatters.points(ax, few, x, y)
+    scatters.points(ax, thinned, x, y)
     look: dict[str, Any] = {"marker": "X", "edgecolors": "black", "zorder": 3}
     colours = [style.colour(k) for k in range(len(lda.means))]
     area = 130 if len(colours) <= style.MOST_ENTRIES else 50
     ax.scatter(centroids[0], centroids[1], area, colours, **look)
-    shares = np.append(few.balanced, np.ones(len(colours)))
+    shares = np.append(thinned.balanced, np.ones(len(colours)))
     ax.set_xlim(limits(np.append(x, centroids[0]), shares))
     ax.set_ylim(limits(np.append(y, centroids[1]), shares))
     centroid = Line2D([], [], ls="", marker="X", ms=9, c="white", mec="black", label="centroid")
-    keys = scatters.keys(few)
+    keys = scatters.legend_handles(thinned)
     style.legend(ax, "top", [*keys, centroid], total=len(keys))
     return ax
+
+
+def regions(
+    fitted: Model, sample: PlotSample, ax: Axes | None = None, features: Sequence[Any] | None = None
+) -> Axes:
+    """The region of each class under the rows, with any other features held at their means."""
+    pair = sample.choose_features(features, 2)
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise InputError('Decision regions need two features. Give two, or use kind="density".')
+    thinned = sample.thinned
+    x, y = (jittered(thinned.values[:, place], place) for place in pair)
+    side = min(GRID, int((MOST_CELLS / len(fitted.classes)) ** 0.5))
+    across, up = (np.linspace(*limits(values, thinned.balanced), side) for values in (x, y))
+    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    scores = class_scores(fitted, pair, grid).reshape(-1, side, side)
+    xlabel, ylabel = (style.plain_label(sample.features[place], 36) for place in pair)
+    ax = style.axes(ax, xlabel, ylabel, grid=False)
+    second, best = np.partition(scores, -2, axis=0)[-2:]
+    areas = np.bincount(scores.argmax(axis=0).ravel())
+    shaded = int(np.count_nonzero(areas))
+    for k in np.argsort(-areas)[: min(shaded, style.STYLES)].tolist():
+        lead = scores[k] - np.where(scores[k] == best, second, best)
+        region = ax.contourf(across, up, lead, [0, np.inf], colors=[(style.colour(k), 0.14)])
+        region.set(edgecolor="#444444", linewidth=0.9, antialiased=True, zorder=1.5)
+    scatters.points(ax, thinned, x, y)
+    # The regions' outer edges fall just outside the view, leaving only the boundaries between them.
+    ax.set(xlim=across[[1, -2]], ylim=up[[1, -2]])
+    keys = scatters.legend_handles(thinned)
+    note = f"; the {style.STYLES} largest regions are shaded" if shaded > style.STYLES else ""
+    style.legend(ax, "best" if len(keys) <= len(style.COLOURS) else "top", keys, note=note)
+    return ax
+
+
+def cutoff_of(fitted: Model) -> float:
+    """The log-odds from which the model calls a row positive."""
+    threshold = 0.5 if fitted.threshold is None else fitted.threshold
+    with np.errstate(divide="ignore"):
+        return float(np.log(threshold) - np.log1p(-threshold))
+
+
+def class_scores(fitted: Model, pair: list[int], grid: np.ndarray) -> np.ndarray:
+    """Scores of shape (classes, points). At each point the model predicts the highest class.
+
+    The model is first restricted to the plane, so that the work does not grow with the features.
+    """
+    scorer, means = fitted.scorer, fitted.means
+    origin = means[0] + np.average(means - means[0], axis=0, weights=fitted.counts)
+    steps = np.vstack([(grid - origin[pair]).T, np.ones(len(grid))])
+    if isinstance(scorer, Linear):
+        at_origin = scorer.weights @ (origin - scorer.centre) + scorer.offsets
+        scores = np.column_stack([scorer.weights[:, pair], at_origin]) @ steps
+        scores = np.vstack([np.zeros(len(grid)), scores]) if len(scores) == 1 else scores
+    else:
+        at_origin = scorer.factors @ (origin - scorer.centres)[:, :, None]
+        roots = np.linalg.qr(np.concatenate([scorer.factors[:, :, pair], at_origin], axis=2), "r")
+        scores = scorer.offsets[:, None] - ((roots @ steps) ** 2).sum(axis=1) / 2
+    if fitted.threshold is not None:
+        place = fitted.classes.tolist().index(fitted.positive)
+        others = np.delete(scores, place, axis=0)
+        lead = scores[place] - np.logaddexp.reduce(others) - cutoff_of(fitted)
+        scores[place] = others.max(axis=0) + lead.clip(-_CERTAIN, _CERTAIN)
+    return scores
 
 
 def _linear(fitted: Model) -> LinearModel:
@@ -215,12 +210,12 @@ def _axis_name(lda: LinearModel, axis: int) -> str:
 
 
 def _remaining(lda: LinearModel) -> np.ndarray:
-    """The first principal axis of what LD1 leaves of the standardized features, at unit spread."""
+    """The first principal axis of the standardized features with LD1 removed, at unit variance."""
     covariance, first = lda.covariance, lda.scalings[:, 0]
     scale = np.where(lda.whitener.any(axis=0), np.sqrt(np.abs(covariance.diagonal())), math.inf)
     along = covariance @ first
     left = (covariance - np.outer(along, along)) / scale / scale[:, None]
-    leading = np.linalg.eigh(left).eigenvectors[:, -1]
-    axis = leading * np.sign(leading[np.abs(leading).argmax()]) / scale
+    best_assessments = np.linalg.eigh(left).eigenvectors[:, -1]
+    axis = best_assessments * np.sign(best_assessments[np.abs(best_assessments).argmax()]) / scale
     axis -= first * (along @ axis)
     return axis / np.sqrt(axis @ covariance @ axis)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpudisc.files import replacing
-from gpudisc.report.plots.style import GREY, SIZE, axes, colour, dashes, legend, literal, marker
+from gpudisc.report.plots.style import GREY, SIZE, axes, colour, dashes, legend, marker, plain_label
 
 if TYPE_CHECKING:
     from gpudisc.projection.result import Projection
@@ -26,19 +26,15 @@ def projection(result: "Projection", ax: Axes | None = None, **options: Any) -> 
     `options` go to matplotlib's `scatter` or `stairs`.
     """
     view = [points[:, :2] for points in result.view]
-    labels = [literal(label) for label in result.classes.tolist()]
+    labels = [plain_label(label) for label in result.classes.tolist()]
     low, high = _limits(view)
     inside = [points[((low <= points) & (points <= high)).all(axis=1)] for points in view]
     if len(low) == 1:
         ax = axes(ax, _axis(result, 0), "share of the class", grid=False)
         edges = np.histogram_bin_edges([], BINS, (low[0], high[0]))
         for k, points in enumerate(view):
-            look = {
-                "color": colour(k),
-                "linestyle": dashes(k),
-                "linewidth": 1.6,
-                "label": labels[k],
-            }
+            look = {"color": colour(k), "linestyle": dashes(k), "linewidth": 1.6}
+            look["label"] = labels[k]
             ax.stairs(np.histogram(points, edges)[0] / len(points), edges, **look | options)
     else:
         ax = axes(ax, _axis(result, 0), _axis(result, 1), grid=False)
@@ -80,5 +76,5 @@ def _limits(view: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 def _axis(result: "Projection", j: int) -> str:
     if result.index in ("fisher", "t") and j >= len(result.classes) - 1:
         return f"component {j + 1}, arbitrary: two classes have one axis"
-    leading = result.features[abs(result.standardized[j]).argmax()]
-    return f"component {j + 1}, led by {literal(leading)}"
+    best_assessments = result.features[abs(result.standardized[j]).argmax()]
+    return f"component {j + 1}, led by {plain_label(best_assessments)}"

@@ -38,7 +38,7 @@ def speeds(result: Mapping[str, Any], ax: Axes | None = None, work: str = "fit")
             ax.axvline(found["rows"], color=colour, linestyle=style.dashes(1), linewidth=0.8)
     decades = np.log10([timing["warm"] for timing in timings])
     ax.set_ylim(10 ** np.floor(decades.min()), 10 ** np.ceil(decades.max()))
-    ax.set_title(style.literal(result["workloads"][work]), fontsize="medium")
+    ax.set_title(style.plain_label(result["workloads"][work]), fontsize="medium")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.yaxis.set_major_formatter(EngFormatter("s"))
     ax.minorticks_off()
@@ -60,6 +60,6 @@ def save_speeds(result: Mapping[str, Any], path: str | os.PathLike[str]) -> None
         f"{shape['columns']:,} columns, {shape['classes']:,} classes, {shape['replicates']:,} "
         "replicates. A dashed upright marks where a backend starts to win.",
     ]
-    figure.suptitle("\n".join(style.literal(line, 140) for line in lines), fontsize="medium")
+    figure.suptitle("\n".join(style.plain_label(line, 140) for line in lines), fontsize="medium")
     with replacing(path) as draft:
         figure.savefig(draft, dpi=130)

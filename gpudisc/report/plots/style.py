@@ -1,7 +1,4 @@
-"""The stretch of an axis that shows the bulk of some values, and its bins.
-
-The look that the pictures share. It is set on each Axes, never in matplotlib's settings.
-"""
+"""The look that the plots share, and their axis limits and bins. No global setting is changed."""
 
 import copy
 import math
@@ -19,11 +16,14 @@ from gpudisc.text import printable, short_names
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"
 MARKERS = "o", "^", "s", "D", "v", "P"
 DASHES = "-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2))
-LOOKS = len(COLOURS) * len(MARKERS)  # classes that can be told apart
+STYLES = len(COLOURS) * len(MARKERS)  # classes that can be told apart
 GREY = "#7a7f87"  # for reference lines, and seen on light and dark alike
 SIZE = 5.6, 4.4  # inches
 MOST_ENTRIES = 12  # in a legend
 _LINE = 64  # characters across a legend
+TAIL = 0.003  # the share at either end that may be left out, if it lies far from the rest
+LARGEST = 1e300  # matplotlib's arithmetic overflows on larger limits
+NARROWEST = 1e-280  # matplotlib takes a narrower range for a single point
 # Places along a segment, closest at its ends, where a log or logit axis stretches it most.
 _NEAR_ENDS = np.geomspace(1e-9, 0.1, 65)
 _ALONG = np.unique(np.concatenate([_NEAR_ENDS, np.linspace(0, 1, 41), 1 - _NEAR_ENDS]))
@@ -59,7 +59,7 @@ def marker(place: int) -> str:
 
 
 def dashes(place: int) -> Any:
-    """With `colour`, it tells 28 lines apart, and shows a line that lies under another."""
+    """A dash pattern. With `colour`, these tell 28 lines apart, even where they overlap."""
     return DASHES[place % len(DASHES)]
 
 
@@ -68,7 +68,7 @@ def line(place: int) -> dict[str, Any]:
 
 
 def series(ax: Axes, x: Any, y: Any, label: str | None, marked: bool, **own: Any) -> Line2D:
-    """A line unlike any drawn this way on `ax` before. `own` sets any of its properties."""
+    """Add a line in the next unused style on `ax`. `own` overrides its properties."""
     place = sum(str(drawn.get_gid()).startswith("series-") for drawn in ax.lines)
     look = line(place)
     look.update(marker=marker(place), markersize=4.5, markevery=None if marked else [])
@@ -82,7 +82,7 @@ def diagonal(ax: Axes, across: Any) -> None:
     """The line of chance, or of perfect calibration, unless `ax` has it already."""
     if not any(drawn.get_gid() == "diagonal" for drawn in ax.lines):
         x = np.interp(_ALONG, [0, 1], across)
-        # As a plain artist, it has no say in the limits.
+        # As a plain artist, it does not affect the limits.
         ax.add_artist(Line2D(x, _ALONG, color=GREY, linewidth=0.8, zorder=1, gid="diagonal"))
 
 
@@ -100,13 +100,13 @@ def square(ax: Axes, top: float = 1, margin: float = 0.02) -> None:
     ax.autoscale()
 
 
-def literal(value: Any, most: int = 28) -> str:
+def plain_label(value: Any, most: int = 28) -> str:
     """A user's name or label, shortened, in a form that matplotlib draws as it stands."""
-    return literals([value], most)[0]
+    return plain_labels([value], most)[0]
 
 
-def literals(values: Iterable[Any], most: int = 28) -> list[str]:
-    """`literal` for each of some names, which stay distinct."""
+def plain_labels(values: Iterable[Any], most: int = 28) -> list[str]:
+    """`plain_label` for each of some names, which stay distinct."""
     texts = short_names((printable(str(value)) for value in values), most)
     # Dollars would start a formula, and a legend would hide a label that starts with "_".
     return ["\u200b" * text.startswith("_") + text.replace("$", r"\$") for text in texts]
@@ -142,10 +142,10 @@ def legend(
     total: int = 0,
     note: str = "",
 ) -> None:
-    """A key to `handles`, or else to all that is labelled on `ax`. Labels are `literal`.
+    """Add a legend of `handles`, or else of everything labelled on `ax`.
 
-    At the `place` "top" it lies in rows, in room that is made for it above the data. `total`
-    counts what there is to name, if `handles` has not all of it. `note` follows that count.
+    The `place` "top" makes room above the data and lays the entries out in rows. If there are too
+    many entries, the title gives their `total` and then `note`.
     """
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if not handles:
@@ -173,13 +173,8 @@ def legend(
     key.set_in_layout(False)
 
 
-TAIL = 0.003  # the share at either end that may be left out, if it lies far from the rest
-LARGEST = 1e300  # past these, matplotlib's own arithmetic overflows or takes a range for a point
-NARROWEST = 1e-280
-
-
 def limits(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
-    """From the least finite value to the greatest, with a margin, but for far outliers."""
+    """Axis limits that cover the finite values with a margin, leaving out far outliers."""
     finite = np.abs(values) < LARGEST
     if not finite.any():
         return -1.0, 1.0
@@ -196,11 +191,11 @@ def limits(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float
 
 
 def bin_edges(values: np.ndarray, rows: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """Equal bins over `limits`, as many as a class of so many `rows` can fill."""
+    """Equal bins over `limits`. Their number suits a class with `rows` rows."""
     bins = int(np.clip(4.5 * rows ** (1 / 3), 16, 80))
     low, high = limits(values, weights)
     if max(-low, high) < 2**40 and (values == np.round(values)).all():
-        # Each bin must hold as many whole numbers as the next, or the outline is a comb.
+        # Each bin must hold as many whole numbers as the next, or the heights alternate.
         first, last = math.ceil(low), math.floor(high)
         width = max(1, round((last - first) / bins))
         return np.arange(first - 0.5, last + width, width)

@@ -1,4 +1,4 @@
-"""Pictures of results that are already small: tables of bins, matrices and estimates."""
+"""Plots of small results: calibration, gains, confusion, replicates and intervals."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,10 +15,10 @@ from gpudisc.metrics.estimates import BootstrapEstimate, Estimate, percent
 from gpudisc.report.plots import style
 from gpudisc.report.plots.style import bin_edges
 
-MOST_MARKERS = 25  # on a line, past which they would hide it
+MOST_MARKERS = 25  # on a line; more would hide it
 MOST_WRITTEN = 10  # classes whose counts fit in the cells of a matrix
 MOST_NAMED = 30  # classes whose names fit along its sides
-MOST_LINES = 120  # of intervals that are each named; of more, every so many are
+MOST_LINES = 120  # the most intervals that are all named; with more, only some are
 _ROOT_TICKS = np.array([0, 0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1])
 
 
@@ -36,7 +36,7 @@ def calibration(
     top = min(1, 1.1 * np.nanmax([result.expected, result.observed, result.high]))
     top = max(top, ax.dataLim.x1)
     style.diagonal(ax, [0, 1])
-    name = "" if label is None else f"{style.literal(label)}: "
+    name = "" if label is None else f"{style.plain_label(label)}: "
     name, marked = f"{name}Brier {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
     drawn = style.series(ax, result.expected, result.observed, name, marked, **line)
     drawn.set_clip_on(False)
@@ -66,7 +66,7 @@ def gains(result: Gains, ax: Axes | None = None, *, label: Any = None, **line: A
     """The share of the positives found against the share of the rows, highest ranks first."""
     ax = style.axes(ax, "share of rows, highest ranks first", "share of positives found")
     style.diagonal(ax, [0, 1])
-    name = None if label is None else style.literal(label)
+    name = None if label is None else style.plain_label(label)
     depth, gain = np.append(0, result.depth), np.append(0, result.gain)
     style.series(ax, depth, gain, name, len(depth) <= MOST_MARKERS, **line)
     style.square(ax)
@@ -84,7 +84,7 @@ def confusion(result: Confusion, ax: Axes | None = None) -> Axes:
     shares = matrix / np.where(totals > 0, totals, 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", origin="upper")
     places = range(0, size, -(-size // MOST_NAMED))
-    names = style.literals(result.classes[places], 16)
+    names = style.plain_labels(result.classes[places], 16)
     ax.set_xticks(places, names)
     ax.set_yticks(places, names)
     if len(names) > MOST_WRITTEN:
@@ -128,7 +128,7 @@ def intervals(
     """A line for each of `names`, with the estimate of each series and its interval."""
     ax = style.axes(ax)
     step = -(-len(names) // MOST_LINES)
-    labels = style.literals(series, 20)
+    labels = style.plain_labels(series, 20)
     for place, (label, estimates) in enumerate(zip(labels, series.values(), strict=True)):
         value, low, high = np.transpose(
             [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in estimates]
@@ -137,7 +137,7 @@ def intervals(
         look: dict[str, Any] = {"color": style.colour(place), "rasterized": step > 1}
         ax.hlines(height, low, high, linewidth=1.3 / step**0.5, **look)
         ax.plot(value, height, style.marker(place), ms=5 / step**0.5, label=label, **look)
-    ax.set_yticks(range(0, len(names), step), style.literals(names[::step], 20))
+    ax.set_yticks(range(0, len(names), step), style.plain_labels(names[::step], 20))
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", frameon=False)
     return ax

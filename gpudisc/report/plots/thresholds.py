@@ -1,6 +1,6 @@
-"""One score along its own axis: what each threshold gives, and where each class lies.
+"""Plots along a score's own axis: the rates at each threshold, and each class's density.
 
-A ROC curve of any length as a few thousand of its own points, on the host.
+They are drawn from a `ThinnedCurve`, as the ROC plots are.
 """
 
 import math
@@ -25,14 +25,17 @@ from gpudisc.metrics.roc.ranked import Ranked
 from gpudisc.report.plots import style
 from gpudisc.report.plots.style import LARGEST, bin_edges, limits
 
-STEPS = 1000  # no point strays further from the outline than one of these, which is under a pixel
+STEPS = 1000  # a thinned curve is within one such step of the whole, which is under a pixel
 # Where a class is rare, all the decisions worth making lie in the first of those steps.
 _SHARES = np.union1d(np.linspace(0, 1, STEPS + 1), np.geomspace(1e-8, 0.05, 200))
 
 
 @dataclass(frozen=True)
-class Outline:
-    """Points from the origin on. `scores` has none for the origin, so it is one shorter."""
+class ThinnedCurve:
+    """A ROC curve of any length as a few thousand of its own points, on the host.
+
+    The points start at the origin, which has no score, so `scores` is one shorter than the rates.
+    """
 
     fpr: np.ndarray
     tpr: np.ndarray
@@ -40,7 +43,7 @@ class Outline:
     prevalence: float
 
     @classmethod
-    def of(cls, curve: Ranked) -> "Outline":
+    def of(cls, curve: Ranked) -> "ThinnedCurve":
         """The points on both sides of each step in either rate, so long segments stay exact."""
         traces = curve.traces.fp[0], curve.traces.tp[0]
         after = np.concatenate(
@@ -86,7 +89,7 @@ def tradeoff(
     """Sensitivity, specificity and the mean cost of a row. `log_odds` shows probabilities."""
     priced = Best.checked(cost_fp, cost_fn).costs is not None
     costs = [1.0 if cost is None else float(cost) for cost in (cost_fp, cost_fn)]
-    outline, cutoff = Outline.of(curve._ranked), _threshold(point)
+    outline, cutoff = ThinnedCurve.of(curve._ranked), _threshold(point)
     if flag(log_odds, "log_odds"):
         scores, (low, high) = expit(outline.scores), (0.0, 1.0)
         cutoff = None if cutoff is None else float(expit(cutoff))
@@ -97,7 +100,7 @@ def tradeoff(
     across = np.concatenate([ends[:1], scores.clip(low, high), ends[1:]])
     fpr, tpr = np.append(outline.fpr, 1), np.append(outline.tpr, 1)
     cost = costs[0] * (1 - outline.prevalence) * fpr + costs[1] * outline.prevalence * (1 - tpr)
-    # Calling every row one thing costs at most half of this, and what is dearer is of no interest.
+    # The axis ends at twice the cost of giving every row the same class.
     top = min(cost.max(), 2 * min(cost[0], cost[-1])) or cost.max()
 
     ax = style.axes(ax, "threshold" + " (probability)" * log_odds, "sensitivity and specificity")
@@ -132,7 +135,7 @@ def densities(
     for name, pair in ("labels", labels), ("colors", colors):
         if np.shape(pair)[:1] != (2,):
             raise InputError(f"{name} is {quoted(pair)}. Give two, the negative class's first.")
-    edges = bin_edges(Outline.of(ranked).typical, min(ranked.sizes))
+    edges = bin_edges(ThinnedCurve.of(ranked).typical, min(ranked.sizes))
     beyond = rates(ranked, np.array([ranked.vertex(edge) for edge in edges.tolist()]))
     classes = list(zip(labels, colors, np.abs(np.diff(beyond)), strict=True))
     return histograms(style.axes(ax, "score", "density"), edges, classes, cutoff)
@@ -143,16 +146,13 @@ def histograms(
 ) -> Axes:
     """Each class's outline, from its label, its colour and its shares in the bins."""
     opacity = 0.22 if len(classes) <= len(style.COLOURS) else 0.04
-    for place, (label, colour, shares) in enumerate(classes[: style.LOOKS]):
+    for place, (label, colour, shares) in enumerate(classes[: style.STYLES]):
         missing = 1 - shares.sum()
-        name = style.literal(label) + f" ({missing:.0%} off the axis)" * bool(missing >= 0.01)
-        look = {
-            "ec": colour,
-            "fc": (colour, opacity),
-            "ls": style.dashes(place // len(style.COLOURS)),
-        }
-        ax.stairs(shares / np.diff(edges), edges, fill=True, lw=1.3, label=name, **look)
-    if rest := classes[style.LOOKS :]:  # as one image, since there may be thousands
+        name = style.plain_label(label) + f" ({missing:.0%} off the axis)" * bool(missing >= 0.01)
+        look = {"ec": colour, "fc": (colour, opacity), "lw": 1.3, "label": name}
+        dashes = style.dashes(place // len(style.COLOURS))
+        ax.stairs(shares / np.diff(edges), edges, fill=True, ls=dashes, **look)
+    if rest := classes[style.STYLES :]:  # as one image, since there may be thousands
         heights = [(shares / np.diff(edges)).repeat(2) for *_, shares in rest]
         outlines = [np.column_stack([edges.repeat(2)[1:-1], height]) for height in heights]
         colours = [colour for _, colour, _ in rest]
@@ -174,7 +174,7 @@ def _threshold(point: Any) -> float | None:
 
 
 def _mark(ax: Axes, value: float | None, name: str) -> None:
-    """A line at a threshold. The axis stretches to one that is near, but not to any."""
+    """Draw a line at a threshold. The axis is extended to reach it only if it is near."""
     if value is None:
         return
     low, high = ax.get_xlim()

@@ -1,4 +1,8 @@
-"""CSV and its relatives, perhaps compressed. Arrow reads the rows; `csv` shows us the first few."""
+"""CSV and other delimited text, which may be compressed.
+
+The `csv` module reads the first rows, to find the separator and the header. Arrow reads the rest:
+first quickly, with typed columns, and again as text from the first batch that it cannot parse.
+"""
 
 import codecs
 import csv
@@ -11,7 +15,7 @@ import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -21,15 +25,17 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 from charset_normalizer import from_bytes
 
-from gpudisc.errors import InputError, listed, quoted
-from gpudisc.tables.formats.base import SAMPLE_ROWS, Raw, Reading, Source, sample_rows
-from gpudisc.tables.parsing.cells import Cells, empty_rows, likeness
-from gpudisc.tables.parsing.header import HEADER_WITHIN, column_names
+from gpudisc.errors import InputError, argument, keyword, listed, quoted
+from gpudisc.tables.formats.reader import SAMPLE_ROWS, RawBatch, Reader, sample_rows
+from gpudisc.tables.options import ReadOptions
+from gpudisc.tables.parsing.cells import Cells, empty_rows, spelling_key
+from gpudisc.tables.parsing.footers import remark_detector
+from gpudisc.tables.parsing.header import HEADER_SEARCH_ROWS, column_names
 from gpudisc.tables.parsing.number_formats import looks_numeric
-from gpudisc.tables.parsing.totals import remark_test
 
 _SEPARATORS = "\t;|,"  # the comma is last, since in a tie it is the decimal mark
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_OPTION = argument("encoding")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PADDING = re.compile(rb"(?m)^ +| +(?= |\r?$)")
 _HEAD_BYTES = 1 << 22
@@ -37,12 +43,12 @@ _BLOCK_BYTES = 1 << 22  # also the longest row; Arrow reads up to 32 blocks ahea
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
-class Delimited(Source):
+class DelimitedReader(Reader):
     """A text file with one row to a line."""
 
     aligned = False  # whether runs of spaces separate the cells
 
-    def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
+    def __init__(self, path: Path, reading: ReadOptions, wanted: Sequence[str]) -> None:
         super().__init__(path, reading)
         with self._opened() as (_, stream):
             head = stream.read(_HEAD_BYTES)
@@ -55,14 +61,16 @@ class Delimited(Source):
         csv.field_size_limit(_BLOCK_BYTES)
         self.separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
         # Spaces separate cells only if nothing else does, and no line is a lone column's name.
-        lone = not set(map(likeness, wanted)).isdisjoint(map(likeness, lines[:HEADER_WITHIN]))
+        lone = not set(map(spelling_key, wanted)).isdisjoint(
+            map(spelling_key, lines[:HEADER_SEARCH_ROWS])
+        )
         if not (_regularity(lines, self.separator)[0] or lone):
             squeezed = [_PADDING.sub(b"", line.encode()).decode() for line in lines]
             plain, aligned = (_regularity(some, " ")[0] for some in (lines, squeezed))
             self.separator = " " if aligned else self.separator
             if aligned >= plain > 0 and squeezed != lines and self.encoding != "utf-16":
                 self.aligned, lines = True, squeezed
-        self._lay_out(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
+        self._read_header(lines[:-1] if cut and len(lines) > 1 else lines, wanted)
 
     def _encoding(self, head: bytes) -> str:
         """The encoding that the user named, or else that of `head`, which ends with a line."""
@@ -71,28 +79,28 @@ class Delimited(Source):
                 b"1234".decode(name, "replace")
             except (LookupError, UnicodeError):
                 raise InputError(
-                    f"--encoding is {quoted(name)}, which is not known. Give one such as cp1252."
+                    f"{_OPTION} is {quoted(name)}, which is not known. Give one such as cp1252."
                 ) from None
             return codecs.lookup(name).name
-        # A table is not prose: asked to judge more than a byte of it, the library goes astray.
+        # The library's language statistics mislead on tables, so only decoding is tested.
         best = from_bytes(
             head,
             steps=1,
             chunk_size=1,
             threshold=math.inf,
             cp_isolation=_ENCODINGS,
-            preemptive_behaviour=False,  # or a cell that says "charset=..." decides
+            preemptive_behaviour=False,  # ignore cells that say "charset=..."
         ).best()
         if best is None:
             raise InputError(
                 f"{self.path} is not Parquet, a workbook, or text in UTF-8, UTF-16 or "
-                "Windows-1252. If it is text, name its encoding with --encoding."
+                f"Windows-1252. If it is text, name its encoding with {_OPTION}."
             )
         if best.encoding == "cp1252":
-            self.notes.append(f"{self.path} was read as Windows-1252; --encoding changes that.")
+            self.notes.append(f"{self.path} was read as Windows-1252; {_OPTION} changes that.")
         return codecs.lookup(best.encoding).name
 
-    def _lay_out(self, lines: list[str], wanted: Sequence[str]) -> None:
+    def _read_header(self, lines: list[str], wanted: Sequence[str]) -> None:
         """Find the header, and take the sample from the rows below it."""
         reader = csv.reader(lines, delimiter=self.separator)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
@@ -102,7 +110,7 @@ class Delimited(Source):
         self.header_only = top == len(rows)
         widths = Counter(map(len, below))
         width = widths.most_common(1)[0][0] if below else len(header)
-        if width == len(header) + 1:  # R's row names have no header cell, nor has a last separator
+        if width == len(header) + 1:  # from a trailing separator, or from R's row names
             full = [row for row in below if len(row) == width]
             if not any(row[-1].strip() for row in full):
                 header = [*header, ""]
@@ -147,7 +155,7 @@ class Delimited(Source):
 
     def read(
         self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
-    ) -> Iterator[Raw]:
+    ) -> Iterator[RawBatch]:
         if self.header_only:
             return
         marks = Counter(plain.values())
@@ -158,7 +166,7 @@ class Delimited(Source):
         done = 0
         try:
             for raw in self._parse(types, decimal, whole, remarks=None):
-                if empty_rows(raw.cells) is not None:  # or only the columns that we read are
+                if empty_rows(raw.cells) is not None:  # the unread columns may not be empty
                     break
                 yield raw
                 done += len(raw.records)
@@ -166,10 +174,10 @@ class Delimited(Source):
                 return
         except (pa.ArrowInvalid, UnicodeError):
             pass
-        yield from self._carefully(list(types), done)
+        yield from self._read_as_text(list(types), done)
 
-    def _carefully(self, names: list[str], done: int) -> Iterator[Raw]:
-        """The rows after the first `done`, as text, with every column looked at."""
+    def _read_as_text(self, names: list[str], done: int) -> Iterator[RawBatch]:
+        """The rows after the first `done`, as text. Empty rows and the footer are left out."""
         remarks: list[str] = []
         try:
             for raw in self._parse(self.types, ".", whole=False, remarks=remarks):
@@ -178,42 +186,33 @@ class Delimited(Source):
                     raw = raw[start:].without_empty_rows()
                     cells = raw.cells.select(names)
                     cells.validate(full=True)
-                    yield Raw(cells, raw.records, raw.progress)
+                    yield RawBatch(cells, raw.records, raw.progress)
         except (pa.ArrowInvalid, UnicodeError) as error:
             if "Empty CSV file" not in str(error):
-                raise self._fault(error) from error
+                raise self._read_error(error) from error
         if remarks and not self._ends_with(remarks):
-            raise self._fault(ValueError("a remark stands among its rows"))
+            raise self._read_error(ValueError("a remark stands among its rows"))
         for remark in remarks:
             self.note_left_out(remark)
 
     @cached_property
-    def _remark_test(self) -> Callable[[str], bool]:
-        return remark_test(self.sample)
+    def _remark_detector(self) -> Callable[[str], bool]:
+        return remark_detector(self.sample)
 
     def _is_remark(self, row: list[str]) -> bool:
-        return len(row) < len(self.names) and self._remark_test(row[0])
+        return len(row) < len(self.names) and self._remark_detector(row[0])
 
     def _ends_with(self, remarks: list[str]) -> bool:
-        """Whether no row follows or separates those lines."""
+        """Whether those lines end the file, with no data row among or after them."""
         with self._opened() as (_, stream):
-            last = deque(io.TextIOWrapper(stream, self.encoding, "replace"), HEADER_WITHIN)
+            last = deque(io.TextIOWrapper(stream, self.encoding, "replace"), HEADER_SEARCH_ROWS)
         end = "".join(line for line in last if not self._blank(line))
         return "".join(end.split()).endswith("".join("".join(remarks).split()))
 
     def _parse(
         self, types: dict[str, pa.DataType], decimal: str, whole: bool, remarks: list[str] | None
-    ) -> Iterator[Raw]:
-        """Arrow's batches. Given a list, short rows that are blank or `remarks` are skipped."""
-        careful, skipped = remarks is not None, [] if remarks is None else remarks
-
-        def on_invalid(row: Any) -> str:
-            if not self._blank(row.text):
-                if not self._is_remark(next(csv.reader([row.text], delimiter=self.separator))):
-                    return "error"
-                skipped.append(row.text)
-            return "skip"
-
+    ) -> Iterator[RawBatch]:
+        """Arrow's batches. Given a list of `remarks`, blank rows are skipped, and remarks added."""
         read = arrow_csv.ReadOptions(
             column_names=self.names,
             skip_rows=self.skipped,
@@ -221,15 +220,15 @@ class Delimited(Source):
             encoding="utf8" if self.encoding in ("utf-8", "utf-8-sig") else self.encoding,
         )
         parse = arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
-        if careful:
-            parse.invalid_row_handler = on_invalid
+        if remarks is not None:
+            parse.invalid_row_handler = partial(self._on_short_row, remarks)
         read_types = {self.names[-1]: pa.binary()} | types
         convert = arrow_csv.ConvertOptions(
             column_types=read_types,
             include_columns=list(read_types),
             null_values=list(self.reading.missing_numbers),
             decimal_point=decimal,
-            check_utf8=not careful,
+            check_utf8=remarks is None,
         )
         with self._opened() as (file, stream):
             if whole:
@@ -242,9 +241,17 @@ class Delimited(Source):
             for cells in filter(len, tables):
                 records = np.arange(done, done := done + len(cells))
                 share = 1.0 if file.closed else file.tell() / file.size()
-                yield Raw(cells.select(list(types)), records, share)
+                yield RawBatch(cells.select(list(types)), records, share)
             if done:
                 self._check_closed(cells[self.names[-1]][-1:], done - 1)
+
+    def _on_short_row(self, remarks: list[str], row: Any) -> str:
+        if self._blank(row.text):
+            return "skip"
+        if not self._is_remark(next(csv.reader([row.text], delimiter=self.separator))):
+            return "error"
+        remarks.append(row.text)
+        return "skip"
 
     def _quotes_values(self) -> bool:
         """Whether a quote may follow the header. If none does, Arrow reads a fifth faster."""
@@ -271,7 +278,7 @@ class Delimited(Source):
         return not text.strip(f' \t\r\n"\x1a{self.separator}')
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """The rows that Arrow counts, each with its line. Slow, so only for an error's sake."""
+        """The rows that Arrow counts, each with its line. This is slow, and only for errors."""
         with self._opened() as (_, stream):
             text = io.TextIOWrapper(stream, self.encoding, "replace", newline="")
             reader = csv.reader(islice(text, self.skipped, None), delimiter=self.separator)
@@ -288,14 +295,14 @@ class Delimited(Source):
         rows = (found for found in self._records() if not self._is_remark(found[1]))
         return next(islice(rows, record, None))
 
-    def _fault(self, error: Exception) -> InputError:
-        """Arrow's complaint, with the line that caused it."""
+    def _read_error(self, error: Exception) -> InputError:
+        """Arrow's error, reworded with the line that caused it."""
         undecodable = isinstance(error, UnicodeError) or "UTF8" in str(error)
         for line, row in self._records():
             if undecodable and "\ufffd" in "".join(row):
                 return InputError(
                     f"Line {line:,} of {self.path} is not {self.encoding} text. "
-                    "Name the file's encoding, as in --encoding cp1252."
+                    f"Name the file's encoding, as in {keyword('encoding', 'cp1252')}."
                 )
             if len(row) != len(self.names):
                 return InputError(
@@ -325,14 +332,14 @@ def _squeezer() -> Callable[[Any], bytes]:
 
 
 def _are_row_names(cells: list[str]) -> bool:
-    """Whether a first column with no name can be R's, or else the header lacks some other name."""
+    """Whether those cells can be R's row names. If not, the header lacks some other name."""
     fractions = (cell for cell in cells if looks_numeric(cell) and not cell.isdecimal())
     return len(set(cells)) == len(cells) and 2 * len(list(fractions)) < len(cells)
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
     """How many of the first rows have the commonest width, if that is more than one column."""
-    rows = islice(csv.reader(lines, delimiter=separator), 2 * HEADER_WITHIN)
+    rows = islice(csv.reader(lines, delimiter=separator), 2 * HEADER_SEARCH_ROWS)
     widths = Counter(len(row) for row in rows if row)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     # A header with no cell for the row names agrees too. A single column counts as tab-separated.

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from gpudisc.errors import InputError
-from gpudisc.tables.formats.base import Raw, Source
+from gpudisc.tables.formats.reader import RawBatch, Reader
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 # These keep outdated files beside the current ones, and only their log tells which is which.
@@ -96,7 +96,7 @@ def _keys(path: Path) -> dict[str, str]:
     }
 
 
-def version_of(path: Path) -> tuple[int, int, int] | None:
+def file_version(path: Path) -> tuple[int, int, int] | None:
     """What changes when a file is written to, replaced or deleted."""
     try:
         status = path.stat()
@@ -105,14 +105,14 @@ def version_of(path: Path) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-class WithKeys(Source):
+class PartitionReader(Reader):
     """A file with a column for each key in its folders' names.
 
     `values` lists what each key takes in the whole table, so that every file gives it one type.
     """
 
-    def __init__(self, file: Source, keys: Mapping[str, str], values: Mapping[str, list[str]]):
-        vars(self).update(vars(file), by_hand=file.by_hand)
+    def __init__(self, file: Reader, keys: Mapping[str, str], values: Mapping[str, list[str]]):
+        vars(self).update(vars(file), hand_edited=file.hand_edited)
         self.file = file
         self.keys = {name: keys.get(name, "") for name in values if name not in file.types}
         self.names = [*file.names, *self.keys]
@@ -122,7 +122,7 @@ class WithKeys(Source):
 
     def read(
         self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
-    ) -> Iterator[Raw]:
+    ) -> Iterator[RawBatch]:
         stored = [name for name in names if name not in self.keys] or self.file.names[:1]
         plain = {name: mark for name, mark in plain.items() if name in stored}
         for raw in self.file.read(stored, plain, [n for n in labels if n in stored], whole):
@@ -130,7 +130,7 @@ class WithKeys(Source):
             for name in filter(self.keys.__contains__, names):
                 value = pa.scalar(self.keys[name] or None, pa.string()).cast(self.types[name])
                 cells = cells.append_column(name, pa.repeat(value, len(cells)))
-            yield Raw(cells, raw.records, raw.progress)
+            yield RawBatch(cells, raw.records, raw.progress)
 
     def locate(self, record: int, name: str) -> tuple[str, str]:
         if name in self.keys:

@@ -1,4 +1,4 @@
-"""Writing rows, as Parquet or as CSV that a spreadsheet cannot take for formulas."""
+"""Writing rows as Parquet, or as CSV in which a spreadsheet finds no formulas to run."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -48,11 +48,11 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
         def write(rows: pa.Table) -> None:
             nonlocal writer, schema
             if suffix != ".parquet":
-                rows = _inert_table(rows)
+                rows = _escape_table(rows)
             if writer is None:
                 schema = rows.schema
                 writer = files.enter_context(_writer(draft, suffix, schema, files))
-            writer.write_table(_conformed(rows, schema))
+            writer.write_table(_cast_to(rows, schema))
 
         def add(rows: pa.Table) -> None:
             nonlocal pending
@@ -83,7 +83,7 @@ def _writer(path: Path, suffix: str, schema: pa.Schema, files: ExitStack) -> Any
         raise InputError(f"CSV cannot hold a kept column ({error}). Write Parquet.") from error
 
 
-def _conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+def _cast_to(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     try:
         return rows if rows.schema == schema else rows.cast(schema)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
@@ -93,13 +93,15 @@ def _conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
         ) from error
 
 
-def _inert_table(rows: pa.Table) -> pa.Table:
-    names = _inert(pa.chunked_array([rows.column_names], pa.string())).to_pylist()
-    columns = [_inert(column) if is_text(column.type) else column for column in rows.columns]
+def _escape_table(rows: pa.Table) -> pa.Table:
+    names = _escape_formulas(pa.chunked_array([rows.column_names], pa.string())).to_pylist()
+    columns = [
+        _escape_formulas(column) if is_text(column.type) else column for column in rows.columns
+    ]
     return pa.table(columns, names)
 
 
-def _inert(cells: Cells) -> Cells:
+def _escape_formulas(cells: Cells) -> Cells:
     """Text with an apostrophe before whatever a spreadsheet would run as a formula."""
     text = cells.cast(pa.string())
     risky = pc.match_substring_regex(text, _FORMULA)

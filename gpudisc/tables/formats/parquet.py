@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpudisc.errors import InputError
-from gpudisc.tables.formats.base import Raw, Reading, Source, sample_rows
+from gpudisc.tables.formats.reader import RawBatch, Reader, sample_rows
+from gpudisc.tables.options import ReadOptions
 from gpudisc.tables.parsing.cells import as_text, is_text
 from gpudisc.tables.parsing.header import column_names
 
@@ -22,12 +23,12 @@ _UNNAMED_INDEX = "__index_level_", "__null_dask_index__"
 _FEW_CODES = 20  # text with more distinct numbers than this holds measurements, not codes
 
 
-class Parquet(Source):
+class ParquetReader(Reader):
     """A file whose columns have types of their own."""
 
-    by_hand = False
+    hand_edited = False
 
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, path: Path, reading: ReadOptions) -> None:
         super().__init__(path, reading)
         with self._opened() as file:
             schema, metadata = file.schema_arrow, file.metadata.metadata or {}
@@ -72,7 +73,7 @@ class Parquet(Source):
 
     def read(
         self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
-    ) -> Iterator[Raw]:
+    ) -> Iterator[RawBatch]:
         stored = [self.stored[name] for name in names]
         with self._opened(read_dictionary=[self.stored[name] for name in labels]) as file:
             if whole:
@@ -85,7 +86,7 @@ class Parquet(Source):
             for cells in filter(len, tables):
                 records = np.arange(done, done := done + len(cells))
                 cells = cells.select(stored).rename_columns(list(names))
-                yield Raw(cells, records, done / file.metadata.num_rows)
+                yield RawBatch(cells, records, done / file.metadata.num_rows)
 
     def locate(self, record: int, name: str) -> tuple[str, str]:
         raw = next(raw for raw in self.read([name], {}, (), False) if raw.records[-1] >= record)

@@ -13,22 +13,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpudisc.errors import InputError, listed, quoted
-from gpudisc.tables.formats.base import Raw, Reading, Source, sample_rows
-from gpudisc.tables.parsing.cells import Cells, as_text, likeness
-from gpudisc.tables.parsing.header import HEADER_WITHIN, column_names
+from gpudisc.errors import InputError, argument, listed, quoted
+from gpudisc.tables.formats.reader import RawBatch, Reader, sample_rows
+from gpudisc.tables.options import ReadOptions
+from gpudisc.tables.parsing.cells import Cells, as_text, spelling_key
+from gpudisc.tables.parsing.header import HEADER_SEARCH_ROWS, column_names
 from gpudisc.tables.parsing.number_formats import has_decimal_comma
 
 # The library sets 32 bytes aside for every cell of a sheet's rectangle, and aborts if it cannot.
 _MOST_EMPTY_CELLS = 1 << 25
+_OPTION = argument("sheet")
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 
 
-class Workbook(Source):
+class WorkbookReader(Reader):
     """One sheet: the named one, or else the first visible one that has a wanted column."""
 
-    def __init__(self, path: Path, reading: Reading, wanted: Sequence[str]) -> None:
+    def __init__(self, path: Path, reading: ReadOptions, wanted: Sequence[str]) -> None:
         super().__init__(path, reading)
         try:
             self.content = path.read_bytes()
@@ -41,9 +43,9 @@ class Workbook(Source):
                 "Save it again, as xlsx or CSV."
             ) from error
         if len(self.book.sheet_names) > 1 and reading.sheet is None:
-            self.notes.append(f"Sheet {quoted(self.sheet)} was read; --sheet names another.")
+            self.notes.append(f"Sheet {quoted(self.sheet)} was read; {_OPTION} names another.")
         if not len(text):
-            raise InputError(f"Sheet {quoted(self.sheet)} of {path} is empty. Use --sheet.")
+            raise InputError(f"Sheet {quoted(self.sheet)} of {path} is empty. Use {_OPTION}.")
         rows = _first_rows(text)
         top, header = self.take_header(rows, wanted)
         self.skipped = top
@@ -54,7 +56,7 @@ class Workbook(Source):
             stored = self._load(self.sheet, "boolean")[top:].columns
             columns = list(map(_with_commas, columns, stored))
         self.cells = pa.table(columns, self.names)
-        self.rows = Raw(self.cells, np.arange(len(self.cells)), 1.0).without_empty_rows()
+        self.rows = RawBatch(self.cells, np.arange(len(self.cells)), 1.0).without_empty_rows()
         self.types = dict(zip(self.names, self.cells.schema.types, strict=True))
         first = self.rows.cells[: sample_rows(len(self.names))]
         self.sample = {name: as_text(first[name]) for name in self.names}
@@ -67,7 +69,7 @@ class Workbook(Source):
         """Whether the numbers that are stored as text have a decimal comma."""
         if self.reading.decimal:
             return self.reading.decimal == ","
-        if any(notation.decimal == "," for notation in self.reading.notations.values()):
+        if any(form.decimal == "," for form in self.reading.number_formats.values()):
             return True
         heads = (as_text(column[: sample_rows(len(columns))]) for column in columns)
         return any(has_decimal_comma([cell for cell in head if "," in cell]) for head in heads)
@@ -78,7 +80,7 @@ class Workbook(Source):
             raise InputError(
                 f"{self.path} has no sheet {quoted(named)}. Its sheets are {listed(sheets)}."
             )
-        sought = set(map(likeness, wanted))
+        sought = set(map(spelling_key, wanted))
         passed = []
         for sheet in sheets if named is None else [named]:
             self._check_extent(sheet)
@@ -87,12 +89,12 @@ class Workbook(Source):
                 self.notes.append(f"Sheet {quoted(sheet)} is hidden, and was passed over.")
                 continue
             text = pa.Table.from_batches([loaded.to_arrow()])
-            cells = {likeness(cell) for row in _first_rows(text) for cell in row}
+            cells = {spelling_key(cell) for row in _first_rows(text) for cell in row}
             if sought <= cells and text.num_columns > 1:
                 return sheet, text
             passed.append((sheet, text))
         if not passed:
-            raise InputError(f"Every sheet of {self.path} is hidden. Name one with --sheet.")
+            raise InputError(f"Every sheet of {self.path} is hidden. Name one with {_OPTION}.")
         return max(passed, key=lambda found: len(found[1]))
 
     def _check_extent(self, sheet: str) -> None:
@@ -105,7 +107,7 @@ class Workbook(Source):
 
     def read(
         self, names: Sequence[str], plain: Mapping[str, str], labels: Sequence[str], whole: bool
-    ) -> Iterator[Raw]:
+    ) -> Iterator[RawBatch]:
         if len(self.rows.records):
             yield self.rows
 
@@ -149,7 +151,7 @@ def _area(column: bytes, row: bytes) -> int:
 
 
 def _first_rows(text: pa.Table) -> list[tuple[str, ...]]:
-    return list(zip(*map(as_text, text[:HEADER_WITHIN].columns), strict=True))
+    return list(zip(*map(as_text, text[:HEADER_SEARCH_ROWS].columns), strict=True))
 
 
 def _with_commas(text: Cells, stored: Cells) -> Cells:

@@ -1,4 +1,4 @@
-"""Cells as text, and Arrow columns as NumPy arrays."""
+"""Helpers for cells: tidying text, the marks of missing values, and Arrow to NumPy."""
 
 import unicodedata
 from collections.abc import Collection
@@ -14,19 +14,19 @@ Cells: TypeAlias = Any
 # "None" and "-" are ordinary names for a level, so they are missing only among numbers.
 MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"})
 MISSING_NUMBER = MISSING_TEXT | {"na", "None", "none", "?", ".", "-", "#DIV/0!", "#VALUE!", "#NUM!"}
-_UNSEEN = str.maketrans("\xa0", " ", "\u200b\u200e\u200f\ufeff")  # they come with pasted text
+_INVISIBLE = str.maketrans("\xa0", " ", "\u200b\u200e\u200f\ufeff")  # invisible, from pasted text
 
 
 def tidy(text: str) -> str:
     """A name or label without surrounding spaces, and with each accent spelled one way."""
-    text = (text if text.isascii() else text.translate(_UNSEEN)).rstrip("\0").strip()
-    if len(text) > 1 and text[0] == text[-1] == '"':  # a space before the quote hides it from CSV
+    text = (text if text.isascii() else text.translate(_INVISIBLE)).rstrip("\0").strip()
+    if len(text) > 1 and text[0] == text[-1] == '"':  # CSV keeps quotes that follow a space
         text = text[1:-1].strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def likeness(text: str) -> str:
-    """What two spellings of one word share: "Yes", "YES" and "yes." are alike."""
+def spelling_key(text: str) -> str:
+    """A key that is the same for spellings such as "Yes", "YES" and "yes."."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
@@ -43,7 +43,7 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def among(cells: Cells, words: Collection[str]) -> Cells:
+def is_in(cells: Cells, words: Collection[str]) -> Cells:
     """Which of those text cells are one of `words`."""
     return pc.is_in(cells, pa.array(list(words), pa.string()))
 

@@ -1,256 +1,201 @@
-"""One file's cells turned into numbers and labels, or refused by column, line and value.
-
-What a column holds, told from its first rows. Later cells that disagree are refused.
-"""
+"""Parsing one file's columns as numbers and labels, with errors that name the line and value."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from enum import Enum
 from functools import cache, cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, listed, quoted
-from gpudisc.tables.formats.base import Raw, Source
-from gpudisc.tables.parsing import number_formats
+from gpudisc.errors import InputError, argument, keyword, listed, quoted
+from gpudisc.tables.formats.reader import RawBatch, Reader
+from gpudisc.tables.parsing import number_formats as formats
 from gpudisc.tables.parsing.cells import (
     as_mask,
     as_numpy,
     as_text,
     is_number,
     is_text,
-    likeness,
+    spelling_key,
     tidy,
 )
-from gpudisc.tables.parsing.dates import is_date
-from gpudisc.tables.parsing.labels import coded, compact, spelled
-from gpudisc.tables.parsing.number_formats import is_truth, looks_numeric
-from gpudisc.tables.parsing.totals import Sums, closing_remarks, closing_words, with_last_marked
-from gpudisc.tables.rows import Demand, Request, Rows
+from gpudisc.tables.parsing.footers import (
+    RunningSums,
+    closing_remarks,
+    closing_words,
+    with_last_marked,
+)
+from gpudisc.tables.parsing.kinds import Kind, infer_kind, mostly_numbers
+from gpudisc.tables.parsing.labels import drop_unused_classes, encode_labels, normalize_label
+from gpudisc.tables.parsing.number_formats import NumberFormat, is_boolean, looks_numeric
+from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows
 from gpudisc.threads import parallel_map
 
-
-class Kind(Enum):
-    """Each value finishes the sentence "The column holds ..."."""
-
-    NUMBER = "numbers"
-    TEXT = "text"
-    DATE = "dates or times"
-    SERIAL = "row numbers or numeric identifiers"
-    DAY_NUMBER = "dates written as numbers"
-    IDENTIFIER = "identifiers"
-    NOTHING = "no values in its first rows"
-    OTHER = "neither numbers nor text"
-
-
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|uuid)|row[\W_]?names?|unnamed: 0)|.*[a-z]I[dD]")
-_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha|dt)([\W_].*)?)|.*[a-z]Date")
-# A spreadsheet's count of days, from 1954 to 2064; or 20240131.
-_DAY_NUMBER = re.compile(r"[2-5]\d{4}([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d")
-_PADDED = re.compile(r"0\d+")
-_NUMBER_AND_UNIT = re.compile(r"""([<>~≤≥] ?|('|=")(?!0\d))?[-+−]?\d[\d., ]*\D{0,12}""")
-_ENOUGH = 20  # distinct values, to tell identifiers and measurements from levels
-
-
-def mostly_numbers(values: Sequence[str]) -> bool:
-    """Whether those distinct labels are really measurements, perhaps with a unit, as "12 kg"."""
-    numeric = sum(bool(_NUMBER_AND_UNIT.fullmatch(text)) or looks_numeric(text) for text in values)
-    return numeric > _ENOUGH and 2 * numeric > len(values)
-
-
-def kind_of(name: str, stored: pa.DataType, cells: Sequence[str], first: bool) -> Kind:
-    """The kind of a column, from how it is `stored` and its sampled cells that are not missing."""
-    if pa.types.is_temporal(stored):
-        return Kind.DATE
-    if not (is_text(stored) or is_number(stored)):
-        return Kind.NOTHING if pa.types.is_null(stored) else Kind.OTHER
-    if not cells:
-        return Kind.NUMBER if is_number(stored) else Kind.NOTHING
-    distinct = set(cells)
-    if _DATE_NAME.fullmatch(name) and all(map(_DAY_NUMBER.fullmatch, distinct)):
-        return Kind.DAY_NUMBER
-    unique = len(distinct) == len(cells) > 2
-    named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
-    named = named or (unique and name.lower() == "index")  # one that repeats is a measurement
-    nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
-    digits = list(filter(str.isdecimal, cells))
-    others = distinct.difference(digits)  # such as "Total"
-    if 2 * len(digits) > len(cells) and not any(map(looks_numeric, others)):
-        padded = nearly_unique and any(map(_PADDED.fullmatch, distinct))  # as 00123
-        if named or padded or (first and _counts_up(digits)):
-            return Kind.SERIAL
-    if is_number(stored):
-        return Kind.NUMBER
-    # Either majority will do: a column may be mostly one word, such as "unknown".
-    numeric = {cell for cell in distinct if looks_numeric(cell) or is_truth(cell)}
-    most = 2 * len(numeric) > len(distinct) or 2 * sum(c in numeric for c in cells) > len(cells)
-    if 2 * sum(map(is_date, distinct)) > len(distinct):
-        return Kind.DATE
-    if most and not pa.types.is_dictionary(stored):
-        return Kind.NUMBER
-    if named or (nearly_unique and not mostly_numbers(list(distinct))):
-        return Kind.IDENTIFIER
-    return Kind.TEXT
-
-
-def _counts_up(cells: Sequence[str]) -> bool:
-    return len(cells) > _ENOUGH and all(b - a == 1 for a, b in pairwise(map(float, cells)))
-
-
+_NO_HEADER = keyword("no_header", True)
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 _LONG = re.compile(r"-?\d{16,19}")
 
 
-class Columns:
-    """The columns of one source."""
+class ColumnParser:
+    """The columns of one file: their kinds and number formats, and their parsed rows."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.present, self.kind = cache(self._present), cache(self._kind)
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.sampled, self.kind = cache(self._sampled), cache(self._kind)
 
-    def _present(self, name: str) -> list[str]:
+    def _sampled(self, name: str) -> list[str]:
         """The sampled cells of that column that are not missing."""
-        missing = self.source.reading.missing_numbers
-        cells = map(tidy, self.source.sample[name][: -len(self._remarks) or None])
+        missing = self.reader.reading.missing_numbers
+        cells = map(tidy, self.reader.sample[name][: -len(self._remarks) or None])
         return [cell for cell in cells if cell not in missing]
 
     @cached_property
     def _remarks(self) -> list[str]:
         """The remarks that close the sample of a short file."""
-        sample = self.source.sample
-        return closing_remarks(list(sample.values()), sample) if self.source.by_hand else []
+        sample = self.reader.sample
+        return closing_remarks(list(sample.values()), sample) if self.reader.hand_edited else []
 
     def _kind(self, name: str) -> Kind:
-        first = name == self.source.names[0]
-        return kind_of(name, self.source.types[name], self.present(name), first)
+        first = name == self.reader.names[0]
+        return infer_kind(name, self.reader.types[name], self.sampled(name), first)
 
     @cached_property
-    def notations(self) -> dict[str, number_formats.Notation]:
-        source, samples = self.source, {}
-        for name in (name for name in source.names if is_text(source.types[name])):
-            cells = self.present(name)
-            numeric = [
-                c for c in cells if number_formats.looks_numeric(c) or number_formats.is_truth(c)
-            ]
+    def number_formats(self) -> dict[str, NumberFormat]:
+        reader, samples = self.reader, {}
+        for name in (name for name in reader.names if is_text(reader.types[name])):
+            cells = self.sampled(name)
+            numeric = [c for c in cells if looks_numeric(c) or is_boolean(c)]
             samples[name] = numeric if 2 * len(numeric) >= len(cells) else []
         known = {name: found for name in samples if (found := self._known(name))}
-        return number_formats.notations(samples, known, source.reading.decimal, source.separator)
+        return formats.infer_formats(samples, known, reader.reading.decimal, reader.separator)
 
-    def _known(self, name: str) -> number_formats.Notation | None:
-        return self.source.reading.notations.get(likeness(name))
+    def _known(self, name: str) -> NumberFormat | None:
+        return self.reader.reading.number_formats.get(spelling_key(name))
 
-    def shown(self, wanted: Collection[str]) -> dict[str, number_formats.Notation]:
-        """How this file writes its text columns and the `wanted` ones, by `likeness` of name."""
+    def shared_formats(self, wanted: Collection[str]) -> dict[str, NumberFormat]:
+        """The number formats that this file passes on to others, by `spelling_key` of the name.
+
+        They cover every column that is stored as text, and the `wanted` ones of any type.
+        """
         shown = {}
-        for name in self.source.names:
-            if not ((name in self.notations or likeness(name) in wanted) and self.present(name)):
+        for name in self.reader.names:
+            if not (
+                (name in self.number_formats or spelling_key(name) in wanted) and self.sampled(name)
+            ):
                 continue
-            found = self.notations.get(name, number_formats.Notation(None))
-            if found.assumed and not (self.source.separator and "." in "".join(self.present(name))):
+            found = self.number_formats.get(name, NumberFormat(None))
+            if found.assumed and not (self.reader.separator and "." in "".join(self.sampled(name))):
                 found = replace(found, decimal=None, assumed=False)
-            shown[likeness(name)] = replace(found, origin=str(self.source.path))
+            shown[spelling_key(name)] = replace(found, origin=str(self.reader.path))
         return shown
 
-    def _check_agreement(self, request: Request) -> None:
-        """Refuse a file whose columns do not mean what those of the others do."""
-        source, reading = self.source, self.source.reading
-        if reading.no_header and not source.by_hand:
-            source.notes.append("--no-header does not apply to Parquet, whose columns have names.")
-        elif reading.widths and len(source.names) not in reading.widths:
+    def _check_agreement(self, request: ColumnRequest) -> None:
+        """Refuse a file whose width or number formats conflict with those of the other files."""
+        reader, reading = self.reader, self.reader.reading
+        if reading.no_header and not reader.hand_edited:
+            reader.notes.append(f"{_NO_HEADER} does not apply to Parquet, which has column names.")
+        elif reading.widths and len(reader.names) not in reading.widths:
             raise InputError(
-                f"{source.path} has {len(source.names)} columns where {reading.widths[0]} are "
+                f"{reader.path} has {len(reader.names)} columns where {reading.widths[0]} are "
                 "expected. With no header, give every file the same columns in the same order."
             )
         for name in request.numbers:
-            if (known := self._known(name)) and self.present(name):
+            if (known := self._known(name)) and self.sampled(name):
                 known = replace(known, assumed=known.assumed and not reading.decimal)
-                found = self.notations.get(name, number_formats.Notation(None))
-                if (why := number_formats.conflict(known, found)) and self.kind(
-                    name
-                ) is not Kind.TEXT:
-                    raise InputError(f"{self._called(name)} {why}")
-        found_here = (name for name in request.numbers if name in self.notations)
-        if shares := [name for name in found_here if self.notations[name].unit == "%"]:
-            source.notes.append(f"Percentages were read as hundredths in {listed(shares)}.")
+                found = self.number_formats.get(name, NumberFormat(None))
+                why = formats.conflict(known, found)
+                if why and self.kind(name) is not Kind.TEXT:
+                    raise InputError(f"{self._describe(name)} {why}")
+        units = {name: form.unit for name, form in self.number_formats.items()}
+        if shares := [name for name in request.numbers if units.get(name) == "%"]:
+            reader.notes.append(f"Percentages were read as hundredths in {listed(shares)}.")
 
-    def read(self, request: Request, whole: bool, spellings: dict[str, str]) -> Iterator[Rows]:
+    def read(
+        self, request: ColumnRequest, whole: bool, spellings: dict[str, str]
+    ) -> Iterator[Rows]:
         """The rows in batches; `spellings` remembers labels from one file to the next."""
-        source, sums = self.source, Sums()
+        reader, sums = self.reader, RunningSums()
         self._check_agreement(request)
         gaps: dict[str, tuple[int, int]] = {}  # by column: the first missing record, and the count
-        for raw, last in with_last_marked(self._raw(request, whole)):
-            if last and source.by_hand:
+        for raw, last in with_last_marked(self._raw_batches(request, whole)):
+            if last and reader.hand_edited:
                 raw = self._without_named_totals(self._without_remarks(raw), request, sums)
                 if not len(raw.records):
                     break
             numbers = self._all_numbers(raw, request)
-            if source.by_hand:
+            if reader.hand_edited:
                 sums = sums.plus(numbers)
                 if last and sums.end_in_totals(numbers):
-                    source.notes.append("The closing row holds totals, and was left out.")
+                    reader.notes.append("The closing row holds totals, and was left out.")
                     raw = raw[:-1]
                     numbers = {name: values[:-1] for name, values in numbers.items()}
-            rows = self._complete(raw, request, numbers, gaps)
-            if source.reading.drop_missing or not gaps:
+            rows = self._complete_rows(raw, request, numbers, gaps)
+            if reader.reading.drop_missing or not gaps:
                 self._refuse_second_header(rows)
                 self._check_spellings(rows, request, spellings)
                 for name in request.levels:
                     self._refuse_numbers_as_text(rows, name)
                 yield rows
-        if gaps and not source.reading.drop_missing:
-            raise self._missing(gaps)
+        if gaps and not reader.reading.drop_missing:
+            raise self._missing_error(gaps)
 
-    def _without_remarks(self, raw: Raw) -> Raw:
+    def _without_remarks(self, raw: RawBatch) -> RawBatch:
         """The last batch without its closing remarks, which a spreadsheet pads with empty cells."""
         read = set(raw.cells.column_names)
-        ends = [as_text(raw.cells[name][-100:]) for name in self.source.names if name in read]
-        remarks = closing_remarks(ends, self.source.sample)
+        ends = [as_text(raw.cells[name][-100:]) for name in self.reader.names if name in read]
+        remarks = closing_remarks(ends, self.reader.sample)
         for remark in remarks:
-            self.source.note_left_out(remark)
+            self.reader.note_left_out(remark)
         return raw[: len(raw.records) - len(remarks)]
 
-    def _without_named_totals(self, raw: Raw, request: Request, sums: Sums) -> Raw:
-        """The last batch without its closing rows that say "Total" and are no real rows."""
-        words = closing_words(raw, self.source.names, self.source.sample)
+    def _without_named_totals(
+        self, raw: RawBatch, request: ColumnRequest, sums: RunningSums
+    ) -> RawBatch:
+        """The last batch without its closing rows of totals or means, if they are labelled so."""
+        words = closing_words(raw, self.reader.names, self.reader.sample)
         for row, word in enumerate(words, len(raw.records) - len(words)):
-            if self._sums_up(raw[row : row + 1], raw[:row], request, sums):
+            if self._is_total_row(raw[row : row + 1], raw[:row], request, sums):
                 for left in words[words.index(word) :]:
-                    self.source.note_left_out(left)
+                    self.reader.note_left_out(left)
                 return raw[:row]
         return raw
 
-    def _sums_up(self, row: Raw, above: Raw, request: Request, earlier: Sums) -> bool:
-        """Whether more than a word tells: "average" is also a rating, and "Total" a firm."""
+    def _is_total_row(
+        self, row: RawBatch, above: RawBatch, request: ColumnRequest, earlier: RunningSums
+    ) -> bool:
+        """Whether a row that starts with a word like "Total" is really a row of totals.
+
+        The word alone proves nothing: "average" is also a rating, and "Total" is a firm.
+        """
         try:
             numbers = self._all_numbers(row, request)
         except InputError:
             return True
         cells = {name: as_text(row.cells[name])[0].strip() for name in row.cells.column_names}
-        first = next(name for name in self.source.names if cells.get(name))
+        first = next(name for name in self.reader.names if cells.get(name))
         if (
             self.kind(first) not in (Kind.TEXT, Kind.IDENTIFIER)
             or not all(cells[name] for name in (*request.numbers, *request.all_labels))
-            or any(spelled(cells[n]) not in self._coded(above, n)[0] for n in request.labels)
+            or any(
+                normalize_label(cells[n]) not in self._encode(above, n)[0] for n in request.labels
+            )
         ):
             return True
-        return earlier.plus(self._all_numbers(above, request)).are_shown_by(numbers)
+        return earlier.plus(self._all_numbers(above, request)).match_row(numbers)
 
-    def _raw(self, request: Request, whole: bool) -> Iterator[Raw]:
+    def _raw_batches(self, request: ColumnRequest, whole: bool) -> Iterator[RawBatch]:
+        """The reader's batches, with hints on which columns it may parse by itself."""
         textual = {*request.all_labels, *request.kept, *self._long_scores(request)}
         plain = {
-            name: notation.decimal
+            name: form.decimal
             for name in request.numbers
-            if name not in textual and (notation := self.notations.get(name))
-            if notation.decimal and number_formats.is_plain(self.present(name), notation)
+            if name not in textual and (form := self.number_formats.get(name))
+            if form.decimal and formats.is_plain(self.sampled(name), form)
         }
-        repeating = [
-            name for name in (*request.labels, *request.levels) if name not in request.kept
-        ]
-        batches = self.source.read(request.names, plain, repeating, whole)
+        repeating = [n for n in (*request.labels, *request.levels) if n not in request.kept]
+        batches = self.reader.read(request.names, plain, repeating, whole)
         if not whole:
             return batches
         # Only a file that turned out to be untidy comes in several parts.
@@ -259,39 +204,37 @@ class Columns:
         if len(parts) < 2:
             return iter(parts)
         cells = pa.concat_tables(part.cells for part in parts)
-        return iter([Raw(cells, np.concatenate([part.records for part in parts]), 1.0)])
+        return iter([RawBatch(cells, np.concatenate([part.records for part in parts]), 1.0)])
 
-    def _long_scores(self, request: Request) -> list[str]:
+    def _long_scores(self, request: ColumnRequest) -> list[str]:
         """The scores that are whole numbers with more digits than a float keeps."""
-        scores = (name for name, demand in request.numbers.items() if demand is Demand.SCORE)
-        return [name for name in scores if any(map(_LONG.fullmatch, self.present(name)))]
+        scores = (name for name, rule in request.numbers.items() if rule is NumberRule.SCORE)
+        return [name for name in scores if any(map(_LONG.fullmatch, self.sampled(name)))]
 
-    def _all_numbers(self, raw: Raw, request: Request) -> dict[str, np.ndarray]:
+    def _all_numbers(self, raw: RawBatch, request: ColumnRequest) -> dict[str, np.ndarray]:
         arrays = parallel_map(partial(self._numbers, raw, request), list(request.numbers))
         return dict(zip(request.numbers, arrays, strict=True))
 
-    def _numbers(self, raw: Raw, request: Request, name: str) -> np.ndarray:
+    def _numbers(self, raw: RawBatch, request: ColumnRequest, name: str) -> np.ndarray:
         """A column as numbers, with NaN where missing."""
-        cells, reading = raw.cells[name], self.source.reading
+        cells, reading = raw.cells[name], self.reader.reading
         if is_text(cells.type) and name in self._long_scores(request):
             with suppress(pa.ArrowInvalid):
                 cells = cells.cast(pa.int64())
         if is_text(cells.type):
-            cells, stray = number_formats.parse(
-                cells, self.notations[name], reading.missing_numbers
-            )
+            cells, stray = formats.parse(cells, self.number_formats[name], reading.missing_numbers)
             if stray is not None:
-                raise self._stray(name, raw.records[as_mask(stray).argmax()])
+                raise self._stray_error(name, raw.records[as_mask(stray).argmax()])
         elif not is_number(cells.type) and not pa.types.is_null(cells.type):
             raise InputError(
-                f"{self._called(name)} holds {self.kind(name).value}. Use a column of numbers."
+                f"{self._describe(name)} holds {self.kind(name).value}. Use a column of numbers."
             )
         if pa.types.is_decimal(cells.type):  # Arrow's direct cast often misses the nearest float
             cells = cells.cast(pa.string()).cast(pa.float64())
         stored = cells.type
         floating = pa.types.is_floating(stored)
         exact = floating or (pa.types.is_integer(stored) and not cells.null_count)
-        if not (request.numbers[name] is Demand.SCORE and exact):
+        if not (request.numbers[name] is NumberRule.SCORE and exact):
             cells = cells.cast(pa.float64(), safe=False)
         if cells.null_count:
             values = np.where(as_mask(cells.is_null()), np.nan, as_numpy(cells))
@@ -305,21 +248,21 @@ class Columns:
             return np.where(marked, np.nan, values)
         return values
 
-    def _complete(
+    def _complete_rows(
         self,
-        raw: Raw,
-        request: Request,
+        raw: RawBatch,
+        request: ColumnRequest,
         numbers: dict[str, np.ndarray],
         gaps: dict[str, tuple[int, int]],
     ) -> Rows:
         """The rows with no missing cell; the others are counted in `gaps`."""
-        labels = {name: self._coded(raw, name) for name in request.all_labels}
+        labels = {name: self._encode(raw, name) for name in request.all_labels}
         flawed = parallel_map(lambda values: not np.isfinite(values).all(), list(numbers.values()))
         missing = {}
         for (name, values), flaw in zip(numbers.items(), flawed, strict=True):
-            demand = request.numbers[name]
-            if flaw or demand in (Demand.WEIGHT, Demand.COUNT):
-                self._refuse(name, raw.records[demand.fails(values)], demand)
+            rule = request.numbers[name]
+            if flaw or rule in (NumberRule.WEIGHT, NumberRule.COUNT):
+                self._refuse(name, raw.records[rule.fails(values)], rule)
                 missing[name] = np.isnan(values)
         missing |= {name: codes < 0 for name, (_, codes) in labels.items()}
         missing = {name: mask for name, mask in missing.items() if mask.any()}
@@ -330,102 +273,107 @@ class Columns:
         keep = slice(None) if complete is None else complete
         return Rows(
             {name: values[keep] for name, values in numbers.items()},
-            {name: compact(classes, codes[keep]) for name, (classes, codes) in labels.items()},
+            {
+                name: drop_unused_classes(classes, codes[keep])
+                for name, (classes, codes) in labels.items()
+            },
             raw.records[keep],
             complete,
             raw.cells.select(list(request.kept)),
             raw.progress,
         )
 
-    def _coded(self, raw: Raw, name: str) -> tuple[list[str], np.ndarray]:
-        missing = self.source.missing_text
+    def _encode(self, raw: RawBatch, name: str) -> tuple[list[str], np.ndarray]:
+        missing = self.reader.missing_text
         if is_number(raw.cells[name].type):
             missing |= {"nan"}
         try:
-            return coded(raw.cells[name], missing)
+            return encode_labels(raw.cells[name], missing)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise InputError(
-                f"{self._called(name)} holds {Kind.OTHER.value}. Use another column."
+                f"{self._describe(name)} holds {Kind.OTHER.value}. Use another column."
             ) from error
 
     def _refuse_second_header(self, rows: Rows) -> None:
-        """Refuse the header of a file that was appended, where no number gives it away."""
+        """Refuse a repeated header. Where a column has numbers, it is refused as a stray cell."""
         columns = rows.labels.items()
         if len(columns) > 1 and not rows.numbers and all(n in c.classes for n, c in columns):
             again = np.logical_and.reduce([(c.classes == name)[c.codes] for name, c in columns])
-            if again.any() and not self.source.reading.no_header:
-                place, _ = self.source.locate(int(rows.records[again.argmax()]), min(rows.labels))
-                raise InputError(f"{self.source.path} repeats its header at {place}. Delete it.")
+            if again.any() and not self.reader.reading.no_header:
+                place, _ = self.reader.locate(int(rows.records[again.argmax()]), min(rows.labels))
+                raise InputError(f"{self.reader.path} repeats its header at {place}. Delete it.")
 
-    def _check_spellings(self, rows: Rows, request: Request, seen: dict[str, str]) -> None:
+    def _check_spellings(self, rows: Rows, request: ColumnRequest, seen: dict[str, str]) -> None:
         """Refuse a label that differs from an earlier one only as "YES" does from "Yes"."""
         for name in (*request.labels, *request.levels):
             labels = rows.labels[name]
             for code, label in enumerate(labels.classes):
-                earlier = seen.setdefault(f"{name}\0{likeness(label)}", label)
+                earlier = seen.setdefault(f"{name}\0{spelling_key(label)}", label)
                 if earlier == label:
                     continue
                 mine = labels.codes == code
                 theirs = labels.classes[labels.codes] == earlier
                 if 0 < theirs.sum() < mine.sum():
                     mine, label, earlier = theirs, earlier, label
-                place, _ = self.source.locate(int(rows.records[mine.argmax()]), name)
+                place, _ = self.reader.locate(int(rows.records[mine.argmax()]), name)
                 raise InputError(
-                    f"{self._called(name)} has {quoted(label)} at {place}, and {quoted(earlier)} "
-                    f"elsewhere. Spell them alike or, if they differ, give --categorical {name}."
+                    f"{self._describe(name)} has {quoted(label)} at {place}, and {quoted(earlier)} "
+                    "elsewhere. Spell them alike or, if they differ, give "
+                    f"{keyword('categorical', name)}."
                 )
 
     def _refuse_numbers_as_text(self, rows: Rows, name: str) -> None:
         """Refuse a feature whose first rows looked like text, if most of its levels are numbers."""
         labels = rows.labels[name]
         if mostly_numbers(labels.classes.tolist()):
-            words = np.array([not number_formats.looks_numeric(label) for label in labels.classes])
-            raise self._stray(name, rows.records[words[labels.codes].argmax()])
+            words = np.array([not looks_numeric(label) for label in labels.classes])
+            raise self._stray_error(name, rows.records[words[labels.codes].argmax()])
 
-    def _called(self, name: str) -> str:
-        return f"Column {quoted(name)} of {self.source.path}"
+    def _describe(self, name: str) -> str:
+        return f"Column {quoted(name)} of {self.reader.path}"
 
-    def _stray(self, name: str, record: int) -> InputError:
-        place, value = self.source.locate(int(record), name)
-        found = f"{self._called(name)} has {quoted(value.strip()[:60])} at {place}"
-        reading, notation = self.source.reading, self.notations.get(name)
-        if notation and notation.assumed and number_formats.has_decimal_comma([value]):
+    def _stray_error(self, name: str, record: int) -> InputError:
+        place, value = self.reader.locate(int(record), name)
+        found = f"{self._describe(name)} has {quoted(value.strip()[:60])} at {place}"
+        reading, form = self.reader.reading, self.number_formats.get(name)
+        if form and form.assumed and formats.has_decimal_comma([value]):
             return InputError(
                 f"{found}, but the rows above it were read with a decimal point. "
-                'Correct it, or give --decimal "," if the column has decimal commas.'
+                f"Correct it, or give {keyword('decimal', ',')} if the column has decimal commas."
             )
-        if number_formats.is_ambiguous(value) and not reading.decimal:
+        if formats.is_ambiguous(value) and not reading.decimal:
             return InputError(
                 f"{found}, which may have a decimal mark or a thousands separator. "
-                'Give the decimal mark, as --decimal "." or --decimal ",".'
+                f"Give the decimal mark, as {keyword('decimal', '.')} or {keyword('decimal', ',')}."
             )
         hint = ""
-        if record == 0 and self.source.by_hand:
-            hint = " If that row is a header, leave out --no-header."
+        if record == 0 and self.reader.hand_edited:
+            hint = f" If that row is a header, leave out {_NO_HEADER}."
             hint = hint if reading.no_header else " If that row holds units, delete it."
         return InputError(
-            f"{found}, which is not a number like the others. Mend it, name it with --missing, "
-            f"or give --categorical {name} if the column holds labels.{hint}"
+            f"{found}, which is not a number like the others. Correct it, name it with "
+            f"{argument('missing')}, or give {keyword('categorical', name)} if the column holds "
+            f"labels.{hint}"
         )
 
-    def _refuse(self, name: str, records: np.ndarray, demand: Demand) -> None:
+    def _refuse(self, name: str, records: np.ndarray, rule: NumberRule) -> None:
         if len(records):
-            place, value = self.source.locate(int(records[0]), name)
+            place, value = self.reader.locate(int(records[0]), name)
             raise InputError(
-                f"{self._called(name)} has {value.strip()} at {place}. It must be {demand.value}."
+                f"{self._describe(name)} has {value.strip()} at {place}. It must be {rule.value}."
             )
 
-    def _missing(self, gaps: dict[str, tuple[int, int]]) -> InputError:
+    def _missing_error(self, gaps: dict[str, tuple[int, int]]) -> InputError:
         name = min(gaps, key=lambda name: gaps[name][0])
         record, count = gaps.pop(name)
-        place, value = self.source.locate(record, name)
+        place, value = self.reader.locate(record, name)
         cells = "value, at" if count == 1 else "values, the first at"
         said = f" ({quoted(value.strip())})" if value.strip() else ""
         others = [f"{quoted(other)} has {gap[1]:,}" for other, gap in gaps.items()]
         more = "".join(f"; {other}" for other in others[:5]) + "; and so on" * (len(others) > 5)
-        remedy = "Fill them in, or give --drop-missing"
+        remedy = f"Fill them in, or give {keyword('drop_missing', True)}"
         if value.strip().isalpha() and value.strip().isupper():
-            remedy += f' (or --missing "" if {quoted(value.strip())} is a label)'
+            remedy += f" (or {keyword('missing', '')} if {quoted(value.strip())} is a label)"
         return InputError(
-            f"{self._called(name)} has {count:,} missing {cells} {place}{said}{more}. {remedy}."
+            f"{self._describe(name)} has {count:,} missing {cells} {place}{said}{more}. {remedy}."
         )

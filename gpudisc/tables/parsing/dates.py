@@ -37,13 +37,13 @@ def from_value_up(labels: Sequence[str], value: str) -> np.ndarray | None:
 
     `value` is written as the labels are or, if they are dates, as 2024-01-31.
     """
-    readings = _readings(labels, value)
+    readings = _interpretations(labels, value)
     return _agreed({tuple(time >= first for time in times) for *times, first in readings})
 
 
 def time_order(labels: Sequence[str]) -> np.ndarray | None:
     """The labels' places from the earliest to the latest; None if their order cannot be told."""
-    readings, places = _readings(labels, labels[0]), range(len(labels))
+    readings, places = _interpretations(labels, labels[0]), range(len(labels))
     return _agreed({tuple(sorted(places, key=times.__getitem__)) for times in readings})
 
 
@@ -52,7 +52,7 @@ def _agreed(answers: set[tuple[Any, ...]]) -> np.ndarray | None:
     return np.array(answers.pop()) if len(answers) == 1 else None
 
 
-def _readings(labels: Sequence[str], value: str) -> list[list[Any]]:
+def _interpretations(labels: Sequence[str], value: str) -> list[list[Any]]:
     """Each way to read the labels, and last `value`, as times that can be compared.
 
     Words other than the names of months have no order.

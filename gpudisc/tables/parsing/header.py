@@ -1,44 +1,44 @@
-"""Which row of a file names the columns."""
+"""Finding the row that names the columns, and making those names distinct."""
 
 from collections.abc import Sequence
 
-from gpudisc.tables.parsing.cells import MISSING_NUMBER, likeness, tidy
+from gpudisc.tables.parsing.cells import MISSING_NUMBER, spelling_key, tidy
 from gpudisc.tables.parsing.number_formats import looks_numeric
 
-HEADER_WITHIN = 100  # rows of titles and remarks that may stand above the header
+HEADER_SEARCH_ROWS = 100  # rows of titles and remarks that may stand above the header
 _JUDGED = 30  # columns that suffice to tell a header from data
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
-    """The first row that has the most of the `wanted` names, no numbers, and fewest gaps."""
-    sought = {likeness(name) for name in wanted}
+    """The index of the row with the most `wanted` names; then with no numbers; then fullest."""
+    sought = {spelling_key(name) for name in wanted}
 
-    def merit(place: int) -> tuple[int, bool, int]:
+    def likelihood(place: int) -> tuple[int, bool, int]:
         cells = [tidy(cell) for cell in rows[place]]
         filled = [cell for cell in cells if cell]
         # R and pandas leave the name of their row-number column empty, or out.
         width = len(filled) + (len(filled) > 1 and (not cells[0] or len(cells) == usual - 1))
         wordy = 2 * width > usual and not any(map(looks_numeric, filled))
-        return len(sought.intersection(map(likeness, filled))), wordy, min(width, usual)
+        return len(sought.intersection(map(spelling_key, filled))), wordy, min(width, usual)
 
-    rows = rows[:HEADER_WITHIN]
+    rows = rows[:HEADER_SEARCH_ROWS]
     widths = sorted(sum(bool(cell.strip()) for cell in row) for row in rows if any(row))
     usual = widths[len(widths) * 3 // 4] if widths else 0
-    if merit(0) == (len(sought), True, usual):  # no row can do better
+    if likelihood(0) == (len(sought), True, usual):  # no row can do better
         return 0
-    return max(range(len(rows)), key=merit)
+    return max(range(len(rows)), key=likelihood)
 
 
 def looks_headerless(rows: Sequence[Sequence[str]], top: int, wanted: Sequence[str]) -> bool:
     """Whether the row at `top`, or several rows above it, look like the data below."""
-    sought = set(map(likeness, wanted))
-    judged = [n for n, cell in enumerate(rows[top]) if n < _JUDGED or likeness(cell) in sought]
+    sought = set(map(spelling_key, wanted))
+    judged = [n for n, cell in enumerate(rows[top]) if n < _JUDGED or spelling_key(cell) in sought]
 
     def comparable(some: Sequence[Sequence[str]]) -> list[list[str]]:
         return [[tidy(row[n]) for n in judged] for row in some if len(row) == len(rows[top])]
 
     *above, header = comparable(rows[: top + 1])
-    below = comparable(rows[top + 1 : top + 1 + HEADER_WITHIN])
+    below = comparable(rows[top + 1 : top + 1 + HEADER_SEARCH_ROWS])
     below = [row for row in below if row != header] or below
     columns = [set(column) - {"", *MISSING_NUMBER} for column in zip(*below, strict=True)]
     numeric = [2 * sum(map(looks_numeric, column)) > len(column) for column in columns]
@@ -53,7 +53,7 @@ def looks_headerless(rows: Sequence[Sequence[str]], top: int, wanted: Sequence[s
             return False  # a word stands over a column of numbers
         return 2 * sum(fits or recurs for _, fits, recurs, _ in cells) > len(columns)
 
-    places = [n for n, cell in enumerate(header[: len(columns)]) if likeness(cell) in sought]
+    places = [n for n, cell in enumerate(header[: len(columns)]) if spelling_key(cell) in sought]
     if sum(is_data(row) and all(row[n] in columns[n] for n in places) for row in above) > 1:
         return True
     if any(not looks_numeric(header[n]) and header[n] not in columns[n] for n in places):

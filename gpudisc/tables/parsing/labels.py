@@ -9,28 +9,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpudisc.inputs.labels.classes import Labels
-from gpudisc.tables.parsing.cells import Cells, as_numpy, likeness, tidy
+from gpudisc.tables.parsing.cells import Cells, as_numpy, spelling_key, tidy
 from gpudisc.threads import spans
 
-_RECODED_ROWS = 2**16  # at a time, since `take` first widens its indices to 64 bits
+_RECODED_ROWS = 2**16  # rows at a time, since `take` first widens its indices to 64 bits
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 _POINT_ZERO = re.compile(r"(-?\d+)[.,]0{1,2}")
 
 
-def spelled(text: str) -> str:
-    """A label as it is compared: tidied, and with 1.0 as 1."""
+def normalize_label(text: str) -> str:
+    """A label in the form in which it is compared: tidied, and with 1.0 written as 1."""
     text = tidy(text)
     whole = text.endswith("0") and _POINT_ZERO.fullmatch(text)
     return whole[1] if whole else text
 
 
-def coded(cells: Cells, missing: Collection[str]) -> tuple[list[str], np.ndarray]:
+def encode_labels(cells: Cells, missing: Collection[str]) -> tuple[list[str], np.ndarray]:
     """The sorted labels of a column, and each row's place among them, or -1 where missing."""
     if not pa.types.is_dictionary(cells.type):
         cells = pc.dictionary_encode(cells)
     column = cells.combine_chunks()
-    found = [spelled(text or "") for text in column.dictionary.cast(pa.string()).to_pylist()]
+    found = [
+        normalize_label(text or "") for text in column.dictionary.cast(pa.string()).to_pylist()
+    ]
     labels = sorted(set(found).difference(missing))
     places = {label: place for place, label in enumerate(labels)}
     recode = np.array([places.get(label, -1) for label in [*found, ""]], np.int32)
@@ -43,7 +45,7 @@ def coded(cells: Cells, missing: Collection[str]) -> tuple[list[str], np.ndarray
     return labels, codes
 
 
-def compact(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
+def drop_unused_classes(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
     """Labels with only those of `classes` that some row has."""
     classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
     used = np.zeros(len(classes), bool)
@@ -54,7 +56,7 @@ def compact(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
     return Labels(classes[used], (np.cumsum(used) - 1).astype(dtype)[codes])
 
 
-def natural(texts: Sequence[str]) -> np.ndarray:
+def as_natural_type(texts: Sequence[str]) -> np.ndarray:
     """Labels as numbers or booleans if all of them are, and otherwise as they are."""
     if all(map(_WHOLE.fullmatch, texts)):
         return np.array([int(text) for text in texts], np.int64)
@@ -67,9 +69,9 @@ def natural(texts: Sequence[str]) -> np.ndarray:
     return np.array(texts, dtype=object)
 
 
-def typed(labels: Labels) -> Labels:
-    """Labels read as text, in their natural type and its order."""
-    classes = natural(labels.classes.tolist())
+def typed_labels(labels: Labels) -> Labels:
+    """Labels that were read as text, converted by `as_natural_type` and sorted in that type."""
+    classes = as_natural_type(labels.classes.tolist())
     order = np.argsort(classes, kind="stable")
     if (order == np.arange(len(order))).all():
         return Labels(classes, labels.codes)
@@ -78,7 +80,7 @@ def typed(labels: Labels) -> Labels:
 
 def find_label(text: str, known: Sequence[Any]) -> int | None:
     """The place of the one label among `known`, of any type, that `text` spells."""
-    for form in spelled, lambda label: likeness(spelled(label)):
+    for form in normalize_label, lambda label: spelling_key(normalize_label(label)):
         places = [place for place, label in enumerate(known) if form(str(label)) == form(text)]
         if len(places) == 1:
             return places[0]

@@ -8,26 +8,27 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpudisc.tables.parsing.cells import Cells, among
+from gpudisc.errors import keyword
+from gpudisc.tables.parsing.cells import Cells, is_in
 
 _CURRENCY = r"[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr"
 _UNIT = re.compile(f"{_CURRENCY}|%")
-_TRUTH = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
 _LOOSE = re.compile(
     rf"[-+−(]?\s*({_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*({_UNIT.pattern})?[-)]?"
 )
-_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or one and a bit
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # as 1,234, which can be read with either decimal mark
 _USUAL_MARK = {",": ".", ";": ","}  # the decimal mark that goes with a separator
 
 
-def _spelling(decimal: str) -> str:
+def _number_pattern(decimal: str) -> str:
     """The pattern of a number with that decimal mark, and thousands set off in any other way."""
     mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
     groups = "|".join(rf"[1-9]\d{{0,2}}({gap}\d{{3}})+" for gap in (other, "[ '’]"))
     return rf"[-+]?((\d+|{groups})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?"
 
 
-_SPELLED = {mark: re.compile(_spelling(mark)) for mark in ".,"}
+_NUMBER_PATTERNS = {mark: re.compile(_number_pattern(mark)) for mark in ".,"}
 
 
 def looks_numeric(text: str) -> bool:
@@ -35,16 +36,16 @@ def looks_numeric(text: str) -> bool:
     return _LOOSE.fullmatch(text) is not None
 
 
-def is_truth(text: str) -> bool:
+def is_boolean(text: str) -> bool:
     """Whether that cell is true or false, in any letter case."""
-    return text.lower() in _TRUTH
+    return text.lower() in _BOOLEANS
 
 
 @dataclass(frozen=True)
-class Notation:
+class NumberFormat:
     """How one column writes its numbers."""
 
-    decimal: str | None  # None where nothing tells
+    decimal: str | None  # None if it is unknown
     grouped: bool = False  # whether the other mark, as in 1,234, is known to set off thousands
     unit: str = ""  # a currency sign, which is dropped, or "%", which means hundredths
     truth: bool = False  # true and false, for 1 and 0
@@ -62,10 +63,10 @@ def _bare(cell: str) -> str:
     return _UNIT.sub("", cell).strip("()−-+ ")
 
 
-def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
-    """The decimal mark that most cells can only have, and whether 1,234 would be in keeping."""
+def _decimal_evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
+    """The decimal mark that most unambiguous cells have, and whether 1,234 may be thousands."""
     bare = [_bare(cell) for cell in cells if "," in cell or "." in cell]
-    fits = {mark: set(filter(_SPELLED[mark].fullmatch, bare)) for mark in ".,"}
+    fits = {mark: set(filter(_NUMBER_PATTERNS[mark].fullmatch, bare)) for mark in ".,"}
     only = {".": fits["."] - fits[","], ",": fits[","] - fits["."]}
     if not any(only.values()):
         return None, True
@@ -75,24 +76,25 @@ def _evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
 
 
 def has_decimal_comma(cells: Sequence[str]) -> bool:
-    """Whether those cells are numbers that mostly can only be read with a decimal comma."""
-    return _evidence(cells)[0] == ","
+    """Whether most of the unambiguous numbers among those cells have a decimal comma."""
+    return _decimal_evidence(cells)[0] == ","
 
 
-def notations(
+def infer_formats(
     samples: Mapping[str, Sequence[str]],
-    known: Mapping[str, Notation],
+    known: Mapping[str, NumberFormat],
     decimal: str | None,
     separator: str,
-) -> dict[str, Notation]:
-    """Each column's notation, from its sampled numbers.
+) -> dict[str, NumberFormat]:
+    """Each column's number format, from its sampled numbers.
 
     The decimal mark is the one that the user named, or that the column's own cells show. Failing
-    that, it comes from the file's other columns and from the notation `known` from another file.
+    that, it comes from the file's other columns and from the format `known` from another file.
     It stays unknown if those disagree.
     """
-    evidence = {name: _evidence(cells) for name, cells in samples.items()}
-    before = {name: notation.decimal for name, notation in known.items() if notation.decimal}
+    evidence = {name: _decimal_evidence(cells) for name, cells in samples.items()}
+    before = {name: form.decimal for name, form in known.items() if form.decimal}
+    # The marks shown here that the other files did not show for the same column.
     news = {name: mark for name, (mark, _) in evidence.items() if mark and mark != before.get(name)}
     shown = set(news.values()) or {mark for mark, _ in evidence.values() if mark}
     shared = shown.pop() if len(shown) == 1 else None
@@ -101,7 +103,7 @@ def notations(
     found = {}
     for name, cells in samples.items():
         mark, grouped = evidence[name]
-        # Whole numbers that run past 999 unbroken make a lone 1,234 doubtful.
+        # A column that writes 1234 with no separator is unlikely to write 1,234 for thousands.
         may_group = not any(cell.isdecimal() and len(cell) > 3 for cell in cells)
         assumed = False
         if decimal:
@@ -122,8 +124,8 @@ def notations(
             mark, assumed = None, False
         units = Counter(_UNIT.findall(" ".join(cells)))
         unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
-        truth = 2 * sum(map(is_truth, cells)) > len(cells)
-        found[name] = Notation(mark, grouped, unit, truth, assumed, separator)
+        truth = 2 * sum(map(is_boolean, cells)) > len(cells)
+        found[name] = NumberFormat(mark, grouped, unit, truth, assumed, separator)
         if not cells and name in known:
             found[name] = replace(found[name], unit=known[name].unit, truth=known[name].truth)
     return found
@@ -136,11 +138,10 @@ def _looks_grouped(cells: Sequence[str], mark: str) -> bool:
     return marked > 4 and sum(_bare(cell).isdecimal() for cell in distinct) > 1
 
 
-def conflict(known: Notation, found: Notation) -> str | None:
+def conflict(known: NumberFormat, found: NumberFormat) -> str | None:
     """Why a column's numbers cannot be compared with those of another file, and the remedy."""
-    if known.unit != found.unit and (
-        "%" in (known.unit, found.unit) or (known.unit and found.unit)
-    ):
+    units = {known.unit, found.unit}
+    if len(units) > 1 and ("%" in units or "" not in units):
         here, there = (f'with "{one.unit}"' if one.unit else "bare" for one in (found, known))
         return (
             f"has its numbers {here}, but {known.origin} has them {there}, so they may be on "
@@ -149,16 +150,17 @@ def conflict(known: Notation, found: Notation) -> str | None:
     if known.assumed and found.decimal == ",":
         return (
             f"has decimal commas, but numbers such as 1.234 in {known.origin} were taken to have "
-            'a decimal point. If that was right, give --decimal ",". If not, fit again with it.'
+            f"a decimal point. If that was right, give {keyword('decimal', ',')}. If not, fit "
+            "again with it."
         )
     return None
 
 
-def is_plain(cells: Sequence[str], notation: Notation) -> bool:
+def is_plain(cells: Sequence[str], form: NumberFormat) -> bool:
     """Whether Arrow can parse such a column by itself, which is several times faster."""
-    if notation.decimal is None:
+    if form.decimal is None:
         return False
-    pattern = re.compile(rf"[-+]?\d*{re.escape(notation.decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
+    pattern = re.compile(rf"[-+]?\d*{re.escape(form.decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
     return all(map(pattern.fullmatch, cells))
 
 
@@ -166,19 +168,19 @@ def _matches(text: Cells, pattern: str) -> Cells:
     return pc.match_substring_regex(text, f"^({pattern})$")
 
 
-def _undressed(text: Cells, notation: Notation) -> Cells:
+def _without_symbols(text: Cells, form: NumberFormat) -> Cells:
     """The cells with an ordinary minus sign in front, and without the column's unit."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
-    if notation.truth:
-        for word, digit in _TRUTH.items():
+    if form.truth:
+        for word, digit in _BOOLEANS.items():
             text = pc.replace_substring_regex(text, f"(?i)^{word}$", digit)
-    if notation.unit:
+    if form.unit:
         bare = pc.replace_substring_regex(
-            text, f" ?{re.escape(notation.unit)} ?", "", max_replacements=1
+            text, f" ?{re.escape(form.unit)} ?", "", max_replacements=1
         )
-        # Among percentages a bare 12 may be 12 or 0.12, so it is made unreadable.
-        text = pc.if_else(pc.equal(bare, text), "%", bare) if notation.unit == "%" else bare
+        # Among percentages a bare 12 may be 12 or 0.12, so it is turned into a stray cell.
+        text = pc.if_else(pc.equal(bare, text), "%", bare) if form.unit == "%" else bare
     if pc.any(pc.or_(pc.ends_with(text, ")"), pc.ends_with(text, "-"))).as_py():
         text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     return text
@@ -186,35 +188,37 @@ def _undressed(text: Cells, notation: Notation) -> Cells:
 
 def _parsed(text: Cells, decimal: str) -> Cells:
     """The cells that are numbers with that decimal mark; null for the others."""
-    spelled = pc.if_else(_matches(text, f"{_spelling(decimal)}|(?i:[-+]?inf(inity)?)"), text, None)
+    valid = pc.if_else(
+        _matches(text, f"{_number_pattern(decimal)}|(?i:[-+]?inf(inity)?)"), text, None
+    )
     for gap in ("," if decimal == "." else "."), " ", "'", "’":
-        spelled = pc.replace_substring(spelled, gap, "")
-    return pc.replace_substring(spelled, ",", ".").cast(pa.float64())
+        valid = pc.replace_substring(valid, gap, "")
+    return pc.replace_substring(valid, ",", ".").cast(pa.float64())
 
 
-def parse(cells: Cells, notation: Notation, missing: Collection[str]) -> tuple[Cells, Cells | None]:
+def parse(cells: Cells, form: NumberFormat, missing: Collection[str]) -> tuple[Cells, Cells | None]:
     """Text as float64, null where missing; and which cells, if any, are neither."""
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    text = pc.if_else(among(text, missing), None, text)
-    if notation.decimal == "." and notation.unit != "%":
+    text = pc.if_else(is_in(text, missing), None, text)
+    if form.decimal == "." and form.unit != "%":
         try:
             return text.cast(pa.float64()), None
         except pa.ArrowInvalid:
             pass
-    text = _undressed(text, notation)
-    if notation.decimal:
-        numbers = _parsed(text, notation.decimal)
+    text = _without_symbols(text, form)
+    if form.decimal:
+        numbers = _parsed(text, form.decimal)
     else:
         numbers = pc.coalesce(_parsed(text, "."), _parsed(text, ","))
-    if notation.decimal is None or not notation.grouped:
-        doubtful = _EITHER.replace("[.,]", "[.,]".replace(notation.decimal or " ", ""))
+    if form.decimal is None or not form.grouped:
+        doubtful = _AMBIGUOUS.replace("[.,]", "[.,]".replace(form.decimal or " ", ""))
         numbers = pc.if_else(_matches(text, doubtful), None, numbers)
     stray = pc.and_(numbers.is_null(), text.is_valid())
-    if notation.unit == "%":
+    if form.unit == "%":
         numbers = pc.divide(numbers, 100.0)
     return numbers, stray if pc.any(stray).as_py() else None
 
 
 def is_ambiguous(text: str) -> bool:
     """Whether that cell is a number with either decimal mark, as 1,234 is."""
-    return re.fullmatch(_EITHER, _bare(text)) is not None
+    return re.fullmatch(_AMBIGUOUS, _bare(text)) is not None

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import gpudisc as gd
 from gpudisc.backends.choice import obstacle
-from gpudisc.bench import race, workloads
-from gpudisc.bench.race import crossover
+from gpudisc.bench import compare, workloads
+from gpudisc.bench.compare import crossover
 from gpudisc.bench.text import as_text
 from gpudisc.bench.workloads import WORKLOADS, Shape, binormal_scores, fewest_rows, gaussian_classes
 
@@ -25,7 +25,7 @@ SHAPES = [Shape(rows, 3, 2, 10) for rows in (200, 2000)]
 
 @pytest.fixture(autouse=True)
 def one_warm_call(monkeypatch):
-    monkeypatch.setattr(race, "BUDGET", 0)
+    monkeypatch.setattr(compare, "BUDGET", 0)
 
 
 def test_every_backend_is_timed_on_every_workload_and_size(shell):
@@ -63,13 +63,13 @@ def test_an_answer_that_differs_is_marked_and_fails_the_command(monkeypatch, cap
 
 
 def test_a_call_that_would_be_slow_is_skipped_and_said_to_be():
-    result = race.race(SHAPES, patience=0)
+    result = compare.compare_backends(SHAPES, patience=0)
     assert all((t["skipped"] == "slow") == (t["rows"] == 2000) for t in result["timings"])
     assert "would take seconds" in as_text(result)
 
 
 def test_the_shape_asked_for_is_timed_however_slow():
-    result = race.race(SHAPES, patience=0, to_the_end=True)
+    result = compare.compare_backends(SHAPES, patience=0, to_the_end=True)
     timed = {t["work"] for t in result["timings"] if t["rows"] == 2000 and t["warm"]}
     assert timed == set(WORKLOADS)
 
@@ -82,7 +82,7 @@ def test_a_workload_gives_the_same_answer_on_every_backend(work, backend):
         for name in (backend, "numpy")
     )
     assert ours.size > 1
-    np.testing.assert_allclose(ours, plain, race.TOLERANCE, 1e-12)
+    np.testing.assert_allclose(ours, plain, compare.TOLERANCE, 1e-12)
 
 
 def test_the_plot_can_be_drawn_again_from_the_json(shell):
@@ -110,14 +110,14 @@ def test_the_plot_can_be_drawn_again_from_the_json(shell):
     ],
 )
 def test_what_cannot_be_done_is_refused_before_any_timing(shell, monkeypatch, options, message):
-    monkeypatch.setattr(race, "race", None)
+    monkeypatch.setattr(compare, "compare_backends", None)
     assert message in shell.error(f"bench {options}")
 
 
 def test_neither_scikit_learn_nor_matplotlib_is_imported():
     code = (
-        "import json, sys; from gpudisc.cli import run; from gpudisc.bench import race\n"
-        f"race.BUDGET = 0; run({SMALL.split()}); print(json.dumps(list(sys.modules)))"
+        "import json, sys; from gpudisc.cli import run; from gpudisc.bench import compare\n"
+        f"compare.BUDGET = 0; run({SMALL.split()}); print(json.dumps(list(sys.modules)))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2])
     assert not {"sklearn", "matplotlib"} & set(json.loads(printed.splitlines()[-1]))
@@ -126,7 +126,7 @@ def test_neither_scikit_learn_nor_matplotlib_is_imported():
 def test_the_usual_sizes_grow_tenfold_as_far_as_memory_allows(monkeypatch):
     def rows(memory, *arguments):
         monkeypatch.setattr(workloads, "memory_bytes", lambda: memory)
-        return [shape.rows for shape in workloads.ladder(*arguments, 1000)]
+        return [shape.rows for shape in workloads.growing_shapes(*arguments, 1000)]
 
     assert rows(2**34, None, 16, 4) == [10**3, 10**4, 10**5, 10**6, 10**7]
     assert rows(2**30, None, 16, 4) == [10**3, 10**4, 10**5, 10**6]

@@ -7,10 +7,10 @@ import numpy as np
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.report.findings import Findings
-from gpudisc.report.plots.scatters import Scene, sample
+from gpudisc.report.plots.sampling import PlotSample, balanced_sample
 from gpudisc.report.plots.style import limits
 
-MOST_CLASSES = 7  # with a column of their own, as many as have a colour of their own
+MOST_CLASSES = 7  # that get a column each, which is the number of colours
 MOST_LEVELS = 8  # of a text feature, the commonest
 MOST_SKETCHES = 200
 SKETCH_ROWS = 6000
@@ -18,8 +18,8 @@ SKETCH_BINS = 20
 SKETCH_HEIGHT = 20
 
 
-class Feature(NamedTuple):
-    """Numbers have `figures` and perhaps a `sketch`. Text has `levels` instead."""
+class FeatureSummary(NamedTuple):
+    """A numeric feature has `figures` and perhaps a `sketch`. A text feature has `levels`."""
 
     name: str
     figures: list[float]  # least, greatest, standard deviation, mean, and each class's mean
@@ -42,25 +42,25 @@ def shown_classes(findings: Findings) -> list[Any]:
 
 
 @np.errstate(all="ignore")  # a score may be infinite, and a class may have no weight
-def overview(findings: Findings) -> list[Feature]:
+def summarise_features(findings: Findings) -> list[FeatureSummary]:
     """Every feature's summary, with the weights applied."""
     weights, classes = row_weights(findings), shown_classes(findings)
     codes = findings.labels.codes if classes else np.zeros(len(findings.labels.codes), np.uint8)
     groups = max(len(classes), 1)
     numbers = {n: c for n, c in findings.columns.items() if not isinstance(c, Labels)}
     figures = dict(zip(numbers, _figures([*numbers.values()], codes, groups, weights), strict=True))
-    rows, stands_for = sample(codes, weights, groups, SKETCH_ROWS)
-    scene = Scene([], np.empty((len(rows), 0)), classes or [None], codes[rows], stands_for)
+    rows, stands_for = balanced_sample(codes, weights, groups, SKETCH_ROWS)
+    sample = PlotSample([], np.empty((len(rows), 0)), classes or [None], codes[rows], stands_for)
     features = []
     for place, (name, column) in enumerate(findings.columns.items()):
         if isinstance(column, Labels):
             levels = [
                 (v, s[: 1 + len(classes)]) for v, s in _levels(column, codes, groups, weights)
             ]
-            features.append(Feature(name, [], [], levels, len(column.classes)))
+            features.append(FeatureSummary(name, [], [], levels, len(column.classes)))
         else:
-            sketch = _sketch(scene, column[rows].astype(float)) if place < MOST_SKETCHES else []
-            features.append(Feature(name, figures[name][: 4 + len(classes)], sketch, []))
+            sketch = _sketch(sample, column[rows].astype(float)) if place < MOST_SKETCHES else []
+            features.append(FeatureSummary(name, figures[name][: 4 + len(classes)], sketch, []))
     return features
 
 
@@ -114,8 +114,8 @@ def _levels(
     return list(zip(column.classes[shown].tolist(), shares.tolist(), strict=True))
 
 
-def _sketch(scene: Scene, values: np.ndarray) -> list[str]:
-    shares = scene.shares(values, np.linspace(*limits(values, scene.balanced), SKETCH_BINS + 1))
+def _sketch(sample: PlotSample, values: np.ndarray) -> list[str]:
+    shares = sample.shares(values, np.linspace(*limits(values, sample.balanced), SKETCH_BINS + 1))
     heights = np.pad((SKETCH_HEIGHT * shares / (shares.max() or 1)).repeat(2, 1), ((0, 0), (1, 1)))
     across = np.arange(SKETCH_BINS + 1).repeat(2).tolist()
     return [

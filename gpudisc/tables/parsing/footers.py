@@ -1,4 +1,4 @@
-"""The totals and remarks that people put under a table."""
+"""Recognising a table's footer: the rows of totals and the remarks that people put under it."""
 
 import math
 import re
@@ -8,10 +8,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from gpudisc.tables.formats.base import Raw
+from gpudisc.tables.formats.reader import RawBatch
 from gpudisc.tables.parsing.cells import MISSING_NUMBER, as_text, tidy
 from gpudisc.tables.parsing.dates import is_date
-from gpudisc.tables.parsing.number_formats import is_truth, looks_numeric
+from gpudisc.tables.parsing.number_formats import is_boolean, looks_numeric
 
 _WORD = re.compile(
     r"\s*((grand |sub-?)?total[es]?|totaal|sum|summe|gesamt\w*|average|mean"
@@ -19,10 +19,10 @@ _WORD = re.compile(
     re.I,
 )
 _FOOT = 1000  # rows at the end in which such a word must not be an ordinary label
-_FEWEST = 10  # values whose sum another would hardly equal by chance
+_FEWEST = 10  # nonzero values needed before a matching sum is unlikely to be chance
 
 
-def with_last_marked(batches: Iterator[Raw]) -> Iterator[tuple[Raw, bool]]:
+def with_last_marked(batches: Iterator[RawBatch]) -> Iterator[tuple[RawBatch, bool]]:
     """Each batch that has rows, and whether it is the file's last."""
     held = None
     for raw in batches:
@@ -34,7 +34,7 @@ def with_last_marked(batches: Iterator[Raw]) -> Iterator[tuple[Raw, bool]]:
         yield held, True
 
 
-def remark_test(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
+def remark_detector(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
     """A test of whether text that stands alone in the first column is a remark, not a value.
 
     A remark is unlike that column's cells: words under numbers, or more words than any label has.
@@ -44,7 +44,7 @@ def remark_test(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:
     cells -= {"", *MISSING_NUMBER}
 
     def is_value(text: str) -> bool:
-        return looks_numeric(text) or is_date(text) or is_truth(text)
+        return looks_numeric(text) or is_date(text) or is_boolean(text)
 
     numeric = 2 * sum(map(is_value, cells)) > len(cells)
     words = max((len(cell.split()) for cell in cells), default=math.inf)
@@ -65,11 +65,13 @@ def closing_remarks(columns: Sequence[list[str]], sample: Mapping[str, list[str]
         if not others or "".join(others).strip():
             break
         alone.append(first.strip())
-    return list(takewhile(remark_test(sample), alone))[::-1] if alone else []
+    return list(takewhile(remark_detector(sample), alone))[::-1] if alone else []
 
 
-def closing_words(raw: Raw, names: Sequence[str], sample: Mapping[str, list[str]]) -> list[str]:
-    """What those closing rows of a file's last batch say that start with a word like "Total"."""
+def closing_words(
+    raw: RawBatch, names: Sequence[str], sample: Mapping[str, list[str]]
+) -> list[str]:
+    """The words, such as "Total", with which the closing rows of a file's last batch start."""
     read = set(raw.cells.column_names)
     texts = {name: as_text(raw.cells[name][-_FOOT:]) for name in names if name in read}
     words = []
@@ -85,23 +87,23 @@ def closing_words(raw: Raw, names: Sequence[str], sample: Mapping[str, list[str]
 
 
 @dataclass(frozen=True)
-class Sums:
-    """Running sums of a file's columns, to know the rows that only sum up the others."""
+class RunningSums:
+    """Running sums of a file's columns, by which a row of totals is recognised."""
 
     totals: dict[str, float] = field(default_factory=dict)
     rows: int = 0
 
-    def plus(self, numbers: Mapping[str, np.ndarray]) -> "Sums":
+    def plus(self, numbers: Mapping[str, np.ndarray]) -> "RunningSums":
         totals, rows = {}, 0
         for name, values in numbers.items():
             with np.errstate(all="ignore"):
                 total, rows = values.sum(), len(values)
                 total = np.nansum(values) if np.isnan(total) else total
             totals[name] = self.totals.get(name, 0.0) + float(total)
-        return Sums(totals, self.rows + rows)
+        return RunningSums(totals, self.rows + rows)
 
-    def are_shown_by(self, row: Mapping[str, np.ndarray]) -> bool:
-        """Whether one more row has, in most columns, these sums or their means, as rounded."""
+    def match_row(self, row: Mapping[str, np.ndarray]) -> bool:
+        """Whether `row` holds these sums or their means in most columns, allowing for rounding."""
 
         def shows(name: str) -> bool:
             value, total = float(row[name][0]), self.totals[name]

@@ -1,4 +1,4 @@
-"""A file as people really save it gives the clean file's rows."""
+"""A text file as people really save it gives the clean file's rows."""
 
 import csv
 import gzip
@@ -6,19 +6,20 @@ import io
 import zipfile
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudisc import InputError
 from gpudisc.tables.formats import delimited
-from gpudisc.tables.formats.base import Reading
-from gpudisc.tables.table import Table
 from tests.tables.reading import CLEAN, VALUES, read, written
 
 HEADER, *LINES = CLEAN.splitlines()
+
+
 BODY = "".join(f"{line}\n" for line in LINES)
+
+
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -118,19 +119,8 @@ def test_a_named_encoding_is_used(tmp_path):
 def test_an_accent_past_the_sample_is_refused_by_line(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 100)
     path = written(tmp_path, ("town,x\n" + "Leeds,1\n" * 50 + "Zürich,3\n").encode("cp1252"))
-    with pytest.raises(InputError, match=r"Line 52 .* --encoding"):
+    with pytest.raises(InputError, match=r"Line 52 .* encoding="):
         read(path, ["x"], ["town"])
-
-
-def test_totals_with_no_name_are_left_out(tmp_path):
-    rows = "".join(f"{n % 2},{n + 0.5}\n" for n in range(20))
-    found = read(written(tmp_path, f"y,x\n{rows}10,200\n"), ["x"], ["y"])
-    assert found == {"y": ["0", "1"] * 10, "x": [n + 0.5 for n in range(20)]}
-
-
-def test_a_level_called_total_is_kept(tmp_path):
-    path = written(tmp_path, "knee,x\nTotal,1\nPartial,2\nTotal,3\n")
-    assert read(path, ["x"], ["knee"])["knee"] == ["Total", "Partial", "Total"]
 
 
 def test_a_row_is_empty_only_if_its_unread_cells_are_too(tmp_path):
@@ -176,53 +166,13 @@ def test_untidy_rows_in_a_late_batch_lose_and_repeat_nothing(tmp_path, monkeypat
         (bytes(range(256)) * 4, "not Parquet, a workbook, or text"),
         (CLEAN.replace("group", "gruop"), 'no column "group". Did you mean "gruop"'),
         (CLEAN.replace("z", "x"), 'more than one column named "x"'),
-        (BODY, "does not start with a header: .* --no-header"),
+        (BODY, "does not start with a header: .* no_header=True"),
         ('y,group,x,z,note\nNo,a,1,2,b\nNo,a,1,2,"6 inch\nYes,b,3,4,c\n', "line 3 .* its quote"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(written(tmp_path, content))
-
-
-def test_a_pattern_reads_its_files_in_order_whatever_their_columns_order(tmp_path):
-    whole = pa.table(VALUES)
-    pq.write_table(whole[:1], tmp_path / "a.parquet")
-    pq.write_table(whole[:0], tmp_path / "b.parquet")
-    pq.write_table(whole[1:].select(["z", "x", "group", "y"]), tmp_path / "c.parquet")
-    assert read(tmp_path / "*.parquet") == read(tmp_path) == VALUES
-    pq.write_table(whole.drop_columns("x"), tmp_path / "d.parquet")
-    with pytest.raises(InputError, match=r'd\.parquet has no column "x"'):
-        read(tmp_path)
-    with pytest.raises(InputError, match="no file"):
-        read(tmp_path / "*.csv")
-
-
-def test_parquet_keeps_na_as_a_label_and_refuses_nulls_by_row(tmp_path):
-    path = tmp_path / "a.parquet"
-    pq.write_table(pa.table({"y": ["NA", "EU", "NA"], "x": [1, 2, None]}), path)
-    assert read(path, ["x"], ["y"], drop_missing=True) == {"y": ["NA", "EU"], "x": [1, 2]}
-    with pytest.raises(InputError, match="1 missing value, at row 3"):
-        read(path, ["x"], ["y"])
-
-
-def test_a_workbook_is_read_exactly_from_the_sheet_that_has_the_column(tmp_path):
-    import xlsxwriter
-
-    values = VALUES | {"x": [1e-12, 0.123456789012345, 3e20, -7.5]}
-    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
-        book.add_worksheet("Notes").write(0, 0, "Read me")
-        sheet = book.add_worksheet("Loans")
-        sheet.write(1, 1, "Loans by month")
-        for place, (name, cells) in enumerate(values.items(), 1):
-            sheet.write_column(3, place, [name, *cells])
-        sheet.write_row(9, 1, ["Total", None, 5, 10])
-        sheet.write_column(3, 5, ["w", 1, 2, "three", 4])
-    assert read(tmp_path / "a.xlsx") == values
-    with pytest.raises(InputError, match='"three" at row 7'):
-        read(tmp_path / "a.xlsx", ["w"])
-    with pytest.raises(InputError, match='sheets are "Notes" and "Loans"'):
-        read(tmp_path / "a.xlsx", sheet="Deposits")
 
 
 @given(
@@ -247,38 +197,3 @@ def test_a_file_longer_than_the_sample_keeps_its_accents(tmp_path, monkeypatch, 
     for size in range(100, 108):
         monkeypatch.setattr(delimited, "_HEAD_BYTES", size)
         assert read(path, ["x"], [word])[word] == [word] * 50
-
-
-@pytest.mark.parametrize(
-    ("rows", "values"),
-    [
-        ("average,7.5\n", [7.5]),
-        ("good,1.5\npoor,2.5\naverage,7.5\n", [1.5, 2.5, 7.5]),
-        ("Shell,1.5\nBP,2.5\nTotal,7.5\n", [1.5, 2.5, 7.5]),
-        ("Shell,1.5\nBP,2.5\nTotal,4\n", [1.5, 2.5]),
-        ("Shell,1.5\nBP,2.6\nEni,1\nAverage,1.7\nTotal,5.1\n", [1.5, 2.6, 1]),
-        ("Shell,1.5\nBP,2.5\nTotal,7.5\nSum,11.5\n", [1.5, 2.5, 7.5]),
-        ("Shell,1.5\nBP,2.5\nTotal,\n", [1.5, 2.5]),
-    ],
-)
-def test_a_word_alone_does_not_make_a_row_of_totals(tmp_path, rows, values):
-    assert read(written(tmp_path, f"name,x\n{rows}"), ["x"], ["name"])["x"] == values
-
-
-@pytest.mark.parametrize("decimal", [None, ","])
-def test_a_workbooks_true_numbers_stay_beside_text_with_decimal_commas(tmp_path, decimal):
-    import xlsxwriter
-
-    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
-        sheet = book.add_worksheet()
-        for place, row in enumerate([["x", "z"], [1.125, "2,5"], [2.375, "1.234,5"], [3, 0.25]]):
-            sheet.write_row(place, 0, row)
-    found = read(tmp_path / "a.xlsx", labels=(), decimal=decimal)
-    assert found == {"x": [1.125, 2.375, 3], "z": [2.5, 1234.5, 0.25]}
-
-
-def test_an_empty_first_file_does_not_say_what_columns_hold(tmp_path):
-    written(tmp_path, f"{HEADER}\n", "a.csv")
-    written(tmp_path, CLEAN, "b.csv")
-    assert Table(str(tmp_path / "*.csv"), Reading()).sample("group") == VALUES["group"]
-    assert read(tmp_path / "*.csv") == VALUES

@@ -1,13 +1,9 @@
-"""The report's pictures, drawn without a display, as SVG.
-
-The scores that the report draws, each with its curve, gains and calibration.
-"""
+"""The report's pictures with their captions, drawn as SVG without a display."""
 
 import io
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,78 +16,16 @@ from gpudisc.errors import InputError
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
-from gpudisc.metrics.classification.calibration import Calibration, calibration
-from gpudisc.metrics.classification.gains import Gains
-from gpudisc.metrics.estimates import expit, percent, quietly
-from gpudisc.metrics.roc.curve import Roc, roc
+from gpudisc.metrics.estimates import percent, quietly
 from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.scoring import Model
 from gpudisc.report import plots
 from gpudisc.report.findings import Assessment, Findings
-from gpudisc.report.page.overview import row_weights
+from gpudisc.report.page.curves import ScoreCurves, best_assessments
+from gpudisc.report.page.features import row_weights
 from gpudisc.report.plots import models, scatters, style, summaries
 from gpudisc.report.plots.models import regions
-from gpudisc.report.plots.scatters import Scene, sample, sample_size
-from gpudisc.report.plots.style import COLOURS
-from gpudisc.threads import parallel_map
-
-MOST_RANKINGS = len(COLOURS)
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """A model's or a column's scores; or, of many classes, the best model's for one of them."""
-
-    name: str
-    curve: Roc
-    gains: Gains
-    calibration: Calibration | None  # None where the scores are not probabilities
-    assessment: Assessment | None  # None for one class against the rest
-
-
-def leading(findings: Findings, count: int) -> list[Assessment]:
-    """The assessments of highest AUC, in their own order."""
-    assessments = findings.overall.assessments
-    best = sorted(assessments, key=lambda one: -one.auc.value)[:count]
-    return [one for one in assessments if one in best]
-
-
-def rankings(findings: Findings) -> list[Ranking]:
-    setting, held = findings.setting, findings.evaluated
-    rows = slice(None) if held is None else np.flatnonzero(held)
-    given = {"sample_weight": findings.weights, "counts": findings.counts}
-    given["cluster"] = findings.clusters
-    how: dict[str, Any] = {name: None if v is None else v[rows] for name, v in given.items()}
-    how["backend"] = findings.backend
-    classes, codes = findings.labels.classes.tolist(), findings.labels.codes[rows]
-
-    def ranking(name: str, curve: Roc, y: Any, p: Any, one: Assessment | None = None) -> Ranking:
-        with quietly():  # the tables say what is undefined
-            reliability = None if p is None else calibration(y, p, level=setting.level, **how)
-        return Ranking(name, curve, curve.gains(), reliability, one)
-
-    if setting.positive is not None:
-        y = codes == classes.index(setting.positive)
-        best = leading(findings, MOST_RANKINGS)
-        return parallel_map(lambda a: ranking(a.name, a.curve, y, _probabilities(a), a), best)
-    (one,) = leading(findings, 1)
-    assert one.model is not None and one.probabilities is not None
-    known, found = one.model.classes.tolist(), []
-    weight = np.prod([v[rows] for v in (findings.weights, findings.counts) if v is not None], 0)
-    sizes = np.bincount(codes, np.broadcast_to(weight, codes.shape))
-    for code in sorted(np.argsort(-sizes, kind="stable")[:MOST_RANKINGS].tolist()):
-        if sizes[code]:
-            y, p = codes == code, one.probabilities[:, known.index(classes[code])].copy()
-            found.append(ranking(str(classes[code]), roc(y, p, **how), y, p))
-    return found
-
-
-def _probabilities(one: Assessment) -> np.ndarray | None:
-    assert one.scores is not None
-    if one.model:
-        return expit(one.scores)
-    return one.scores if not one.lower and 0 <= one.scores.min() <= one.scores.max() <= 1 else None
-
+from gpudisc.report.plots.sampling import PlotSample, balanced_sample, sample_size
 
 MOST_SINGLE = 3  # models or scores that have pictures of their own
 RARE = 0.15  # prevalence under which calibration is drawn on square-root axes
@@ -113,13 +47,13 @@ class Picture(NamedTuple):
     height: int
 
 
-def gallery(findings: Findings, rankings: list[Ranking]) -> dict[str, list[Picture]]:
+def gallery(findings: Findings, score_curves: list[ScoreCurves]) -> dict[str, list[Picture]]:
     """The pictures that suit the findings, under their headings."""
     defaults: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     with matplotlib.rc_context(defaults | _SETTINGS), warnings.catch_warnings(), quietly():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         groups = {
-            "Ranking and calibration": list(_overlaid(findings, rankings)),
+            "Ranking and calibration": list(_overlaid(findings, score_curves)),
             "Decisions": list(_decisions(findings)),
             "The classes": list(_classes(findings)),
         }
@@ -143,21 +77,20 @@ def _picture(
     return Picture(title, caption, source, round(96 * size[0]), round(96 * size[1]))
 
 
-def _overlaid(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]:
-    setting, total, first = findings.setting, len(findings.overall.assessments), rankings[0]
+def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[Picture]:
+    setting, total, first = findings.setting, len(findings.overall.assessments), score_curves[0]
     level, which = percent(setting.level), ""
     if first.assessment is None:
-        total, name = len(findings.labels.classes), leading(findings, 1)[0].name
+        total, name = len(findings.labels.classes), best_assessments(findings, 1)[0].name
         which = f" Each class is set against the rest, by its probability under {name}."
-    if len(rankings) < total:
+    if len(score_curves) < total:
         order = "of highest AUC" if first.assessment else "largest classes"
-        which += f" The {len(rankings)} {order} are shown, of {total:,}."
+        which += f" The {len(score_curves)} {order} are shown, of {total:,}."
 
     def curves(ax: Axes) -> None:
-        for one in rankings:
-            band, point = (
-                getattr(one.assessment, name, None) for name in ("bootstrap", "confusion")
-            )
+        for one in score_curves:
+            band = one.assessment and one.assessment.bootstrap
+            point = one.assessment and one.assessment.confusion
             plots.roc(one.curve, ax, label=one.name, band=band, level=setting.level, point=point)
 
     caption = "The nearer the top left corner, the better. The diagonal is chance."
@@ -170,10 +103,10 @@ def _overlaid(findings: Findings, rankings: list[Ranking]) -> Iterator[Picture]:
     yield _picture(
         "Gains",
         "The share of the positives found by taking the highest-ranked rows first." + which,
-        lambda ax: [plots.gains(one.curve.gains(200), ax, label=one.name) for one in rankings],
+        lambda ax: [plots.gains(one.curve.gains(200), ax, label=one.name) for one in score_curves],
     )
     if calibrated := [
-        (k, one.name, one.calibration) for k, one in enumerate(rankings) if one.calibration
+        (k, one.name, one.calibration) for k, one in enumerate(score_curves) if one.calibration
     ]:
         root = all(np.average(c.observed, weights=c.rows) < RARE for *_, c in calibrated)
         yield _picture(
@@ -195,7 +128,9 @@ def _segments(findings: Findings) -> Picture:
     """Every segment in its place, since a gap in a run of months would not be noticed."""
     shown = [findings.overall, *findings.segments]
     aucs = [{one.name: one.auc for one in group.assessments} for group in shown]
-    series = {one.name: [a.get(one.name) for a in aucs] for one in leading(findings, MOST_SINGLE)}
+    series = {
+        one.name: [a.get(one.name) for a in aucs] for one in best_assessments(findings, MOST_SINGLE)
+    }
     names = ["all rows", *(group.name for group in shown[1:])]
     caption = f"With {percent(findings.setting.level)} intervals."
     if not all(group.assessments for group in shown):
@@ -214,13 +149,13 @@ def _segments(findings: Findings) -> Picture:
 
 def _decisions(findings: Findings) -> Iterator[Picture]:
     if findings.setting.positive is None:
-        for one in leading(findings, MOST_SINGLE):
+        for one in best_assessments(findings, MOST_SINGLE):
             caption = "The rows of each true class, shaded by the share given each prediction."
             draw = partial(plots.confusion, one.confusion)
             yield _picture(f"{one.name}: confusion matrix", caption, draw, margins=None)
         return
-    # Models of the same rows tell much the same story; scores each have a scale of their own.
-    for one in leading(findings, 1 if findings.has_models else MOST_SINGLE):
+    # Models share a scale, so the best stands for all. Each column of scores has its own scale.
+    for one in best_assessments(findings, 1 if findings.has_models else MOST_SINGLE):
         yield _densities(one, findings)
         yield _tradeoff(one, findings.setting.costs)
 
@@ -228,13 +163,14 @@ def _decisions(findings: Findings) -> Iterator[Picture]:
 def _densities(one: Assessment, findings: Findings) -> Picture:
     classes, positive = findings.labels.classes.tolist(), findings.setting.positive
     place = classes.index(positive)
-    rest = (
-        (classes[1 - place], style.colour(1 - place))
-        if len(classes) == 2
-        else ("the rest", style.GREY)
-    )
+    other = len(classes) == 2
+    rest = (classes[1 - place], style.colour(1 - place)) if other else ("the rest", style.GREY)
     look = {"labels": (rest[0], positive), "colors": (rest[1], style.colour(place))}
-    scale = f"log-odds of {style.literal(positive)}" if one.model else style.literal(one.name, 36)
+    scale = (
+        f"log-odds of {style.plain_label(positive)}"
+        if one.model
+        else style.plain_label(one.name, 36)
+    )
     return _picture(
         f"{one.name}: scores by class",
         f"Rows to the {'left' if one.lower else 'right'} of a cut-off are called positive. "
@@ -259,25 +195,25 @@ def _tradeoff(one: Assessment, costs: tuple[float, float] | None) -> Picture:
 def _classes(findings: Findings) -> Iterator[Picture]:
     best = sorted(findings.overall.assessments, key=lambda one: -one.auc.value)
     fitted = [one.model for one in best if one.model]
-    scene = _scenes(findings)
+    sample = _sampler(findings)
     gaussian = next((model for model in fitted if isinstance(model, GaussianModel)), None)
     if gaussian and findings.setting.positive is None:
         caption = "The direction that best parts the classes. Each class has an area of 1."
         yield from _if_drawable(
-            "The first discriminant axis", caption, models.density, gaussian, scene
+            "The first discriminant axis", caption, models.density, gaussian, sample
         )
     if gaussian:
         caption = "The classes and their fitted centres, in standard deviations within a class."
-        yield from _if_drawable("The canonical plane", caption, models.canonical, gaussian, scene)
-    for one in leading(findings, MOST_SINGLE):
+        yield from _if_drawable("The canonical plane", caption, models.canonical, gaussian, sample)
+    for one in best_assessments(findings, MOST_SINGLE):
         if one.model and one.model.schema.width > 1:
             caption = "Shading shows the class that is predicted"
             caption += " when the other features are at their means" * (one.model.schema.width > 2)
-            draw = partial(regions, _deciding(one, findings), scene(one.model))
+            draw = partial(regions, _with_threshold(one, findings), sample(one.model))
             yield _picture(
                 f"{one.name}: decision regions", f"{caption}.", draw, margins=(0.86, *_MARGINS[1:])
             )
-    whole = scene(max(fitted, key=lambda model: model.schema.width, default=None))
+    whole = sample(max(fitted, key=lambda model: model.schema.width, default=None))
     if (count := len(whole.features)) > 1:
         noun = "features" if fitted else "scores"
         caption = f"The {scatters.PAIRED} {noun} that best part the classes alone, of {count:,}. "
@@ -287,37 +223,41 @@ def _classes(findings: Findings) -> Iterator[Picture]:
 
 
 def _if_drawable(
-    title: str, caption: str, draw: Any, model: Model, scene: Callable[[Model], Scene]
+    title: str, caption: str, draw: Any, model: Model, sample: Callable[[Model], PlotSample]
 ) -> list[Picture]:
     """A picture on the canonical axes, if the features have enough independent directions."""
     try:
-        return [_picture(title, caption, partial(draw, model, scene(model)))]
+        return [_picture(title, caption, partial(draw, model, sample(model)))]
     except InputError:
         return []
 
 
-def _deciding(one: Assessment, findings: Findings) -> Model:
+def _with_threshold(one: Assessment, findings: Findings) -> Model:
     assert one.model is not None
     positive = findings.setting.positive
     return one.model if positive is None else one.model.deciding(positive, one.threshold)
 
 
-def _scenes(findings: Findings) -> Callable[[Model | None], Scene]:
+def _sampler(findings: Findings) -> Callable[[Model | None], PlotSample]:
     """A function that gives one sample of the evaluated rows, as a model or else `roc` sees it."""
     held, weights, labels = findings.evaluated, row_weights(findings), findings.labels
     rows = np.arange(len(labels.codes)) if held is None else np.flatnonzero(held)
     width = sum(len(c.classes) if isinstance(c, Labels) else 1 for c in findings.columns.values())
     own = None if weights is None else weights[rows]
-    kept, stands_for = sample(labels.codes[rows], own, len(labels.classes), sample_size(width))
+    kept, stands_for = balanced_sample(
+        labels.codes[rows], own, len(labels.classes), sample_size(width)
+    )
     rows, made = rows[kept], {}
 
-    def scene(model: Model | None) -> Scene:
+    def sample(model: Model | None) -> PlotSample:
         schema = model.schema if model else Schema(tuple(findings.columns), (None,) * width)
         if schema not in made:
             columns = [findings.columns[name] for name in schema.names or ()]
             values = Design(schema, len(labels.codes), None, columns).block(rows)
             classes = labels.classes.tolist()
-            made[schema] = Scene(schema.features, values, classes, labels.codes[rows], stands_for)
+            made[schema] = PlotSample(
+                schema.features, values, classes, labels.codes[rows], stands_for
+            )
         return made[schema].of_classes(model.classes.tolist()) if model else made[schema]
 
-    return scene
+    return sample

@@ -7,13 +7,13 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from gpudisc.errors import InputError
-from gpudisc.tables.formats.base import Reading
-from gpudisc.tables.rows import Demand, Request
+from gpudisc import InputError
+from gpudisc.tables.options import ReadOptions
+from gpudisc.tables.rows import ColumnRequest, NumberRule
 from gpudisc.tables.table import Table
-from tests.tables.reading import read
+from tests.tables.reading import CLEAN, VALUES, read, written
 
-X = Request({"x": Demand.FINITE})
+X = ColumnRequest({"x": NumberRule.FINITE})
 
 
 def save(path, *values):
@@ -35,7 +35,7 @@ def test_a_writers_bookkeeping_is_skipped_and_numbers_in_names_sort_as_numbers(t
 def test_a_pattern_says_what_it_skipped_and_may_ask_for_it(tmp_path):
     save(tmp_path / "a.parquet", 1)
     save(tmp_path / "_b.parquet", 2)
-    assert "_b.parquet" in Table(str(tmp_path / "*.parquet"), Reading()).notes[0]
+    assert "_b.parquet" in Table(str(tmp_path / "*.parquet"), ReadOptions()).notes[0]
     assert read(tmp_path / "_*.parquet", ["x"], []) == {"x": [2]}
 
 
@@ -68,7 +68,7 @@ def test_a_file_that_is_cut_short_while_it_is_read_is_refused(tmp_path, monkeypa
     monkeypatch.setattr("gpudisc.tables.formats.delimited._BLOCK_BYTES", 1 << 10)
     path = tmp_path / "a.csv"
     path.write_text("x\n" + "1.5\n" * 100_000)
-    batches = Table(str(path), Reading()).batches(X)
+    batches = Table(str(path), ReadOptions()).batches(X)
     next(batches)
     os.truncate(path, 2 + 4 * 50_000)
     with pytest.raises(InputError, match="changed while it was being read"):
@@ -79,7 +79,7 @@ def test_a_file_that_is_cut_short_while_it_is_read_is_refused(tmp_path, monkeypa
 def test_a_file_that_changes_between_passes_is_refused(tmp_path, change):
     save(tmp_path / "a.parquet", 1)
     save(last := tmp_path / "b.parquet", 2)
-    table = Table(str(tmp_path), Reading())
+    table = Table(str(tmp_path), ReadOptions())
     table.read(X)
     if change == "replace":
         save(tmp_path / "new", 3)
@@ -90,3 +90,31 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, change):
         os.truncate(last, 20)
     with pytest.raises(InputError, match=r"b\.parquet changed"):
         table.read(X)
+
+
+def test_a_pattern_reads_its_files_in_order_whatever_their_columns_order(tmp_path):
+    whole = pa.table(VALUES)
+    pq.write_table(whole[:1], tmp_path / "a.parquet")
+    pq.write_table(whole[:0], tmp_path / "b.parquet")
+    pq.write_table(whole[1:].select(["z", "x", "group", "y"]), tmp_path / "c.parquet")
+    assert read(tmp_path / "*.parquet") == read(tmp_path) == VALUES
+    pq.write_table(whole.drop_columns("x"), tmp_path / "d.parquet")
+    with pytest.raises(InputError, match=r'd\.parquet has no column "x"'):
+        read(tmp_path)
+    with pytest.raises(InputError, match="no file"):
+        read(tmp_path / "*.csv")
+
+
+def test_parquet_keeps_na_as_a_label_and_refuses_nulls_by_row(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"y": ["NA", "EU", "NA"], "x": [1, 2, None]}), path)
+    assert read(path, ["x"], ["y"], drop_missing=True) == {"y": ["NA", "EU"], "x": [1, 2]}
+    with pytest.raises(InputError, match="1 missing value, at row 3"):
+        read(path, ["x"], ["y"])
+
+
+def test_an_empty_first_file_does_not_say_what_columns_hold(tmp_path):
+    written(tmp_path, "y,group,x,z\n", "a.csv")
+    written(tmp_path, CLEAN, "b.csv")
+    assert Table(str(tmp_path / "*.csv"), ReadOptions()).sample("group") == VALUES["group"]
+    assert read(tmp_path / "*.csv") == VALUES

@@ -1,0 +1,1 @@
+from tests.cli.conftest import public_files, shell  # noqa: F401

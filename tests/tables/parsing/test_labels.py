@@ -1,0 +1,31 @@
+"""One label is never split in two by the way that it is written."""
+
+import pytest
+
+from gpudisc import InputError
+from gpudisc.tables.parsing.labels import as_natural_type
+from tests.tables.reading import column, read
+
+
+def test_labels_that_differ_by_spaces_or_accents_spelling_are_one(tmp_path):
+    path = column(tmp_path, ["é", " é ", "e\u0301", "1", "1.0"])
+    assert read(path, [], ["x"])["x"] == ["é", "é", "é", "1", "1"]
+
+
+@pytest.mark.parametrize("odd", ["YES", "Yes.", "Ｙｅｓ"])
+def test_labels_that_differ_by_case_are_refused_at_the_rarer(tmp_path, odd):
+    path = column(tmp_path, ["Yes", "No", odd, "Yes"])
+    with pytest.raises(InputError, match=f'"{odd}" at line 4, and "Yes" elsewhere'):
+        read(path, [], ["x"])
+
+
+def test_labels_take_their_natural_type():
+    assert as_natural_type(["10", "9", "-1"]).tolist() == [10, 9, -1]
+    assert as_natural_type(["false", "true"]).tolist() == [False, True]
+    assert as_natural_type(["0.5", "1"]).tolist() == [0.5, 1.0]
+    for texts in ["01", "1"], ["1.1", "1.10"], ["1", "a"]:
+        assert as_natural_type(texts).tolist() == texts
+
+
+def test_unseen_characters_make_no_new_label(tmp_path):
+    assert read(column(tmp_path, ["a", "a\u200b", "\ufeffa", "a\0"]), [], ["x"])["x"] == ["a"] * 4
