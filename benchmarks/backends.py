@@ -9,7 +9,7 @@ from benchmarks import data, models
 from benchmarks.measuring import Job, Peer, agree, scaled
 from gpudisc.backends.choice import load
 from gpudisc.backends.shared.dense import Linear
-from gpudisc.backends.shared.resampling import Reductions, Request
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions
 from gpudisc.bench.workloads import WORKLOADS, Shape, some_rows
 from gpudisc.inputs.arrays import namespace, on_device, to_host
 from gpudisc.metrics.bootstrap.replicates import make_plan
@@ -81,7 +81,7 @@ def _on_ordering(name, answer, bytes_per_row, *arguments):
 
 def _resample(backend, y, score):
     plan = make_plan([gd.roc(y, score, backend=backend)._ranked], True)
-    batches = partial(load(backend).resample, plan, Request(), 0, range(32))
+    batches = partial(load(backend).resample, plan, CurveQuery(), 0, range(32))
     return lambda: Reductions.joined(batches()), lambda found: found.area, 0, 0
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.ordering import Ordering
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 from gpudisc.errors import InputError, warn
 
 
@@ -37,17 +37,17 @@ class NumbaOrNumPy:
         return getattr(self._plain(), name)(first, *args, **options)
 
     def resample(
-        self, plan: Plan, request: Request, seed: int, replicates: range
+        self, plan: Plan, query: CurveQuery, seed: int, replicates: range
     ) -> Iterator[Reductions]:
         if not self.failed:
             try:
-                for batch in self._numba.resample(plan, request, seed, replicates):
+                for batch in self._numba.resample(plan, query, seed, replicates):
                     replicates = replicates[len(batch.area) :]
                     yield batch
                 return
             except Exception as error:
                 self._give_up(error)
-        yield from self._plain().resample(plan, request, seed, replicates)
+        yield from self._plain().resample(plan, query, seed, replicates)
 
     def _give_up(self, error: Exception) -> None:
         if isinstance(error, NotFinite | InputError | MemoryError):  # no fault of Numba's

@@ -29,8 +29,8 @@ from typing import Protocol
 import numpy as np
 
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, Output, Scorer
-from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request
+from gpudisc.backends.shared.ordering import CumulativeCounts, Ordering, PlacementSums
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 from gpudisc.inputs.arrays import Array
 
 
@@ -78,11 +78,11 @@ class Backend(Protocol):
         Float64, in the rows' own order, where the ordering lives. Needs `ordering.rows`.
         """
 
-    def table(self, ordering: Ordering) -> Table:
+    def table(self, ordering: Ordering) -> CumulativeCounts:
         """The distinct scores and the rows down to each, where the ordering lives."""
 
     def resample(
-        self, plan: Plan, request: Request, seed: int, replicates: range
+        self, plan: Plan, query: CurveQuery, seed: int, replicates: range
     ) -> Iterator[Reductions]:
         """The reductions of those replicates, in order, in batches of well under a second.
 

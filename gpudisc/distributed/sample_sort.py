@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.backends.shared.ordering import PlacementSums, Spread
+from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
 from gpudisc.distributed.graphs import Graph, Key
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import as_scores
@@ -112,7 +112,7 @@ def _copied(rows: Rows, which: Any) -> Any:
 
 
 def _totals(rows: Rows, start: int, stop: int) -> tuple[float, float, float]:
-    """The count, weight and square of a `Spread`."""
+    """The count, weight and square of a `ClassPlacements`."""
     _, counts, sampling = (None if column is None else column[start:stop] for column in rows)
     count = stop - start if counts is None else counts.sum()
     if sampling is None:
@@ -135,8 +135,8 @@ def _ranked(lower: bool, backend: str, *pieces: Piece) -> PlacementSums | None:
 def _tied(negative: list[float], positive: list[float]) -> PlacementSums:
     """The sums of rows that share one score, each of which outranks half of the other class."""
     return PlacementSums(
-        Spread(negative[0], negative[1], negative[2], positive[1] / 2, 0.0),
-        Spread(positive[0], positive[1], positive[2], negative[1] / 2, 0.0),
+        ClassPlacements(negative[0], negative[1], negative[2], positive[1] / 2, 0.0),
+        ClassPlacements(positive[0], positive[1], positive[2], negative[1] / 2, 0.0),
         negative[1] * positive[1] / 2,
     )
 

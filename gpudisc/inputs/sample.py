@@ -98,7 +98,7 @@ class Sample:
         """Of a value for each given row, those of the rows that count."""
         return values if self.kept is None else values[to_device_of(values, self.kept)]
 
-    def beside(self, other: Array) -> "Sample":
+    def to_device_of(self, other: Array) -> "Sample":
         if namespace(other) is namespace(self.codes):
             return self
         names = "codes", "kept", "counts", "sampling", "clusters"

@@ -12,22 +12,22 @@ from scipy import stats
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.shared.draws import TILE
-from gpudisc.backends.shared.resampling import Reductions, Request
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions
 from tests import naive
 from tests.backends import naive_resampling as twin
 
 SHARES = np.array([-0.0, 0, 1e-9, 0.1, 0.25, 0.5, 0.5, 0.9, 1 - 1e-9, 1, 1, 1.5])
 OBJECTIVES = (1, 1), (-1, -1), (0.1, 0.3), (1, -2), (-1, 2), (0, 1), (1, 0), (0, 0), (0, -1)
-EVERYTHING = Request(True, ((1.0, 1.0), (-1.0, -1.0), (0.3, 0.1)), True, SHARES, "fp")
+EVERYTHING = CurveQuery(True, ((1.0, 1.0), (-1.0, -1.0), (0.3, 0.1)), True, SHARES, "fp")
 REQUESTS = {
-    "area": Request(),
-    "precision": Request(precision=True),
-    "costs": Request(objectives=OBJECTIVES),
-    "rates": Request(objectives=OBJECTIVES, rates=True),
-    "fp": Request(probes=SHARES),
-    "tp": Request(probes=SHARES, axis="tp"),
-    "vertex": Request(probes=np.array([0.0, 0, 1, 2, 7, 7, 64, 299, 300, 1e12]), axis="vertex"),
-    "band": Request(probes=np.linspace(0, 1, 100)),
+    "area": CurveQuery(),
+    "precision": CurveQuery(precision=True),
+    "costs": CurveQuery(objectives=OBJECTIVES),
+    "rates": CurveQuery(objectives=OBJECTIVES, rates=True),
+    "fp": CurveQuery(probes=SHARES),
+    "tp": CurveQuery(probes=SHARES, axis="tp"),
+    "vertex": CurveQuery(probes=np.array([0.0, 0, 1, 2, 7, 7, 64, 299, 300, 1e12]), axis="vertex"),
+    "band": CurveQuery(probes=np.linspace(0, 1, 100)),
     "everything": EVERYTHING,
 }
 KINDS = [
@@ -96,7 +96,7 @@ def test_stratified_draws(backend, kind):
 
 @pytest.mark.parametrize("kind", ["plain", "paired"])
 def test_stratified_draws_keep_each_class_size(backend, kind):
-    found = run(backend, sample(kind, 1000, stratified=True), Request(), range(9))
+    found = run(backend, sample(kind, 1000, stratified=True), CurveQuery(), range(9))
     assert (found.totals == [700, 300]).all()
 
 
@@ -117,7 +117,7 @@ def test_the_first_of_tied_vertices_is_best(backend, kind, rates):
     rows = np.arange(3000)
     weights = np.full(len(rows), 0.1) if kind == "weighted" else None
     plan = twin.plan(rows % 2, [rows], weights=weights, stratified=True, ranges=kind == "ranges")
-    request = Request(objectives=((1, 1), (-1, -1), (0.1, 0.1), (1 / 3, 1 / 3)), rates=rates)
+    request = CurveQuery(objectives=((1, 1), (-1, -1), (0.1, 0.1), (1 / 3, 1 / 3)), rates=rates)
     assert_like_twin(backend, plan, request, range(6))
 
 
@@ -188,7 +188,7 @@ def test_replicates_may_start_anywhere(backend, kind, replicates):
 
 
 def test_no_replicates_give_no_batches(backend):
-    assert not list(load(backend).resample(sample("plain", 10), Request(), 0, range(4, 4)))
+    assert not list(load(backend).resample(sample("plain", 10), CurveQuery(), 0, range(4, 4)))
 
 
 @pytest.mark.parametrize("kind", ["plain", "paired weighted", "grouped ranges"])
@@ -244,13 +244,13 @@ def test_read_only_plans_are_accepted(backend):
     axis=st.sampled_from(["fp", "tp"]),
 )
 def test_random_plans(backend, objectives, rates, probes, axis, kind, rows, seed, **shape):
-    request = Request(True, tuple(objectives), rates, np.sort(probes), axis)
+    request = CurveQuery(True, tuple(objectives), rates, np.sort(probes), axis)
     assert_like_twin(backend, sample(kind, rows, seed=seed, **shape), request, range(2), seed)
 
 
 def counts_between(backend, plan, vertices, replicates):
     """(replicates, gaps, 2): the negatives and positives drawn between those vertices."""
-    request = Request(probes=np.array(vertices, float), axis="vertex")
+    request = CurveQuery(probes=np.array(vertices, float), axis="vertex")
     return np.diff(run(backend, plan, request, replicates).probes[:, 0, :, 0, :2], axis=1)
 
 
@@ -284,7 +284,7 @@ def test_the_spread_of_the_auc_is_delongs(real_backend, kind, rows):
     y = rng.random(rows) < 0.1
     score = np.round(rng.normal(size=rows) + y, 1)
     plan = twin.plan(y, [score], stratified=True, ranges=kind == "ranges")
-    found = run(real_backend, plan, Request(), range(2000))
+    found = run(real_backend, plan, CurveQuery(), range(2000))
     aucs = found.area[:, 0] / found.totals[:, 0].prod(axis=-1)
     se = naive.delong_variance(y, score) ** 0.5
     assert aucs.std() == pytest.approx(se, rel=0.05)  # three standard errors of 2,000 replicates

@@ -8,7 +8,7 @@ from gpudisc.backends.choice import load
 from gpudisc.backends.cupy import CudaBackend, bootstrap, transfer
 from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from tests.cuda.emulation import EmulatedDevice
 
 RNG = np.random.default_rng(0)
@@ -40,7 +40,7 @@ def resample(backend):
     n = int(table.negatives[-1])
     walk = Side(range(n), None, table.negatives), Side(range(n, ROWS), None, table.positives)
     plan = Plan(Sampling((n, ROWS - n), True), (walk,))
-    found = Reductions.joined(backend.resample(plan, Request(precision=True), 1, range(40)))
+    found = Reductions.joined(backend.resample(plan, CurveQuery(precision=True), 1, range(40)))
     return found.area, found.precision
 
 

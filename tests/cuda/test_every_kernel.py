@@ -12,7 +12,7 @@ from gpudisc.backends.cupy import CudaBackend, kernels
 from gpudisc.backends.cupy.device import CupyDevice
 from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side, summable
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, summable
 from tests.cuda.emulation import EmulatedDevice
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
@@ -51,7 +51,7 @@ def ranks(backend, rng):
 
 
 def replicates(backend, rng):
-    runs, request = (8300, 701), Request(True, ((1.0, 1.0),), True, np.array([0, 0.3, 1]))
+    runs, request = (8300, 701), CurveQuery(True, ((1.0, 1.0),), True, np.array([0, 0.3, 1]))
     ends = [np.append(np.sort(rng.integers(1, n, 20_000)), n) for n in runs]
     fresh = np.diff(ends[0] + ends[1], prepend=0) > 0
     for weighted in False, True:

@@ -6,7 +6,7 @@ from typing import Any
 from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
 from gpudisc.backends.cupy.device import CupyDevice, Device
 from gpudisc.backends.protocol import GpuBackend
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
 
@@ -37,9 +37,9 @@ class CudaBackend:
         self.gpu = gpu
 
     def resample(
-        self, plan: Plan, request: Request, seed: int, replicates: range
+        self, plan: Plan, query: CurveQuery, seed: int, replicates: range
     ) -> Iterator[Reductions]:
-        batches = bootstrap.resample(self.gpu, plan, request, seed, replicates)
+        batches = bootstrap.resample(self.gpu, plan, query, seed, replicates)
         while True:
             with self.gpu.working_on(plan.walks[0][0].ends):  # not held while the caller runs
                 batch = next(batches, None)

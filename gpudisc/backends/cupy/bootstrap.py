@@ -13,7 +13,7 @@ from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.numpy import bootstrap as on_host
 from gpudisc.backends.shared.draws import BLOCK_TILES, NODES, TILE, Sampling
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 
@@ -30,14 +30,14 @@ BATCHES_PER_FETCH = 32
 
 
 def resample(
-    gpu: Device, plan: Plan, request: Request, seed: int, replicates: range
+    gpu: Device, plan: Plan, query: CurveQuery, seed: int, replicates: range
 ) -> Iterator[Reductions]:
     if plan.sampling.groups is not None:  # the host's multinomial is then all of the work
-        yield from on_host.resample(plan, request, seed, replicates)
+        yield from on_host.resample(plan, query, seed, replicates)
         return
     units = _Units(gpu, plan.sampling)
-    walks = [_Walk(gpu, *sides, request) for sides in plan.walks]
-    size = _batch_size(gpu, plan.sampling.units, walks[0], request)
+    walks = [_Walk(gpu, *sides, query) for sides in plan.walks]
+    size = _batch_size(gpu, plan.sampling.units, walks[0], query)
     for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
         numbers = replicates[stretch]
         started = []
@@ -45,7 +45,7 @@ def resample(
             counts = units.counts(seed, numbers[batch])
             started.append((batch, [walk.reduce(counts) for walk in walks]))
             del counts  # so that the next batch takes the same memory
-        result = Reductions.zeros(len(numbers), len(walks), request)
+        result = Reductions.zeros(len(numbers), len(walks), query)
         for batch, reduced in started:
             for walk, fields in enumerate(reduced):
                 for name, values in fields.items():
@@ -54,9 +54,9 @@ def resample(
         yield result
 
 
-def _batch_size(gpu: Device, units: int, walk: "_Walk", request: Request) -> int:
+def _batch_size(gpu: Device, units: int, walk: "_Walk", query: CurveQuery) -> int:
     wanted = BATCH_DRAWS // max(units, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
-    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(request.probes) * BATCHES_PER_FETCH
+    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
     room = gpu.free_bytes() // 2 // each // GROUP * GROUP
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
@@ -102,9 +102,9 @@ class _Units:
 class _Walk:
     """One ordering as a list of entries, cut into segments."""
 
-    def __init__(self, gpu: Device, negative: Side, positive: Side, request: Request) -> None:
-        self.gpu, self.request, xp = gpu, request, gpu.xp
-        self.probes = upload(gpu, np.asarray(request.probes, np.float64))
+    def __init__(self, gpu: Device, negative: Side, positive: Side, query: CurveQuery) -> None:
+        self.gpu, self.query, xp = gpu, query, gpu.xp
+        self.probes = upload(gpu, np.asarray(query.probes, np.float64))
         rows = len(negative.units) + len(positive.units)
         self.length = min(LONGEST, SHORTEST * max(1, rows // SEGMENTS // SHORTEST))
         self.segments = -(-rows // self.length)
@@ -125,7 +125,7 @@ class _Walk:
 
     def reduce(self, counts: Array) -> dict[str, Array]:
         """Start the work for the fields of `Reductions`, each with the replicates first."""
-        gpu, xp, request = self.gpu, self.gpu.xp, self.request
+        gpu, xp, query = self.gpu, self.gpu.xp, self.query
         size, segments, weighted = counts.shape[1], self.segments, self.weights is not None
         state, totals = xp.empty((PLANES, segments, size)), xp.empty((size, 3))
         given = self.entries, self.weights, segments, self.length, counts, size, state
@@ -143,15 +143,15 @@ class _Walk:
             return result
 
         fields = {"totals": totals[:, :2], "area": totals[:, 2]}
-        if request.precision:
+        if query.precision:
             fields["precision"] = _pairwise_sum(trace("precision", (segments, size)))
-        if request.objectives:
+        if query.objectives:
             found = []
-            for a, b in request.objectives:
-                best = trace("best", (4, segments, size), a, b, request.rates)
+            for a, b in query.objectives:
+                best = trace("best", (4, segments, size), a, b, query.rates)
                 found.append(best[1:, best[0].argmax(axis=0), xp.arange(size)].T)
             fields["best"] = xp.stack(found, axis=1)
         if probes := len(self.probes):
-            axis = ("fp", "tp", "vertex").index(request.axis)
+            axis = ("fp", "tp", "vertex").index(query.axis)
             fields["probes"] = trace("probes", (size, probes, 2, 3), self.probes, probes, axis)
         return fields

@@ -7,7 +7,12 @@ from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.deterministic_sums import running_total
-from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
+from gpudisc.backends.shared.ordering import (
+    CumulativeCounts,
+    Ordering,
+    PlacementSums,
+    sorted_weights,
+)
 from gpudisc.inputs.arrays import Array
 
 THREADS = 256
@@ -90,7 +95,7 @@ def placements(gpu: Device, ordering: Ordering, weights: Array | None) -> Array:
     return result
 
 
-def table(gpu: Device, ordering: Ordering) -> Table:
+def table(gpu: Device, ordering: Ordering) -> CumulativeCounts:
     xp = gpu.xp
     distinct = xp.unique(xp.concatenate(ordering.keys))[::-1].copy()
     negatives, positives = (len(keys) - xp.searchsorted(keys, distinct) for keys in ordering.keys)
@@ -99,4 +104,4 @@ def table(gpu: Device, ordering: Ordering) -> Table:
     bits = keys ^ sign
     if ordering.dtype.kind == "f":
         bits = xp.where(keys < sign, (sign - keys) | sign, bits)
-    return Table(bits.view(ordering.dtype), negatives, positives)
+    return CumulativeCounts(bits.view(ordering.dtype), negatives, positives)

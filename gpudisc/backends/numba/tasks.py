@@ -11,7 +11,7 @@ from gpudisc.inputs.arrays import Array, to_host
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
-THREADS = 16  # planned for, whatever the machine, since the cuts may not depend on it
+THREADS = 16  # assumed on every machine, so that results do not depend on the real number
 LEAST_CYCLES = 250_000  # in a task, to outweigh the time for which it holds the interpreter lock
 MOST_CYCLES = 200_000_000  # in a task, so that Ctrl-C is answered promptly
 

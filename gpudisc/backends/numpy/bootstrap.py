@@ -13,14 +13,14 @@ from gpudisc.backends.shared.draws import (
     Sampling,
     words,
 )
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side, Traces
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, Traces
 from gpudisc.inputs.arrays import to_host
 from gpudisc.threads import spans
 
 BATCH_CELLS = 2**17  # rows × replicates at a time, so that temporaries stay in cache
 
 
-def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     sampling = plan.sampling
     walks = [[_on_host(side) for side in walk] for walk in plan.walks]
     step = max(1, BATCH_CELLS // sum(len(side.units) for side in walks[0]))
@@ -28,10 +28,10 @@ def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iter
         draws = sampling.draw(seed, part)
         for inner in spans(len(draws.keys), step):
             counts = unit_counts(sampling, Draws(draws.keys[inner], draws.totals[inner]))
-            result = Reductions.zeros(len(counts), len(walks), request)
+            result = Reductions.zeros(len(counts), len(walks), query)
             for number, (negative, positive) in enumerate(walks):
                 traces = Traces(_trace(counts, negative), _trace(counts, positive))
-                traces.reduce(request, result, number)
+                traces.reduce(query, result, number)
             yield result
 
 

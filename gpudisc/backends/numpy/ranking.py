@@ -3,7 +3,12 @@
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
+from gpudisc.backends.shared.ordering import (
+    CumulativeCounts,
+    Ordering,
+    PlacementSums,
+    sorted_weights,
+)
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import spans
 
@@ -86,11 +91,11 @@ def placements(ordering: Ordering, weights: Array | None) -> Array:
     return result
 
 
-def table(ordering: Ordering) -> Table:
+def table(ordering: Ordering) -> CumulativeCounts:
     merged = np.sort(np.concatenate(ordering.keys))
     first = np.ones(len(merged), bool)
     first[1:] = merged[1:] != merged[:-1]
     distinct = merged[first]
     negatives, positives = (len(k) - k.searchsorted(distinct)[::-1] for k in ordering.keys)
     scores = flipped(distinct) if ordering.reverse else distinct
-    return Table(scores[::-1].copy(), negatives, positives)
+    return CumulativeCounts(scores[::-1].copy(), negatives, positives)

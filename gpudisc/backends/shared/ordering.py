@@ -20,7 +20,7 @@ class Ordering:
 
 
 @dataclass(frozen=True)
-class Table:
+class CumulativeCounts:
     """The G distinct scores from the highest rank down, with the rows at or above each."""
 
     scores: Array  # (G,) in their own type
@@ -29,7 +29,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Spread:
+class ClassPlacements:
     """One class's placements u: for each row, the other class's weight below it, ties half.
 
     A row that stands for c rows of sampling weight w has weight c·w and square q = c·w².
@@ -41,12 +41,12 @@ class Spread:
     mean: float  # Σ q u / Σ q, or 0 for no rows
     scatter: float  # Σ q (u − mean)²
 
-    def joined(self, upper: "Spread", lift: float) -> "Spread":
+    def joined(self, upper: "ClassPlacements", lift: float) -> "ClassPlacements":
         """With the rows of `upper`, whose placements all rise by `lift`."""
         square = self.square + upper.square
         share = upper.square / square if square else 0.0
         gap = upper.mean + lift - self.mean
-        return Spread(
+        return ClassPlacements(
             self.count + upper.count,
             self.weight + upper.weight,
             square,
@@ -59,8 +59,8 @@ class Spread:
 class PlacementSums:
     """All that the AUC and DeLong's variance need."""
 
-    negative: Spread
-    positive: Spread
+    negative: ClassPlacements
+    positive: ClassPlacements
     wins: float  # the weight of pairs in which the positive ranks higher, ties counting half
 
     @classmethod
@@ -70,8 +70,10 @@ class PlacementSums:
         """For unweighted rows, given each class's scatter about its mean placement."""
         losses = negatives * positives - wins
         return cls(
-            Spread(negatives, negatives, negatives, losses / max(negatives, 1), scatters[0]),
-            Spread(positives, positives, positives, wins / max(positives, 1), scatters[1]),
+            ClassPlacements(
+                negatives, negatives, negatives, losses / max(negatives, 1), scatters[0]
+            ),
+            ClassPlacements(positives, positives, positives, wins / max(positives, 1), scatters[1]),
             wins,
         )
 

@@ -40,8 +40,8 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Request:
-    """The reductions wanted beyond the class totals and the area."""
+class CurveQuery:
+    """The reductions to read from each curve, beyond the class totals and the area."""
 
     precision: bool = False
     # Pairs (a, b), for each of which the first vertex with the greatest a·TP − b·FP is found.
@@ -69,8 +69,8 @@ class Reductions:
     probes: np.ndarray
 
     @classmethod
-    def zeros(cls, replicates: int, walks: int, request: Request) -> "Reductions":
-        tails = (2,), (), (), (len(request.objectives), 3), (len(request.probes), 2, 3)
+    def zeros(cls, replicates: int, walks: int, query: CurveQuery) -> "Reductions":
+        tails = (2,), (), (), (len(query.objectives), 3), (len(query.probes), 2, 3)
         return cls(*(np.zeros((replicates, walks, *tail)) for tail in tails))
 
     @classmethod
@@ -118,51 +118,53 @@ class Traces:
             area.shape
         )
 
-    def reduce(self, request: Request, out: Reductions, walk: int) -> None:
+    def reduce(self, query: CurveQuery, out: Reductions, walk: int) -> None:
         """Fill that ordering's place in `out`, which has a replicate for each curve."""
         fp, tp, xp = self.fp, self.tp, namespace(self.fp)
         each = xp.arange(len(fp))[:, None]
         out.totals[:, walk] = to_host(xp.hstack([fp[:, -1:], tp[:, -1:]]))
-        parts = parallel_map(partial(self._walk, request), stretches(fp, fp.shape[1] - 1))
+        parts = parallel_map(partial(self._walk, query), stretches(fp, fp.shape[1] - 1))
         areas, precisions, peaks = zip(*parts, strict=True)
         out.area[:, walk], out.precision[:, walk] = to_host(sum(areas)), to_host(sum(precisions))
         for number, found in enumerate(zip(*peaks, strict=True)):
             heights, vertices = (xp.hstack(column) for column in zip(*found, strict=True))
             best = vertices[each, heights.argmax(axis=1)[:, None]]
             out.best[:, walk, number] = to_host(xp.hstack([fp[each, best], tp[each, best], best]))
-        if len(request.probes):
-            before = self.before(request)
+        if len(query.probes):
+            before = self.before(query)
             around = xp.stack([before, xp.minimum(before + 1, fp.shape[1] - 1)], -1)
             places = around + each[..., None] * fp.shape[1]
             for part, values in enumerate([fp, tp, self.area]):
                 out.probes[:, walk, ..., part] = to_host(values.take(places))
 
-    def _walk(self, request: Request, steps: slice) -> tuple[Array, Array, list[tuple[Array, ...]]]:
+    def _walk(
+        self, query: CurveQuery, steps: slice
+    ) -> tuple[Array, Array, list[tuple[Array, ...]]]:
         """Along those steps: the area, the precision, and each objective's peak and its vertex."""
         xp, vertices = namespace(self.fp), slice(steps.start, steps.stop + 1)
         fp, tp = self.fp[:, vertices], self.tp[:, vertices]
         strips = tp[:, 1:] + tp[:, :-1]
         strips *= xp.diff(fp)
         area, precision, peaks = _along_curves(xp.sum, strips) / 2, 0.0, []
-        if request.precision:
+        if query.precision:
             flagged = xp.add(tp[:, 1:], fp[:, 1:], out=strips)
             xp.maximum(flagged, np.finfo(float).tiny, out=flagged)
             shares = xp.divide(tp[:, 1:], flagged, out=strips)
             shares *= xp.diff(tp)
             precision = _along_curves(xp.sum, shares)
-        for a, b in request.objectives:
-            gain, cost = (a * self.fp[:, -1:], b * self.tp[:, -1:]) if request.rates else (a, b)
+        for a, b in query.objectives:
+            gain, cost = (a * self.fp[:, -1:], b * self.tp[:, -1:]) if query.rates else (a, b)
             heights = gain * tp
             heights -= cost * fp
             best = _along_curves(xp.argmax, heights).reshape(-1, 1)
             peaks.append((heights[xp.arange(len(fp))[:, None], best], best + steps.start))
         return area, precision, peaks
 
-    def before(self, request: Request) -> Array:
+    def before(self, query: CurveQuery) -> Array:
         """For each curve and probe, the last vertex that is not past the probe."""
-        xp, probes = namespace(self.fp), to_device_of(self.fp, request.probes)
-        if request.axis == "vertex":
+        xp, probes = namespace(self.fp), to_device_of(self.fp, query.probes)
+        if query.axis == "vertex":
             return xp.minimum(probes, self.fp.shape[1] - 1).astype(np.int64)[None]
-        along = self.fp if request.axis == "fp" else self.tp
+        along = self.fp if query.axis == "fp" else self.tp
         pairs = zip(along, probes * along[:, -1:], strict=True)
         return xp.stack([curve.searchsorted(at, "right") for curve, at in pairs]) - 1

@@ -25,7 +25,7 @@ from gpudisc.inputs.labels.numbers import (
 )
 from gpudisc.threads import parallel_map, spans, thread_count
 
-_WORTH_IMPORTING = 500_000  # rows that a dict hashes in the time that pyarrow takes to load
+_WORTH_IMPORTING = 500_000  # a dict hashes this many rows in the time that importing Arrow takes
 _FEW_TEXTS = 3  # labels up to which comparing text with each is about as quick as hashing it
 _FEW_OBJECTS = 64  # the same for comparing the addresses of objects
 

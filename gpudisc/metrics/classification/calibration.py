@@ -226,7 +226,7 @@ def calibration(
     mask, classes = binary(y, positive, allow_one=True)
     sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
     given = as_probabilities(probability, "probability", sample.rows)
-    sample = sample.beside(given.values)
+    sample = sample.to_device_of(given.values)
     p = sample.select(given.values)
     binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), given.float_type, level)
     losses, loss_variances = _mean_losses(sample, p)

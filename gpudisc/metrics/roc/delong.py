@@ -15,7 +15,7 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.backends.shared.ordering import PlacementSums, Spread
+from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
 from gpudisc.backends.shared.resampling import stretches
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.options import as_level, one_of
@@ -38,11 +38,11 @@ def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
     return PlacementSums(negative, positive, weighted_sum(placed[1], weights[1]))
 
 
-def _class_spread(placed: Array, weights: Array, squares: Array, count: int) -> Spread:
+def _class_spread(placed: Array, weights: Array, squares: Array, count: int) -> ClassPlacements:
     square = float(squares.sum())
     mean = weighted_sum(placed, squares) / square if square else 0.0
     scatter = weighted_sum((placed - mean) ** 2, squares)
-    return Spread(count, float(weights.sum()), square, mean, scatter)
+    return ClassPlacements(count, float(weights.sum()), square, mean, scatter)
 
 
 def auc_of(sums: PlacementSums) -> float:

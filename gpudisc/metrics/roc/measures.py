@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.backends.shared.resampling import Reductions, Request
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.options import flag, non_negative, only_one, proportions
 from gpudisc.metrics.roc.delong import auc_of
@@ -26,9 +26,9 @@ RATE_TOLERANCE = 1e-12
 TIE_BREAK = 1e-9
 
 
-def probe_request(probes: np.ndarray, axis: Any) -> Request:
+def probe_request(probes: np.ndarray, axis: Any) -> CurveQuery:
     """A request for the vertices on either side of each probe."""
-    return Request(probes=np.sort(probes).astype(float), axis=axis)
+    return CurveQuery(probes=np.sort(probes).astype(float), axis=axis)
 
 
 def probed_vertices(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class FixedThresholds:
     vertices: np.ndarray
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         return probe_request(self.vertices, "vertex")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
@@ -87,7 +87,7 @@ class TargetRate:
         return np.maximum(self.shares + (-RATE_TOLERANCE if self.axis else RATE_TOLERANCE), 0)
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         return probe_request(self._probes, "tp" if self.axis else "fp")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
@@ -122,10 +122,10 @@ class Best:
         return cls(costs, not weighted and fn.is_integer() and fp.is_integer())
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         gain, cost = self.costs or (1.0, 1.0)
         gain *= 1 if self.exact else 1 - TIE_BREAK
-        return Request(objectives=((gain, cost),), rates=self.costs is None)
+        return CurveQuery(objectives=((gain, cost),), rates=self.costs is None)
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         return np.moveaxis(reductions.best[..., :2], -1, 0)
@@ -161,8 +161,8 @@ class Measure(ABC):
     def name(self) -> str: ...
 
     @property
-    def request(self) -> Request:
-        return Request()
+    def request(self) -> CurveQuery:
+        return CurveQuery()
 
     @property
     def depends_on_prevalence(self) -> bool:
@@ -190,7 +190,7 @@ class Area(Measure):
 
 class KolmogorovSmirnov(Measure):
     name = "KS"
-    request = Request(objectives=((1.0, 1.0), (-1.0, -1.0)), rates=True)
+    request = CurveQuery(objectives=((1.0, 1.0), (-1.0, -1.0)), rates=True)
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         negatives, positives = _totals(reductions)
@@ -200,7 +200,7 @@ class KolmogorovSmirnov(Measure):
 
 class AveragePrecision(Measure):
     name = "average precision"
-    request = Request(precision=True)
+    request = CurveQuery(precision=True)
     depends_on_prevalence = True
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
@@ -244,7 +244,7 @@ class PartialArea(Measure):
         return np.array([self.low, self.high] if self.axis else [1 - self.high, 1 - self.low])
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         return probe_request(self.shares, "tp" if self.axis else "fp")
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
@@ -277,7 +277,7 @@ class Proportion(Measure):
         return self.proportion
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         return self.rule.request
 
     @property
@@ -301,7 +301,7 @@ class BestVertex(Measure):
     bounds = -np.inf, np.inf
 
     @property
-    def request(self) -> Request:
+    def request(self) -> CurveQuery:
         return self.rule.request
 
     @property

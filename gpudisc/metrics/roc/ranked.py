@@ -17,8 +17,13 @@ import numpy as np
 from gpudisc.backends.choice import load, resolve
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.deterministic_sums import running_total
-from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table, sorted_weights
-from gpudisc.backends.shared.resampling import Reductions, Request, Traces, stretches
+from gpudisc.backends.shared.ordering import (
+    CumulativeCounts,
+    Ordering,
+    PlacementSums,
+    sorted_weights,
+)
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions, Traces, stretches
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
@@ -116,7 +121,7 @@ class Ranked(Ranking):
         return delong.covariance(self.sample, [self.influences()[1]]).item()
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> CumulativeCounts:
         return load(self.ranker).table(self.ordering)
 
     @cached_property
@@ -136,7 +141,7 @@ class Ranked(Ranking):
         parallel_map(fill, stretches(ends[0], len(ends[0])))
         return Traces(curve[0], curve[1])
 
-    def reduce(self, request: Request) -> Reductions:
+    def reduce(self, request: CurveQuery) -> Reductions:
         result = Reductions.zeros(1, 1, request)
         self.traces.reduce(request, result, 0)
         return result
@@ -213,7 +218,7 @@ def rank(
     except NotFinite:
         scores.complete()
         raise
-    kept = None if ordering.rows is None else sample.beside(ordering.rows[0])
+    kept = None if ordering.rows is None else sample.to_device_of(ordering.rows[0])
     return Ranked(
         ordering=ordering,
         ranker=ranker,

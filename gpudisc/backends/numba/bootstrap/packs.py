@@ -27,24 +27,24 @@ from gpudisc.backends.numba.bootstrap.curves import (
 from gpudisc.backends.numba.tasks import aligned_zeros, read_only
 from gpudisc.backends.numpy import bootstrap as with_numpy
 from gpudisc.backends.shared.draws import NODES, Draws
-from gpudisc.backends.shared.resampling import Plan, Reductions, Request, Side
+from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from gpudisc.threads import parallel_map, spans, thread_count
 
 # A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
 LEAST_CELLS = 2**20  # less is not worth waking a thread for
-CALL_CELLS = 2**22  # in one call of a kernel, beside which the Python around it is nothing
-TASK_CELLS = 2**25  # in one task, which draws on the host once and which Ctrl-C waits for
+CALL_CELLS = 2**22  # in one call of a kernel: enough to outweigh Python's overhead
+TASK_CELLS = 2**25  # in one task, which makes one draw on the host and cannot be interrupted
 BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
 HELD_GROUPS = 2**25  # likewise, at about 100 bytes each
 TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
-PROBE_CELLS = 128  # what a probe costs
-GROUP_CELLS = 256  # what the host's multinomial costs for each group
+PROBE_CELLS = 128  # the cost of a probe, in cells
+GROUP_CELLS = 256  # the cost of the host's multinomial for each group, in cells
 
 
-def resample(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     method = _by_packs if plan.sampling.groups is None else _by_groups
-    return method(plan, request, seed, replicates)
+    return method(plan, query, seed, replicates)
 
 
 def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
@@ -56,14 +56,14 @@ def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
     return max(multiple, size - size % multiple)
 
 
-def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+def _by_groups(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     """The host's multinomial is nearly all the cost, so the NumPy backend in threads will do."""
 
     def task(part: range) -> list[Reductions]:
-        return list(with_numpy.resample(plan, request, seed, part))
+        return list(with_numpy.resample(plan, query, seed, part))
 
     sampling = plan.sampling
-    cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(request.probes)
+    cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(query.probes)
     size = _task_size(len(replicates), cells, sampling.batch, sampling.batch)
     threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
     parts = with_numpy.aligned(replicates, size)
@@ -72,10 +72,10 @@ def _by_groups(plan: Plan, request: Request, seed: int, replicates: range) -> It
             yield from results
 
 
-def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Iterator[Reductions]:
+def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     walks = parallel_map(_walk, plan.walks)
     rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
-    cells = len(walks) * (rows + PROBE_CELLS * (len(request.probes) + 1))
+    cells = len(walks) * (rows + PROBE_CELLS * (len(query.probes) + 1))
     threads = thread_count()
     if threads * PACK * rows <= HELD_CELLS:  # each thread takes whole tasks
         size = _task_size(len(replicates), cells, PACK, plan.sampling.batch)
@@ -84,7 +84,7 @@ def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Ite
         size = max(1, HELD_CELLS // (PACK * cells)) * PACK
         held, tasks = size * rows, 1
     packs = min(max(1, held // (PACK * rows)), -(-len(replicates) // PACK))
-    sweep = _Sweep(plan, request, walks, packs, rows)
+    sweep = _Sweep(plan, query, walks, packs, rows)
 
     def task(batch: range, out: Reductions, part: slice) -> None:
         draws, out = plan.sampling.draw(seed, batch[part]), _part(out, part)
@@ -93,7 +93,7 @@ def _by_packs(plan: Plan, request: Request, seed: int, replicates: range) -> Ite
 
     for span in spans(len(replicates), size * tasks):
         batch = replicates[span]
-        out = Reductions.zeros(len(batch), len(walks), request)
+        out = Reductions.zeros(len(batch), len(walks), query)
         parallel_map(partial(task, batch, out), spans(len(batch), size))
         yield out
 
@@ -133,10 +133,10 @@ _scratch = _Scratch()
 class _Sweep(local):
     """Runs the kernels over a few packs. A thread that calls `run` gets its own counts."""
 
-    def __init__(self, plan: Plan, request: Request, walks: list, packs: int, rows: int) -> None:
-        self.sampling, self.request, self.walks, self.rows = plan.sampling, request, walks, rows
-        self.objectives = np.array(request.objectives, float)
-        self.probes = np.abs(request.probes, dtype=float)  # a zero must not carry a sign
+    def __init__(self, plan: Plan, query: CurveQuery, walks: list, packs: int, rows: int) -> None:
+        self.sampling, self.query, self.walks, self.rows = plan.sampling, query, walks, rows
+        self.objectives = np.array(query.objectives, float)
+        self.probes = np.abs(query.probes, dtype=float)  # a zero must not carry a sign
         self.counts = aligned_zeros(packs, plan.sampling.units, PACK, dtype=np.uint8)
         self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * PACK)
 
@@ -153,7 +153,7 @@ class _Sweep(local):
             self._reduce(packs, ordering, out)
 
     def _reduce(self, packs: int, ordering: int, out: Reductions) -> None:
-        request, counts, walk, s = self.request, self.counts, self.walks[ordering], _scratch
+        query, counts, walk, s = self.query, self.counts, self.walks[ordering], _scratch
         segments = len(walk[2]) - 1
         corners = np.ndarray((packs, 3, segments + 1, PACK), float, self.corners)
         curves = corners, counts, walk
@@ -161,7 +161,7 @@ class _Sweep(local):
         self._share(
             lambda *jobs: join_segments(corners, *jobs, out.totals, out.area, ordering), packs
         )
-        if request.precision:
+        if query.precision:
             parts = np.empty((packs, segments, PACK))
             self._share(
                 lambda *jobs: sum_precision(parts, *curves, *jobs, s.sums, s.integers),
@@ -169,15 +169,15 @@ class _Sweep(local):
                 segments,
             )
             out.precision[:, ordering] = parts.sum(axis=1).ravel()[: len(out.precision)]
-        if request.objectives:
-            asked = out.best, ordering, self.objectives, bool(request.rates)
+        if query.objectives:
+            asked = out.best, ordering, self.objectives, bool(query.rates)
             self._share(
                 lambda *jobs: find_best(*asked, *curves, *jobs, s.sums, s.floats),
                 packs,
                 len(self.objectives),
             )
         if len(self.probes):
-            wanted = out.probes, ordering, self.probes, AXES[request.axis]
+            wanted = out.probes, ordering, self.probes, AXES[query.axis]
             self._share(
                 lambda *jobs: read_probes(
                     *wanted, *curves, *jobs, s.sums, s.slots, s.floats, s.integers

@@ -15,14 +15,14 @@ from gpudisc.backends.numba.jit import kernel
 from gpudisc.backends.numba.ranking.keys import Encoding, encoding, to_bits
 from gpudisc.backends.numba.ranking.sorting import map_if_large
 from gpudisc.backends.numba.tasks import read_only
-from gpudisc.backends.shared.ordering import Ordering, PlacementSums, Table
+from gpudisc.backends.shared.ordering import CumulativeCounts, Ordering, PlacementSums
 from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import parallel_map, spans
 
-WINDOW = 8  # keys compared at once: one cache line, and nearly always enough at even classes
-LEAP = 512  # keys skipped at once across a long tie, or on behalf of a rare class
+WINDOW = 8  # keys compared at once: one cache line, and usually enough if classes are balanced
+LEAP = 512  # keys skipped at once across a long tie, or between the keys of a rare class
 TASKS = 64  # of each merge: enough to share evenly between many threads
-TASK_KEYS = 1 << 15, 1 << 19  # least, to hide the call, and most, for sums that fit 64 bits
+TASK_KEYS = 1 << 15, 1 << 19  # in a task: enough to outweigh the call, and few for 64-bit sums
 
 
 class _Stretch(NamedTuple):
@@ -37,9 +37,8 @@ def placement_sums(ordering: Ordering) -> PlacementSums:
     stretches = _stretches(ordering)
     sizes = [len(keys) for keys in ordering.keys]
     totals, squares = [0, 0], [0, 0]  # of the doubled placements, in Python's exact integers
-    for stretch, sums in zip(
-        stretches, map_if_large(_doubled_sums, stretches, sum(sizes)), strict=True
-    ):
+    parts = map_if_large(_doubled_sums, stretches, sum(sizes))
+    for stretch, sums in zip(stretches, parts, strict=True):
         for own, (total, square) in enumerate(sums):
             count, lift = len(stretch.keys[own]), 2 * stretch.lower[1 - own]
             totals[own] += total + count * lift
@@ -70,7 +69,7 @@ def placements(ordering: Ordering, weights: Array | None) -> Array:
     return result
 
 
-def table(ordering: Ordering) -> Table:
+def table(ordering: Ordering) -> CumulativeCounts:
     sizes = [len(keys) for keys in ordering.keys]
     code = encoding(ordering.dtype, ordering.reverse)
     stretches = _stretches(ordering)[::-1]
@@ -87,7 +86,7 @@ def table(ordering: Ordering) -> Table:
         _tabulate(*keys, totals, code, bits[span], negatives[span], positives[span])
 
     map_if_large(fill, range(len(stretches)), sum(sizes))
-    return Table(bits.view(ordering.dtype), negatives, positives)
+    return CumulativeCounts(bits.view(ordering.dtype), negatives, positives)
 
 
 def _task_keys(rows: int) -> int:

@@ -38,11 +38,11 @@ from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.threads import Item, Value, parallel_map, spans
 
 RANGES = 256  # at most: a row's range fits a byte, and the lines being written fit the L1 cache
-RANGE_ROWS = 1 << 14  # at least: sorting fewer would not hide the cost of the call
-UNDIVIDED = 1 << 16  # rows that one thread sorts before the pool could wake
+RANGE_ROWS = 1 << 14  # at least, so that a sort takes far longer than calling it
+UNDIVIDED = 1 << 16  # fewer rows are sorted in less time than it takes to wake the pool
 OVERSAMPLING = 16  # sampled rows for each range: sizes then vary by about a quarter
-CELLS = 4096  # of the guide, for each range: most cover exponents that no score has, and stay cold
-BLOCKS = 128  # of rows: enough to share evenly between many threads
+CELLS = 4096  # in `_guide`'s lookup table, for each range; few of them are ever read
+BLOCKS = 128  # blocks of rows: enough to share evenly between many threads
 BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is copied
 REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
 
