@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.coverage import DESIGNS, coverage
 
-TRIALS = 200  # for each design: the mean of the three has a standard error of 0.9%
+TRIALS = 400  # for each design: the mean of the three has a standard error of 0.6%
 
 
 @pytest.mark.parametrize(
@@ -22,4 +22,4 @@ TRIALS = 200  # for each design: the mean of the three has a standard error of 0
 def test_95_percent_intervals_cover(name):
     shares = [coverage(name, design, TRIALS) for design in DESIGNS]
     assert sum(shares) / len(shares) == pytest.approx(0.95, abs=0.025)
-    assert min(shares) >= 0.9  # three standard errors for one design
+    assert min(shares) >= 0.9
