@@ -1,6 +1,7 @@
-"""The variation within classes: which columns have any, and which give the label away.
+"""Covariance matrices: factorising and shrinking them, and finding what makes them singular.
 
-Factorising covariance matrices. Rank is always judged on the correlation scale.
+Rank is always judged on the correlation scale, so the columns' units do not matter. The pooled
+covariance shows which columns are constant or collinear, and which leak the label.
 """
 
 from dataclasses import dataclass
@@ -8,14 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, argument
 from gpudisc.inputs.schema import Schema
-from gpudisc.models.moments import ClassMoments
+from gpudisc.models.moments import ClassSums
 
 COLLINEAR = 1e-12  # of the largest eigenvalue
 _LOADING = 1e-4  # a column with less weight than this in a null direction is no part of it
 _LEAF = 32  # triangles this small are inverted by LAPACK, and larger ones by matrix products
 _MANY_COLUMNS = 512  # from which it pays to look for a low rank before any eigenvectors
+EPSILON = float(np.finfo(float).eps)
+MANY_DIRECTIONS, MOST_REPEATS = 8, 20  # see `PooledCovariance.few_rows`
 
 
 def correlation(covariance: np.ndarray, sd: np.ndarray) -> np.ndarray:
@@ -137,13 +140,9 @@ def shrink(matrix: np.ndarray, amount: float) -> np.ndarray:
     return matrix
 
 
-EPSILON = float(np.finfo(float).eps)
-MANY_DIRECTIONS, MOST_REPEATS = 8, 20  # see `Within.few_rows`
-
-
 @dataclass(frozen=True)
-class Within:
-    """The pooled covariance taken apart. All but `varying` cover the varying features only."""
+class PooledCovariance:
+    """The pooled covariance of the features that vary, as standard deviations and correlations."""
 
     varying: np.ndarray  # the places of the features that are not constant
     sd: np.ndarray
@@ -163,8 +162,8 @@ class Within:
     def few_rows(self) -> bool:
         """Whether there are too few different rows for full rank.
 
-        Repeated rows, as from oversampling, cannot be counted. They show as many collinear
-        directions that take in every column, with not many rows for each direction that is left.
+        The moments cannot count repeated rows, as from oversampling. Their sign is many collinear
+        directions that involve every column, with few rows for each remaining direction.
         """
         if self.degrees < len(self.sd):
             return True
@@ -179,9 +178,9 @@ def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return sd <= EPSILON * np.abs(mean)
 
 
-def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within:
-    """Take the pooled `covariance` apart, and refuse a leak of the label."""
-    schema, means = moments.final.schema, moments.final.sums.mean
+def examine_pooled(moments: ClassSums, covariance: np.ndarray, model: str) -> PooledCovariance:
+    """Find the features that vary in the pooled `covariance`, and refuse a leak of the label."""
+    schema, means = moments.coded.schema, moments.coded.sums.mean
     sd, size = np.sqrt(np.maximum(covariance.diagonal(), 0)), np.abs(means).max(axis=0)
     flat = is_constant(sd, size)
     varying = np.flatnonzero(~flat)
@@ -191,10 +190,11 @@ def examine(moments: ClassMoments, covariance: np.ndarray, model: str) -> Within
         covariance, means, sd = covariance[np.ix_(varying, varying)], means[:, varying], sd[varying]
     if len(varying) == 0:
         raise InputError(
-            f"{model} cannot fit: every column of X is constant. Give one that varies."
+            f"{model} cannot fit: every column of {argument('X')} is constant. Give one that "
+            "varies."
         )
     degrees = int(moments.sums.count.sum()) - len(means)
-    within = Within(varying, sd, correlation(covariance, sd), degrees)
+    within = PooledCovariance(varying, sd, correlation(covariance, sd), degrees)
     if not within.few_rows and within.is_singular:
         gaps, kept = (means - means[0]) / sd, span(within.whitener)
         beyond = gaps - gaps @ kept.T @ kept
@@ -212,9 +212,9 @@ def _leak(model: str, what: str) -> InputError:
     )
 
 
-def collinear_hint(moments: ClassMoments, columns: np.ndarray) -> str:
+def collinear_hint(moments: ClassSums, columns: np.ndarray) -> str:
     """A sentence on what else may make those features collinear, and how to correct it."""
-    sums = moments.final.sums
+    sums = moments.coded.sums
     share, means = sums.weight / sums.weight.sum(), sums.mean[:, columns]
     spread = sums.scatter[:, columns, columns].sum(axis=0) / sums.weight.sum()
     # A column of zeros and ones is its own square, and each full set of them adds up to 1.

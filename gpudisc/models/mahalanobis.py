@@ -3,10 +3,11 @@
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.shared.dense import Quadratic
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import as_array, is_a, is_dask, to_host
+from gpudisc.inputs.arrays import Array, as_array, is_a, is_dask, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, as_floats
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.features import as_features
@@ -18,13 +19,31 @@ from gpudisc.threads import spans
 
 
 @on_data_card
-def mahalanobis(X: Any, means: Any, covariances: Any, *, backend: str = "auto") -> Any:
+def mahalanobis(
+    X: ArrayLike, means: ArrayLike, covariances: ArrayLike, *, backend: str = "auto"
+) -> Array:
     """The squared distance (x − m)′ S⁻¹ (x − m) from each row to each mean (Mahalanobis, 1936).
 
-    `means` is (K, d), or (d,) for one. One (d, d) covariance is shared, and (K, d, d) gives one
-    for each mean. The result is (rows, K). The columns of X are numbers. They go by position,
-    unless X, the means or the covariances are frames or series that bear the same names.
+    The columns of X must be numbers. They go by position, unless X, the means or the covariances
+    are frames or series that bear the same names.
 
+    Parameters
+    ----------
+    X : array-like or table of shape (n, columns)
+        The features: an array, or a pandas, polars or Arrow table.
+    means : array-like of shape (K, d) or (d,)
+        The points to measure from.
+    covariances : array-like of shape (d, d) or (K, d, d)
+        One shared covariance, or one for each mean. Each must have full rank.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    ndarray of shape (n, K)
+
+    Examples
+    --------
     >>> mahalanobis([[2.0, 3.0]], [[0, 0], [2, 0]], [[4, 0], [0, 1]]).tolist()
     [[10.0, 9.0]]
     """

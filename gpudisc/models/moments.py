@@ -1,6 +1,7 @@
-"""Each class's count, mean and scatter: all that LDA and QDA need from the rows.
+"""Each class's count, mean and scatter, which is all that LDA and QDA need from the rows.
 
-What is too large to fit, or is no classification problem, refused before the work starts.
+Moments merge with `+`, so one pass over batches, files or Dask partitions gives those of all rows.
+The limits on a model's size are checked here, before the work starts.
 """
 
 from dataclasses import dataclass, replace
@@ -8,35 +9,39 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gpudisc.backends.choice import choose
+from gpudisc.backends.choice import Work, choose, resolve
 from gpudisc.backends.shared.dense import Moments
-from gpudisc.errors import InputError, listed
+from gpudisc.errors import InputError, argument, listed, warn
 from gpudisc.inputs.arrays import namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
 from gpudisc.inputs.schema import Schema, identifier
 from gpudisc.inputs.sources import Batch, Data, Source, as_source
-from gpudisc.models.notices import warn
 from gpudisc.results import Result, plain
 from gpudisc.text import table
 
 MOST_CLASSES = 10_000
 MOST_CELLS = 2**27  # in the covariance matrices: 1 GiB, of which fitting holds a few copies
-FEW_LEVELS = 20  # so few are never taken for an identifier, or for a continuous target
+FEW_LEVELS = 20  # up to this many values never count as an identifier or a continuous target
+# Up to this many numbers, LDA may keep each class's scatter, in case a later batch has weights.
+SMALL_CELLS = 2**20
+QUICK_CELLS = 2**17  # in the rows and scatters together, under which keeping them costs nothing
+SMALLEST, LARGEST = 1e-140, 1e150  # between which squares, and sums of them, keep all their digits
 
 
 def check_size(schema: Schema, classes: np.ndarray, layers: int) -> None:
     """Refuse too many classes, and covariance matrices that would not fit in memory."""
     if len(classes) > FEW_LEVELS and classes.dtype.kind == "f" and (classes % 1 != 0).any():
         raise InputError(
-            f"y looks continuous: it has {len(classes):,} values, such as "
+            f"{argument('y')} looks continuous: it has {len(classes):,} values, such as "
             f"{listed(classes[:3].tolist())}. Give class labels, or cut it into bands."
         )
     if len(classes) > MOST_CLASSES:
         raise InputError(
-            f"y has at least {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
-            "Check that it is the label and not an identifier, or merge classes."
+            f"{argument('y')} has at least {len(classes):,} classes, and the limit is "
+            f"{MOST_CLASSES:,}. Check that it is the label and not an identifier, or merge classes."
         )
     cells = layers * schema.width**2
     if cells > MOST_CELLS:
@@ -59,14 +64,8 @@ def check_identifiers(schema: Schema, rows: float) -> None:
             raise identifier(schema.column(place), evidence)
 
 
-# Up to this size LDA's scatters may be kept by class, in case a later batch has weights.
-SMALL_CELLS = 2**20
-QUICK_CELLS = 2**17  # of rows and scatters together, in a pass that is too short to feel it
-SMALLEST, LARGEST = 1e-140, 1e150  # between which squares, and sums of them, keep all their digits
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ClassMoments(Result):
+@dataclass(frozen=True, eq=False)
+class ClassSums:
     """The moments of each class. `a + b` merges two, by label, column name and level."""
 
     classes: np.ndarray  # sorted; only those with weight
@@ -76,15 +75,11 @@ class ClassMoments(Result):
     _sampled: bool  # whether `sums.count` allows for counts, as it does under sampling weights
 
     @cached_property
-    def final(self) -> "ClassMoments":
+    def coded(self) -> "ClassSums":
         """These moments without each text column's baseline, as a model uses them."""
         if self.schema.baseline or not self.schema.has_text:
             return self
         return self._select(slice(None), replace(self.schema, baseline=True))
-
-    @property
-    def features(self) -> list[str]:
-        return self.final.schema.features
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -100,60 +95,30 @@ class ClassMoments(Result):
     @property
     def means(self) -> np.ndarray:
         """(K, d)."""
-        return self.final.sums.mean.copy()
-
-    @property
-    def covariances(self) -> np.ndarray:
-        """(K, d, d), with divisors n_k − 1."""
-        if self.summed:
-            raise InputError(
-                f"The covariances of {len(self.classes):,} classes and {self.schema.width:,} "
-                f"features would take over {MOST_CELLS / 2**27:g} GiB, so only the pooled one was "
-                "kept. Use pooled, or take the moments of fewer classes at a time."
-            )
-        self.check_magnitudes(by_class=True)
-        covariances, alone = self.class_covariances(1), self.sizes <= 1
-        if alone.any():
-            warn(f"The covariance of class {listed(self.classes[alone].tolist())} is NaN: one row.")
-            covariances[alone] = np.nan
-        return covariances
-
-    @property
-    def pooled(self) -> np.ndarray:
-        """(d, d), with divisor n − K."""
-        if (self.sizes <= 1).all():
-            warn("The pooled covariance is NaN: every class has one row.")
-            return np.full((self.final.schema.width,) * 2, np.nan)
-        self.check_magnitudes()
-        return self.pooled_covariance(1)
+        return self.coded.sums.mean.copy()
 
     def class_covariances(self, lost: int) -> np.ndarray:
         """With divisors n_k − `lost`; zero for a class of one row."""
         factor = self.sizes / self.sums.weight / np.where(self.sizes > lost, self.sizes - lost, 1)
-        return self.final.sums.scatter * factor[:, None, None]
+        return self.coded.sums.scatter * factor[:, None, None]
 
     def pooled_covariance(self, lost: int) -> np.ndarray:
         """Pooled by counts, with divisor n − K × `lost`."""
-        scatter, rows = self.final.sums.scatter, self.sizes.sum()
+        scatter, rows = self.coded.sums.scatter, self.sizes.sum()
         divisor = rows - lost * len(self.classes)
         if self.summed:
             return scatter[0] * (rows / self.sums.weight.sum() / divisor)
         return np.einsum("k,kij->ij", self.sizes / self.sums.weight / divisor, scatter)
 
-    def __add__(self, other: "ClassMoments") -> "ClassMoments":
-        if not isinstance(other, ClassMoments):
-            return NotImplemented
+    def __add__(self, other: "ClassSums") -> "ClassSums":
         schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
         summed = self.summed or other.summed or len(classes) * schema.width**2 > MOST_CELLS
         check_size(schema, classes, 1 if summed else len(classes))
         sampled = self._sampled or other._sampled
-        ours, theirs = (counted(part) if sampled else part for part in (self, other))
+        ours, theirs = (with_counted_rows(part) if sampled else part for part in (self, other))
         with np.errstate(over="ignore", invalid="ignore"):  # which `check_magnitudes` refuses
             sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
-        return ClassMoments(classes, schema, sums, summed, sampled)
-
-    def __radd__(self, other: Any) -> "ClassMoments":
-        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+        return ClassSums(classes, schema, sums, summed, sampled)
 
     def _within(self, classes: np.ndarray, schema: Schema, summed: bool) -> Moments:
         """The sums laid out for more classes and levels, whose places hold zeros."""
@@ -177,7 +142,7 @@ class ClassMoments(Result):
         wider.scatter[np.ix_(np.arange(1) if summed else rows, columns, columns)] = sums.scatter
         return wider
 
-    def _select(self, classes: Any, schema: Schema) -> "ClassMoments":
+    def _select(self, classes: Any, schema: Schema) -> "ClassSums":
         """The moments of some classes and some features."""
         sums, columns = self.sums, np.array(schema.places(self.schema), int)
         scatter = sums.scatter if self.summed else sums.scatter[classes]
@@ -186,7 +151,7 @@ class ClassMoments(Result):
         sums = Moments(sums.count[classes], sums.weight[classes], mean, scatter)
         return replace(self, classes=self.classes[classes], schema=schema, sums=sums)
 
-    def without_weightless(self) -> "ClassMoments":
+    def without_weightless(self) -> "ClassSums":
         """Without the classes and levels found only in rows of weight zero."""
         keys = {self.schema.keys[j] for j in np.flatnonzero(self.sums.mean.any(axis=0))}
         levels = tuple(
@@ -201,8 +166,8 @@ class ClassMoments(Result):
         """Refuse what no model can be fitted to."""
         if len(self.classes) < 2:
             raise InputError(
-                f"{model} needs two classes or more, and y has only one class with any weight, "
-                f"{listed(self.classes.tolist())}. Give rows of another class."
+                f"{model} needs two classes or more, and {argument('y')} has only one class with "
+                f"any weight, {listed(self.classes.tolist())}. Give rows of another class."
             )
         if self.schema.has_text:
             check_identifiers(self.schema, self.sizes.sum())
@@ -210,7 +175,7 @@ class ClassMoments(Result):
 
     def check_magnitudes(self, by_class: bool = False) -> None:
         """Refuse features whose squares underflow or overflow, in all rows or in any one class."""
-        schema, sums = self.final.schema, self.final.sums
+        schema, sums = self.coded.schema, self.coded.sums
         squares, size = np.abs(sums.scatter.diagonal(0, 1, 2)), np.abs(sums.mean)
         weight = sums.weight[:, None]
         if not by_class:
@@ -228,19 +193,9 @@ class ClassMoments(Result):
                     f"Rescale them, or any weights, to lie between {SMALLEST:g} and {LARGEST:g}."
                 )
 
-    def to_dict(self) -> dict[str, Any]:
-        names = "classes", "features", "counts", "means", "covariances", "pooled"
-        absent = "covariances" if self.summed else None
-        return {name: None if name == absent else plain(getattr(self, name)) for name in names}
 
-    def __str__(self) -> str:
-        columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
-        rows = [[str(label), count, *mean] for label, count, mean in zip(*columns, strict=True)]
-        return "Counts and means by class\n" + table(rows, ["class", "count", *self.features])
-
-
-def counted(moments: ClassMoments) -> ClassMoments:
-    """The moments with a row counted for each that it stands for, to meet sampling weights."""
+def with_counted_rows(moments: ClassSums) -> ClassSums:
+    """The moments with `counts` included in the row counts, as merging with weights needs."""
     if moments._sampled:
         return moments
     count = np.minimum(moments.sums.weight, MAX_COUNT).astype(np.int64)
@@ -262,7 +217,7 @@ def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 def batch_moments(
     batch: Batch, pooled: bool | None, backend: str, usable_in: int | None = None
-) -> ClassMoments | None:
+) -> ClassSums | None:
     """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters.
 
     With None they are summed only if those of the classes would not fit in memory.
@@ -288,42 +243,156 @@ def batch_moments(
         kept = batch.counts * to_device_of(batch.counts, batch.sample_weight > 0)
         count = namespace(kept).bincount(to_device_of(kept, labels.codes), kept, k)
         sums = replace(sums, count=to_host(count).astype(np.int64))
-    moments = ClassMoments(labels.classes.copy(), design.schema, sums, summed, sampled)
+    moments = ClassSums(labels.classes.copy(), design.schema, sums, summed, sampled)
     if weights is None:
         return moments
     return moments.without_weightless() if sums.weight.any() else None
 
 
+def backend_for(source: Source, backend: str, work: Work, width: int | None = None) -> str:
+    """The backend for all the passes over rows in memory.
+
+    The name stays as given where the size is not yet known, as for files or unread text columns,
+    and for Dask partitions, whose workers may differ.
+    """
+    if not isinstance(source, Data) or (width is None and any(source.features.text)):
+        return backend
+    features, d = source.features, width or len(source.features.text)
+    typical = features.matrix if features.is_whole else np.empty((0, 0))
+    return resolve(backend, work, features.rows * d, typical, d / 2)
+
+
 def summarise(
     source: Source, pooled: bool | None = False, backend: str = "auto", *, final: bool = True
-) -> ClassMoments:
+) -> ClassSums:
     """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic.
 
     They are `final` unless more rows may be merged with them.
     """
+    backend = backend_for(source, backend, "moments")
     rows = source.features.rows if final and isinstance(source, Data) else None
     moments = source.fold(partial(batch_moments, pooled=pooled, backend=backend, usable_in=rows))
     if moments is None:
         raise InputError(
-            "X is empty, or all its weights are zero. Give at least one row of positive weight."
+            f"{argument('X')} is empty, or all its weights are zero. Give at least one row of "
+            "positive weight."
         )
     return moments
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class ClassMoments(Result):
+    """The count, mean and covariance of each class. `a + b` merges the moments of two sets of rows.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The sorted labels that have any weight.
+    features : list of str
+        The names of the d features, indicators included.
+    counts : ndarray of shape (K,)
+        The larger of each class's total weight and its rows of positive weight.
+    means : ndarray of shape (K, d)
+        The class means.
+
+    Examples
+    --------
+    >>> a = class_moments([[0.0], [2.0]], ["x", "x"])
+    >>> b = class_moments([[4.0], [5.0], [7.0]], ["x", "y", "y"])
+    >>> (a + b).counts.tolist(), (a + b).means.tolist()
+    ([3, 2], [[2.0], [6.0]])
+    """
+
+    classes: np.ndarray
+    features: list[str]
+    counts: np.ndarray
+    means: np.ndarray
+    _sums: ClassSums
+
+    @classmethod
+    def _of(cls, sums: ClassSums) -> "ClassMoments":
+        return cls(sums.classes.copy(), sums.coded.schema.features, sums.counts, sums.means, sums)
+
+    def __add__(self, other: "ClassMoments") -> "ClassMoments":
+        is_moments = isinstance(other, ClassMoments)
+        return self._of(self._sums + other._sums) if is_moments else NotImplemented
+
+    def __radd__(self, other: Any) -> "ClassMoments":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    @property
+    def covariances(self) -> np.ndarray:
+        """Each class's covariance, (K, d, d), with divisors n_k − 1. Refused past 1 GiB."""
+        if self._sums.summed:
+            raise InputError(
+                f"The covariances of {len(self.classes):,} classes and {len(self.features):,} "
+                f"features would take over {MOST_CELLS / 2**27:g} GiB, so only the pooled one was "
+                "kept. Use pooled, or take the moments of fewer classes at a time."
+            )
+        self._sums.check_magnitudes(by_class=True)
+        covariances, alone = self._sums.class_covariances(1), self._sums.sizes <= 1
+        if alone.any():
+            warn(f"The covariance of class {listed(self.classes[alone].tolist())} is NaN: one row.")
+            covariances[alone] = np.nan
+        return covariances
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """The pooled covariance, (d, d), with divisor n − K."""
+        if (self._sums.sizes <= 1).all():
+            warn("The pooled covariance is NaN: every class has one row.")
+            return np.full((len(self.features),) * 2, np.nan)
+        self._sums.check_magnitudes()
+        return self._sums.pooled_covariance(1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain Python data."""
+        names = "classes", "features", "counts", "means", "covariances", "pooled"
+        absent = "covariances" if self._sums.summed else None
+        return {name: None if name == absent else plain(getattr(self, name)) for name in names}
+
+    def __str__(self) -> str:
+        columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
+        rows = [[str(label), count, *mean] for label, count, mean in zip(*columns, strict=True)]
+        return "Counts and means by class\n" + table(rows, ["class", "count", *self.features])
+
+
 @on_data_card
 def class_moments(
-    X: Any, y: Any, sample_weight: Any = None, *, counts: Any = None, backend: str = "auto"
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    counts: ArrayLike | None = None,
+    backend: str = "auto",
 ) -> ClassMoments:
     """Each class's count, mean and covariance, and the pooled covariance, in one pass.
 
-    The result has `classes`, `counts`, `means`, `covariances` (divisors n_k − 1), `pooled`
-    (divisor n − K) and `features`. With weights, a class's count is the larger of its total
-    weight and its rows of positive weight. `a + b` gives the moments of both sets of rows
-    (Chan, Golub and LeVeque, 1979), which may differ in their classes and levels.
+    Results merge with `+` (Chan, Golub and LeVeque, 1979), even if their classes or levels differ.
 
-    >>> a = class_moments([[0.0], [2.0]], ["x", "x"])
-    >>> b = class_moments([[4.0], [5.0], [7.0]], ["x", "y", "y"])
-    >>> (a + b).means.tolist(), (a + b).covariances.ravel().round(9).tolist()
+    Parameters
+    ----------
+    X : array-like or table of shape (n, columns)
+        The features: an array, or a pandas, polars or Arrow table.
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights.
+    counts : array-like of shape (n,), optional
+        How many identical rows each row stands for, as whole numbers.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    ClassMoments
+
+    Examples
+    --------
+    >>> moments = class_moments([[0], [2], [4], [5], [7]], ["x", "x", "x", "y", "y"])
+    >>> moments.means.tolist(), moments.covariances.ravel().round(9).tolist()
     ([[2.0], [6.0]], [4.0, 2.0])
     """
-    return summarise(as_source(X, y, sample_weight, counts), None, backend, final=False)
+    source = as_source(X, y, sample_weight, counts)
+    return ClassMoments._of(summarise(source, None, backend, final=False))

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed
+from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.options import is_number, one_of, whole
+
+Precision: TypeAlias = Literal["float64", "float32"]
 
 _DTYPES: dict[str, np.dtype] = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
 
@@ -22,12 +24,12 @@ def as_dtype(value: Any) -> np.dtype:
 
 def check_l2(value: Any) -> None:
     if not is_number(value, 0, 1e300):
-        raise InputError(f"l2 is {value!r}. Give a finite number, zero or more.")
+        raise InputError(f"{argument('l2')} is {value!r}. Give a finite number, zero or more.")
 
 
 @dataclass(frozen=True)
 class Options:
-    """What LDA and QDA take; see the estimators."""
+    """The options of LDA and QDA, which the estimators document."""
 
     priors: Any = None
     shrinkage: float | str = 0.0
@@ -38,10 +40,13 @@ class Options:
     def __post_init__(self) -> None:
         if not (self.is_auto or is_number(self.shrinkage, 0, 1)):
             raise InputError(
-                f'shrinkage is {self.shrinkage!r}. Give a number from 0 to 1, or "auto".'
+                f"{argument('shrinkage')} is {self.shrinkage!r}. Give a number from 0 to 1, or "
+                '"auto".'
             )
         if not is_number(self.pooling, 0, 1):
-            raise InputError(f"pooling is {self.pooling!r}. Give a number from 0 to 1.")
+            raise InputError(
+                f"{argument('pooling')} is {self.pooling!r}. Give a number from 0 to 1."
+            )
         one_of(self.covariance, "covariance", ["unbiased", "mle"])
         if self.n_components is not None:
             whole(self.n_components, "n_components", 1)
@@ -76,8 +81,9 @@ class Options:
             )
         if len(given) != len(labels) or (by_label and any(k not in given for k in labels)):
             raise InputError(
-                f"priors does not match the {len(labels):,} classes of y, {listed(labels)}. "
-                "Give one prior for each, in that order or as a mapping by label."
+                f"{argument('priors')} does not match the {len(labels):,} classes of "
+                f"{argument('y')}, {listed(labels)}. Give one prior for each, in that order or as "
+                "a mapping by label."
             )
         return _as_priors([given[label] for label in labels] if by_label else given)
 
@@ -88,5 +94,7 @@ def _as_priors(values: Any) -> np.ndarray:
     except (TypeError, ValueError):
         priors = np.array(np.nan)
     if priors.ndim != 1 or not (priors > 0).all() or not abs(priors.sum() - 1) < 1e-5:
-        raise InputError(f"priors is {values!r}. Give positive numbers that sum to 1.")
+        raise InputError(
+            f"{argument('priors')} is {values!r}. Give positive numbers that sum to 1."
+        )
     return priors / priors.sum()

@@ -17,7 +17,7 @@ from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.discriminant.lda import LinearModel
 from gpudisc.models.discriminant.qda import QuadraticModel
 from gpudisc.models.logistic.fit import LogisticModel
-from gpudisc.models.moments import ClassMoments, counted
+from gpudisc.models.moments import ClassSums, with_counted_rows
 from gpudisc.models.options import Options, as_dtype, check_l2
 from gpudisc.models.scoring import Model
 from gpudisc.results import plain
@@ -130,7 +130,7 @@ def _document(model: Model) -> dict[str, Any]:
     if isinstance(model, GaussianModel):
         document["moments"] = {
             "summed": model.moments.summed,
-            **_lists(counted(model.moments).sums, _MOMENTS),
+            **_lists(with_counted_rows(model.moments).sums, _MOMENTS),
         }
     if isinstance(model, LogisticModel):
         errors = model.standard_errors.tolist()
@@ -197,12 +197,12 @@ def _parameters(parameters: dict[str, Any], model: str) -> dict[str, Any]:
     return own | {"dtype": as_dtype(parameters.get("dtype", "float64")).name}
 
 
-def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> ClassMoments:
+def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> ClassSums:
     full, summed = replace(schema, baseline=False), bool(section["summed"])
     sizes = {"k": len(classes), "w": full.width, "l": 1 if summed else len(classes)}
     sums = _arrays(section, _MOMENTS, sizes)
     sums["count"] = sums["count"].astype(np.int64)
-    return ClassMoments(classes.copy(), full, Moments(**sums), summed, True)
+    return ClassSums(classes.copy(), full, Moments(**sums), summed, True)
 
 
 def _arrays(

@@ -1,6 +1,7 @@
-"""What every fitted model has and does. None of it needs scikit-learn.
+"""Fitted models, and how they score rows. None of it needs scikit-learn.
 
-One result for each row of X, in bounded memory, returned where X lives.
+`score_rows` gives one result for each row of X, in bounded memory, on the device that holds X.
+`Model` is the base of the fitted LDA, QDA and logistic models, whose methods call it.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, argument, listed, quoted, warn
 from gpudisc.inputs.arrays import (
     Array,
     is_dask,
@@ -25,14 +26,14 @@ from gpudisc.inputs.arrays import (
 )
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.features import as_features
+from gpudisc.inputs.frames import has_names, is_frame
 from gpudisc.inputs.labels.classes import positive_index
 from gpudisc.inputs.options import is_number
-from gpudisc.inputs.schema import Schema
-from gpudisc.models.notices import warn_of_unfitted
+from gpudisc.inputs.schema import Schema, plain_level
 from gpudisc.models.options import as_dtype
 from gpudisc.results import Result
 
-FEW_ROWS = 2**12  # whose scores take too little memory to be worth finishing in pieces
+FEW_ROWS = 2**12  # up to this many rows are scored in one piece, since their scores are small
 FEW_CENTRES, FEW_COLUMNS = 4, 16  # under these, a triangular product for each centre is as quick
 MOST_CANCELLED = {"float64": 1000, "float32": 10}  # the factor by which rounding errors may grow
 
@@ -44,7 +45,7 @@ def scorer_cells(scorer: Scorer) -> int:
 def scoring_function(
     design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
 ) -> Callable[[Array], Array]:
-    """What scores one block of `design`."""
+    """The function that scores one block of `design`."""
     if _is_expanded(scorer, output, design.rows, design.matrix):
         return _expanded(design, scorer, backend, dtype)
     return _direct(design, scorer, output, backend, dtype)
@@ -125,13 +126,13 @@ def score_rows(
         return lazily(partial(score_rows, **how, finish=finish), X, empty())
     features = as_features(X, schema, owner)
     if features.rows == 0:
-        raise InputError("X is empty. Give at least one row.")
+        raise InputError(f"{argument('X')} is empty. Give at least one row.")
 
     def score(rows: slice, into: np.ndarray | None = None) -> Array:
         given = features.read(rows)
         design = given.under(schema, unseen_as_baseline)
         if schema.declared and not unseen_as_baseline:
-            warn_of_unfitted(given.schema, schema)
+            _warn_of_unfitted(given.schema, schema)
         raw = scoring_function(design, scorer, output, backend, precision)
         function = raw if finish is None else lambda block: finish(raw(block))
         if into is None:
@@ -156,6 +157,31 @@ def score_rows(
     if type(X) is np.ndarray or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)
+
+
+def warn_of_names(X: Any, schema: Schema, owner: str) -> None:
+    """Warn, in scikit-learn's words, if only one of X and the model has names to match by."""
+    if not schema.names:
+        if not has_names(X):
+            return
+        fault = f"X has feature names, but {owner} was fitted without feature names"
+    elif is_frame(X) or all(name.isdecimal() for name in schema.names):
+        return
+    else:
+        fault = f"X does not have valid feature names, but {owner} was fitted with feature names"
+    warn(f"{fault}. Its columns are taken by position.")
+
+
+def _warn_of_unfitted(found: Schema, fitted: Schema) -> None:
+    """Warn of levels that a categorical column declared in fitting, but that no row then held."""
+    for column, (seen, known) in enumerate(zip(found.levels, fitted.levels, strict=True)):
+        plain = set(map(plain_level, known or ()))
+        if known and (unfitted := [v for v in seen or () if plain_level(v) not in plain]):
+            warn(
+                f"No row had {listed(unfitted)} in {fitted.column(column)} when the model was "
+                f"fitted, so such rows are scored as the first level, {quoted(known[0])}. "
+                "Merge rare levels to choose how they are scored."
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -11,15 +11,38 @@ from gpudisc.text import cell, printable, table
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DiscriminantSummary(Result):
-    """Priors and group means; for LDA also the axes and their shares of the trace."""
+    """The tables that MASS prints for LDA or QDA.
+
+    Attributes
+    ----------
+    model : str
+        "LDA" or "QDA".
+    classes, counts, priors : ndarray of shape (K,)
+        The sorted labels, their sizes and their prior probabilities.
+    features : list of str
+        The names of the d features.
+    means : ndarray of shape (K, d)
+        The class means.
+    scalings, explained_variance_ratio : ndarray or None
+        LDA's axes, (d, axes), and their shares of the trace. None for QDA.
+    warnings : tuple of str
+        Those given in fitting.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+    >>> gd.LDA().fit(X, y).summary().priors.tolist()
+    [0.5, 0.5]
+    """
 
     model: str
     classes: np.ndarray
     features: list[str]
     counts: np.ndarray
     priors: np.ndarray
-    means: np.ndarray  # (classes, features)
-    scalings: np.ndarray | None  # (features, axes)
+    means: np.ndarray
+    scalings: np.ndarray | None
     explained_variance_ratio: np.ndarray | None
     warnings: tuple[str, ...]
 
@@ -44,14 +67,41 @@ class DiscriminantSummary(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LogisticSummary(Result):
-    """glm's table. A dropped term has estimate 0, an infinite standard error and p = 1."""
+    """The table that R's `glm` prints.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (2,)
+        The labels. The log-odds are those of the second.
+    terms : list of str
+        The intercept, and then the d features.
+    estimates, standard_errors, z, pvalues : ndarray of shape (d + 1,)
+        The p-values are two-sided. A dropped term has estimate 0, an infinite error and p = 1.
+    deviance, df_residual : float
+        The model's deviance and its degrees of freedom.
+    null_deviance, df_null : float
+        The same for an intercept alone.
+    aic : float
+        The deviance plus twice the effective number of coefficients.
+    sandwich : bool
+        Whether the standard errors are sandwich ones, as under `sample_weight`.
+    warnings : tuple of str
+        Those given in fitting.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> model = gd.Logistic().fit([[0], [0], [1], [1]], [0, 1, 0, 1], counts=[8, 2, 3, 6])
+    >>> model.summary().terms, model.summary().z.round(2).tolist()
+    (['(Intercept)', 'x0'], [-1.75, 1.96])
+    """
 
     classes: np.ndarray
-    terms: list[str]  # the intercept first
+    terms: list[str]
     estimates: np.ndarray
     standard_errors: np.ndarray
     z: np.ndarray
-    pvalues: np.ndarray  # two-sided
+    pvalues: np.ndarray
     deviance: float
     null_deviance: float
     aic: float

@@ -1,9 +1,9 @@
 """Projection pursuit: the directions that tell classes apart where Fisher's does not.
 
 After Aivazyan, Buchstaber, Enyukov and Meshalkin, Applied Statistics: Classification and
-Dimensionality Reduction (1989), section 19.4. Only `estimator` imports scikit-learn::
+Dimensionality Reduction (1989), section 19.4. `indices` measures how well a direction separates
+the classes, and `search` finds the best directions. Only `estimator` imports scikit-learn::
 
-    data = labelled.Labelled.read(X, y)
-    result = pursuit.pursue(data, options.Options(index="overlap"), rng=0, backend="auto")
+    result = pursue(LabelledRows.read(X, y), SearchOptions(index="overlap"), rng=0)
     result.components, result.index_values, result.transform(X), result.plot()
 """

@@ -1,18 +1,23 @@
 """Projection pursuit as a scikit-learn transformer."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import NotReady, fitted
-from gpudisc.models.notices import warn_of_names
-from gpudisc.projection.options import Options
+from gpudisc.models.scoring import warn_of_names
+from gpudisc.projection.options import IndexName, SearchOptions
 from gpudisc.projection.result import Projection
-from gpudisc.projection.rows import Labelled
+from gpudisc.projection.rows import LabelledRows
 from gpudisc.projection.search.pursuit import pursue
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -24,16 +29,41 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     Parameters
     ----------
-    index : any that `projection_index` takes.
-    n_components : how many directions to find. Each later one seeks what the earlier ones left.
-    resolution : the gap under which two rows collide, in standard deviations within the classes.
-    penalty : (K, K) costs of confusing each two sorted classes. By default each pair of rows
-        counts alike. For collision, overlap and repulsion.
-    search : "stepwise"; or "frame", for overlap and repulsion, then to move all directions at once.
-    prototypes : replace each class by at most this many k-means centres. For collision, overlap
-        and repulsion. None means all rows, but 32 for repulsion.
-    rng : a seed or a NumPy Generator.
-    backend : "auto", or one of `available_backends()`.
+    index : str, default="overlap"
+        Any index that `projection_index` takes.
+    n_components : int, default=2
+        How many directions to find, at most the number in which the rows vary. Each later one
+        seeks what the earlier ones left.
+    resolution : float, default=0.5
+        The gap under which two rows collide, in standard deviations within the classes.
+    penalty : array-like of shape (K, K), optional
+        The costs c of confusing the classes, in sorted label order or as a labelled pandas frame.
+        Classes i and j then count for c_ij + c_ji, and not n_i n_j. For "collision", "overlap"
+        and "repulsion".
+    search : {"stepwise", "frame"}, default="stepwise"
+        "frame" goes on to move all the directions together. For "overlap" and "repulsion".
+    prototypes : int, optional
+        Replace each class by at most this many k-means centres, weighted by their rows. None means
+        all rows, but 32 for "repulsion". For the indices that take `penalty`.
+    rng : int or numpy.random.Generator, default=0
+        The seed of the search. One seed gives the same components on every backend.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, d)
+        The directions, in the units of X. Each one's largest standardized loading is positive.
+    index_values_ : ndarray of shape (n_components,)
+        The value of the index reached at each step.
+    classes_ : ndarray of shape (K,)
+        The sorted labels.
+    features_ : list of str
+        The names of the d features, indicators included, such as "student=Yes".
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : ndarray of str
+        The names of those columns. It is set only if they are all text.
 
     Examples
     --------
@@ -51,18 +81,18 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     index_values_ = fitted("index_values", "The value of the index reached at each step.")
     classes_ = fitted("classes", "The sorted labels.")
     features_ = fitted("features", 'The name of each feature, such as "student=Yes".')
-    n_features_in_ = fitted(lambda model: len(model.schema.levels), "The columns of X.")
+    n_features_in_ = fitted(lambda model: len(model._schema.levels), "The columns of X.")
     _n_features_out = fitted(lambda model: len(model.components), "The number of components.")
 
     def __init__(
         self,
-        index: str = "overlap",
+        index: IndexName = "overlap",
         n_components: int = 2,
         resolution: float = 0.5,
-        penalty: Any = None,
-        search: str = "stepwise",
+        penalty: ArrayLike | None = None,
+        search: Literal["stepwise", "frame"] = "stepwise",
         prototypes: int | None = None,
-        rng: Any = 0,
+        rng: "int | np.random.Generator | None" = 0,
         backend: str = "auto",
     ) -> None:
         self.index = index
@@ -75,9 +105,30 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.backend = backend
 
     @on_data_card
-    def fit(self, X: Any, y: Any) -> Self:
-        """Find the components of an array or a frame."""
-        options = Options(
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the components. Rows cannot be weighted.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0, 1], [2, -1], [0, -1], [2, 1], [5, 1], [5, -1]], [0, 0, 0, 0, 1, 1]
+        >>> view = gd.ProjectionPursuit("fisher", 1).fit(X, y)
+        >>> view.components_.round(3).tolist()
+        [[1.225, 0.0]]
+        """
+        options = SearchOptions(
             self.index,
             self.n_components,
             self.resolution,
@@ -85,27 +136,78 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             self.search,
             self.prototypes,
         )
-        self._model = pursue(Labelled.read(X, y), options, self.rng, self.backend)
+        self._model = pursue(LabelledRows.read(X, y), options, self.rng, self.backend)
         self._named = has_names(X)
         return self
 
     @on_data_card
-    def transform(self, X: Any) -> Any:
-        """`X @ components_.T`. A frame's columns are matched by name."""
-        warn_of_names(X, self.model_.schema, type(self).__name__)
+    def transform(self, X: ArrayLike) -> Array:
+        """Project the rows: `X @ components_.T`. A frame's columns are matched by name.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n, n_components)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0, 1], [2, -1], [0, -1], [2, 1], [5, 1], [5, -1]], [0, 0, 0, 0, 1, 1]
+        >>> view = gd.ProjectionPursuit("fisher", 1).fit(X, y)
+        >>> view.transform([[2, 7]]).round(3).tolist()
+        [[2.449]]
+        """
+        warn_of_names(X, self.model_._schema, type(self).__name__)
         return self.model_.transform(X, self.backend)
 
     def summary(self) -> Projection:
-        """The loadings and index values, which print as a table."""
+        """The loadings and index values, which print as a table.
+
+        Returns
+        -------
+        Projection
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0, 1], [2, -1], [0, -1], [2, 1], [5, 1], [5, -1]], [0, 0, 0, 0, 1, 1]
+        >>> view = gd.ProjectionPursuit("fisher", 1).fit(X, y)
+        >>> view.summary().index_values.round(3).tolist()
+        [5.333]
+        """
         return self.model_
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw a sample of the fitted rows on the first two components, and return the axes."""
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw a sample of the fitted rows on the first two components, or on the only one.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            Passed to matplotlib's `scatter`, or to `stairs` for histograms.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0, 1], [2, -1], [0, -1], [2, 1], [5, 1], [5, -1]], [0, 0, 0, 0, 1, 1]
+        >>> view = gd.ProjectionPursuit("fisher", 1).fit(X, y)
+        >>> from matplotlib.figure import Figure
+        >>> ax = view.plot(Figure().subplots())
+        """
         return self.model_.plot(ax, **options)
 
     @property
     def model_(self) -> Projection:
-        """The fitted projection, which stands without scikit-learn."""
+        """The fitted `Projection`, which needs no scikit-learn."""
         if not self.__sklearn_is_fitted__():
             raise NotReady("This ProjectionPursuit is not fitted yet. Call fit first.")
         return self._model
@@ -113,7 +215,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     @property
     def feature_names_in_(self) -> np.ndarray:
         """The columns' names, if X was a frame and they were all text."""
-        if not (names := self.model_.schema.names) or not self._named:
+        if not (names := self.model_._schema.names) or not self._named:
             raise AttributeError("feature_names_in_ is set only by fitting to named columns.")
         return np.array(names, object)
 

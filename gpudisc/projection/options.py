@@ -1,20 +1,22 @@
 """The indices on offer, and the options of a search, checked."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpudisc.errors import InputError, listed
+from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.arrays import is_a
 from gpudisc.inputs.options import is_number, one_of, whole
 
-GAUSSIAN = ("fisher", "t", "sammon", "mahalanobis", "kullback", "bhattacharyya")
-POOLED = GAUSSIAN[:3]  # which need no class's own covariance
+Pairwise: TypeAlias = Literal["collision", "overlap", "repulsion"]
+Gaussian: TypeAlias = Literal["fisher", "t", "sammon", "mahalanobis", "kullback", "bhattacharyya"]
+IndexName: TypeAlias = Literal[Pairwise, "range", "ball", "median", "huber", Gaussian]
+
+INDICES, PAIRWISE, GAUSSIAN = get_args(IndexName), get_args(Pairwise), get_args(Gaussian)
+POOLED = ("fisher", "t", "sammon")  # these need only the pooled covariance
 ROBUST = ("median", "huber")
-PAIRWISE = ("collision", "overlap", "repulsion")
 TUPLEWISE = ("range", "ball")
-INDICES = (*PAIRWISE, *TUPLEWISE, *ROBUST, *GAUSSIAN)
 JOINT = ("overlap", "repulsion")
 SEARCHES = ("stepwise", "frame")
 
@@ -24,7 +26,7 @@ USUAL_PROTOTYPES = 32
 
 
 @dataclass(frozen=True)
-class Options:
+class SearchOptions:
     """The options of `ProjectionPursuit`, less `rng` and `backend`."""
 
     index: str = "overlap"
@@ -40,8 +42,8 @@ class Options:
         whole(self.n_components, "n_components", 1)
         if not is_number(self.resolution, 1e-100, 1e100):
             raise InputError(
-                f"resolution is {self.resolution!r}. Give a positive number (1e-100 to 1e100), "
-                "such as 0.5."
+                f"{argument('resolution')} is {self.resolution!r}. Give a positive number (1e-100 "
+                "to 1e100), such as 0.5."
             )
         if self.prototypes is not None:
             whole(self.prototypes, "prototypes", 1)
@@ -62,18 +64,21 @@ class Options:
         """Refuse a number of classes that the index cannot take."""
         count, labels = len(classes), listed(classes.tolist())
         if count < 2:
-            raise InputError(f"y has only one class, {labels}. Give rows of two or more classes.")
+            raise InputError(
+                f"{argument('y')} has only one class, {labels}. Give rows of two or more classes."
+            )
         if self.index == "fisher":
             return
         if count > 2 and self.index in ROBUST + GAUSSIAN:
             raise InputError(
-                f'The index "{self.index}" compares two classes, and y has {count:,} ({labels}). '
-                'Merge them into two, or choose "overlap" or "fisher".'
+                f'The index "{self.index}" compares two classes, and {argument("y")} has '
+                f'{count:,} ({labels}). Merge them into two, or choose "overlap" or "fisher".'
             )
         if count > MOST_CLASSES:
             raise InputError(
-                f'y has {count:,} classes, and the index "{self.index}" takes at most '
-                f"{MOST_CLASSES}. Merge rare classes; if y is a measurement, cut it into bands."
+                f'{argument("y")} has {count:,} classes, and the index "{self.index}" takes at '
+                f"most {MOST_CLASSES}. Merge rare classes; if {argument('y')} is a measurement, "
+                "cut it into bands."
             )
 
     def penalties(self, classes: np.ndarray) -> np.ndarray | None:
@@ -106,8 +111,9 @@ class Options:
             return None
         if self.prototypes > MOST_PROTOTYPES:
             raise InputError(
-                f"prototypes is {self.prototypes:,}. Ask for at most {MOST_PROTOTYPES:,}, or for "
-                f"{sizes.max():,}, the size of the largest class, to use every row."
+                f"{argument('prototypes')} is {self.prototypes:,}. Ask for at most "
+                f"{MOST_PROTOTYPES:,}, or for {sizes.max():,}, the size of the largest class, to "
+                "use every row."
             )
         return int(self.prototypes)
 

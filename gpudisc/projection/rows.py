@@ -1,6 +1,7 @@
-"""X and y, checked, and read as moments or as rows laid out by class.
+"""The rows of a projection: X and y as checked input, and as one copy sorted by class.
 
-Rows laid out class by class, which is how every index reads them.
+The indices for normal classes read the moments. All the others read the sorted copy, or a sample
+of it in which rare classes are kept.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design
 from gpudisc.inputs.features import Features, as_features
@@ -21,7 +22,7 @@ from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.moments import (
     LARGEST,
-    ClassMoments,
+    ClassSums,
     batch_moments,
     check_identifiers,
     check_size,
@@ -30,10 +31,11 @@ from gpudisc.threads import parallel_map, spans
 
 Evaluate: TypeAlias = Callable[[np.ndarray], np.ndarray]
 """An index of fixed data: from (m, d) directions to their m values."""
+CENTRE_ROWS = 101
 
 
 @dataclass(frozen=True)
-class Groups:
+class ClassRows:
     """Class k is `rows[bounds[k]:bounds[k + 1]]`."""
 
     rows: Array  # (n, d) C-ordered float64, near the origin
@@ -41,7 +43,7 @@ class Groups:
     shares: np.ndarray | None = None  # (n,) each row's share of its class, if they differ
 
     @classmethod
-    def of(cls, classes: list[np.ndarray], shares: np.ndarray | None = None) -> "Groups":
+    def of(cls, classes: list[np.ndarray], shares: np.ndarray | None = None) -> "ClassRows":
         return cls(np.concatenate(classes), np.cumsum([0, *map(len, classes)]), shares)
 
     @property
@@ -56,10 +58,10 @@ class Groups:
     def classes(self) -> list[Array]:
         return [self.rows[part] for part in self.slices]
 
-    def sample(self, size: int, rng: np.random.Generator, floor: float = 0.25) -> "Groups":
+    def sample(self, size: int, rng: np.random.Generator, floor: float = 0.25) -> "ClassRows":
         """The rows that `stratified` draws."""
         places, bounds = stratified(self.bounds, size, rng, floor)
-        return self if len(places) == len(self.rows) else Groups(self.rows[places], bounds)
+        return self if len(places) == len(self.rows) else ClassRows(self.rows[places], bounds)
 
 
 def stratified(
@@ -91,11 +93,8 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
         return np.where(top == 0, 0.0, top / np.where(top == 0, 1, bottom))
 
 
-CENTRE_ROWS = 101
-
-
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     design: Design  # with an indicator for every level, as the moments want it
     labels: Labels
     unchecked: Features | None = None  # where to look for NaN, unless every cell is known finite
@@ -105,20 +104,22 @@ class Labelled:
         check_identifiers(self.design.schema, self.design.rows)
 
     @classmethod
-    def read(cls, X: Any, y: Any) -> "Labelled":
+    def read(cls, X: Any, y: Any) -> "LabelledRows":
         check_aligned(X=X, y=y)
         features = as_features(X)
         if y is None:
             raise InputError("A projection requires y to be passed, but the target y is None.")
         if features.rows == 0:
-            raise InputError("X is empty. Give at least one row of each class.")
+            raise InputError(f"{argument('X')} is empty. Give at least one row of each class.")
         labels = encode(y, "y", features.rows)
         return cls(features.read(slice(0, features.rows)), labels, features)
 
     def _refuse_not_finite(self) -> NoReturn:
         if self.unchecked is not None:
             self.unchecked.refuse_not_finite()
-        raise InputError("X has values so large that the arithmetic overflows. Rescale them.")
+        raise InputError(
+            f"{argument('X')} has values so large that the arithmetic overflows. Rescale them."
+        )
 
     @cached_property
     def schema(self) -> Schema:
@@ -135,7 +136,7 @@ class Labelled:
         starts = codes.searchsorted(np.arange(len(self.labels.classes), dtype=codes.dtype))
         return np.append(starts, len(codes))
 
-    def moments(self, pooled: bool, backend: str) -> ClassMoments:
+    def moments(self, pooled: bool, backend: str) -> ClassSums:
         try:
             moments = batch_moments(Batch(self.design, self.labels, None, None), pooled, backend)
         except NotFinite:
@@ -144,12 +145,12 @@ class Labelled:
         moments.check_magnitudes()
         return moments
 
-    def sample(self, size: int) -> Groups:
+    def sample(self, size: int) -> ClassRows:
         """About `size` rows on the host, the same ones every time, and not centred."""
         places, bounds = stratified(self.bounds, size, np.random.default_rng(0))
-        return Groups(to_host(self.design.under(self.schema).block(self._order[places])), bounds)
+        return ClassRows(to_host(self.design.under(self.schema).block(self._order[places])), bounds)
 
-    def groups(self) -> Groups:
+    def groups(self) -> ClassRows:
         """One float64 copy of all rows, where X lives."""
         design, xp = self.design.under(self.schema), namespace(self.design.matrix)
         n, d = design.rows, self.schema.width
@@ -170,4 +171,4 @@ class Labelled:
         step = n if on_device(centre) else max(64, BLOCK_CELLS // 4 // d)
         if not all(parallel_map(copy, spans(n, step))):
             self._refuse_not_finite()
-        return Groups(rows, self.bounds)
+        return ClassRows(rows, self.bounds)

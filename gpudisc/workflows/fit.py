@@ -12,7 +12,7 @@ from gpudisc.inputs.sources import Batch, Source
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.logistic.fit import fit_logistic
-from gpudisc.models.moments import ClassMoments, summarise
+from gpudisc.models.moments import ClassSums, summarise
 from gpudisc.models.options import Options
 from gpudisc.models.scoring import Model
 from gpudisc.tables.table import Table
@@ -58,7 +58,7 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
     return replace(model, extras={"target": roles.target} | reading)
 
 
-def fit_model(kind: str, source: Source, moments: ClassMoments, options: ModelOptions) -> Model:
+def fit_model(kind: str, source: Source, moments: ClassSums, options: ModelOptions) -> Model:
     """That kind of model of the rows in `source`, whose moments are known."""
     if kind == "logistic":
         weighted, backend = options.weights is not None, options.backend

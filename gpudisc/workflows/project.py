@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpudisc.errors import InputError, keyword
-from gpudisc.projection.options import Options
+from gpudisc.projection.options import SearchOptions
 from gpudisc.projection.result import Projection
-from gpudisc.projection.rows import Labelled
+from gpudisc.projection.rows import LabelledRows
 from gpudisc.projection.search.pursuit import fisher_view, pursue
 from gpudisc.tables.table import Table
 from gpudisc.workflows.journal import Journal
@@ -28,7 +28,7 @@ def project(
 ) -> Projection:
     """Search for the projection. With `plot`, draw it beside Fisher's, if LDA can be fitted."""
     index, method, backend = options.index.lower(), options.search.lower(), options.backend
-    search = Options(
+    search = SearchOptions(
         index, options.components or 2, options.resolution, None, method, options.prototypes
     )
     if len(options.features) > 1:
@@ -36,7 +36,7 @@ def project(
     roles = Roles.assign(table, options).with_features(options, journal)
     rows = roles.dataset(roles.read(roles.request(), backend, journal))
     check_class_count(rows.labels, roles.target)
-    data = Labelled(rows.design(roles.feature_sets[0]), rows.labels)
+    data = LabelledRows(rows.design(roles.feature_sets[0]), rows.labels)
     if options.components is None and data.schema.width == 1:
         search = replace(search, n_components=1)
     with journal.step("search"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
@@ -9,6 +10,13 @@ import gpudisc as gd
 
 GAUSSIAN = [gd.LDA, gd.QDA]
 MODELS = [gd.LDA, gd.QDA, gd.Logistic]
+
+# Twelve rows of two classes, and a point whose posteriors are known from R.
+ROWS = np.array(
+    [[0, 2, 1, 3, 1, 2, 3, 5, 4, 6, 2, 5], [0, 1, 3, 2, 1, 4, 3, 2, 6, 5, 4, 5]], float
+).T
+LABELS = np.repeat([0, 1], 6)
+POINT = np.array([[3.0, 2.0]])
 
 
 def blobs(rows=120, columns=3, classes=2, seed=0):
@@ -61,3 +69,19 @@ def score_and_information(model, X, y, weights=1.0):
     Z = np.column_stack([np.ones(len(X)), X])
     p = expit(Z @ np.concatenate([model.intercept_, model.coef_[0]]))
     return Z * (weights * (y - p))[:, None], Z.T * (weights * p * (1 - p)) @ Z
+
+
+def risky(rows, intercept=-1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 3))
+    return X, (rng.random(rows) < expit(X @ [1, -0.5, 0] + intercept)).astype(int)
+
+
+def check_optimum(model, X, y, rtol):
+    """One more exact Newton step would move nothing, and the errors are the information's."""
+    scores, information = score_and_information(model, X, y)
+    variance = np.linalg.inv(information)
+    errors = np.sqrt(variance.diagonal())
+    assert model.converged_
+    assert np.abs(variance @ scores.sum(axis=0) / errors).max() < 1e-6
+    assert_allclose(model.standard_errors_, errors, rtol=rtol)

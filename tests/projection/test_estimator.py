@@ -103,9 +103,10 @@ def test_fits_from_several_threads_agree_and_restore_blas():
 def test_a_small_search_loads_neither_scikit_learn_nor_a_compiler():
     script = """
 import sys, numpy as np
-from gpudisc.projection import labelled, options, pursuit
+from gpudisc.projection import options, rows
+from gpudisc.projection.search import pursuit
 X = np.random.default_rng(0).random((2000, 20))
-pursuit.pursue(labelled.Labelled.read(X, X[:, 0] > 0.5), options.Options(n_components=1))
+pursuit.pursue(rows.LabelledRows.read(X, X[:, 0] > 0.5), options.SearchOptions(n_components=1))
 print({"sklearn", "numba", "matplotlib"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.shared.dense import Quadratic
-from gpudisc.errors import InputError
-from gpudisc.models.moments import ClassMoments
+from gpudisc.errors import InputError, argument
+from gpudisc.models.moments import ClassSums
 from gpudisc.models.options import Options
 from gpudisc.models.scoring import Model
 from gpudisc.models.summaries import DiscriminantSummary
@@ -18,7 +18,7 @@ class GaussianModel(Model):
     priors: np.ndarray  # (K,)
     covariance: np.ndarray  # after pooling and shrinkage: (d, d), or for QDA (K, d, d)
     shrinkage: np.ndarray  # the amount used: (), or for QDA (K,)
-    moments: ClassMoments  # kept so that more batches can be added
+    moments: ClassSums  # kept so that more batches can be added
 
     @property
     def distances(self) -> Quadratic:
@@ -42,19 +42,19 @@ class GaussianModel(Model):
         )
 
 
-def common_fields(moments: ClassMoments, options: Options, model: str, own: str) -> dict[str, Any]:
+def common_fields(moments: ClassSums, options: Options, model: str, own: str) -> dict[str, Any]:
     """The fields that both models fill alike; `own` names the option that only this one has."""
     moments.check_usable(model)
     if moments.sizes.max() <= 1:
         raise InputError(
             f"{model} cannot fit: every class has one row, so there is no variance within them. "
-            "Give more rows, and check that y is not an identifier."
+            f"Give more rows, and check that {argument('y')} is not an identifier."
         )
     priors = options.class_priors(moments.classes, moments.sums.weight)
     names = "shrinkage", "covariance", own
     parameters = {name: getattr(options, name) for name in names}
     return {
-        "schema": moments.final.schema,
+        "schema": moments.coded.schema,
         "classes": moments.classes.copy(),
         "counts": moments.sizes,
         "means": moments.means,

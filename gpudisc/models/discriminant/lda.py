@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.shared.dense import Linear, Output, Quadratic
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, Message, keyword, warn
 from gpudisc.models.covariance import (
-    Within,
+    PooledCovariance,
     collinear,
     collinear_hint,
     constant_columns,
-    examine,
+    examine_pooled,
     lower_triangle,
     oas,
     shrink,
     whiten,
 )
 from gpudisc.models.discriminant.gaussian import GaussianModel, common_fields
-from gpudisc.models.moments import ClassMoments
-from gpudisc.models.notices import warn
+from gpudisc.models.moments import ClassSums
 from gpudisc.models.options import Options, as_dtype
 from gpudisc.models.summaries import DiscriminantSummary
 
@@ -52,8 +51,8 @@ class LinearModel(GaussianModel):
         return float(np.abs(self.scorer.offsets).max())
 
     def compared(self, X: Any, output: Output, **how: Any) -> Any:
-        # A class far from the others drags the centre from them all, and their linear scores
-        # then grow so large as to round away the differences between them.
+        # A far class drags the centre away from the others. Their linear scores then grow so large
+        # that rounding hides their differences, so distances are used instead.
         most = LARGEST_OFFSET[as_dtype(how.get("dtype", "float64")).name]
         far = len(self.classes) > 2 and self._largest_offset > most
         return self._score(X, self.distances if far else self.scorer, output, **how)
@@ -69,12 +68,12 @@ class LinearModel(GaussianModel):
         )
 
 
-def fit_lda(moments: ClassMoments, options: Options | None = None) -> LinearModel:
+def fit_lda(moments: ClassSums, options: Options | None = None) -> LinearModel:
     options = options or Options()
     fields = common_fields(moments, options, "LDA", "n_components")
     means, priors = fields["means"], fields["priors"]
     covariance = moments.pooled_covariance(options.lost)
-    within = examine(moments, covariance, "LDA")
+    within = examine_pooled(moments, covariance, "LDA")
     amount = (
         oas(within.correlations, moments.sizes.sum())
         if options.is_auto
@@ -132,9 +131,9 @@ def _axes(
 
 
 def _warn_of_dropped(
-    moments: ClassMoments, within: Within, whitener: np.ndarray
+    moments: ClassSums, within: PooledCovariance, whitener: np.ndarray
 ) -> tuple[str, ...]:
-    schema, remedy = moments.final.schema, "Remove what is redundant."
+    schema, remedy = moments.coded.schema, "Remove what is redundant."
     phrases = constant_columns(schema, within.varying)
     if lost := whitener.shape[1] - len(whitener):
         columns = within.varying[collinear(whitener)]
@@ -142,8 +141,10 @@ def _warn_of_dropped(
         phrases.append(f"{directions} among {schema.describe(columns)}")
         remedy += collinear_hint(moments, columns)
         if within.few_rows:
-            remedy = 'There are too few rows for so many columns: set shrinkage="auto".'
+            remedy = (
+                f"There are too few rows for so many columns: set {keyword('shrinkage', 'auto')}."
+            )
     if not phrases:
         return ()
-    warn(message := f"LDA dropped {', and '.join(phrases)}. {remedy}")
+    warn(message := Message(f"LDA dropped {', and '.join(phrases)}. {remedy}"))
     return (message,)

@@ -6,12 +6,12 @@ from typing import NoReturn
 import numpy as np
 
 from gpudisc.backends.shared.dense import Quadratic
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError, argument, keyword, quoted
 from gpudisc.models.covariance import (
     collinear,
     collinear_hint,
     correlation,
-    examine,
+    examine_pooled,
     inverse_factor,
     is_constant,
     oas,
@@ -19,7 +19,7 @@ from gpudisc.models.covariance import (
     whiten,
 )
 from gpudisc.models.discriminant.gaussian import GaussianModel, common_fields
-from gpudisc.models.moments import ClassMoments, check_size
+from gpudisc.models.moments import ClassSums, check_size
 from gpudisc.models.options import Options
 from gpudisc.threads import spans
 
@@ -42,12 +42,13 @@ def check_enough_rows(rows: int, columns: int, options: Options) -> None:
     """Refuse wide data before its moments are computed, if some class must have too few rows."""
     if columns >= max(MANY_COLUMNS, rows / 2) and not (options.pooling or options.shrinkage):
         raise InputError(
-            f"QDA cannot fit: X has only {rows:,} rows for {columns:,} columns, and each class "
-            'needs more rows than columns. Use fewer columns, or set shrinkage="auto".'
+            f"QDA cannot fit: {argument('X')} has only {rows:,} rows for {columns:,} columns, and "
+            "each class needs more rows than columns. Use fewer columns, or set "
+            f"{keyword('shrinkage', 'auto')}."
         )
 
 
-def fit_qda(moments: ClassMoments, options: Options | None = None) -> QuadraticModel:
+def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticModel:
     """`moments` must hold each class's scatter: see `summarise`."""
     check_size(moments.schema, moments.classes, len(moments.classes))
     if moments.summed:
@@ -55,14 +56,14 @@ def fit_qda(moments: ClassMoments, options: Options | None = None) -> QuadraticM
     options = options or Options()
     fields = common_fields(moments, options, "QDA", "pooling")
     moments.check_magnitudes(by_class=not options.pooling)
-    short = moments.sums.count <= moments.final.schema.width
+    short = moments.sums.count <= moments.coded.schema.width
     if short.any() and not (options.pooling or options.shrinkage):
         _refuse(moments, options, None, int(short.argmax()))
     means, covariances = fields["means"], moments.class_covariances(options.lost)
     k, d = means.shape
-    if options.pooling or options.shrinkage or d == 0:  # which would hide a leak
+    if options.pooling or options.shrinkage or d == 0:  # regularising would hide a leak
         pooled = moments.pooled_covariance(options.lost)
-        examine(moments, pooled, "QDA")
+        examine_pooled(moments, pooled, "QDA")
         covariances *= 1 - options.pooling
         covariances += options.pooling * pooled
     sd = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0))
@@ -91,34 +92,40 @@ def fit_qda(moments: ClassMoments, options: Options | None = None) -> QuadraticM
 
 
 def _refuse(
-    moments: ClassMoments, options: Options, covariance: np.ndarray | None, c: int
+    moments: ClassSums, options: Options, covariance: np.ndarray | None, c: int
 ) -> NoReturn:
-    """Say why class `c` is singular; but a leak of the label is the greater fault.
+    """Raise an error that says why class `c` is singular, or that a column leaks the label.
 
     `covariance` is the class's, or None if it has too few rows for one of full rank.
     """
-    within = examine(moments, moments.pooled_covariance(options.lost), "QDA")
-    schema, rows = moments.final.schema, int(moments.sums.count[c])
-    own = moments.final.sums.scatter[c].diagonal() / moments.sums.weight[c]
+    within = examine_pooled(moments, moments.pooled_covariance(options.lost), "QDA")
+    schema, rows = moments.coded.schema, int(moments.sums.count[c])
+    own = moments.coded.sums.scatter[c].diagonal() / moments.sums.weight[c]
     sd = np.sqrt(np.maximum(own if covariance is None else covariance.diagonal(), 0))
-    flat = np.flatnonzero(is_constant(sd, moments.final.sums.mean[c]))
+    flat = np.flatnonzero(is_constant(sd, moments.coded.sums.mean[c]))
     if len(everywhere := np.setdiff1d(flat, within.varying)):
         cause = f"there is no variance in {schema.describe(everywhere)}, in this class or any other"
         remedy = "Drop what is constant, or use LDA."
     elif rows == 1:
-        cause, remedy = "it has one row", "Give it more rows, set pooling above 0, or use LDA."
+        cause, remedy = (
+            "it has one row",
+            f"Give it more rows, set {argument('pooling')} above 0, or use LDA.",
+        )
     elif len(flat):
         cause = f"there is no variance in {schema.describe(flat)} within it"
-        remedy = "Drop what is constant, or set pooling above 0."
+        remedy = f"Drop what is constant, or set {argument('pooling')} above 0."
         if rows <= len(sd) and not options.shrinkage:
-            remedy += ' With so few rows, also set shrinkage="auto".'
+            remedy += f" With so few rows, also set {keyword('shrinkage', 'auto')}."
     elif covariance is None or rows <= len(sd):
         cause = f"it has only {rows:,} rows for {len(sd):,} columns"
-        remedy = 'Use fewer columns, or set shrinkage="auto".'
+        remedy = f"Use fewer columns, or set {keyword('shrinkage', 'auto')}."
     else:
         columns = collinear(whiten(correlation(covariance, sd)))
         cause = f"{schema.describe(columns)} are collinear within it"
-        remedy = f'Drop one of them, or set shrinkage="auto".{collinear_hint(moments, columns)}'
+        remedy = (
+            "Drop one of them, or set "
+            f"{keyword('shrinkage', 'auto')}.{collinear_hint(moments, columns)}"
+        )
     raise InputError(
         f"QDA cannot fit class {quoted(moments.classes.tolist()[c])}: {cause}. {remedy}"
     )

@@ -14,10 +14,24 @@ def load(path: str | os.PathLike[str]) -> LDA | QDA | Logistic:
 
     A truncated, edited or newer file is refused. If a threshold was saved, `predict` applies it.
 
+    Parameters
+    ----------
+    path : str or path-like
+        A saved model, in any format up to this release's.
+
+    Returns
+    -------
+    LDA, QDA or Logistic
+        Fitted, with `backend="auto"`.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     LDA().fit([[0], [1], [4], [6]], ["a", "a", "b", "b"]).save(f"{folder}/model.json")
-    ...     load(f"{folder}/model.json").predict([[5]]).tolist()
+    ...     gd.LDA().fit(X, y).save(f"{folder}/model.json")
+    ...     gd.load(f"{folder}/model.json").predict([[5]]).tolist()
     ['b']
     """
     model = load_model(path)

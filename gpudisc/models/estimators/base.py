@@ -5,25 +5,28 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import check_aligned, is_dask, to_host
+from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Source, as_source
 from gpudisc.models.moments import merged_classes
-from gpudisc.models.notices import warn_of_names
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
-from gpudisc.models.scoring import Model
-from gpudisc.results import Result
+from gpudisc.models.scoring import Model, warn_of_names
+from gpudisc.models.summaries import DiscriminantSummary, LogisticSummary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class NotReady(InputError, NotFittedError):
@@ -42,12 +45,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
     _model: Any
 
     features_ = fitted("features", 'The name of each feature, such as "student=Yes".')
-    positive_ = fitted("positive", "The positive class saved with the model, or None.")
-    threshold_ = fitted("threshold", "The threshold saved with the model, or None.")
+    positive_ = fitted("positive", "The positive class that `gpudisc fit` saved, or None.")
+    threshold_ = fitted("threshold", "The threshold that `gpudisc fit` saved, or None.")
 
     @property
     def model_(self) -> Any:
-        """The fitted model, which stands without scikit-learn."""
+        """The internal fitted model, which needs no scikit-learn."""
         if not self.__sklearn_is_fitted__():
             raise NotReady(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._model if isinstance(self._model, Model) else self._model.finished
@@ -56,29 +59,123 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return "_model" in self.__dict__
 
     @on_data_card
-    def predict(self, X: Any) -> Any:
-        """The most probable class of each row, or the decision at a saved threshold."""
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each row, or the decision at a saved threshold.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels. Numbers stay on the device that holds X, and text comes back on the host.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).predict([[1], [5]]).tolist()
+        ['a', 'b']
+        """
         return self._reading(X).predict(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
-    def predict_proba(self, X: Any) -> Any:
-        """The posterior probabilities, (rows, classes), in the order of `classes_`."""
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The posterior probability of each class, for each row.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).predict_proba([[3.5]]).round(4).tolist()
+        [[0.2689, 0.7311]]
+        """
         return self._reading(X).predict_proba(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
-    def predict_log_proba(self, X: Any) -> Any:
-        """The logarithms of the posteriors, accurate even where those round to 0 or 1."""
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """The logarithms of the posteriors, accurate even where those round to 0 or 1.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).predict_log_proba([[503]])[:, 0].round().tolist()
+        [-1000.0]
+        """
         return self._reading(X).predict_log_proba(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
-    def decision_function(self, X: Any) -> Any:
-        """The log-odds of `classes_[1]`; with more classes, log posteriors plus a constant."""
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The log-odds of `classes_[1]`, or with more classes the log posteriors up to a constant.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, K)
+            With more than two classes, the constant differs from row to row.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).decision_function([[2], [5]]).round(6).tolist()
+        [-2.0, 4.0]
+        """
         return self._reading(X).decision_function(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
     @on_data_card
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that `predict` gets right."""
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy: the share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        sample_weight : array-like of shape (n,), optional
+            Sampling weights.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).score([[1], [5]], ["a", "a"])
+        0.5
+        """
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         if is_dask(X, y, sample_weight):
             raise InputError(
@@ -99,22 +196,81 @@ class Estimator(ClassifierMixin, BaseEstimator):
             raise InputError("sample_weight is zero in every row. Give some row a positive weight.")
         return float(np.average(right, weights=weights / weights.max()))
 
-    def summary(self) -> Result:
-        """The tables that R prints for this model."""
+    def summary(self) -> DiscriminantSummary | LogisticSummary:
+        """The tables that R prints for this model.
+
+        Returns
+        -------
+        DiscriminantSummary or LogisticSummary
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).summary().means.tolist()
+        [[1.0], [5.0]]
+        """
         return self.model_.summary()
 
     @on_data_card
-    def plot(self, X: Any, y: Any, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
-        """The model with those rows, as "density", "canonical", "regions" or "pairs".
+    def plot(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        kind: Literal["density", "canonical", "regions", "pairs"] | None = None,
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> "Axes":
+        """Draw the model with some labelled rows.
 
-        The options are `features`, `threshold`, `positive`, `sample_weight` and `counts`.
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        kind : {"density", "canonical", "regions", "pairs"}, optional
+            By default, the densities of two classes or the canonical plane of more.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default those of a new figure.
+        **options
+            `features` names those to draw in regions and pairs. `threshold` and `positive` set the
+            decision, and `sample_weight` and `counts` weight the rows.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> from matplotlib.figure import Figure
+        >>> ax = gd.LDA().fit(X, y).plot(X, y, ax=Figure().subplots())
         """
         from gpudisc.report import plots
 
         return plots.model(self._reading(X), X, y, kind, ax, backend=self.backend, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, for `gpudisc.load` and `gpudisc score`."""
+        """Write the model as JSON, for `gpudisc.load` and `gpudisc score`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing file is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     gd.LDA().fit(X, y).save(f"{folder}/model.json")
+        ...     gd.load(f"{folder}/model.json").predict([[5]]).tolist()
+        ['b']
+        """
         parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}
         save_model(replace(self.model_, parameters=parameters), path)
 

@@ -1,15 +1,16 @@
 """LDA and QDA as scikit-learn estimators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import like_input, refuse_dask
+from gpudisc.errors import InputError, Message, listed
+from gpudisc.inputs.arrays import Array, like_input, refuse_dask
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
@@ -24,24 +25,23 @@ from gpudisc.models.estimators.base import Estimator, NotReady, fitted
 from gpudisc.models.moments import (
     MOST_CELLS,
     SMALL_CELLS,
-    ClassMoments,
+    ClassSums,
     batch_moments,
     check_size,
     merged_classes,
     summarise,
 )
-from gpudisc.models.notices import warn_of_names
-from gpudisc.models.options import Options
-from gpudisc.models.scoring import uncentred
+from gpudisc.models.options import Options, Precision
+from gpudisc.models.scoring import uncentred, warn_of_names
 
 
 @dataclass(frozen=True)
 class Unfinished:
     """The batches that `partial_fit` has seen. They become a model when one is first needed."""
 
-    moments: ClassMoments
+    moments: ClassSums
     declared: np.ndarray | None
-    finish: Callable[[ClassMoments], GaussianModel]
+    finish: Callable[[ClassSums], GaussianModel]
     positive: Any  # these three are carried on from a loaded model
     threshold: float | None
     extras: dict[str, Any]
@@ -65,7 +65,7 @@ class Unfinished:
         try:
             model = self.finish(self.moments)
         except InputError as error:
-            raise NotReady(str(error)) from None
+            raise NotReady(Message(error)) from None
         return replace(model, positive=self.positive, threshold=self.threshold, extras=self.extras)
 
 
@@ -88,8 +88,38 @@ class Discriminant(Estimator):
         return self.priors, 0.0 if self.shrinkage is None else self.shrinkage, self.covariance
 
     @on_data_card
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
-        """Fit to an array or a frame, in one pass. Both kinds of weight give the same model."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model in one pass. Both kinds of weight give the same estimates.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        sample_weight : array-like of shape (n,), optional
+            Sampling weights.
+        counts : array-like of shape (n,), optional
+            How many identical rows each row stands for, as whole numbers.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y, counts=[3, 1, 1, 1]).means_.tolist()
+        [[0.5], [5.0]]
+        """
         options = self._options()
         data = self._data(X, y, sample_weight, counts)
         if isinstance(data, Data) and not self._pooled:
@@ -99,13 +129,42 @@ class Discriminant(Estimator):
 
     @on_data_card
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, counts: Any = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
     ) -> Self:
         """Add a batch of rows. The result equals one `fit` to all the batches.
 
         A batch may hold a single class, or bring new classes and levels. Too few classes or
-        singular data is an error only when the model is used. If `classes` is ever given, no
-        other label is accepted.
+        singular data is an error only when the model is used.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        classes : array-like of shape (K,), optional
+            Every label. Once it is given, no other label is accepted.
+        sample_weight : array-like of shape (n,), optional
+            Sampling weights.
+        counts : array-like of shape (n,), optional
+            How many identical rows each row stands for, as whole numbers.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().partial_fit(X[:2], y[:2]).partial_fit(X[2:], y[2:]).means_.tolist()
+        [[1.0], [5.0]]
         """
         options, before = self._options(), self.__dict__.get("_model")
         data = self._data(X, y, sample_weight, counts, before and before.schema)
@@ -132,22 +191,59 @@ class Discriminant(Estimator):
         named = hasattr(self, "feature_names_in_") if before else has_names(X)
         return self._adopt(Unfinished(moments, declared, finish, *carried), named)
 
-    def _batch_moments(self, batch: Any, before: Any) -> ClassMoments | None:
+    def _batch_moments(self, batch: Any, before: Any) -> ClassSums | None:
         classes = len(batch.labels.classes) + (len(before.classes) if before else 0)
         large = classes * batch.design.schema.width**2 > SMALL_CELLS
         return batch_moments(batch, self._pooled and large, self.backend)
 
     @on_data_card
-    def mahalanobis(self, X: Any) -> Any:
-        """The squared distance from each row to each class mean, (rows, classes)."""
+    def mahalanobis(self, X: ArrayLike) -> Array:
+        """The squared Mahalanobis distance from each row to each class mean.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).mahalanobis([[1]]).round(6).tolist()
+        [[0.0, 8.0]]
+        """
         return self._reading(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
-    def leave_one_out(self, X: Any, y: Any) -> Any:
+    def leave_one_out(self, X: ArrayLike, y: ArrayLike) -> Array:
         """Each row's posteriors from a fit to the other rows, as MASS gives with `CV=TRUE`.
 
-        The priors are held fixed, and the columns follow the sorted labels. It needs no earlier
-        fit and changes nothing. It is refused with shrinkage or pooling.
+        The priors are held fixed. It needs no earlier fit and changes nothing. It is refused with
+        shrinkage or pooling.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            In the order of the sorted labels.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().leave_one_out(X, y)[:, 1].round(3).tolist()
+        [0.005, 0.223, 0.777, 0.995]
         """
         refuse_dask(X, "X")
         refuse_dask(y, "y")
@@ -157,7 +253,7 @@ class Discriminant(Estimator):
         return like_input(holdout.leave_one_out(model, data, options.lost, self.backend), X)
 
 
-def _check_pooling(moments: ClassMoments) -> None:
+def _check_pooling(moments: ClassSums) -> None:
     """Refuse weights that would pool the classes in new shares, after their scatters were added."""
     k, d = moments.sums.mean.shape
     factors = moments.sizes / moments.sums.weight
@@ -187,12 +283,47 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
 
     Parameters
     ----------
-    priors : one for each sorted class, or a mapping by label. By default the classes' shares.
-    shrinkage : from 0 to 1, toward the diagonal; or "auto", for OAS on the correlations.
-    covariance : "unbiased" divides by n − K, as MASS does; "mle" by n, as scikit-learn does.
-    n_components : how many of Fisher's axes to keep. It changes no prediction.
-    dtype : "float32" scores in single precision. Fitting is always in double.
-    backend : "auto", or one of `available_backends()`.
+    priors : array-like of shape (K,) or mapping, optional
+        Positive numbers that sum to 1, in sorted label order or by label. By default, the classes'
+        shares of the weight.
+    shrinkage : float, "auto" or None, default=0.0
+        From 0 to 1: how far a covariance moves toward its diagonal. "auto" takes the oracle
+        approximating shrinkage (OAS) of the correlations, and None means 0.
+    covariance : {"unbiased", "mle"}, default="unbiased"
+        Divide by n − K, as MASS does, or by n, as scikit-learn does.
+    n_components : int, optional
+        How many of Fisher's axes to keep; by default all. It changes no prediction.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of scoring, after centring in double. Fitting is always in double.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+        The sorted labels.
+    features_ : list of str
+        The names of the d features, indicators included, such as "student=Yes".
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : ndarray of str
+        The names of those columns. It is set only if they are all text.
+    priors_ : ndarray of shape (K,)
+        The prior probabilities.
+    means_ : ndarray of shape (K, d)
+        The class means.
+    covariance_ : ndarray of shape (d, d)
+        The pooled covariance, after any shrinkage.
+    shrinkage_ : float
+        The shrinkage that was applied.
+    scalings_ : ndarray of shape (d, axes)
+        Fisher's axes, each of unit pooled variance.
+    xbar_ : ndarray of shape (d,)
+        The origin of the axes: the mean of the class means, weighted by the priors.
+    explained_variance_ratio_ : ndarray of shape (axes,)
+        Each axis's share of the variance between classes.
+    coef_, intercept_ : ndarray
+        Those of `decision_function`: (1, d) and (1,) for two classes, or else (K, d) and (K,).
 
     Examples
     --------
@@ -212,12 +343,12 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
 
     def __init__(
         self,
-        priors: Any = None,
-        shrinkage: float | str | None = 0.0,
-        covariance: str = "unbiased",
+        priors: ArrayLike | Mapping[Any, float] | None = None,
+        shrinkage: float | Literal["auto"] | None = 0.0,
+        covariance: Literal["unbiased", "mle"] = "unbiased",
         n_components: int | None = None,
         *,
-        dtype: Any = "float64",
+        dtype: Precision = "float64",
         backend: str = "auto",
     ) -> None:
         self.priors = priors
@@ -231,8 +362,25 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         return Options(*self._shared_options(), n_components=self.n_components)
 
     @on_data_card
-    def transform(self, X: Any) -> Any:
-        """The rows' coordinates on Fisher's axes: `(X − xbar_) @ scalings_`."""
+    def transform(self, X: ArrayLike) -> Array:
+        """The rows' coordinates on Fisher's axes: `(X − xbar_) @ scalings_`.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+
+        Returns
+        -------
+        ndarray of shape (n, axes)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> X, y = [[0], [2], [4], [6]], ["a", "a", "b", "b"]
+        >>> gd.LDA().fit(X, y).transform([[5]]).round(4).tolist()
+        [[1.4142]]
+        """
         return self._reading(X).transform(X, backend=self.backend, dtype=self.dtype)
 
 
@@ -244,12 +392,39 @@ class QDA(Discriminant):
 
     Parameters
     ----------
-    priors : one for each sorted class, or a mapping by label. By default the classes' shares.
-    shrinkage : from 0 to 1, toward the diagonal; or "auto", for OAS on each class's correlations.
-    pooling : from 0 to 1, the share of the pooled covariance in each class's, before shrinkage.
-    covariance : "unbiased" divides by n_k − 1, as MASS does; "mle" by n_k, as scikit-learn does.
-    dtype : "float32" scores in single precision. Fitting is always in double.
-    backend : "auto", or one of `available_backends()`.
+    priors : array-like of shape (K,) or mapping, optional
+        Positive numbers that sum to 1, in sorted label order or by label. By default, the classes'
+        shares of the weight.
+    shrinkage : float, "auto" or None, default=0.0
+        From 0 to 1: how far a covariance moves toward its diagonal. "auto" takes the oracle
+        approximating shrinkage (OAS) of the correlations, and None means 0.
+    pooling : float, default=0.0
+        From 0 to 1: the share of the pooled covariance in each class's, before shrinkage.
+    covariance : {"unbiased", "mle"}, default="unbiased"
+        Divide by n_k − 1, as MASS does, or by n_k, as scikit-learn does.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of scoring, after centring in double. Fitting is always in double.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+        The sorted labels.
+    features_ : list of str
+        The names of the d features, indicators included, such as "student=Yes".
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : ndarray of str
+        The names of those columns. It is set only if they are all text.
+    priors_ : ndarray of shape (K,)
+        The prior probabilities.
+    means_ : ndarray of shape (K, d)
+        The class means.
+    covariance_ : ndarray of shape (K, d, d)
+        Each class's covariance, after any pooling and shrinkage.
+    shrinkage_ : ndarray of shape (K,)
+        The shrinkage that was applied to each class.
 
     Examples
     --------
@@ -262,12 +437,12 @@ class QDA(Discriminant):
 
     def __init__(
         self,
-        priors: Any = None,
-        shrinkage: float | str | None = 0.0,
+        priors: ArrayLike | Mapping[Any, float] | None = None,
+        shrinkage: float | Literal["auto"] | None = 0.0,
         pooling: float = 0.0,
-        covariance: str = "unbiased",
+        covariance: Literal["unbiased", "mle"] = "unbiased",
         *,
-        dtype: Any = "float64",
+        dtype: Precision = "float64",
         backend: str = "auto",
     ) -> None:
         self.priors = priors

@@ -2,10 +2,13 @@
 
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import Estimator, fitted
 from gpudisc.models.logistic.fit import fit_logistic
+from gpudisc.models.options import Precision
 from gpudisc.models.scoring import uncentred
 
 
@@ -18,9 +21,33 @@ class Logistic(Estimator):
 
     Parameters
     ----------
-    l2 : adds l2 / 2 × the sum of the squared standardized slopes to the negative log-likelihood.
-    dtype : "float32" scores in single precision. Fitting is always in double.
-    backend : "auto", or one of `available_backends()`.
+    l2 : float, default=0.0
+        Adds l2 / 2 × the sum of the squared standardized slopes to the negative log-likelihood.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of scoring, after centring in double. Fitting is always in double.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (K,)
+        The sorted labels.
+    features_ : list of str
+        The names of the d features, indicators included, such as "student=Yes".
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : ndarray of str
+        The names of those columns. It is set only if they are all text.
+    coef_, intercept_ : ndarray
+        The slopes of the log-odds, (1, d), and their value at the origin, (1,).
+    standard_errors_ : ndarray of shape (d + 1,)
+        The intercept's comes first. That of a dropped feature is infinite.
+    deviance_, null_deviance_, aic_ : float
+        As in R's `glm`. Under a penalty, AIC counts the effective number of coefficients.
+    converged_ : bool
+        False after separation or failure to converge.
+    n_iter_ : int
+        The passes that Newton's method made over all the rows.
 
     Examples
     --------
@@ -38,14 +65,46 @@ class Logistic(Estimator):
     converged_ = fitted("converged", "False after separation or failure to converge.")
     n_iter_ = fitted("passes", "The Newton passes made over all the rows.")
 
-    def __init__(self, l2: float = 0.0, *, dtype: Any = "float64", backend: str = "auto") -> None:
+    def __init__(
+        self, l2: float = 0.0, *, dtype: Precision = "float64", backend: str = "auto"
+    ) -> None:
         self.l2 = l2
         self.dtype = dtype
         self.backend = backend
 
     @on_data_card
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
-        """Fit to an array or a frame. Under `sample_weight` the standard errors are sandwich."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model. Under `sample_weight` the standard errors are sandwich ones.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        sample_weight : array-like of shape (n,), optional
+            Sampling weights.
+        counts : array-like of shape (n,), optional
+            How many identical rows each row stands for, as whole numbers.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> model = gd.Logistic().fit([[0], [0], [1], [1]], [0, 1, 0, 1], counts=[8, 2, 3, 6])
+        >>> model.coef_.round(4).tolist()
+        [[2.0794]]
+        """
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
         model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend)
         return self._adopt(model, has_names(X))

@@ -19,8 +19,8 @@ from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Batch, Source
 from gpudisc.models.covariance import correlation, whiten
-from gpudisc.models.logistic.standardization import Standard
-from gpudisc.models.moments import ClassMoments, summarise
+from gpudisc.models.logistic.standardization import Standardization, total_covariance
+from gpudisc.models.moments import ClassSums, summarise
 
 LEAST_RESIDUAL = 1e-11  # of the column's own size: the tolerance of R's glm
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-14, 2e-7
@@ -49,10 +49,10 @@ class Residuals:
         offsets = scorer.offsets - scorer.weights @ scorer.centre
         return Linear(self.centre, scorer.weights @ self.mixing.T, offsets)
 
-    def errors(self, standard: Standard, variance: np.ndarray) -> np.ndarray:
+    def errors(self, scale: Standardization, variance: np.ndarray) -> np.ndarray:
         """The standard errors of the original terms, from the standardized `variance`."""
-        slopes = self.mixing[:, standard.kept] / standard.sd
-        intercept = -standard.centre[standard.kept] / standard.sd - self.centre @ slopes
+        slopes = self.mixing[:, scale.kept] / scale.sd
+        intercept = -scale.centre[scale.kept] / scale.sd - self.centre @ slopes
         terms = np.column_stack([np.eye(len(slopes) + 1, 1), np.vstack([intercept, slopes])])
         errors = np.sqrt(np.abs(((terms @ variance) * terms).sum(axis=1)))
         return np.where(terms.any(axis=1), errors, np.inf)
@@ -79,21 +79,21 @@ def _fold_residuals(
 
 
 def residuals(
-    source: Source, moments: ClassMoments, standard: Standard, backend: str
+    source: Source, moments: ClassSums, scale: Standardization, backend: str
 ) -> Residuals | None:
     """A source in which the aliased features that are more than rounding can be fitted, if any."""
-    if (aliases := standard.aliases) is None:
+    if (aliases := scale.aliases) is None:
         return None
-    schema, kept, covariance = moments.final.schema, standard.kept, _covariance(moments)
+    schema, kept, covariance = moments.coded.schema, scale.kept, total_covariance(moments)
     mixing = np.eye(schema.width)
     mixing[np.ix_(kept, aliases)] = -_regression(covariance, kept, aliases)
-    trial = Residuals(source, schema, standard.centre, mixing, aliases)
+    trial = Residuals(source, schema, scale.centre, mixing, aliases)
 
     # The slopes above carry rounding errors, so a second regression takes out what they left.
-    after = _covariance(summarise(trial, True, backend))
+    after = total_covariance(summarise(trial, True, backend))
     explained = (after[np.ix_(kept, aliases)] * _regression(after, kept, aliases)).sum(axis=0)
     left = np.sqrt(np.abs(after.diagonal()[aliases] - explained))
-    size = np.hypot(standard.centre, np.sqrt(covariance.diagonal()))
+    size = np.hypot(scale.centre, np.sqrt(covariance.diagonal()))
     if not (real := left > LEAST_RESIDUAL * size[aliases]).any():
         return None
     counts = source.fold(partial(_precision, schema))
@@ -102,13 +102,6 @@ def residuals(
     real &= left > (rounding * size) @ np.abs(mixing[:, aliases])
     mixing[np.ix_(kept, aliases[~real])] = 0
     return replace(trial, replaced=aliases[real]) if real.any() else None
-
-
-def _covariance(moments: ClassMoments) -> np.ndarray:
-    """The covariance of both classes together."""
-    sums = moments.final.sums
-    share, gap = sums.weight / sums.weight.sum(), sums.mean[1] - sums.mean[0]
-    return sums.scatter.sum(axis=0) / sums.weight.sum() + share.prod() * np.outer(gap, gap)
 
 
 def _regression(covariance: np.ndarray, given: np.ndarray, wanted: np.ndarray) -> np.ndarray:

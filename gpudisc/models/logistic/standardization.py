@@ -6,23 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from gpudisc.backends.shared.dense import Linear, LogisticSums
+from gpudisc.errors import argument
 from gpudisc.models.covariance import (
     aliased,
     collinear,
     collinear_hint,
     constant_columns,
     correlation,
-    examine,
+    examine_pooled,
     whiten,
 )
-from gpudisc.models.moments import ClassMoments
+from gpudisc.models.moments import ClassSums
 
 OFF_CENTRE = 1 - 1e-6  # the squared cosine with the intercept at which six digits are lost
 FARTHEST_START = 4.0  # between the class means, in standard deviations within them
 
 
 @dataclass(frozen=True)
-class Standard:
+class Standardization:
+    """The centre and scale of the features. A point is the intercept and then the kept slopes."""
+
     centre: np.ndarray  # (d,)
     kept: np.ndarray  # the places of the features that are neither constant nor redundant
     sd: np.ndarray  # of those features, over both classes
@@ -50,8 +53,8 @@ class Standard:
         )
         return LogisticSums(sums.loss, self.gradient(sums.gradient), correlation(hessian, sd))
 
-    def recentred(self, hessian: np.ndarray) -> "Standard":
-        """This scale, or if the rows that matter lie far off its centre, one centred on them.
+    def recentred(self, hessian: np.ndarray) -> "Standardization":
+        """This scale, or if the rows with curvature lie far off its centre, one centred on them.
 
         A few huge values drag a column's mean away from all the rest, which then look collinear
         with the intercept.
@@ -63,10 +66,10 @@ class Standard:
             return self
         centre = self.centre.copy()
         centre[self.kept] += mean * self.sd
-        return Standard(centre, self.kept, self.sd)
+        return Standardization(centre, self.kept, self.sd)
 
-    def carried(self, coefficients: np.ndarray, origin: "Standard") -> np.ndarray:
-        """The coefficients here of the model that has `coefficients` about another centre."""
+    def convert(self, coefficients: np.ndarray, origin: "Standardization") -> np.ndarray:
+        """The same model's coefficients on this scale, given those on the scale `origin`."""
         shift = (self.centre - origin.centre)[self.kept] / self.sd
         return np.concatenate([[coefficients[0] + coefficients[1:] @ shift], coefficients[1:]])
 
@@ -81,27 +84,36 @@ class Standard:
         return errors
 
 
-def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray, list[str]]:
+def total_covariance(moments: ClassSums) -> np.ndarray:
+    """The covariance of both classes together."""
+    sums = moments.coded.sums
+    share, gap = sums.weight / sums.weight.sum(), sums.mean[1] - sums.mean[0]
+    return sums.scatter.sum(axis=0) / sums.weight.sum() + share.prod() * np.outer(gap, gap)
+
+
+def standardize(moments: ClassSums, l2: float) -> tuple[Standardization, np.ndarray, list[str]]:
     """The scale, coefficients to start from, and a warning if any column has to be dropped."""
-    schema, sums = moments.final.schema, moments.final.sums
+    schema, sums = moments.coded.schema, moments.coded.sums
     share, gap = sums.weight / sums.weight.sum(), sums.mean[1] - sums.mean[0]
     pooled = sums.scatter.sum(axis=0) / sums.weight.sum()
-    within = examine(moments, pooled, "Logistic")
+    within = examine_pooled(moments, pooled, "Logistic")
     kept, phrases = within.varying, constant_columns(schema, within.varying)
     sd = np.sqrt(pooled.diagonal() + share.prod() * gap**2)
     remedy, aliases = "Remove what is redundant.", None
     singular = within.is_singular
     if singular and not l2:
-        if within.few_rows:
-            total = (pooled + share.prod() * np.outer(gap, gap))[np.ix_(kept, kept)]
-        ranked = whiten(correlation(total, sd[kept]), True) if within.few_rows else within.whitener
+        total = correlation(total_covariance(moments)[np.ix_(kept, kept)], sd[kept])
+        ranked = whiten(total, singular=True) if within.few_rows else within.whitener
         if redundant := aliased(ranked):
             phrases.append(f"{schema.describe(kept[redundant])} (collinear with earlier columns)")
             remedy += collinear_hint(moments, kept[collinear(ranked)])
             aliases = None if within.few_rows else kept[redundant]
             kept = np.delete(kept, redundant)
         if within.few_rows:
-            remedy = "There are too few rows for so many columns: set l2 for shrinkage."
+            remedy = (
+                f"There are too few rows for so many columns: set {argument('l2')} for "
+                f"{argument('shrinkage')}."
+            )
 
     # LDA's coefficients are the start, cut back where they would saturate the probabilities.
     start = np.zeros(len(kept) + 1)
@@ -113,6 +125,6 @@ def standardize(moments: ClassMoments, l2: float) -> tuple[Standard, np.ndarray,
         trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
         start[1:] = trust * (whitened @ whitener)
-    standard = Standard(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener, aliases)
+    scale = Standardization(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener, aliases)
     message = f"Logistic dropped {', and '.join(phrases)}. {remedy}"
-    return standard, start, [message] * bool(phrases)
+    return scale, start, [message] * bool(phrases)

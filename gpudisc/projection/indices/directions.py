@@ -1,6 +1,7 @@
-"""A weighted list of pairs or longer tuples of rows, for indices that sorting cannot give.
+"""Evaluating an index for many directions at once, in small pieces that the threads share.
 
-Many directions at once in NumPy, in pieces of bounded size that the threads share.
+`by_directions` serves the indices that sort the projected rows, and `Tuples` those that sum over a
+list of pairs or longer tuples of rows.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from gpudisc.threads import parallel_map, spans
 PIECE_CELLS = 2**16  # projections in a piece: they and their temporaries stay in L2
 GROUP_CELLS = 2**23  # 64 MB of projections, so that many directions share a read of long data
 SPAN_ROWS = 2**13
+TUPLE_CELLS = 2**16  # tuples × (directions or columns) in a piece, to stay in L2
+RUNS = 64  # of pieces, each summed in order, so that the thread count changes nothing
 
 
 def by_directions(
@@ -37,10 +40,6 @@ def project(rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
     parts = spans(len(rows), SPAN_ROWS)
     parallel_map(lambda part: np.matmul(directions, rows[part].T, out=z[:, part]), parts)
     return z
-
-
-TUPLE_CELLS = 2**16  # tuples × (directions or columns) in a piece, to stay in L2
-RUNS = 64  # of pieces, each summed in order, so that the thread count changes nothing
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ ROUNDING = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
-class Normals:
+class NormalClasses:
     """The classes as normal laws. Covariances have the divisor n."""
 
     counts: np.ndarray  # (K,)
@@ -19,7 +19,7 @@ class Normals:
     covariances: np.ndarray  # (K, d, d), or the pooled one alone as (1, d, d)
 
     @classmethod
-    def of(cls, moments: Moments) -> "Normals":
+    def of(cls, moments: Moments) -> "NormalClasses":
         counts = moments.weight
         divisors = counts if len(moments.scatter) > 1 else counts.sum(keepdims=True)
         gaps = moments.mean - moments.mean[0]  # exactly 0 in a constant column
@@ -44,9 +44,9 @@ class Normals:
     def gap(self) -> np.ndarray:
         return self.means[0] - self.means[1]
 
-    def seen_in(self, basis: np.ndarray) -> "Normals":
+    def seen_in(self, basis: np.ndarray) -> "NormalClasses":
         """The laws of the projections on the rows of `basis`."""
-        return Normals(self.counts, self.means @ basis.T, basis @ self.covariances @ basis.T)
+        return NormalClasses(self.counts, self.means @ basis.T, basis @ self.covariances @ basis.T)
 
     def index(self, name: str, directions: np.ndarray) -> np.ndarray:
         """The unconditional index of each direction."""

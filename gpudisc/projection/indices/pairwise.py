@@ -1,6 +1,7 @@
-"""The list of between-class pairs, and collision, overlap and repulsion over it.
+"""The indices of pairs of rows from different classes: collision, overlap and repulsion.
 
-Collision, overlap and repulsion over all between-class pairs, without listing the pairs.
+For one direction they follow from sorting, without listing the pairs. Later directions depend on
+each pair's distance along the earlier ones, so they use a list of pairs, sampled if it is long.
 """
 
 from collections.abc import Iterator
@@ -12,23 +13,26 @@ import numpy as np
 from gpudisc.backends.protocol import Backend
 from gpudisc.projection.indices.directions import GROUP_CELLS, Tuples, by_directions, project
 from gpudisc.projection.indices.multipole import cauchy_sums
-from gpudisc.projection.rows import Groups, draw
+from gpudisc.projection.rows import ClassRows, draw
 from gpudisc.threads import spans
 
 GROUP_SUMS = 2**21  # directions × pairs of classes asked of the backend at once
+MOST_PAIRS = 1_000_000
+MOST_CANDIDATES = 4 * MOST_PAIRS  # pairs close on the first direction, tried on the others
+MANY_COLUMNS = 64  # from which the gaps between projections are quicker than projecting the gaps
 
 
-def class_pairs(groups: Groups) -> list[tuple[slice, slice]]:
+def class_pairs(groups: ClassRows) -> list[tuple[slice, slice]]:
     """The rows of each pair of classes, in the order of `np.triu_indices`."""
     return list(combinations(groups.slices, 2))
 
 
-def pair_counts(groups: Groups) -> np.ndarray:
+def pair_counts(groups: ClassRows) -> np.ndarray:
     first, second = np.triu_indices(len(groups.sizes), 1)
     return groups.sizes[first].astype(float) * groups.sizes[second]
 
 
-def class_weights(groups: Groups, penalty: np.ndarray | None = None) -> np.ndarray:
+def class_weights(groups: ClassRows, penalty: np.ndarray | None = None) -> np.ndarray:
     """What each pair of classes counts for: its pairs of rows, or its two penalties."""
     if penalty is None:
         weights = pair_counts(groups)
@@ -40,7 +44,7 @@ def class_weights(groups: Groups, penalty: np.ndarray | None = None) -> np.ndarr
 
 
 def by_sorting(
-    groups: Groups,
+    groups: ClassRows,
     directions: np.ndarray,
     count: bool,
     width: float,
@@ -55,18 +59,13 @@ def by_sorting(
     return np.concatenate(values)
 
 
-def repulsion(groups: Groups, directions: np.ndarray, width: float) -> np.ndarray:
+def repulsion(groups: ClassRows, directions: np.ndarray, width: float) -> np.ndarray:
     """The mean of L² / (L² + D²) over all between-class differences D."""
 
     def values(z: np.ndarray) -> np.ndarray:
         return np.array([cauchy_sums([row[part] / width for part in groups.slices]) for row in z])
 
     return by_directions(values, groups.rows, directions) / pair_counts(groups).sum()
-
-
-MOST_PAIRS = 1_000_000
-MOST_CANDIDATES = 4 * MOST_PAIRS  # pairs close on the first direction, tried on the others
-MANY_COLUMNS = 64  # from which the gaps between projections are quicker than projecting the gaps
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,18 @@ class _Windows:
         return np.array([self.first[i], self.second[places + (self.low + self.counts - ends)[i]]])
 
 
-def all_pairs(groups: Groups, weights: np.ndarray, rng: np.random.Generator) -> Tuples:
+def all_pairs(groups: ClassRows, weights: np.ndarray, rng: np.random.Generator) -> Tuples:
     """Every between-class pair, sampled down to `MOST_PAIRS`; `weights` are the classes'."""
     members, each = _listed(groups, weights, np.zeros(len(groups.rows)), 1, MOST_PAIRS, rng)
     return Tuples(groups.rows, members, each / each.sum())
 
 
 def unresolved_pairs(
-    groups: Groups, weights: np.ndarray, earlier: np.ndarray, width: float, rng: np.random.Generator
+    groups: ClassRows,
+    weights: np.ndarray,
+    earlier: np.ndarray,
+    width: float,
+    rng: np.random.Generator,
 ) -> Tuples:
     """The pairs that the `earlier` directions leave under `width` apart; all, if there are none."""
     z = project(groups.rows, earlier)
@@ -107,7 +110,7 @@ def unresolved_pairs(
 
 
 def _listed(
-    groups: Groups,
+    groups: ClassRows,
     weights: np.ndarray,
     z: np.ndarray,
     width: float,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.blas_threads import one_blas_thread
@@ -12,20 +13,20 @@ from gpudisc.inputs.arrays import as_array, is_a, refuse_rows, to_host
 from gpudisc.inputs.blocks import as_floats
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import is_frame
-from gpudisc.projection.indices.normal import Normals
+from gpudisc.projection.indices.normal import NormalClasses
 from gpudisc.projection.indices.pairwise import class_weights
-from gpudisc.projection.options import GAUSSIAN, POOLED, Options
-from gpudisc.projection.rows import Labelled
+from gpudisc.projection.options import GAUSSIAN, POOLED, IndexName, SearchOptions
+from gpudisc.projection.rows import LabelledRows
 from gpudisc.projection.search.sphere import unit
-from gpudisc.projection.search.stepwise import Index
+from gpudisc.projection.search.stepwise import ProjectionIndex
 
 
 @on_data_card
 def projection_index(
-    X: Any,
-    y: Any,
-    directions: Any,
-    index: str = "overlap",
+    X: ArrayLike,
+    y: ArrayLike,
+    directions: ArrayLike,
+    index: IndexName = "overlap",
     resolution: float = 0.5,
     backend: str = "auto",
 ) -> np.ndarray:
@@ -49,28 +50,52 @@ def projection_index(
     0/0 is 0, and a positive number over 0 is infinite. See Aivazyan, Buchstaber, Enyukov and
     Meshalkin (1989), section 19.4, and Huber, "Projection pursuit" (1985).
 
+    Parameters
+    ----------
+    X : array-like or table of shape (n, columns)
+        The features: an array, or a pandas, polars or Arrow table.
+    y : array-like of shape (n,)
+        True labels. Rows are matched by position, and pandas objects whose indexes hold the same
+        labels in different orders are refused.
+    directions : array-like of shape (m, d) or (d,)
+        The directions to score. Those of a frame or series are matched to the features by name.
+    index : str, default="overlap"
+        One of "collision", "overlap", "repulsion", "range", "ball", "fisher",
+        "sammon", "t", "median", "huber", "mahalanobis", "kullback" or "bhattacharyya".
+    resolution : float, default=0.5
+        The gap L under which two rows collide, in the units of X.
+    backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
+        Where to compute. `available_backends` lists those that can run here.
+
+    Returns
+    -------
+    ndarray of shape (m,)
+        The index of each direction.
+
+    Examples
+    --------
     >>> X, y = [[0, 0], [1, 0], [2, 0], [2, 0], [4, 0], [6, 0]], [1, 1, 1, 2, 2, 2]
     >>> projection_index(X, y, [[1, 0], [0, 1]], "collision", resolution=2).round(4).tolist()
     [0.4444, 1.0]
     """
-    options = Options(index, resolution=resolution)
-    data = Labelled.read(X, y)
+    options = SearchOptions(index, resolution=resolution)
+    data = LabelledRows.read(X, y)
     options.check_classes(data.labels.classes)
     directions = _as_directions(_by_name(directions, data.schema.features), data.schema.width)
     if index in GAUSSIAN:
-        return Normals.of(data.moments(index in POOLED, backend).final.sums).index(
+        return NormalClasses.of(data.moments(index in POOLED, backend).coded.sums).index(
             index, directions
         )
     groups = data.groups()
     engine = choose(backend, "close_pairs", len(groups.rows) * len(directions), groups.rows)
-    measure = Index(index, float(resolution), class_weights(groups), engine)
+    measure = ProjectionIndex(index, float(resolution), class_weights(groups), engine)
     if not measure.sorts(groups):
         groups = replace(groups, rows=to_host(groups.rows))
     with one_blas_thread():
         return measure.of_rows(groups, np.random.default_rng(0))(directions)
 
 
-def _by_name(directions: Any, features: list[str]) -> Any:
+def _by_name(directions: ArrayLike, features: list[str]) -> Any:
     """A frame or pandas series that bears the features' names, in their order."""
     names = directions.index if is_a(directions, "pandas", "Series") else ()
     if is_frame(directions):

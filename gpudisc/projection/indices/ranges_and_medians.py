@@ -1,6 +1,7 @@
-"""The indices of tuples that hold one projection from each class: range and ball.
+"""The median and Huber indices of two classes, and the range and ball indices of any number.
 
-Huber's (1985) robust indices of the gap between two classes.
+The first two are Huber's (1985) robust gaps between centres. The others look at tuples that hold
+one projection from each class.
 """
 
 import math
@@ -9,10 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudisc.projection.indices.directions import Tuples, by_directions
-from gpudisc.projection.rows import Groups, ratio
+from gpudisc.projection.rows import ClassRows, ratio
+
+MOST_TUPLES = 200_000
 
 
-def median_gap(groups: Groups, directions: np.ndarray, within: bool) -> np.ndarray:
+def median_gap(groups: ClassRows, directions: np.ndarray, within: bool) -> np.ndarray:
     """|med z₁ − med z₂| over the MAD of all z, or, if `within`, of z less its class's median."""
 
     def values(z: np.ndarray) -> np.ndarray:
@@ -36,10 +39,7 @@ def median(z: np.ndarray) -> np.ndarray:
     return z[:, half].copy() if z.shape[1] % 2 else (z[:, :half].max(axis=1) + z[:, half]) / 2
 
 
-MOST_TUPLES = 200_000
-
-
-def common_overlap(groups: Groups, directions: np.ndarray, width: float) -> np.ndarray:
+def common_overlap(groups: ClassRows, directions: np.ndarray, width: float) -> np.ndarray:
     """The integral of the product of all the classes' box densities, by one sweep.
 
     A box's edge carries its class and side in its lowest bits, so that a plain SIMD sort, five
@@ -67,7 +67,7 @@ def common_overlap(groups: Groups, directions: np.ndarray, width: float) -> np.n
     return by_directions(values, groups.rows, directions)
 
 
-def one_from_each(groups: Groups, rng: np.random.Generator) -> Tuples:
+def one_from_each(groups: ClassRows, rng: np.random.Generator) -> Tuples:
     """Every tuple of one row from each class, or `MOST_TUPLES` of them drawn at random."""
     sizes = groups.sizes.tolist()
     if (count := math.prod(sizes)) <= MOST_TUPLES:

@@ -7,7 +7,7 @@ from gpudisc.projection.indices.directions import Tuples, project
 FIRST_STEP, LAST_STEP, MOST_TRIALS = 0.25, 1e-4, 100
 
 
-class Joint:
+class JointIndex:
     """The joint index of the rows of `directions` over a list of pairs."""
 
     def __init__(self, pairs: Tuples, directions: np.ndarray, index: str, width: float) -> None:
@@ -43,14 +43,14 @@ def descend(
     pairs: Tuples, frame: np.ndarray, basis: np.ndarray, index: str, width: float
 ) -> np.ndarray:
     """A frame of lower joint index. Its rows are coordinates in the rows of `basis`."""
-    best = Joint(pairs, frame @ basis, index, width)
+    best = JointIndex(pairs, frame @ basis, index, width)
     downhill, step = _downhill(best, frame, basis), FIRST_STEP
     for _ in range(MOST_TRIALS):
         if step < LAST_STEP or not downhill.any():
             break
         q, r = np.linalg.qr((frame + step * downhill).T)
         moved = (q * np.sign(r.diagonal())).T
-        trial = Joint(pairs, moved @ basis, index, width)
+        trial = JointIndex(pairs, moved @ basis, index, width)
         if trial.value < best.value:
             best, frame, downhill = trial, moved, _downhill(trial, moved, basis)
         else:
@@ -58,7 +58,7 @@ def descend(
     return frame
 
 
-def _downhill(joint: Joint, frame: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def _downhill(joint: JointIndex, frame: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """The unit step of steepest descent among those that leave the frame's own span."""
     gradient = joint.gradient() @ basis.T
     tangent = gradient - gradient @ frame.T @ frame

@@ -1,27 +1,33 @@
-"""Directions worth trying first. Among many columns a random direction sees almost nothing.
+"""The steps before a search: whitening the rows, clustering them, and guessing directions.
 
-Each class replaced by a few k-means centres, weighted by the sizes of their clusters.
-
-Coordinates in which the bulk of the within-class spread is the same in every direction.
+Whitening uses a trimmed covariance, so that neither units nor outliers matter. Clustering replaces
+each class by a few k-means prototypes. Guesses are needed because, among many columns, a random
+direction shows almost nothing.
 """
 
 import numpy as np
 from scipy.special import chdtr, chdtri
 
 from gpudisc.models.covariance import COLLINEAR
-from gpudisc.projection.indices.normal import Normals
+from gpudisc.projection.indices.normal import NormalClasses
 from gpudisc.projection.indices.ranges_and_medians import median
-from gpudisc.projection.rows import Groups, draw
+from gpudisc.projection.rows import ClassRows, draw
 from gpudisc.projection.search.sphere import complement
 from gpudisc.threads import spans
 
-SAMPLE_ROWS = 2**15  # which put each whitened spread within about a percent ...
-ROWS_PER_COLUMN = 100  # ... or, with many columns, within ten
+SAMPLE_ROWS = 2**15  # enough to put each whitened spread within about 1%
+ROWS_PER_COLUMN = 100  # with many columns, enough to put it within about 10%
 MAD_TO_SD = 1.4826
 KEPT, ROUNDS, RIDGE = 0.975, 10, 1e-9
+CLUSTERED_ROWS = 2**14  # of a class: hundreds to a cluster at the usual number of centres
+ROWS_PER_CENTRE = 8
+K_MEANS_ROUNDS = 20
+PIECE_CELLS = 2**18
+MOST_CLASSES = 8  # the largest, each of which gives its own guesses
+EXTREMES = 2  # eigenvectors taken from each end of a spectrum
 
 
-def whitening(groups: Groups, covariance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def whitening(groups: ClassRows, covariance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An (r, d) basis of the directions in which rows vary, orthonormal in a trimmed covariance.
 
     `covariance` is that of all rows together. Constant columns get weight 0.
@@ -85,13 +91,7 @@ def _varying(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return complement(vectors.T[values <= COLLINEAR * values[-1]])
 
 
-CLUSTERED_ROWS = 2**14  # of a class: hundreds to a cluster at the usual number of centres
-ROWS_PER_CENTRE = 8
-K_MEANS_ROUNDS = 20
-PIECE_CELLS = 2**18
-
-
-def cluster(groups: Groups, most: int, basis: np.ndarray, rng: np.random.Generator) -> Groups:
+def cluster(groups: ClassRows, most: int, basis: np.ndarray, rng: np.random.Generator) -> ClassRows:
     """At most `most` centres for each class, by distances in the coordinates of `basis`."""
     centres, shares = [], []
     for rows in groups.classes:
@@ -100,7 +100,7 @@ def cluster(groups: Groups, most: int, basis: np.ndarray, rng: np.random.Generat
         means, sizes = _means(rows, nearest)
         centres.append(means)
         shares.append(sizes / len(rows))
-    return Groups.of(centres, np.concatenate(shares))
+    return ClassRows.of(centres, np.concatenate(shares))
 
 
 def _lloyd(points: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -140,11 +140,7 @@ def _means(points: np.ndarray, nearest: np.ndarray) -> tuple[np.ndarray, np.ndar
     return totals[sizes > 0] / sizes[sizes > 0, None], sizes[sizes > 0]
 
 
-MOST_CLASSES = 8  # the largest, each of which gives its own guesses
-EXTREMES = 2  # eigenvectors taken from each end of a spectrum
-
-
-def guesses(sample: Groups, normals: Normals, basis: np.ndarray) -> np.ndarray:
+def guesses(sample: ClassRows, normals: NormalClasses, basis: np.ndarray) -> np.ndarray:
     """Where classes differ in centre, spread or tails, and each column, as `basis` coordinates."""
     largest = np.argsort(-sample.sizes, kind="stable")[:MOST_CLASSES]
     shares = sample.sizes[largest] / sample.sizes[largest].sum()

@@ -17,8 +17,8 @@ from gpudisc.projection.rows import Evaluate
 RANDOM_STARTS, LEADERS, ROUNDS, PERTURBATIONS = 512, 4, 30, 16
 FIRST_RADIUS, SHRINK = 0.5, 0.85
 SLOPE_EVERY = 3  # rounds
-OPEN_ROUNDS = 12  # after which only the best leader is worth a slope's many probes
-MOST_AXES = 256  # along which one slope is measured
+OPEN_ROUNDS = 12  # after this many rounds, only the best leader takes the costly slope steps
+MOST_AXES = 256  # the most axes along which one slope is measured
 POLISH_RADIUS = 0.08  # about how far a sample's best direction lies from that of all rows
 POLISH_STEPS = 3, 1  # on the second stage, and on the third
 APART = 0.95  # leaders start at under this cosine from one another
@@ -71,7 +71,7 @@ def complement(rows: np.ndarray) -> np.ndarray:
 def _leaders(
     starts: np.ndarray, values: np.ndarray, count: int = LEADERS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best starts, passing over any that would climb the same hill as a better one."""
+    """The best starts, without any that lie so near a better one as to reach the same optimum."""
     chosen: list[int] = []
     for place in values.argsort(kind="stable"):
         if (abs(starts[chosen] @ starts[place]) < APART).all():

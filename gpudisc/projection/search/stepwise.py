@@ -22,19 +22,19 @@ from gpudisc.projection.indices.ranges_and_medians import (
     one_from_each,
 )
 from gpudisc.projection.options import ROBUST, TUPLEWISE
-from gpudisc.projection.rows import Evaluate, Groups
+from gpudisc.projection.rows import ClassRows, Evaluate
 from gpudisc.projection.search.sphere import complement, optimise
 
-Data = TypeVar("Data", Groups, Tuples)
+Data = TypeVar("Data", ClassRows, Tuples)
 
-SEARCH_ROWS = 2**13  # enough to find the right hill ...
+SEARCH_ROWS = 2**13  # enough rows to find the neighbourhood of the optimum
 ROWS_PER_COLUMN = 64
-SEARCH_TUPLES = 2**14  # ... as are these, which cost a quarter of a row each
-POLISH_FACTOR = 8  # times as many find its top, and all of them then take one step
+SEARCH_TUPLES = 2**14  # enough tuples for that; each costs about a quarter of a row
+POLISH_FACTOR = 8  # this many times more refine the optimum, before a last step on all the data
 
 
 @dataclass(frozen=True)
-class Index:
+class ProjectionIndex:
     """An index of some rows. For two classes, range is overlap and ball is collision."""
 
     name: str
@@ -42,12 +42,12 @@ class Index:
     weights: np.ndarray  # of the pairs of classes
     backend: Backend
 
-    def sorts(self, groups: Groups) -> bool:
+    def sorts(self, groups: ClassRows) -> bool:
         """Whether the backend's `close_pairs` gives it."""
         two = len(groups.sizes) == 2
         return self.name in ("collision", "overlap") or (two and self.name in TUPLEWISE)
 
-    def of_rows(self, groups: Groups, rng: np.random.Generator) -> Evaluate:
+    def of_rows(self, groups: ClassRows, rng: np.random.Generator) -> Evaluate:
         """The index as `projection_index` defines it."""
         if self.sorts(groups):
             count = self.name in ("collision", "ball")
@@ -60,37 +60,40 @@ class Index:
         return partial(measure, groups, width=self.width)
 
     def stages(
-        self, groups: Groups, earlier: np.ndarray, rng: np.random.Generator
+        self, groups: ClassRows, earlier: np.ndarray, rng: np.random.Generator
     ) -> list[Evaluate]:
         """The objective after the `earlier` directions: on samples, and last on all the data."""
         if self.name == "ball" and not self.sorts(groups):
-            tuples = _ladder(one_from_each(groups, rng), SEARCH_TUPLES, rng)
-            return [partial(ball_share, rung, width=self.width) for rung in tuples]
+            tuples = _growing_samples(one_from_each(groups, rng), SEARCH_TUPLES, rng)
+            return [partial(ball_share, sample, width=self.width) for sample in tuples]
         if self.name in ("collision", "overlap") and len(earlier):
             pairs = unresolved_pairs(groups, self.weights, earlier, self.width, rng)
         elif self.name == "repulsion" or groups.shares is not None:
             pairs = all_pairs(groups, self.weights, rng)
         else:
-            return [self.of_rows(rung, rng) for rung in _ladder(groups, search_rows(groups), rng)]
+            return [
+                self.of_rows(sample, rng)
+                for sample in _growing_samples(groups, search_rows(groups), rng)
+            ]
         return [
-            partial(pair_index, rung, index=self.name, width=self.width, earlier=earlier)
-            for rung in _ladder(pairs, SEARCH_TUPLES, rng)
+            partial(pair_index, sample, index=self.name, width=self.width, earlier=earlier)
+            for sample in _growing_samples(pairs, SEARCH_TUPLES, rng)
         ]
 
 
-def search_rows(groups: Groups) -> int:
+def search_rows(groups: ClassRows) -> int:
     """About how many rows a search starts on."""
     return max(SEARCH_ROWS, ROWS_PER_COLUMN * groups.rows.shape[1])
 
 
-def _ladder(data: Data, size: int, rng: np.random.Generator) -> list[Data]:
+def _growing_samples(data: Data, size: int, rng: np.random.Generator) -> list[Data]:
     samples = [data.sample(rows, rng) for rows in (size, POLISH_FACTOR * size)]
     return [sample for sample in samples if sample is not data] + [data]
 
 
 def one_by_one(
-    index: Index,
-    groups: Groups,
+    index: ProjectionIndex,
+    groups: ClassRows,
     basis: np.ndarray,
     guesses: np.ndarray,
     count: int,

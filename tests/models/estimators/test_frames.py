@@ -163,11 +163,13 @@ def test_arrow_tables_are_fitted_and_scored_without_pandas(tmp_path):
     script = """
 import sys
 from pyarrow import csv
-from gpudisc.models import linear, moments
+from gpudisc.inputs.sources import Data
+from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.moments import summarise
 table = csv.read_csv("rows.csv")
 X = table.select(["balance", "age", "owner"])
 X = X.append_column("region", table["region"].dictionary_encode())
-model = linear.fit_lda(moments.class_moments(X, table["y"]))
+model = fit_lda(summarise(Data(X, table["y"])))
 print(model.predict_proba(table.to_batches()[0])[0, 0], "pandas" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
 from gpudisc.inputs import blocks, features, sources
-from gpudisc.inputs.sources import Data, Stream
+from gpudisc.inputs.blocks import total
+from gpudisc.inputs.sources import Data
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.logistic.fit import fit_logistic
@@ -91,7 +93,8 @@ def test_a_stream_of_arrow_batches_gives_the_models_of_one_table(real_backend, r
     table = pa.table(X.assign(y=y).reset_index(drop=True))
     parts = table.to_batches(step)
     parts.insert(1, parts[0].slice(0, 0))
-    stream = Stream(lambda: (Data(part.drop_columns("y"), part["y"]) for part in parts))
+    batches = [Data(part.drop_columns("y"), part["y"]) for part in parts]
+    stream = SimpleNamespace(fold=lambda function: total(data.fold(function) for data in batches))
     moments = summarise(stream, backend=real_backend)
     logistic = fit_logistic(stream, backend=real_backend, moments=moments)
     for model, kind in zip([fit_lda(moments), fit_qda(moments), logistic], MODELS, strict=True):

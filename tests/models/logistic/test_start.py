@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 
 import gpudisc as gd
 from gpudisc.models.logistic import fit as logistic
-from gpudisc.models.logistic.newton import LEAST_COLUMNS
+from gpudisc.models.logistic.fit import LEAST_COLUMNS
+from tests.models.samples import check_optimum, risky
 
 
 def wide(rows=2500):
@@ -25,6 +26,23 @@ CHANGES = {
     "float32": lambda X: X.astype(np.float32),
     "other units": lambda X: X * np.logspace(-20, 20, X.shape[1]),
 }
+
+
+@pytest.mark.parametrize("intercept", [-1, -8])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_large_data_takes_three_passes(real_backend, intercept, ordered):
+    X, y = risky(400_000, intercept)
+    order = np.lexsort([X[:, 0], y]) if ordered else slice(None)
+    model = gd.Logistic(backend=real_backend).fit(X[order], y[order])
+    assert model.n_iter_ <= 3
+    check_optimum(model, X, y, rtol=1e-5)
+
+
+def test_a_level_too_rare_for_the_starting_sample(real_backend):
+    X, y = risky(400_000)
+    X[:, 2] = 0
+    X[[*np.flatnonzero(y)[:3], np.flatnonzero(y == 0)[0]], 2] = 1
+    check_optimum(gd.Logistic(backend=real_backend).fit(X, y), X, y, rtol=1e-3)
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)

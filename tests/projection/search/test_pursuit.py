@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import gpudisc as gd
 from gpudisc.projection.indices import pairwise
-from gpudisc.projection.rows import Groups
+from gpudisc.projection.rows import ClassRows
 from gpudisc.projection.search.preparation import cluster
 from tests.projection import naive
 from tests.projection.scenes import angle, miss, scene
@@ -136,7 +136,7 @@ def test_prototypes_are_weighted_by_their_rows(index):
 def test_k_means_finds_separate_clusters():
     rng, sizes = np.random.default_rng(0), [10, 30, 60]
     rows = np.repeat([[0.0], [50], [100]], sizes, axis=0) + rng.standard_normal((100, 1))
-    found = cluster(Groups.of([rows]), 3, np.eye(1), rng)
+    found = cluster(ClassRows.of([rows]), 3, np.eye(1), rng)
     order = found.rows[:, 0].argsort()
     assert_allclose(found.rows[order, 0], [part.mean() for part in np.split(rows, [10, 40])])
     assert_allclose(found.shares[order], [0.1, 0.3, 0.6])

@@ -1,0 +1,160 @@
+"""The logistic loss of a source's rows: every pass that a fit makes over them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import choose
+from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, logistic_terms
+from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.blocks import Design
+from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.sources import Batch, Source
+from gpudisc.models.logistic.standardization import Standardization
+from gpudisc.models.moments import ClassSums
+
+PERFECT = 18.0  # a row is predicted perfectly once its own class has these log-odds
+MOVING = 0.1  # under separation a Newton step adds about 1 to the nearest separated row's log-odds
+
+
+@dataclass
+class Likelihood:
+    """The loss with ½ Σ penalty × coefficient², as a function of standardized coefficients."""
+
+    source: Source
+    moments: ClassSums
+    penalty: np.ndarray
+    backend: str
+    passes: int = 0  # the calls of `sums` so far
+
+    def _fold(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One pass. Dask pickles the function, so it is given only what it needs."""
+        layout = self.moments.coded.schema, self.moments.classes.tolist()
+        return self.source.fold(partial(_on_batch, *layout, function, arguments))
+
+    def sums(
+        self, scale: Standardization, point: np.ndarray, sandwich: float | None = None
+    ) -> LogisticSums:
+        """The loss, gradient and Hessian; or a sandwich's sums, for weights in that unit."""
+        self.passes += 1
+        kept = scale.kept if 2 * len(scale.kept) < len(scale.centre) else None
+        sums = self._fold(_sums, scale.scorer(point), kept, sandwich, self.backend)
+        if sums is None:
+            raise InputError("A second pass found no rows. Give batches that can be read again.")
+        sums = scale.rescaled(sums)
+        return sums if sandwich else penalised(sums, point, self.penalty)
+
+    def gradient(self, scale: Standardization, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient alone, for rows on the host."""
+        sums, pull = self._fold(_gradient, scale.scorer(point)), self.penalty * point
+        return sums[0] + pull @ point / 2, scale.gradient(sums[1:]) + pull
+
+    def undecided(self, model: Linear, step: Linear) -> Moments | None:
+        """The moments of the rows that are not predicted perfectly, nor moved there by `step`."""
+        return self._fold(_undecided, model, step, self.backend)
+
+    def sample(self, strides: np.ndarray) -> list[np.ndarray]:
+        """The features, codes and weights of about one row in every `strides[k]` of class k."""
+        parts = self._fold(_sample, strides) or []
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def penalised(sums: LogisticSums, point: np.ndarray, penalty: np.ndarray) -> LogisticSums:
+    if not penalty.any():
+        return sums
+    return sums + LogisticSums(float(penalty @ point**2) / 2, penalty * point, np.diag(penalty))
+
+
+def _on_batch(
+    schema: Schema, classes: list[Any], function: Callable[..., Any], arguments: Any, batch: Batch
+) -> Any:
+    """Call `function` with the model's features, and codes that are 1 for its second class."""
+    seen, codes = batch.labels.classes.tolist(), batch.labels.codes
+    if seen != classes:
+        second = seen.index(classes[1]) if classes[1] in seen else len(seen)
+        codes = (codes == second).view(np.uint8)
+    # A level or class that the moments lack occurs only in rows of weight zero.
+    return function(batch, batch.design.under(schema, unseen_as_baseline=True), codes, *arguments)
+
+
+def _sums(
+    batch: Batch,
+    design: Design,
+    codes: Array,
+    model: Linear,
+    kept: np.ndarray | None,
+    sandwich: float | None,
+    backend: str,
+) -> LogisticSums:
+    weights, d = batch.weights, design.schema.width
+    if sandwich and weights is not None:
+        weights = weights / sandwich  # so that their squares neither overflow nor underflow
+        if batch.counts is not None:  # each of a row's copies adds its own square
+            weights /= to_device_of(weights, batch.counts).clip(1) ** 0.5
+    if kept is not None:
+        model = Linear(model.centre[kept], model.weights.take(kept, axis=1), model.offsets)
+    engine = choose(backend, "logistic", design.rows * d, design.typical, d / 2)
+
+    def sums(block: Array, rows: slice) -> LogisticSums:
+        block = block if kept is None else block.take(to_device_of(block, kept), axis=1)
+        own = None if weights is None else weights[rows]
+        return engine.logistic(block, codes[rows], own, model, bool(sandwich))
+
+    return (design.fold if kept is None else design.fold_blocks)(sums, d * d)
+
+
+def _gradient(batch: Batch, design: Design, codes: Array, model: Linear) -> np.ndarray:
+    # Centring the sums is quicker than centring the rows, and exact enough for a start.
+    codes, weights, slopes = to_host(codes), to_host(batch.weights), model.weights[0]
+    offset = model.offsets[0] - slopes @ model.centre
+
+    @np.errstate(all="ignore")
+    def sums(block: Array, rows: slice) -> np.ndarray:
+        x, w = block.astype(float, copy=False), None if weights is None else weights[rows]
+        loss, residual, _ = logistic_terms(x @ slopes + offset, codes[rows], w)
+        drift = residual.sum()
+        return np.concatenate([[loss, drift], residual @ x - drift * model.centre])
+
+    return design.fold_blocks(sums, len(slopes))
+
+
+def _undecided(
+    batch: Batch, design: Design, codes: Array, model: Linear, step: Linear, backend: str
+) -> Moments | None:
+    weights, d = batch.weights, design.schema.width
+    slopes, offsets = np.r_[model.weights, step.weights].T, np.r_[model.offsets, step.offsets]
+    engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
+
+    @np.errstate(all="ignore")
+    def moments(block: Array, rows: slice) -> Moments | None:
+        here = partial(to_device_of, block)
+        odds = (block - here(model.centre)) @ here(slopes) + here(offsets)
+        odds *= (2.0 * here(codes[rows]) - 1)[:, None]
+        kept = (odds[:, 0] < PERFECT) & (odds[:, 1] < MOVING)
+        block = block[kept if weights is None else kept & (here(weights[rows]) > 0)]
+        one_class = np.zeros(len(block), np.uint8)
+        return engine.moments(block, one_class, 1, None, True) if len(block) else None
+
+    return design.fold_blocks(moments, d * d)
+
+
+def _sample(batch: Batch, design: Design, codes: Array, strides: np.ndarray) -> list[Any]:
+    # The picks are spread over the whole batch, so sorted rows do no harm.
+    weights, rng, parts = batch.weights, np.random.default_rng(design.rows), []
+    for k, stride in enumerate(strides):
+        members = codes == k
+        if weights is not None:
+            members = to_device_of(weights, members) & (weights > 0)
+        rows = namespace(members).flatnonzero(members)
+        runs = math.ceil(len(rows) / stride)
+        picks = ((np.arange(runs) + rng.random(runs)) * stride).astype(int)
+        if len(rows := rows[to_device_of(rows, picks[picks < len(rows)])]):
+            own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
+            block = to_host(design.block(to_host(rows)))
+            parts.append((block, np.full(len(rows), k, np.uint8), own))
+    return parts

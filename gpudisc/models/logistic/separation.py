@@ -1,0 +1,76 @@
+"""Telling separation from a few huge values, such as fill values, and fitting past those.
+
+While huge values alone give a column curvature, the loss falls just as it does under separation.
+They also drag the centre so far that the other rows lose their digits. And rounding can hide true
+separation from Newton's method. So a doubtful fit is judged by the rows that it does not predict
+perfectly: the estimates are finite only if those rows determine every slope.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpudisc.backends.shared.dense import Moments
+from gpudisc.models.covariance import collinear, correlation, is_constant, whiten
+from gpudisc.models.logistic.likelihood import Likelihood
+from gpudisc.models.logistic.newton import Optimum, solve
+from gpudisc.models.logistic.standardization import Standardization
+
+MOST_RESTARTS = 5
+MOST_CENTRINGS = 4  # each recovers about 15 digits
+MEDIAN_ROWS = 2**12
+DOUBTFUL = 1e6  # a fit is doubtful if a standardized variance times the total weight exceeds this
+
+
+def minimise_past_outliers(
+    likelihood: Likelihood,
+    newton: Callable[..., Optimum],
+    scale: Standardization,
+    start: np.ndarray,
+) -> tuple[Standardization, Optimum, np.ndarray, np.ndarray]:
+    """The final scale, the optimum on it, the inverse Hessian, and the features that separate."""
+    totals, bounded = likelihood.moments.sums, likelihood.penalty.any()
+    optimum = newton(partial(likelihood.sums, scale), start, bounded=bounded)
+    for restart in range(MOST_RESTARTS + 1):
+        variance, free = solve(optimum.sums.hessian), scale.kept[:0]
+        sure = optimum.converged and abs(variance).max() < DOUBTFUL / totals.weight.sum()
+        if not (sure or bounded):
+            model, step = scale.scorer(optimum.coefficients), scale.scorer(optimum.step)
+            free = _undetermined(likelihood.undecided(model, step), scale.kept)
+        if len(free) or restart == MOST_RESTARTS:
+            break
+        if restart or optimum.converged:
+            better = _centred(likelihood, scale, optimum)
+        else:
+            sample = likelihood.sample(np.full(2, max(1, totals.count.sum() / MEDIAN_ROWS)))
+            better = replace(scale, centre=np.median(sample[0], 0).astype(float))
+        if better is scale and optimum.converged:
+            break
+        start = better.convert(optimum.coefficients, scale)
+        scale, optimum = better, newton(partial(likelihood.sums, better), start, bounded=True)
+    return scale, optimum, variance, free
+
+
+def _undetermined(rows: Moments | None, features: np.ndarray) -> np.ndarray:
+    """Those of the `features` that are constant or collinear in the `rows`."""
+    if rows is None:
+        return features
+    covariance = rows.scatter[0][np.ix_(features, features)] / rows.weight[0]
+    sd = np.sqrt(np.abs(covariance.diagonal()))
+    free = is_constant(sd, rows.mean[0, features])
+    if len(rest := np.flatnonzero(~free)):
+        free[rest[collinear(whiten(correlation(covariance[np.ix_(rest, rest)], sd[rest])))]] = True
+    return features[free]
+
+
+def _centred(likelihood: Likelihood, scale: Standardization, at: Optimum) -> Standardization:
+    """The scale centred on the rows that give the loss its curvature."""
+    point, sums = at.coefficients, at.sums
+    for _ in range(MOST_CENTRINGS):
+        if (better := scale.recentred(sums.hessian)) is scale:
+            break
+        scale, point = better, better.convert(point, scale)
+        sums = likelihood.sums(scale, point)
+    return scale
