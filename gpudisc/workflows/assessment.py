@@ -64,8 +64,9 @@ class Assessor:
         folds: np.ndarray | None = None,
     ) -> Group:
         """Each score's AUC with its intervals and, if `paired`, the tests between them."""
-        how, level = data.weighting | {"backend": self.options.backend}, self.options.level
-        direction = {name: "lower" if name in lower else "higher" for name in scores}
+        how: dict[str, Any] = data.weighting | {"backend": self.options.backend}
+        level = self.options.level
+        direction: Any = {name: "lower" if name in lower else "higher" for name in scores}
         together: Any = None
         with self.journal.step("AUC and DeLong"):
             if paired and len(scores) > 1 and folds is None:
