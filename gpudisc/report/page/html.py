@@ -26,7 +26,7 @@ MOST_ITEMS = 4096  # in any table or list; cut by a third until the page is smal
 MOST_COLUMNS = 24
 MOST_MODELS = 12  # whose coefficients are shown
 
-_CALIBRATION = {
+_CALIBRATION: dict[Any, str] = {
     "brier": "Brier score",
     "intercept": "intercept (ideally 0)",
     "slope": "slope (ideally 1)",

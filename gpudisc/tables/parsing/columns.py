@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gpudisc.errors import InputError, argument, keyword, listed, quoted
 from gpudisc.tables.formats.reader import RawBatch, Reader
-from gpudisc.tables.parsing import number_formats as formats
+from gpudisc.tables.parsing import number_formats
 from gpudisc.tables.parsing.cells import (
     as_mask,
     as_numpy,
@@ -69,7 +69,9 @@ class ColumnParser:
             numeric = [c for c in cells if looks_numeric(c) or is_boolean(c)]
             samples[name] = numeric if 2 * len(numeric) >= len(cells) else []
         known = {name: found for name in samples if (found := self._known(name))}
-        return formats.infer_formats(samples, known, reader.reading.decimal, reader.separator)
+        return number_formats.infer_formats(
+            samples, known, reader.reading.decimal, reader.separator
+        )
 
     def _known(self, name: str) -> NumberFormat | None:
         return self.reader.reading.number_formats.get(spelling_key(name))
@@ -105,7 +107,7 @@ class ColumnParser:
             if (known := self._known(name)) and self.sampled(name):
                 known = replace(known, assumed=known.assumed and not reading.decimal)
                 found = self.number_formats.get(name, NumberFormat(None))
-                why = formats.conflict(known, found)
+                why = number_formats.conflict(known, found)
                 if why and self.kind(name) is not Kind.TEXT:
                     raise InputError(f"{self._describe(name)} {why}")
         units = {name: form.unit for name, form in self.number_formats.items()}
@@ -192,7 +194,7 @@ class ColumnParser:
             name: form.decimal
             for name in request.numbers
             if name not in textual and (form := self.number_formats.get(name))
-            if form.decimal and formats.is_plain(self.sampled(name), form)
+            if form.decimal and number_formats.is_plain(self.sampled(name), form)
         }
         repeating = [n for n in (*request.labels, *request.levels) if n not in request.kept]
         batches = self.reader.read(request.names, plain, repeating, whole)
@@ -222,7 +224,9 @@ class ColumnParser:
             with suppress(pa.ArrowInvalid):
                 cells = cells.cast(pa.int64())
         if is_text(cells.type):
-            cells, stray = formats.parse(cells, self.number_formats[name], reading.missing_numbers)
+            cells, stray = number_formats.parse(
+                cells, self.number_formats[name], reading.missing_numbers
+            )
             if stray is not None:
                 raise self._stray_error(name, raw.records[as_mask(stray).argmax()])
         elif not is_number(cells.type) and not pa.types.is_null(cells.type):
@@ -336,12 +340,12 @@ class ColumnParser:
         place, value = self.reader.locate(int(record), name)
         found = f"{self._describe(name)} has {quoted(value.strip()[:60])} at {place}"
         reading, form = self.reader.reading, self.number_formats.get(name)
-        if form and form.assumed and formats.has_decimal_comma([value]):
+        if form and form.assumed and number_formats.has_decimal_comma([value]):
             return InputError(
                 f"{found}, but the rows above it were read with a decimal point. "
                 f"Correct it, or give {keyword('decimal', ',')} if the column has decimal commas."
             )
-        if formats.is_ambiguous(value) and not reading.decimal:
+        if number_formats.is_ambiguous(value) and not reading.decimal:
             return InputError(
                 f"{found}, which may have a decimal mark or a thousands separator. "
                 f"Give the decimal mark, as {keyword('decimal', '.')} or {keyword('decimal', ',')}."
