@@ -11,6 +11,11 @@ from gpudisc.inputs.options import is_number, one_of, whole
 
 Precision: TypeAlias = Literal["float64", "float32"]
 
+OPTION_NAMES = {
+    "LDA": ("priors", "shrinkage", "covariance", "n_components"),
+    "QDA": ("priors", "shrinkage", "covariance", "pooling"),
+    "Logistic": ("l2",),
+}
 _DTYPES: dict[str, np.dtype] = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
 
 

@@ -18,7 +18,7 @@ from gpudisc.models.discriminant.lda import LinearModel
 from gpudisc.models.discriminant.qda import QuadraticModel
 from gpudisc.models.logistic.fit import LogisticModel
 from gpudisc.models.moments import ClassSums, with_counted_rows
-from gpudisc.models.options import Options, as_dtype, check_l2
+from gpudisc.models.options import OPTION_NAMES, Options, as_dtype, check_l2
 from gpudisc.models.scoring import Model
 from gpudisc.results import plain
 
@@ -52,11 +52,6 @@ _LOGISTIC = {
     "sandwich": bool,
     "converged": bool,
     "passes": int,
-}
-_PARAMETERS = {
-    "LDA": ("priors", "shrinkage", "covariance", "n_components"),
-    "QDA": ("priors", "shrinkage", "covariance", "pooling"),
-    "Logistic": ("l2",),
 }
 
 
@@ -189,7 +184,7 @@ def _classes(document: dict[str, Any]) -> np.ndarray:
 
 
 def _parameters(parameters: dict[str, Any], model: str) -> dict[str, Any]:
-    own = {name: parameters[name] for name in _PARAMETERS[model]}
+    own = {name: parameters[name] for name in OPTION_NAMES[model]}
     if model == "Logistic":
         check_l2(own["l2"])
     else:

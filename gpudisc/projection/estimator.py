@@ -1,16 +1,16 @@
 """Projection pursuit as a scikit-learn transformer."""
 
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.models.estimators.base import NotReady, fitted
-from gpudisc.models.scoring import warn_of_names
+from gpudisc.models.estimators.base import ModelEstimator, fitted
 from gpudisc.projection.options import IndexName, SearchOptions
 from gpudisc.projection.result import Projection
 from gpudisc.projection.rows import LabelledRows
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimator):
     """The directions that tell classes apart best by a projection index.
 
     It finds what Fisher's direction misses: a gap hidden by outliers, one class on both sides of
@@ -79,9 +79,6 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     components_ = fitted("components", "The directions, (components, features), in X's units.")
     index_values_ = fitted("index_values", "The value of the index reached at each step.")
-    classes_ = fitted("classes", "The sorted labels.")
-    features_ = fitted("features", 'The name of each feature, such as "student=Yes".')
-    n_features_in_ = fitted(lambda model: len(model._schema.levels), "The columns of X.")
     _n_features_out = fitted(lambda model: len(model.components), "The number of components.")
 
     def __init__(
@@ -128,17 +125,9 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         >>> view.components_.round(3).tolist()
         [[1.225, 0.0]]
         """
-        options = SearchOptions(
-            self.index,
-            self.n_components,
-            self.resolution,
-            self.penalty,
-            self.search,
-            self.prototypes,
-        )
-        self._model = pursue(LabelledRows.read(X, y), options, self.rng, self.backend)
-        self._named = has_names(X)
-        return self
+        options = SearchOptions(**{f.name: getattr(self, f.name) for f in fields(SearchOptions)})
+        data = LabelledRows.read(X, y)
+        return self._adopt(pursue(data, options, self.rng, self.backend), data.schema, has_names(X))
 
     @on_data_card
     def transform(self, X: ArrayLike) -> Array:
@@ -161,8 +150,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         >>> view.transform([[2, 7]]).round(3).tolist()
         [[2.449]]
         """
-        warn_of_names(X, self.model_._schema, type(self).__name__)
-        return self.model_.transform(X, self.backend)
+        return self._model_for(X).transform(X, self.backend)
 
     def summary(self) -> Projection:
         """The loadings and index values, which print as a table.
@@ -204,23 +192,6 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         >>> ax = view.plot(Figure().subplots())
         """
         return self.model_.plot(ax, **options)
-
-    @property
-    def model_(self) -> Projection:
-        """The fitted `Projection`, which needs no scikit-learn."""
-        if not self.__sklearn_is_fitted__():
-            raise NotReady("This ProjectionPursuit is not fitted yet. Call fit first.")
-        return self._model
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The columns' names, if X was a frame and they were all text."""
-        if not (names := self.model_._schema.names) or not self._named:
-            raise AttributeError("feature_names_in_ is set only by fitting to named columns.")
-        return np.array(names, object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,7 @@ import numpy as np
 from gpudisc.backends.shared.dense import Quadratic
 from gpudisc.errors import InputError, argument
 from gpudisc.models.moments import ClassSums
-from gpudisc.models.options import Options
+from gpudisc.models.options import OPTION_NAMES, Options
 from gpudisc.models.scoring import Model
 from gpudisc.models.summaries import DiscriminantSummary
 
@@ -42,8 +42,8 @@ class GaussianModel(Model):
         )
 
 
-def common_fields(moments: ClassSums, options: Options, model: str, own: str) -> dict[str, Any]:
-    """The fields that both models fill alike; `own` names the option that only this one has."""
+def common_fields(moments: ClassSums, options: Options, model: str) -> dict[str, Any]:
+    """The fields that both models fill alike, once the moments are known to be usable."""
     moments.check_usable(model)
     if moments.sizes.max() <= 1:
         raise InputError(
@@ -51,14 +51,13 @@ def common_fields(moments: ClassSums, options: Options, model: str, own: str) ->
             f"Give more rows, and check that {argument('y')} is not an identifier."
         )
     priors = options.class_priors(moments.classes, moments.sums.weight)
-    names = "shrinkage", "covariance", own
-    parameters = {name: getattr(options, name) for name in names}
+    parameters = {name: getattr(options, name) for name in OPTION_NAMES[model]}
     return {
         "schema": moments.coded.schema,
         "classes": moments.classes.copy(),
         "counts": moments.sizes,
         "means": moments.means,
-        "parameters": {"priors": None if options.priors is None else priors.tolist(), **parameters},
+        "parameters": parameters | {"priors": None if options.priors is None else priors.tolist()},
         "priors": priors,
         "moments": moments,
     }

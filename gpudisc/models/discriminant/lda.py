@@ -70,7 +70,7 @@ class LinearModel(GaussianModel):
 
 def fit_lda(moments: ClassSums, options: Options | None = None) -> LinearModel:
     options = options or Options()
-    fields = common_fields(moments, options, "LDA", "n_components")
+    fields = common_fields(moments, options, "LDA")
     means, priors = fields["means"], fields["priors"]
     covariance = moments.pooled_covariance(options.lost)
     within = examine_pooled(moments, covariance, "LDA")

@@ -28,7 +28,7 @@ Returns the share of the scatter along u that is left.
 _NOTHING_LEFT = 1e-9
 
 
-def check_options(options: Options) -> None:
+def check_closed_form(options: Options) -> None:
     for name in "shrinkage", "pooling":
         if getattr(options, name):
             raise InputError(

@@ -24,7 +24,7 @@ from gpudisc.models.options import Options
 from gpudisc.threads import spans
 
 GROUP_CELLS = 2**17  # small matrices are factorised together, and large ones one at a time
-MANY_COLUMNS = 1000  # whose moments take too long to compute only for a more exact message
+MANY_COLUMNS = 1000  # from this many, too few rows are refused before the moments are computed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,7 +54,7 @@ def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticMode
     if moments.summed:
         raise ValueError("QDA needs moments that were summarised with pooled=False.")
     options = options or Options()
-    fields = common_fields(moments, options, "QDA", "pooling")
+    fields = common_fields(moments, options, "QDA")
     moments.check_magnitudes(by_class=not options.pooling)
     short = moments.sums.count <= moments.coded.schema.width
     if short.any() and not (options.pooling or options.shrinkage):
@@ -70,12 +70,10 @@ def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticMode
     if (flat := is_constant(sd, means).any(axis=1)).any():
         _refuse(moments, options, covariances[flat.argmax()], int(flat.argmax()))
 
-    amounts = np.zeros(k)
+    amounts = np.full(k, 0 if options.is_auto else options.shrinkage, float)
     for c in range(k if options.shrinkage else 0):
         if options.is_auto:
             amounts[c] = oas(correlation(covariances[c], sd[c]), moments.sizes[c])
-        else:
-            amounts[c] = options.shrinkage
         shrink(covariances[c], amounts[c])
 
     factors = np.empty((k, d, d))
@@ -107,10 +105,8 @@ def _refuse(
         cause = f"there is no variance in {schema.describe(everywhere)}, in this class or any other"
         remedy = "Drop what is constant, or use LDA."
     elif rows == 1:
-        cause, remedy = (
-            "it has one row",
-            f"Give it more rows, set {argument('pooling')} above 0, or use LDA.",
-        )
+        cause = "it has one row"
+        remedy = f"Give it more rows, set {argument('pooling')} above 0, or use LDA."
     elif len(flat):
         cause = f"there is no variance in {schema.describe(flat)} within it"
         remedy = f"Drop what is constant, or set {argument('pooling')} above 0."
@@ -122,10 +118,8 @@ def _refuse(
     else:
         columns = collinear(whiten(correlation(covariance, sd)))
         cause = f"{schema.describe(columns)} are collinear within it"
-        remedy = (
-            "Drop one of them, or set "
-            f"{keyword('shrinkage', 'auto')}.{collinear_hint(moments, columns)}"
-        )
+        remedy = f"Drop one of them, or set {keyword('shrinkage', 'auto')}."
+        remedy += collinear_hint(moments, columns)
     raise InputError(
         f"QDA cannot fit class {quoted(moments.classes.tolist()[c])}: {cause}. {remedy}"
     )

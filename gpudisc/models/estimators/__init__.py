@@ -37,4 +37,4 @@ def load(path: str | os.PathLike[str]) -> LDA | QDA | Logistic:
     model = load_model(path)
     kinds: dict[str, type[LDA | QDA | Logistic]] = {"LDA": LDA, "QDA": QDA, "Logistic": Logistic}
     named = not all(name.isdecimal() for name in model.schema.names or ())
-    return kinds[model.name](**model.parameters)._adopt(model, named)
+    return kinds[model.name](**model.parameters)._adopt(model, model.schema, named)

@@ -1,7 +1,6 @@
-"""What the three estimators share."""
+"""What the estimators share."""
 
 import os
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from gpudisc.errors import InputError
+from gpudisc.errors import InputError, warn
 from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
@@ -22,7 +21,7 @@ from gpudisc.inputs.sources import Source, as_source
 from gpudisc.models.moments import merged_classes
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
-from gpudisc.models.scoring import Model, warn_of_names
+from gpudisc.models.scoring import warn_of_names
 from gpudisc.models.summaries import DiscriminantSummary, LogisticSummary
 
 if TYPE_CHECKING:
@@ -39,24 +38,49 @@ def fitted(source: str | Callable[[Any], Any], doc: str) -> Any:
     return property(lambda self: read(self.model_), doc=doc)
 
 
-class Estimator(ClassifierMixin, BaseEstimator):
-    backend: str
-    dtype: Any
+class ModelEstimator(BaseEstimator):
+    """An estimator whose fitted attributes are read from a model that needs no scikit-learn."""
+
     _model: Any
 
     features_ = fitted("features", 'The name of each feature, such as "student=Yes".')
-    positive_ = fitted("positive", "The positive class that `gpudisc fit` saved, or None.")
-    threshold_ = fitted("threshold", "The threshold that `gpudisc fit` saved, or None.")
 
     @property
     def model_(self) -> Any:
         """The internal fitted model, which needs no scikit-learn."""
         if not self.__sklearn_is_fitted__():
             raise NotReady(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._model if isinstance(self._model, Model) else self._model.finished
+        return self._model.finished if hasattr(type(self._model), "finished") else self._model
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
+
+    def _model_for(self, X: Any) -> Any:
+        """The fitted model, after a warning if X's columns cannot be matched to it by name."""
+        model = self.model_
+        warn_of_names(X, self._schema, type(self).__name__)
+        return model
+
+    def _adopt(self, model: Any, schema: Schema, named: bool) -> Self:
+        """Take on a fitted model, or the unfinished one that `partial_fit` builds.
+
+        As in scikit-learn, columns count as `named` only if all their names are text.
+        """
+        self._model, self._schema, self.classes_ = model, schema, model.classes
+        self.n_features_in_ = len(schema.levels)
+        if named:
+            self.feature_names_in_ = np.array(schema.names, object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        return self
+
+
+class Classifier(ClassifierMixin, ModelEstimator):
+    backend: str
+    dtype: Any
+
+    positive_ = fitted("positive", "The positive class that `gpudisc fit` saved, or None.")
+    threshold_ = fitted("threshold", "The threshold that `gpudisc fit` saved, or None.")
 
     @on_data_card
     def predict(self, X: ArrayLike) -> Array:
@@ -79,7 +103,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> gd.LDA().fit(X, y).predict([[1], [5]]).tolist()
         ['a', 'b']
         """
-        return self._reading(X).predict(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).predict(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -102,7 +126,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> gd.LDA().fit(X, y).predict_proba([[3.5]]).round(4).tolist()
         [[0.2689, 0.7311]]
         """
-        return self._reading(X).predict_proba(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).predict_proba(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
     def predict_log_proba(self, X: ArrayLike) -> Array:
@@ -125,7 +149,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> gd.LDA().fit(X, y).predict_log_proba([[503]])[:, 0].round().tolist()
         [-1000.0]
         """
-        return self._reading(X).predict_log_proba(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).predict_log_proba(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
     def decision_function(self, X: ArrayLike) -> Array:
@@ -148,9 +172,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> gd.LDA().fit(X, y).decision_function([[2], [5]]).round(6).tolist()
         [-2.0, 4.0]
         """
-        return self._reading(X).decision_function(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).decision_function(X, backend=self.backend, dtype=self.dtype)
 
-    @on_data_card
     @on_data_card
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy: the share of rows that `predict` gets right.
@@ -251,7 +274,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         from gpudisc.report import plots
 
-        return plots.model(self._reading(X), X, y, kind, ax, backend=self.backend, **options)
+        return plots.model(self._model_for(X), X, y, kind, ax, backend=self.backend, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gpudisc.load` and `gpudisc score`.
@@ -274,30 +297,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}
         save_model(replace(self.model_, parameters=parameters), path)
 
-    def _reading(self, X: Any) -> Any:
-        """The fitted model, which is about to be given X."""
-        model = self.model_
-        warn_of_names(X, model.schema, type(self).__name__)
-        return model
-
     def _data(
         self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None
     ) -> Source:
         as_dtype(self.dtype)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warn(message, DataConversionWarning)
         return as_source(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
-
-    def _adopt(self, model: Any, named: bool) -> Self:
-        """Take on a fitted model, or the unfinished one that `partial_fit` builds.
-
-        As in scikit-learn, columns count as `named` only if all their names are text.
-        """
-        self._model, self.classes_ = model, model.classes
-        self.n_features_in_ = len(model.schema.levels)
-        if named:
-            self.feature_names_in_ = np.array(model.schema.names, object)
-        else:
-            self.__dict__.pop("feature_names_in_", None)
-        return self

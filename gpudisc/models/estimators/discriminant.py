@@ -15,13 +15,12 @@ from gpudisc.inputs.blocks import total
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
 from gpudisc.inputs.labels.classes import encode
-from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Data
-from gpudisc.models.discriminant import leave_one_out as holdout
 from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.discriminant.leave_one_out import check_closed_form, leave_one_out
 from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
-from gpudisc.models.estimators.base import Estimator, NotReady, fitted
+from gpudisc.models.estimators.base import Classifier, NotReady, fitted
 from gpudisc.models.moments import (
     MOST_CELLS,
     SMALL_CELLS,
@@ -31,7 +30,7 @@ from gpudisc.models.moments import (
     merged_classes,
     summarise,
 )
-from gpudisc.models.options import Options, Precision
+from gpudisc.models.options import OPTION_NAMES, Options, Precision
 from gpudisc.models.scoring import uncentred, warn_of_names
 
 
@@ -42,13 +41,9 @@ class Unfinished:
     moments: ClassSums
     declared: np.ndarray | None
     finish: Callable[[ClassSums], GaussianModel]
-    positive: Any  # these three are carried on from a loaded model
+    positive: Any  # this and the next two are kept from a loaded model
     threshold: float | None
     extras: dict[str, Any]
-
-    @property
-    def schema(self) -> Schema:
-        return self.moments.schema
 
     @property
     def classes(self) -> np.ndarray:
@@ -69,12 +64,10 @@ class Unfinished:
         return replace(model, positive=self.positive, threshold=self.threshold, extras=self.extras)
 
 
-class Discriminant(Estimator):
+class Discriminant(Classifier):
     _finish: ClassVar[Any]
-    _pooled: ClassVar[bool]
-    priors: Any
-    shrinkage: float | str | None
-    covariance: str
+    _pooled: ClassVar[bool]  # whether the pooled covariance is all that the fit needs
+    _name: ClassVar[str]
 
     priors_ = fitted("priors", "The prior probability of each class.")
     means_ = fitted("means", "The class means, (classes, features).")
@@ -82,10 +75,9 @@ class Discriminant(Estimator):
     shrinkage_ = fitted(lambda model: model.shrinkage[()], "The shrinkage that was applied.")
 
     def _options(self) -> Options:
-        raise NotImplementedError
-
-    def _shared_options(self) -> tuple[Any, float | str, str]:
-        return self.priors, 0.0 if self.shrinkage is None else self.shrinkage, self.covariance
+        given = {name: getattr(self, name) for name in OPTION_NAMES[self._name]}
+        given["shrinkage"] = 0.0 if given["shrinkage"] is None else given["shrinkage"]
+        return Options(**given)
 
     @on_data_card
     def fit(
@@ -125,7 +117,7 @@ class Discriminant(Estimator):
         if isinstance(data, Data) and not self._pooled:
             check_enough_rows(data.features.rows, len(data.features.text), options)
         moments = summarise(data, self._pooled, self.backend)
-        return self._adopt(type(self)._finish(moments, options), has_names(X))
+        return self._adopt(type(self)._finish(moments, options), moments.schema, has_names(X))
 
     @on_data_card
     def partial_fit(
@@ -167,9 +159,9 @@ class Discriminant(Estimator):
         [[1.0], [5.0]]
         """
         options, before = self._options(), self.__dict__.get("_model")
-        data = self._data(X, y, sample_weight, counts, before and before.schema)
+        data = self._data(X, y, sample_weight, counts, before and self._schema)
         if before:
-            warn_of_names(X, before.schema, type(self).__name__)
+            warn_of_names(X, self._schema, type(self).__name__)
         declared = getattr(before, "declared", None)
         if classes is not None:
             declared = _declare(classes, declared)
@@ -189,7 +181,7 @@ class Discriminant(Estimator):
         finish = partial(type(self)._finish, options=options)
         carried = (before.positive, before.threshold, before.extras) if before else (None, None, {})
         named = hasattr(self, "feature_names_in_") if before else has_names(X)
-        return self._adopt(Unfinished(moments, declared, finish, *carried), named)
+        return self._adopt(Unfinished(moments, declared, finish, *carried), moments.schema, named)
 
     def _batch_moments(self, batch: Any, before: Any) -> ClassSums | None:
         classes = len(batch.labels.classes) + (len(before.classes) if before else 0)
@@ -216,7 +208,7 @@ class Discriminant(Estimator):
         >>> gd.LDA().fit(X, y).mahalanobis([[1]]).round(6).tolist()
         [[0.0, 8.0]]
         """
-        return self._reading(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
     def leave_one_out(self, X: ArrayLike, y: ArrayLike) -> Array:
@@ -248,9 +240,9 @@ class Discriminant(Estimator):
         refuse_dask(X, "X")
         refuse_dask(y, "y")
         options, data = self._options(), cast(Data, self._data(X, y, None, None))
-        holdout.check_options(options)
+        check_closed_form(options)
         model = type(self)._finish(summarise(data, self._pooled, self.backend), options)
-        return like_input(holdout.leave_one_out(model, data, options.lost, self.backend), X)
+        return like_input(leave_one_out(model, data, options.lost, self.backend), X)
 
 
 def _check_pooling(moments: ClassSums) -> None:
@@ -332,13 +324,15 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
     (['low', 'high'], [[0.5, 0.5]])
     """
 
-    _finish, _pooled = fit_lda, True
+    _finish, _pooled, _name = fit_lda, True, "LDA"
 
     scalings_ = fitted("scalings", "Fisher's axes, (features, axes), of unit pooled variance.")
     explained_variance_ratio_ = fitted("explained", "Each axis's share of the trace.")
     xbar_ = fitted("scorer.centre", "The origin of the axes: the prior-weighted mean.")
     coef_ = fitted("scorer.weights", "The slopes of `decision_function`.")
-    intercept_ = fitted(lambda model: uncentred(model.scorer), "Its value at the origin.")
+    intercept_ = fitted(
+        lambda model: uncentred(model.scorer), "The value of `decision_function` at the origin."
+    )
     _n_features_out = fitted(lambda model: model.scalings.shape[1], "The number of axes.")
 
     def __init__(
@@ -357,9 +351,6 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         self.n_components = n_components
         self.dtype = dtype
         self.backend = backend
-
-    def _options(self) -> Options:
-        return Options(*self._shared_options(), n_components=self.n_components)
 
     @on_data_card
     def transform(self, X: ArrayLike) -> Array:
@@ -381,7 +372,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         >>> gd.LDA().fit(X, y).transform([[5]]).round(4).tolist()
         [[1.4142]]
         """
-        return self._reading(X).transform(X, backend=self.backend, dtype=self.dtype)
+        return self._model_for(X).transform(X, backend=self.backend, dtype=self.dtype)
 
 
 class QDA(Discriminant):
@@ -433,7 +424,7 @@ class QDA(Discriminant):
     [[0.3364, 0.6636]]
     """
 
-    _finish, _pooled = fit_qda, False
+    _finish, _pooled, _name = fit_qda, False, "QDA"
 
     def __init__(
         self,
@@ -451,6 +442,3 @@ class QDA(Discriminant):
         self.covariance = covariance
         self.dtype = dtype
         self.backend = backend
-
-    def _options(self) -> Options:
-        return Options(*self._shared_options(), self.pooling)

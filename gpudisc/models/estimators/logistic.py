@@ -6,13 +6,13 @@ from numpy.typing import ArrayLike
 
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.models.estimators.base import Estimator, fitted
+from gpudisc.models.estimators.base import Classifier, fitted
 from gpudisc.models.logistic.fit import fit_logistic
 from gpudisc.models.options import Precision
 from gpudisc.models.scoring import uncentred
 
 
-class Logistic(Estimator):
+class Logistic(Classifier):
     """Logistic regression for two classes, by Newton's method, unpenalised by default.
 
     It gives the answers of R's `glm(family=binomial)` (McCullagh and Nelder, 1989, chapter 4).
@@ -107,7 +107,7 @@ class Logistic(Estimator):
         """
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
         model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend)
-        return self._adopt(model, has_names(X))
+        return self._adopt(model, model.schema, has_names(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -48,9 +48,8 @@ class Standardization:
     def rescaled(self, sums: LogisticSums) -> LogisticSums:
         """A backend's sums, as they would be for the standardized columns."""
         terms, sd = self._terms
-        hessian = (
-            sums.hessian if len(terms) == len(sums.gradient) else sums.hessian[np.ix_(terms, terms)]
-        )
+        all_kept = len(terms) == len(sums.gradient)
+        hessian = sums.hessian if all_kept else sums.hessian[np.ix_(terms, terms)]
         return LogisticSums(sums.loss, self.gradient(sums.gradient), correlation(hessian, sd))
 
     def recentred(self, hessian: np.ndarray) -> "Standardization":
@@ -110,10 +109,7 @@ def standardize(moments: ClassSums, l2: float) -> tuple[Standardization, np.ndar
             aliases = None if within.few_rows else kept[redundant]
             kept = np.delete(kept, redundant)
         if within.few_rows:
-            remedy = (
-                f"There are too few rows for so many columns: set {argument('l2')} for "
-                f"{argument('shrinkage')}."
-            )
+            remedy = f"There are too few rows: set {argument('l2')} for shrinkage."
 
     # LDA's coefficients are the start, cut back where they would saturate the probabilities.
     start = np.zeros(len(kept) + 1)

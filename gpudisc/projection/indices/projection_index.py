@@ -95,7 +95,7 @@ def projection_index(
         return measure.of_rows(groups, np.random.default_rng(0))(directions)
 
 
-def _by_name(directions: ArrayLike, features: list[str]) -> Any:
+def _by_name(directions: Any, features: list[str]) -> Any:
     """A frame or pandas series that bears the features' names, in their order."""
     names = directions.index if is_a(directions, "pandas", "Series") else ()
     if is_frame(directions):
