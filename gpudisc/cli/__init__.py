@@ -3,7 +3,7 @@
 A command is a module with a function `command`, whose docstring is its help, and a list
 `EXAMPLES`. The function parses its options, calls a job in `gpudisc.workflows` and shows the
 result. It imports the job inside its body, so that `--help` stays quick. Its name goes in
-`COMMANDS`. options.py has the options that commands share, and terminal.py the output.
+`COMMANDS`. options.py has the options that commands share, and terminal.py all that is shown.
 """
 
 import gc
@@ -19,18 +19,9 @@ import typer
 from typer.core import TyperCommand
 
 import gpudisc
-from gpudisc.cli.failures import explained
+from gpudisc.cli.terminal import explained
 
-COMMANDS = [
-    "demo",
-    "evaluate",
-    "fit",
-    "score",
-    "roc",
-    "project",
-    "bench",
-    "info",
-]
+COMMANDS = ["demo", "evaluate", "fit", "score", "roc", "project", "bench", "info"]
 
 _EXAMPLES = [
     "gpudisc demo",
@@ -54,7 +45,7 @@ def _top(
 
 
 class _Command(TyperCommand):
-    """A command that refuses a repeated option, of which Typer would keep only the last."""
+    """Refuses a backend that cannot run, and a repeated option, which Typer would drop."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -63,6 +54,15 @@ class _Command(TyperCommand):
             if given.count(option) > 1 and not (option.multiple or is_flag):
                 ctx.fail(f"{option.opts[0]} takes one value, and is repeated. Give it once.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        from gpudisc.backends.choice import load
+        from gpudisc.threads import thread_count
+
+        thread_count()  # refuses a mistyped GPUDISC_THREADS
+        if ctx.params.get("backend", "auto") != "auto" and not ctx.params.get("scheduler"):
+            load(ctx.params["backend"])  # workers may have a backend that is missing here
+        return super().invoke(ctx)
 
 
 def _epilog(examples: Sequence[str]) -> str:

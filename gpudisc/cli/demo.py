@@ -30,7 +30,6 @@ def command(
     """Run evaluate on a generated credit portfolio, and time each step."""
     from gpudisc.workflows.demo import demo
 
-    o.check_backend(backend)
     page = report_path(report, [])
     with journal_on_terminal() as journal:
         findings = demo(rows, journal, context.obj, bootstrap=bootstrap, seed=seed, backend=backend)

@@ -17,6 +17,7 @@ EXAMPLES = [
 ]
 
 
+@o.reads_files
 def command(
     context: typer.Context,
     file: o.File,
@@ -49,12 +50,6 @@ def command(
     bootstrap: o.Bootstrap = None,
     level: o.Level = 0.95,
     seed: o.Seed = 0,
-    drop_missing: o.DropMissing = False,
-    missing: o.Missing = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    no_header: o.NoHeader = False,
-    sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     report: o.Report = None,
     as_json: o.Json = False,
@@ -65,10 +60,10 @@ def command(
     --features to compare sets of features.
     """
     from gpudisc.tables.formats.folders import find_files
-    from gpudisc.workflows.evaluate import EvaluateOptions, evaluate
+    from gpudisc.workflows.evaluate import evaluate
+    from gpudisc.workflows.options import EvaluateOptions
 
     options = o.job_options(EvaluateOptions, context)
-    o.check_backend(backend)
     table = o.open_table(context)
     tested = [one.path for one in find_files(test)[0]] if test is not None else []
     page = report_path(report, [*table.paths, *tested])

@@ -15,6 +15,7 @@ EXAMPLES = [
 ]
 
 
+@o.reads_files
 def command(
     context: typer.Context,
     file: o.File,
@@ -32,12 +33,6 @@ def command(
     l2: o.L2 = 0.0,
     weights: o.Weights = None,
     counts: o.Counts = None,
-    drop_missing: o.DropMissing = False,
-    missing: o.Missing = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    no_header: o.NoHeader = False,
-    sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
@@ -48,7 +43,6 @@ def command(
     from gpudisc.workflows.options import ModelOptions
 
     options = o.job_options(ModelOptions, context)
-    o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     table = o.open_table(context)
     path = writable(output, "--output", table.paths)
     with o.dask_client(scheduler) as client, journal_on_terminal() as journal:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -138,20 +140,33 @@ Scheduler = Annotated[
     str | None, option("--scheduler", "ADDRESS", "Share the work among a Dask cluster's workers.")
 ]
 
-# Reading and writing
-DropMissing = Annotated[bool, option("--drop-missing", None, "Leave out rows with a missing cell.")]
-Missing = Annotated[
-    list[str] | None,
-    option("--missing", "A,B", 'More cells that are missing, as NA is; "" makes NA a label.'),
-]
-Encoding = Annotated[str | None, option("--encoding", "NAME", "Text encoding, such as cp1251.")]
-Decimal = Annotated[str | None, option("--decimal", "MARK", 'The decimal mark: "." or ",".')]
-NoHeader = Annotated[
-    bool, option("--no-header", None, "The first row is data; name the columns 1, 2 and so on.")
-]
-Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")]
+# Output
 Report = Annotated[str | None, option("--report", "FILE.html", "Also write an HTML report.")]
 Json = Annotated[bool, option("--json", None, "Print one JSON object, and nothing else.")]
+
+_READ_OPTIONS = {  # by name: the type, the metavar (None for a flag) and the help
+    "drop_missing": (bool, None, "Leave out rows with a missing cell."),
+    "missing": (list[str], "A,B", 'More cells that are missing, as NA is; "" makes NA a label.'),
+    "encoding": (str, "NAME", "Text encoding, such as cp1251."),
+    "decimal": (str, "MARK", 'The decimal mark: "." or ",".'),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "no_header": (bool, None, "The first row is data; name the columns 1, 2 and so on."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say how to read a file. `reading` collects their values."""
+    own = dict(signature(command).parameters)
+    shared = {}
+    for name, (kind, metavar, text) in _READ_OPTIONS.items():
+        typed: Any = Annotated[kind, option(f"--{name.replace('_', '-')}", metavar, text)]
+        default = False if kind is bool else None
+        shared[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=typed)
+    extended: Any = wraps(command)(lambda **given: command(**{name: given[name] for name in own}))
+    extended.__signature__ = Signature(
+        [*own.values(), *(shared[n] for n in shared if n not in own)]
+    )
+    return extended
 
 
 def job_options(kind: type[Job], context: typer.Context) -> Job:
@@ -201,8 +216,8 @@ def reading(context: typer.Context) -> "ReadOptions":
     from gpudisc.threads import thread_count
 
     pyarrow.set_cpu_count(thread_count())
-    names = "encoding", "decimal", "sheet", "drop_missing", "no_header"
-    given, missing = {name: context.params[name] for name in names}, context.params["missing"]
+    given = {name: context.params[name] for name in _READ_OPTIONS}
+    missing = given.pop("missing")
     if given["decimal"] not in (None, ".", ","):
         raise InputError(f'--decimal is {quoted(given["decimal"])}. Give "." or ",".')
     marks = tuple(split_commas(missing)) if missing else None
@@ -228,13 +243,3 @@ def dask_client(address: str | None) -> Iterator[Any]:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")
         yield client
-
-
-def check_backend(name: str) -> None:
-    """Refuse a backend that cannot run, before a long file is read."""
-    from gpudisc.backends.choice import load
-    from gpudisc.threads import thread_count
-
-    thread_count()
-    if name != "auto":
-        load(name)

@@ -19,6 +19,7 @@ _INDEX = (
 )
 
 
+@o.reads_files
 def command(
     context: typer.Context,
     file: o.File,
@@ -47,12 +48,6 @@ def command(
     exclude: o.Exclude = None,
     categorical: o.Categorical = None,
     seed: o.Seed = 0,
-    drop_missing: o.DropMissing = False,
-    missing: o.Missing = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    no_header: o.NoHeader = False,
-    sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     as_json: o.Json = False,
 ) -> None:
@@ -60,7 +55,6 @@ def command(
     from gpudisc.workflows.project import ProjectOptions, project
 
     options = o.job_options(ProjectOptions, context)
-    o.check_backend(backend)
     table = o.open_table(context)
     path = picture_path(plot, table.paths)
     with journal_on_terminal() as journal:

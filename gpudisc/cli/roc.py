@@ -14,6 +14,7 @@ EXAMPLES = [
 ]
 
 
+@o.reads_files
 def command(
     context: typer.Context,
     file: o.File,
@@ -32,12 +33,6 @@ def command(
     bootstrap: o.Bootstrap = None,
     level: o.Level = 0.95,
     seed: o.Seed = 0,
-    drop_missing: o.DropMissing = False,
-    missing: o.Missing = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    no_header: o.NoHeader = False,
-    sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
     report: o.Report = None,
@@ -47,7 +42,6 @@ def command(
     from gpudisc.workflows.roc import RocOptions, assess_scores
 
     options = o.job_options(RocOptions, context)
-    o.check_backend(backend)
     table = o.open_table(context)
     page = report_path(report, table.paths)
     with o.dask_client(scheduler) as client:  # the report's bands use it too

@@ -14,6 +14,7 @@ EXAMPLES = [
 ]
 
 
+@o.reads_files
 def command(
     context: typer.Context,
     model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A saved model.")],
@@ -25,11 +26,6 @@ def command(
     drop_missing: Annotated[
         bool, o.option("--drop-missing", None, "Write empty scores for rows with a missing cell.")
     ] = False,
-    missing: o.Missing = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    no_header: o.NoHeader = False,
-    sheet: o.Sheet = None,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
@@ -43,7 +39,6 @@ def command(
     from gpudisc.text import table as as_columns
     from gpudisc.workflows.score import open_for_model, score
 
-    o.check_backend("auto" if scheduler else backend)  # the workers may have what is missing here
     fitted = load_model(model)
     table = open_for_model(fitted, file, o.reading(context))
     path = writable(output, "--output", [model, *table.paths])

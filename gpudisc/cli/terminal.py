@@ -2,14 +2,16 @@
 
 import json
 import math
+import os
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gpudisc.errors import Message, Parameter
+from gpudisc.errors import InputError, Message, Parameter
 from gpudisc.text import printable
 from gpudisc.workflows.journal import Journal
 
@@ -109,3 +111,52 @@ def _option(parameter: Parameter) -> str:
         return name
     word = re.fullmatch(r'"(\w[-\w.]*)"', str(parameter.value))  # the shell needs no quotes for it
     return f"{name} {word[1] if word else parameter.value}"
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return with_options(Message(error))
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns; fit and score need little."
+    if isinstance(error, ModuleNotFoundError):
+        return f"This needs the package {error.name}, which is not installed. Install it with pip."
+    if isinstance(error, OSError):
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        return f"{error.filename}: {cause}." if error.filename else f"{cause}."
+    return (
+        f"gpudisc failed unexpectedly ({type(error).__name__}: {error}). "
+        "Set GPUDISC_TRACEBACK=1 to see where."
+    )
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn whatever goes wrong into a message and an exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(
+                f"Warning: {with_options(Message(message))}"
+            )
+            yield
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except SystemExit as end:
+        if end.code == 130:  # Typer's answer to Ctrl-C
+            say("Interrupted.")
+        raise
+    except Exception as error:
+        if os.environ.get("GPUDISC_TRACEBACK"):
+            raise
+        say(f"Error: {_describe(error)}")
+        sys.exit(1)
+    finally:
+        _settle_output()
+
+
+def _settle_output() -> None:
+    """Drop output that cannot be written, or Python complains of it again as it exits."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

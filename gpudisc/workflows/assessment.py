@@ -18,6 +18,7 @@ from gpudisc.report.findings import Assessment, Findings, Group, Setting
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import IntervalOptions
+from gpudisc.workflows.splits import Split
 
 DEFAULT_REPLICATES = 2000
 # On many rows the bootstrap would be most of the work. Its interval is narrow there, so fewer
@@ -53,6 +54,7 @@ class Assessor:
     replicates: int
     journal: Journal
     executor: Any = None  # of the bootstrap
+    subject: str = ""  # what its warnings are about, such as a segment
 
     def assess(
         self,
@@ -60,15 +62,15 @@ class Assessor:
         scores: Mapping[str, np.ndarray],
         data: Dataset,
         lower: Collection[str] = (),
-        paired: bool = True,
-        folds: np.ndarray | None = None,
+        split: Split | None = None,
     ) -> Group:
-        """Each score's AUC with its intervals and, if `paired`, the tests between them."""
+        """Each score's AUC with its intervals and, except on training rows, the paired tests."""
         how: dict[str, Any] = data.weighting | {"backend": self.options.backend}
         level = self.options.level
         direction: Any = {name: "lower" if name in lower else "higher" for name in scores}
+        folds, paired = (split.folds, not split.in_sample) if split else (None, True)
         together: Any = None
-        with self.journal.step("AUC and DeLong"):
+        with self.journal.step("AUC and DeLong", self.subject):
             if paired and len(scores) > 1 and folds is None:
                 together = compare(y, scores, direction=direction, **how)
                 curves = together.curves
@@ -76,31 +78,21 @@ class Assessor:
                 curves = {n: roc(y, s, direction=direction[n], **how) for n, s in scores.items()}
             if folds is not None:
                 together = fold_aucs(y, scores, folds, **how)
-            aucs = {
-                name: together.auc(name, level=level)
-                if together
-                else curves[name].delong(level=level)
-                for name in scores
-            }
+            found = []
+            for name, curve in curves.items():
+                auc = together.auc(name, level=level) if together else curve.delong(level=level)
+                one = Assessment(name=name, auc=auc, curve=curve, scores=scores[name])
+                found.append(replace(one, lower=name in lower))
             names = list(combinations(scores, 2)) if together else []
             pairs = {(a, b): together.pair(a, b, level=level) for a, b in names}
             joint = together.pvalue if len(pairs) > 1 else None
-        assessments = [
-            Assessment(name=n, auc=aucs[n], curve=curves[n], scores=scores[n], lower=n in lower)
-            for n in scores
-        ]
-        return Group(
-            rows=data.size(),
-            positives=data.size(y),
-            assessments=tuple(map(self._bootstrapped, assessments)),
-            pairs=pairs,
-            joint_pvalue=joint,
-        )
+        group = Group(rows=data.size(), positives=data.size(y), pairs=pairs, joint_pvalue=joint)
+        return replace(group, assessments=tuple(map(self._bootstrapped, found)))
 
     def _bootstrapped(self, assessment: Assessment) -> Assessment:
         if not self.replicates:
             return assessment
-        with self.journal.step("bootstrap") as advance:
+        with self.journal.step("bootstrap", self.subject) as advance:
             bootstrap = assessment.curve.bootstrap(
                 self.replicates,
                 rng=self.options.seed,
@@ -114,24 +106,17 @@ class Assessor:
         self, assessment: Assessment, confusion: Confusion, **fields: Any
     ) -> Assessment:
         """The assessment with a confusion table, and the intervals of its main rates."""
-        with self.journal.step("confusion"), quietly():  # the tables say what is undefined
+        with self.journal.step("confusion", self.subject), quietly():  # NaN shows in the tables
             level, seed = self.options.level, self.options.seed
             rates = {name: confusion.interval(name, level, rng=seed) for name in _RATES}
         return replace(assessment, confusion=confusion, rates=rates, **fields)
 
-    def setting(self, backends: Collection[str], **fields: Any) -> Setting:
-        """What the job used: these options, the `backends` that did the work, and more `fields`."""
-        return Setting(
-            version=__version__,
-            level=self.options.level,
-            replicates=self.replicates,
-            seed=self.options.seed,
-            backend=" and ".join(sorted(backends)),
-            **fields,
-        )
-
-    def findings(self, setting: Setting, data: Dataset, **fields: Any) -> Findings:
-        """The job's result, with its rows and all that the journal holds."""
-        notes, seconds = tuple(self.journal.notes), self.journal.seconds
-        fields |= {"backend": self.options.backend, "notes": notes, "seconds": seconds}
-        return Findings(setting=setting, **vars(data), **fields)
+    def findings(
+        self, data: Dataset, backends: Collection[str], setting: dict[str, Any], **fields: Any
+    ) -> Findings:
+        """The job's result. This adds its options and its journal to `setting` and `fields`."""
+        options, journal = self.options, self.journal
+        used: Any = {"level": options.level, "replicates": self.replicates, "seed": options.seed}
+        used |= setting | {"version": __version__, "backend": " and ".join(sorted(backends))}
+        fields |= {"backend": options.backend, "notes": tuple(journal.notes)}
+        return Findings(setting=Setting(**used), seconds=journal.seconds, **vars(data), **fields)

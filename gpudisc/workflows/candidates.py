@@ -14,7 +14,7 @@ from gpudisc.models.scoring import Model
 from gpudisc.workflows.dataset import Batches, Dataset, score_design
 from gpudisc.workflows.fit import fit_model
 from gpudisc.workflows.journal import Journal
-from gpudisc.workflows.options import ModelOptions
+from gpudisc.workflows.options import EvaluateOptions
 from gpudisc.workflows.splits import Split
 from gpudisc.workflows.thresholds import least_cost_cutoff
 
@@ -28,16 +28,14 @@ class Prediction:
     cutoff: Any  # the log-odds from which a row is called positive; for each row if folds chose it
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Candidates:
     """Each kind of model on each set of features. One that fails once is not tried again."""
 
     kinds: Sequence[str]
     feature_sets: Sequence[Sequence[str]]
-    options: ModelOptions
+    options: EvaluateOptions
     positive: Any
-    threshold: float
-    costs: tuple[float, float] | None
     journal: Journal
     failures: dict[str, Message] = field(default_factory=dict)
 
@@ -83,7 +81,7 @@ class Candidates:
             for held, fold in zip(split.fold_masks(), folds, strict=True):
                 scores[held] = fold[name].scores
             cutoffs = np.array([fold[name].cutoff for fold in folds])
-            cutoff = cutoffs[split.folds] if self.costs else float(cutoffs[0])
+            cutoff = cutoffs[split.folds] if self.options.costs else float(cutoffs[0])
             predictions[name] = Prediction(model, scores, cutoff)
         return predictions
 
@@ -102,11 +100,11 @@ class Candidates:
         return logs[:, place] - np.logaddexp.reduce(np.delete(logs, place, axis=1), axis=1)
 
     def _cutoff(self, model: Model, train: Dataset) -> float:
-        if self.costs is None:
-            return logit(self.threshold)
+        if self.options.costs is None:
+            return logit(self.options.probability)
         with self.journal.step("choose the threshold"):
             y, scores = train.is_class(self.positive), self._scores(model, train)
-            return least_cost_cutoff(y, scores, train, self.costs, self.options.backend)
+            return least_cost_cutoff(y, scores, train, self.options.costs, self.options.backend)
 
     def _note_unseen_levels(self, train: Dataset, test: Dataset) -> None:
         for name, tested in test.columns.items():

@@ -7,8 +7,9 @@ import numpy as np
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.report.findings import Findings
 from gpudisc.workflows.dataset import Column, Dataset
-from gpudisc.workflows.evaluate import EvaluateOptions, evaluate_rows
+from gpudisc.workflows.evaluate import evaluate_rows
 from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import EvaluateOptions
 from gpudisc.workflows.splits import held_out_quarter
 
 

@@ -1,6 +1,6 @@
 """The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,35 +20,10 @@ from gpudisc.workflows.candidates import Candidates, Prediction
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.fit import class_priors
 from gpudisc.workflows.journal import Journal
-from gpudisc.workflows.options import MODELS, IntervalOptions, ModelOptions, at_most_one
+from gpudisc.workflows.options import MODELS, EvaluateOptions, IntervalOptions
 from gpudisc.workflows.roles import Roles, check_class_count, positive_class
 from gpudisc.workflows.splits import Split
 from gpudisc.workflows.thresholds import as_probability
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ModelOptions, IntervalOptions):
-    """With none of the first four options, a quarter of the rows is held out."""
-
-    in_sample: bool = False
-    test: str | None = None
-    test_from: str | None = None
-    folds: int | None = None
-    cost_fp: float | None = None
-    cost_fn: float | None = None
-
-    def __post_init__(self) -> None:
-        at_most_one(
-            in_sample=self.in_sample, test=self.test, test_from=self.test_from, folds=self.folds
-        )
-        at_most_one(threshold=self.threshold, cost_fp=self.cost_fp)
-        at_most_one(threshold=self.threshold, cost_fn=self.cost_fn)
-        self.model_names()
-
-    @property
-    def costs(self) -> tuple[float, float] | None:
-        """The costs of a false positive and of a false negative, if either was given."""
-        return (self.cost_fp or 1.0, self.cost_fn or 1.0) if self.cost_fp or self.cost_fn else None
 
 
 def evaluate(
@@ -102,15 +77,12 @@ def evaluate_rows(
     """Evaluate rows that are already in memory and split. `names` are fields of the `Setting`."""
     positive = _positive_class(data.labels.classes, options, journal)
     class_priors(options, data.labels.classes)  # wrong priors would be a failure of each model
-    candidates = Candidates(
-        kinds=_model_kinds(len(data.labels.classes), options, journal),
-        feature_sets=feature_sets,
-        options=options,
-        positive=positive,
-        threshold=0.5 if options.threshold is None else options.threshold,
-        costs=options.costs,
-        journal=journal,
-    )
+    kinds = options.model_names() or list(MODELS)
+    if len(data.labels.classes) > 2 and not options.model:
+        kinds.remove("logistic")
+        journal.note("Logistic regression is left out, as it takes only two classes.")
+    journal.note(*options.unused_by(kinds))
+    candidates = Candidates(kinds, feature_sets, options, positive, journal)
     assessor = Assessor(options, _replicates(data, split, positive, options, journal), journal)
     with recording() as backends:
         overall = _assess(data, split, candidates, assessor)
@@ -121,17 +93,10 @@ def evaluate_rows(
             "With more than two classes, models are not tested against each other. "
             f"{keyword('positive')} tests them on one class against the rest."
         )
-    setting = assessor.setting(
-        backends,
-        feature_sets=feature_sets,
-        costs=options.costs,
-        positive=positive,
-        split=split.description,
-        in_sample=split.in_sample,
-        training_rows=data.size(None if split.held is None else ~split.held),
-        **names,
-    )
-    return assessor.findings(setting, data, evaluated=split.held, overall=overall)
+    setting = names | {"feature_sets": feature_sets, "costs": options.costs, "positive": positive}
+    setting |= {"split": split.description, "in_sample": split.in_sample}
+    setting["training_rows"] = data.size(None if split.held is None else ~split.held)
+    return assessor.findings(data, backends, setting, evaluated=split.held, overall=overall)
 
 
 def _positive_class(classes: np.ndarray, options: EvaluateOptions, journal: Journal) -> Any:
@@ -148,15 +113,6 @@ def _positive_class(classes: np.ndarray, options: EvaluateOptions, journal: Jour
         rest = [label for label in classes.tolist() if label != positive]
         journal.note(f"{quoted(positive)} is assessed against {listed(rest)} together.")
     return positive
-
-
-def _model_kinds(classes: int, options: EvaluateOptions, journal: Journal) -> list[str]:
-    kinds = options.model_names() or list(MODELS)
-    if classes > 2 and not options.model:
-        kinds.remove("logistic")
-        journal.note("Logistic regression is left out, as it takes only two classes.")
-    journal.note(*options.unused_by(kinds))
-    return kinds
 
 
 def _replicates(
@@ -183,13 +139,19 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
         group = Group(rows=test.size())
         found = [_assess_many_classes(*one, test, split, assessor) for one in predictions.items()]
     else:
-        y = test.is_class(candidates.positive)
+        y, found = test.is_class(candidates.positive), []
         scores = {name: prediction.scores for name, prediction in predictions.items()}
-        group = assessor.assess(y, scores, test, paired=not split.in_sample, folds=split.folds)
-        found = [
-            _decide(one, predictions[one.name], y, test, split, candidates, assessor)
-            for one in group.assessments
-        ]
+        group = assessor.assess(y, scores, test, split=split)
+        for one, prediction in zip(group.assessments, predictions.values(), strict=True):
+            cutoff, costs = prediction.cutoff, candidates.options.costs
+            with assessor.journal.step("confusion", one.name):
+                if split.in_sample and costs:  # these intervals allow for the choice of threshold
+                    table = one.curve.best(*costs)
+                else:
+                    table = confusion(y, prediction.scores >= cutoff, **test.weighting)
+            threshold = _shown_threshold(one.name, prediction, candidates)
+            rule = {"threshold": threshold, "cutoff": None if np.ndim(cutoff) else cutoff}
+            found.append(assessor.with_decisions(one, replace(table, threshold=threshold), **rule))
     assessments = tuple(
         replace(one, model=prediction.model, features=prediction.model.schema.names or ())
         for one, prediction in zip(found, predictions.values(), strict=True)
@@ -214,34 +176,20 @@ def _check_classes_on_both_sides(train: Dataset, test: Dataset, positive: Any, t
         )
 
 
-def _decide(
-    one: Assessment,
-    prediction: Prediction,
-    y: np.ndarray,
-    test: Dataset,
-    split: Split,
-    candidates: Candidates,
-    assessor: Assessor,
-) -> Assessment:
-    """The assessment with its confusion matrix at the prediction's cutoff."""
-    cutoff, costs = prediction.cutoff, candidates.costs
-    with assessor.journal.step("confusion", one.name):
-        if split.in_sample and costs:  # the intervals of `best` allow for the choice of threshold
-            table = one.curve.best(*costs)
-        else:
-            table = confusion(y, prediction.scores >= cutoff, **test.weighting)
-    if not costs:
-        threshold: float | None = candidates.threshold
-    elif np.ndim(cutoff):  # each fold chose its own
-        threshold, cutoff = float(f"{expit(np.median(cutoff)):.6g}"), None
-    elif (threshold := as_probability(cutoff, prediction.scores)) is None:
-        threshold = float(expit(cutoff))
-        assessor.journal.note(
-            f"{one.name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
-            f"given as a probability to {keyword('threshold')}."
-        )
-    table = replace(table, threshold=threshold)
-    return assessor.with_decisions(one, table, threshold=threshold, cutoff=cutoff)
+def _shown_threshold(name: str, prediction: Prediction, candidates: Candidates) -> float:
+    """The prediction's cutoff as a probability."""
+    cutoff = prediction.cutoff
+    if not candidates.options.costs:
+        return candidates.options.probability
+    if np.ndim(cutoff):  # each fold chose its own
+        return float(f"{expit(np.median(cutoff)):.6g}")
+    if (threshold := as_probability(cutoff, prediction.scores)) is not None:
+        return threshold
+    candidates.journal.note(
+        f"{name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
+        f"given as a probability to {keyword('threshold')}."
+    )
+    return float(expit(cutoff))
 
 
 def _assess_many_classes(

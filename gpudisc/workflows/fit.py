@@ -52,7 +52,7 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
         model = fit_model(kind, source, moments, options)
     note_reading(table, journal)
     if positive is not None:
-        model = model.deciding(positive, 0.5 if options.threshold is None else options.threshold)
+        model = model.deciding(positive, options.probability)
     # `score` must read cells alike, or it would take -999 for a number and 45.2 for 45.2%.
     reading = table.reading.for_model(list(roles.numbers), roles.target)
     return replace(model, extras={"target": roles.target} | reading)

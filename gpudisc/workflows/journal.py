@@ -22,7 +22,6 @@ class Journal:
     wording: Callable[[Message], str] = str
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    _subjects: list[str] = field(default_factory=list)
 
     def text(self, message: str | BaseException) -> str:
         """A message, error or warning in the user's words."""
@@ -30,15 +29,6 @@ class Journal:
 
     def note(self, *notes: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *map(self.text, notes)]))
-
-    @contextmanager
-    def about(self, subject: str) -> Iterator[None]:
-        """Name a subject, such as a segment, in the warnings of the steps inside."""
-        self._subjects.append(subject)
-        try:
-            yield
-        finally:
-            self._subjects.pop()
 
     @contextmanager
     def step(self, title: str, about: str = "") -> Iterator[Callable[[float], None]]:
@@ -49,6 +39,5 @@ class Journal:
             warnings.simplefilter("always", UserWarning)
             warnings.simplefilter("always", RuntimeWarning)
             yield partial(self.progress, title)
-        subjects = "".join(f"{subject}: " for subject in (*self._subjects, about) if subject)
-        self.note(*(subjects + self.text(warning.message) for warning in caught))
+        self.note(*(f"{about}: " * bool(about) + self.text(one.message) for one in caught))
         self.seconds[title] = self.seconds.get(title, 0.0) + time.perf_counter() - start

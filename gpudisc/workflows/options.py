@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gpudisc.errors import InputError, keyword, listed, quoted
 
 MODELS = ("lda", "qda", "logistic")
+_EXCLUSIVE = (  # of each group, one option at most may differ from its default
+    ("in_sample", "test", "test_from", "folds"),
+    ("threshold", "cost_fp"),
+    ("threshold", "cost_fn"),
+)
 _MODELS_THAT_TAKE = {
     "priors": ["lda", "qda"],
     "shrinkage": ["lda", "qda"],
@@ -53,6 +57,11 @@ class ModelOptions(JobOptions):
     pooling: float = 0.0
     l2: float = 0.0
 
+    @property
+    def probability(self) -> float:
+        """The probability from which a row is called positive, unless costs choose it."""
+        return 0.5 if self.threshold is None else self.threshold
+
     def model_names(self) -> list[str]:
         """The models that `model` names, if any."""
         names = split_commas([name.lower() for name in self.model])
@@ -72,14 +81,31 @@ class ModelOptions(JobOptions):
         ]
 
 
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ModelOptions, IntervalOptions):
+    """With none of the first four options, a quarter of the rows is held out."""
+
+    in_sample: bool = False
+    test: str | None = None
+    test_from: str | None = None
+    folds: int | None = None
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+
+    def __post_init__(self) -> None:
+        for names in _EXCLUSIVE:
+            given = [keyword(n) for n in names if getattr(self, n) is not getattr(type(self), n)]
+            if len(given) > 1:
+                raise InputError(f"{given[0]} and {given[1]} do not go together. Give one of them.")
+        self.model_names()
+
+    @property
+    def costs(self) -> tuple[float, float] | None:
+        """The costs of a false positive and of a false negative, if either was given."""
+        return (self.cost_fp or 1.0, self.cost_fn or 1.0) if self.cost_fp or self.cost_fn else None
+
+
 def split_commas(values: Sequence[str]) -> list[str]:
     """The distinct items of some lists that are written with commas."""
     parts = (part.strip() for value in values for part in value.split(","))
     return list(dict.fromkeys(filter(None, parts)))
-
-
-def at_most_one(**options: Any) -> None:
-    """Refuse options that exclude each other, if several of them are given."""
-    given = [keyword(name) for name, v in options.items() if v is not None and v is not False]
-    if len(given) > 1:
-        raise InputError(f"{given[0]} and {given[1]} do not go together. Give one of them.")

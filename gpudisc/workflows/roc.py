@@ -1,7 +1,8 @@
 """The job of `roc`: columns of scores assessed on all rows, and in each segment."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from gpudisc.backends.choice import recording
 from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
-from gpudisc.report.findings import Assessment, Findings, Group
+from gpudisc.report.findings import Findings, Group
 from gpudisc.tables.parsing.dates import time_order
 from gpudisc.tables.parsing.labels import typed_labels
 from gpudisc.tables.table import Table
@@ -55,66 +56,54 @@ def assess_scores(
     if client and not replicates:
         journal.note(f"{keyword('scheduler')} shares only the bootstrap, so it was not used.")
     assessor = Assessor(options, replicates, journal, client)
-    scores = _Scores(positive, lower, options.threshold, assessor)
+    assess = partial(_assess_columns, positive=positive, lower=lower, cutoff=options.threshold)
     with recording() as backends:
-        segments = scores.by_segment(data, rows.labels[by], by) if by else ()
-        overall = scores.assess(data)
+        segments = tuple(
+            replace(assess(part, replace(assessor, subject=f"{by} {name}")), name=name)
+            for name, part in (_segments(data, rows.labels[by], by) if by else ())
+        )
+        overall = assess(data, assessor)
     for one in overall.assessments:
         if one.auc.high < 0.5 and not one.lower:
             journal.note(
                 f"{quoted(one.name)} does worse than chance. If its low values mean "
                 f"{quoted(positive)}, give {keyword('lower', one.name)}."
             )
-    setting = assessor.setting(backends, command=command, positive=positive, by=by, **roles.names)
-    return assessor.findings(setting, data, overall=overall, segments=segments)
+    setting = roles.names | {"command": command, "positive": positive, "by": by}
+    return assessor.findings(data, backends, setting, overall=overall, segments=segments)
 
 
-@dataclass(frozen=True)
-class _Scores:
-    """Assesses every column of some rows as a score."""
+def _segments(data: Dataset, labels: Labels, column: str) -> Iterator[tuple[Any, Dataset]]:
+    """Each segment's name and rows, in the order of time if the segments are dates or periods."""
+    if len(labels.classes) > MOST_SEGMENTS:
+        raise InputError(
+            f"{keyword('by', column)} makes {len(labels.classes):,} segments, and the limit "
+            f"is {MOST_SEGMENTS:,}. Name a column with fewer values."
+        )
+    order = time_order(labels.classes.tolist())
+    labels = typed_labels(labels) if order is None else labels
+    names, ends = labels.classes.tolist(), np.bincount(labels.codes).cumsum()
+    members = np.split(labels.codes.argsort(kind="stable"), ends[:-1])
+    for place in range(len(names)) if order is None else order:
+        yield names[place], data.take(members[place])
 
-    positive: Any
-    lower: Collection[str]
-    threshold: float | None
-    assessor: Assessor
 
-    def assess(self, data: Dataset) -> Group:
-        scores: Any = data.columns
-        group = self.assessor.assess(data.is_class(self.positive), scores, data, self.lower)
-        return replace(group, assessments=tuple(map(self._decide, group.assessments)))
-
-    def by_segment(self, data: Dataset, segments: Labels, column: str) -> tuple[Group, ...]:
-        """One group for each segment, in the order of time if the segments are dates or periods."""
-        if len(segments.classes) > MOST_SEGMENTS:
-            raise InputError(
-                f"{keyword('by', column)} makes {len(segments.classes):,} segments, and the limit "
-                f"is {MOST_SEGMENTS:,}. Name a column with fewer values."
-            )
-        order = time_order(segments.classes.tolist())
-        segments = typed_labels(segments) if order is None else segments
-        ends = np.bincount(segments.codes).cumsum()
-        members = np.split(segments.codes.argsort(kind="stable"), ends[:-1])
-        groups = [
-            replace(self._assess_segment(data.take(rows), f"{column} {name}"), name=name)
-            for name, rows in zip(segments.classes.tolist(), members, strict=True)
-        ]
-        return tuple(groups if order is None else [groups[place] for place in order])
-
-    def _assess_segment(self, data: Dataset, subject: str) -> Group:
-        """The segment's group. If it cannot be assessed, the group says why."""
-        journal = self.assessor.journal
-        try:
-            if len(data.labels.classes) < 2:
-                raise InputError(f"Every row is of class {listed(data.labels.classes.tolist())}.")
-            with journal.about(subject):
-                return self.assess(data)
-        except InputError as error:
-            positives = data.size(data.is_class(self.positive))
-            failures = dict.fromkeys(data.columns, journal.text(error))
-            return Group(rows=data.size(), positives=positives, failures=failures)
-
-    def _decide(self, one: Assessment) -> Assessment:
-        if (cutoff := self.threshold) is None:
-            return one
-        table = one.curve.at(cutoff)
-        return self.assessor.with_decisions(one, table, threshold=cutoff, cutoff=cutoff)
+def _assess_columns(
+    data: Dataset, assessor: Assessor, positive: Any, lower: list[str], cutoff: Any
+) -> Group:
+    """Every column assessed as a score. If that cannot be done in a segment, the group says why."""
+    y, scores = data.is_class(positive), dict[str, Any](data.columns)
+    try:
+        if len(data.labels.classes) < 2:
+            raise InputError(f"Every row is of class {listed(data.labels.classes.tolist())}.")
+        group = assessor.assess(y, scores, data, lower)
+        if cutoff is None:
+            return group
+        decide = partial(assessor.with_decisions, threshold=cutoff, cutoff=cutoff)
+        decided = (decide(one, one.curve.at(cutoff)) for one in group.assessments)
+        return replace(group, assessments=tuple(decided))
+    except InputError as error:
+        if not assessor.subject:
+            raise
+        failures = dict.fromkeys(scores, assessor.journal.text(error))
+        return Group(rows=data.size(), positives=data.size(y), failures=failures)

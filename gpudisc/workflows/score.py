@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ class Scoring:
         self.classes = model.classes.tolist()
         self.inputs = {name: table.find(name) for name in input_names(model)}
         self.levels = dict(zip(self.inputs, model.schema.levels, strict=True))
-        self.places: dict[tuple[str, str], int | None] = {}
+        self.place_of = cache(lambda name, text: find_label(text, self.levels[name] or ()))
         self.request = ColumnRequest(
             {own: NumberRule.FINITE for name, own in self.inputs.items() if not self.levels[name]},
             groups=[own for name, own in self.inputs.items() if self.levels[name]],
@@ -113,14 +114,12 @@ class Scoring:
         if not known:
             return rows.numbers[own]
         found: Labels = rows.labels[own]
-        for code, text in enumerate(found.classes):
-            if (name, text) not in self.places:
-                self.places[name, text] = find_label(text, known)
-            if self.places[name, text] is None:
-                place = self.table.locate(rows, int((found.codes == code).argmax()), own)
-                raise InputError(
-                    f"Column {quoted(own)} has {quoted(text)} at {place}, and the model knows only "
-                    f"{listed(known)}. Recode it, or fit again with such rows."
-                )
-        places = np.array([self.places[name, text] for text in found.classes], np.int32)
-        return drop_unused_classes(known, places[found.codes])
+        places = [self.place_of(name, text) for text in found.classes]
+        if None in places:
+            code = places.index(None)
+            place = self.table.locate(rows, int((found.codes == code).argmax()), own)
+            raise InputError(
+                f"Column {quoted(own)} has {quoted(found.classes[code])} at {place}, and the model "
+                f"knows only {listed(known)}. Recode it, or fit again with such rows."
+            )
+        return drop_unused_classes(known, np.array(places, np.int32)[found.codes])

@@ -8,8 +8,9 @@ from gpudisc.inputs.labels.classes import encode
 from gpudisc.workflows import splits
 from gpudisc.workflows.assessment import replicates_for
 from gpudisc.workflows.dataset import Dataset
-from gpudisc.workflows.evaluate import EvaluateOptions, _multiclass_auc
+from gpudisc.workflows.evaluate import _multiclass_auc
 from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import EvaluateOptions
 from tests.data import REFERENCE, dataset
 
 DEFAULT = "evaluate Default.csv --target default --bootstrap 0"

@@ -8,8 +8,9 @@ import pytest
 from gpudisc.errors import InputError
 from gpudisc.tables.options import ReadOptions
 from gpudisc.tables.table import Table
-from gpudisc.workflows.evaluate import EvaluateOptions, evaluate
+from gpudisc.workflows.evaluate import evaluate
 from gpudisc.workflows.journal import Journal
+from gpudisc.workflows.options import EvaluateOptions
 
 
 def test_a_job_reports_its_progress_and_prints_nothing(shell, capsys):
