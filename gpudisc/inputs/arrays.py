@@ -89,7 +89,7 @@ def namespace(array: Array) -> ModuleType:
 
 def to_host(array: Array) -> Any:
     """A CuPy array copied to the host; anything else, None too, as it is."""
-    return array.get() if is_a(array, "cupy", "ndarray") else array
+    return array.get() if "cupy" in sys.modules and is_a(array, "cupy", "ndarray") else array
 
 
 def to_device_of(other: Array, array: Array) -> Array:

@@ -12,6 +12,8 @@ from functools import cached_property, partial, wraps
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from gpudisc.errors import BackendError, InputError, keyword, listed
 from gpudisc.inputs.arrays import import_cupy, is_a, on_device
 from gpudisc.threads import shared_with_pool
@@ -19,6 +21,7 @@ from gpudisc.threads import shared_with_pool
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
+_ON_HOST = {np.ndarray, str, type(None)}  # the commonest arguments, passed over quickly
 _current: ContextVar[int | None] = ContextVar("card", default=None)
 
 
@@ -65,7 +68,7 @@ def on_data_card(function: Decorated) -> Decorated:
             int(value.__dlpack_device__()[1])
             for argument in (*args, *options.values())
             for value in (argument.values() if isinstance(argument, dict) else (argument,))
-            if on_device(value)
+            if type(value) not in _ON_HOST and on_device(value)
         }
         if len(cards) > 1:
             raise InputError(f"The arrays are on GPUs {listed(sorted(cards))}. Move them to one.")

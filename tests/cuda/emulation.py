@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpudisc.backends.cupy import kernels as sources
+from gpudisc.backends.cupy import kernels
 from gpudisc.backends.cupy.device import Device
 from gpudisc.files import replacing
 
@@ -50,14 +50,14 @@ class EmulatedDevice(Device):
 
     def _library(self, file):
         if file not in self.libraries:
-            kernels = [name for name, home in sources.instances().items() if home == file]
+            names = [name for name, home in kernels.instances().items() if home == file]
             cases = "".join(
                 f'if (!strcmp(name, "{name}")) return emulator::launch({name}, args, shape);\n'
-                for name in kernels
+                for name in names
             )
             code = (
                 HEADER.read_text().replace("#pragma once", "")
-                + self.edit(sources.source(file))
+                + self.edit(kernels.source(file))
                 + 'extern "C" int run(const char* name, void** args, const unsigned* shape) {\n'
                 + f"{cases}return -1; }}"
             )
@@ -80,11 +80,14 @@ class EmulatedDevice(Device):
         with _one_launch:
             self.launches += 1
             shape = (ctypes.c_uint * 5)(*grid, threads, shared, self.launches)
-            fault = self._library(sources.instances()[kernel]).run(kernel.encode(), pointers, shape)
+            fault = self._library(kernels.instances()[kernel]).run(kernel.encode(), pointers, shape)
         assert not fault, f"{kernel}: {FAULTS[fault]}"
 
     def resident_blocks(self, kernel, threads, shared=0):
         return 3  # few, so that each takes several tiles, and one for each order of turns
+
+    def is_supported(self):
+        return True
 
     def shared_limit(self):
         return self.limit

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
 from gpudisc.backends import choice
-from gpudisc.backends.cupy.device import CupyDevice
+from gpudisc.backends.cupy.device import Device
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.threads import parallel_map
 from tests.cuda.pretend import Card, DeviceArray, PretendDevice
@@ -103,13 +103,13 @@ def test_auto_works_on_the_cpu_for_data_on_an_old_card(monkeypatch):
 
 @pytest.fixture
 def new_and_old(monkeypatch):
-    """The real `CupyDevice`, on a machine whose card 1 is too old."""
+    """The real `Device`, on a machine whose card 1 is too old."""
     cards = [{"name": b"T4", "major": 7, "minor": 5}, {"name": b"P100", "major": 6, "minor": 0}]
     runtime = SimpleNamespace(
         getDeviceCount=lambda: 2, getDeviceProperties=cards.__getitem__, getDevice=lambda: Card().id
     )
     monkeypatch.setattr(PretendDevice.xp.cuda, "runtime", runtime, raising=False)
-    return CupyDevice()
+    return Device()
 
 
 def test_an_old_card_beside_a_new_one_is_refused_by_name(new_and_old):

@@ -6,12 +6,11 @@ import re
 import numpy as np
 import pytest
 
-from gpudisc.backends.cupy import bootstrap, gram, ranking, scoring
-from gpudisc.backends.cupy import kernels as sources
+from gpudisc.backends.cupy import bootstrap, gram, kernels, ranking, scoring
 from gpudisc.backends.shared import draws
 from tests.conftest import require
 
-FILES = sorted(set(sources.instances().values()))
+FILES = sorted(set(kernels.instances().values()))
 
 
 @pytest.mark.parametrize("architecture", [75, 90])
@@ -20,11 +19,11 @@ def test_nvrtc_compiles_every_instance_without_a_warning(file, architecture):
     require(importlib.util.find_spec("cuda"), "cuda-bindings and nvidia-cuda-nvrtc")
     from cuda.bindings import nvrtc
 
-    names = [name.encode() for name, home in sources.instances().items() if home == file]
-    _, program = nvrtc.nvrtcCreateProgram(sources.source(file).encode(), b"kernels.cu", 0, [], [])
+    names = [name.encode() for name, home in kernels.instances().items() if home == file]
+    _, program = nvrtc.nvrtcCreateProgram(kernels.source(file).encode(), b"kernels.cu", 0, [], [])
     for name in names:
         nvrtc.nvrtcAddNameExpression(program, name)
-    options = [o.encode() for o in (*sources.OPTIONS, "-ftz=true", f"-arch=compute_{architecture}")]
+    options = [o.encode() for o in (*kernels.OPTIONS, "-ftz=true", f"-arch=compute_{architecture}")]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
@@ -36,14 +35,14 @@ def test_nvrtc_compiles_every_instance_without_a_warning(file, architecture):
 
 def test_every_kernel_in_the_sources_is_in_the_list():
     written = set()
-    for path in sources.FOLDER.glob("*.cu"):
+    for path in kernels.FOLDER.glob("*.cu"):
         code = re.sub(r"__launch_bounds__\(.*\)", "", path.read_text())
         written |= {(path.stem, name) for name in re.findall(r"__global__ void\s+(\w+)", code)}
-    assert written == {(file, name.split("<")[0]) for name, file in sources.instances().items()}
+    assert written == {(file, name.split("<")[0]) for name, file in kernels.instances().items()}
 
 
 def test_parameters_are_read_through_macros_and_templates():
-    found = {p.name: (p.dtype, p.pointer) for p in sources.parameters("linear<float,double,4>")}
+    found = {p.name: (p.dtype, p.pointer) for p in kernels.parameters("linear<float,double,4>")}
     assert len(found) == 15
     assert found["x"] == (np.float32, True)
     assert found["rows"] == (np.int64, False)
@@ -64,4 +63,4 @@ def test_parameters_are_read_through_macros_and_templates():
     ],
 )
 def test_host_and_kernels_agree_on_sizes(file, name, value):
-    assert re.search(rf"\b{name} = {value}\b", sources.source(file))
+    assert re.search(rf"\b{name} = {value}\b", kernels.source(file))

@@ -30,7 +30,7 @@ ON_CARD = pytest.param("cupy", marks=pytest.mark.gpu)
 @pytest.fixture
 def pretend(emulator_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", PretendDevice.xp)
-    monkeypatch.setattr(cuda, "CupyDevice", lambda: PretendDevice(emulator_folder))
+    monkeypatch.setattr(cuda, "Device", lambda: PretendDevice(emulator_folder))
     monkeypatch.setattr(choice, "_has_cupy", lambda: False)
     monkeypatch.setattr(choice, "obstacle", choice.obstacle.__wrapped__)
     choice.load.cache_clear()

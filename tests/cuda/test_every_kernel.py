@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.cupy import CudaBackend, kernels
-from gpudisc.backends.cupy.device import CupyDevice
+from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, summable
@@ -81,7 +81,7 @@ def test_in_the_emulator(emulator_folder, monkeypatch):
 @pytest.fixture
 def card():
     """With no memory pool, whose large blocks would hide an overrun from compute-sanitizer."""
-    gpu = CupyDevice()
+    gpu = Device()
     with gpu.xp.cuda.using_allocator(
         lambda size: gpu.xp.cuda.MemoryPointer(gpu.xp.cuda.Memory(size), 0)
     ):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
-from gpudisc.backends.cupy.device import CupyDevice, Device
+from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.protocol import GpuBackend
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 
@@ -63,4 +63,4 @@ class CudaBackend:
 
 
 def backend() -> GpuBackend:
-    return CudaBackend(CupyDevice())
+    return CudaBackend(Device())

@@ -1,9 +1,9 @@
 """The CUDA source files, the list of kernels in them, and each kernel's parameter types."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     dtype: np.dtype
     pointer: bool

@@ -7,8 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, to_host
-
 Task = TypeVar("Task", bound=Callable[..., Any])
 
 THREADS = 16  # assumed on every machine, so that results do not depend on the real number
@@ -41,10 +39,8 @@ def addresser(array: np.ndarray) -> Callable[[int, int], int]:
     return lambda i, j: start + i * first + j * second
 
 
-def read_only(array: Array) -> Any:
-    """A contiguous, read-only host array (or None), so that one compiled kernel serves all."""
-    if (array := to_host(array)) is None:
-        return None
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only, so that one compiled kernel takes whatever the user brought."""
     view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
     view.flags.writeable = False
     return view
@@ -56,16 +52,9 @@ def aligned_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:
     return np.ndarray(shape, dtype, spare, -address(spare) % 64)
 
 
-class Scratch:
+class Scratch(threading.local):
     """Working memory for each thread of one call: zeros at first, then what its last task left."""
 
     def __init__(self, cells: int) -> None:
-        self._cells = cells
-        self._owned: dict[int, tuple[int, np.ndarray]] = {}
-
-    def address(self) -> int:
-        thread = threading.get_ident()
-        if thread not in self._owned:
-            array = aligned_zeros(self._cells)
-            self._owned[thread] = address(array), array
-        return self._owned[thread][0]
+        self._array = aligned_zeros(cells)
+        self.address = address(self._array)

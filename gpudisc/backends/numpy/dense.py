@@ -1,6 +1,6 @@
 """Moments, scores and the logistic pass, a chunk of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import add
 from typing import TypeVar
@@ -34,7 +34,7 @@ def _chunks(block: Array, step: int, *columns: Array | None) -> Iterator[tuple[A
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def finite_total(parts: Iterator[Sums]) -> Sums:
+def finite_total(parts: Iterable[Sums]) -> Sums:
     """The sum of the chunks' sums, which raises `NotFinite` if it is not finite."""
     result = reduce(add, parts)
     if not result.is_finite():

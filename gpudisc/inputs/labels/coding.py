@@ -27,7 +27,12 @@ from gpudisc.inputs.labels.hashing import (
     is_worth_arrow,
     sort_levels,
 )
-from gpudisc.inputs.labels.numbers import Coded, code_type, code_whole, code_without_hashing, recode
+from gpudisc.inputs.labels.numbers import (
+    Coded,
+    code_by_sorting,
+    code_whole,
+    code_without_hashing,
+)
 
 
 def code_column(value: Any, name: str, rows: int | None) -> Coded:
@@ -59,8 +64,7 @@ def only_column(value: Any, name: str) -> Any:
 
 def _code_array(values: Array, name: str) -> Coded:
     if not isinstance(values, np.ndarray):
-        with values.device:
-            return code_whole(values, name)
+        return code_whole(values, name)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
     kind = values.dtype.kind
@@ -74,8 +78,7 @@ def _code_array(values: Array, name: str) -> Coded:
     if kind == "O":
         return code_objects(values, name)
     refuse_missing(values != values, name)
-    classes, codes = np.unique(values, return_inverse=True)
-    return classes, codes.astype(code_type(len(classes)))
+    return code_by_sorting(values)
 
 
 def _code_numbers(values: np.ndarray, name: str) -> Coded:
@@ -161,28 +164,19 @@ def _code_arrow(column: Any, name: str) -> Coded:
 
 def _code_dictionaries(column: Any, name: str) -> Coded:
     """Arrow's categories, where each chunk has its own dictionary, which may hold nulls."""
-    chunks = [chunk for chunk in column.chunks if len(chunk)]
-    if column.null_count or any(chunk.dictionary.null_count for chunk in chunks):
-        nulls = [label is None for chunk in chunks for label in chunk.to_pylist()]
-        refuse_missing(np.array(nulls), name)
-    parts = [_code_numbers(np.from_dlpack(chunk.indices), name) for chunk in chunks]
-    dictionaries = (_arrow_labels(chunk.dictionary) for chunk in chunks)
-    levels = [labels[used] for labels, (used, _) in zip(dictionaries, parts, strict=True)]
-    total = sum(map(len, levels))
-    codes = np.empty(len(column), code_type(total))
-    row = level = 0
-    for used, part in parts:
-        recode(
-            np.arange(level, level + len(used), dtype=codes.dtype), part, codes[row:][: len(part)]
-        )
-        row, level = row + len(part), level + len(used)
-    return sort_levels(np.concatenate(levels), codes, name)
+    import pyarrow as pa
 
-
-def _arrow_labels(dictionary: Any) -> np.ndarray:
-    if "string" in str(dictionary.type):  # for which `to_numpy` would import pandas
-        return np.array(dictionary.to_pylist(), object)
-    return dictionary.to_numpy(zero_copy_only=False)
+    kind = column.type.value_type
+    is_text = "string" in str(kind)  # for which NumPy's conversion would import pandas
+    if column.null_count or any(chunk.dictionary.null_count for chunk in column.chunks):
+        if is_text:  # Arrow cannot decode a dictionary of string views
+            return code_items(column.to_pylist(), name)
+        return _code_arrow(column.cast(kind), name)
+    if column.num_chunks > 1:  # the merged dictionary may outgrow the indices' type
+        column = column.cast(pa.dictionary(pa.int32(), kind))
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    levels = np.array(array.dictionary.to_pylist(), object) if is_text else array.dictionary
+    return _code_categories(levels, np.from_dlpack(array.indices), name)
 
 
 _COLUMNS = [

@@ -17,6 +17,7 @@ from gpudisc.inputs.arrays import missing_objects, refuse_missing
 from gpudisc.inputs.labels.numbers import (
     SHORT,
     Coded,
+    code_by_sorting,
     code_type,
     distinct,
     match,
@@ -131,8 +132,7 @@ def code_arrow_text(column: Any) -> Coded:
 def code_fixed_width(values: np.ndarray) -> Coded:
     """Numbers or fixed-width text, whose bytes Arrow hashes without a copy if they are many."""
     if not is_worth_arrow(len(values)):
-        classes, codes = np.unique(values, return_inverse=True)
-        return classes, codes.astype(code_type(len(classes)))
+        return code_by_sorting(values)
     import pyarrow as pa
 
     def ranked(levels: Any) -> Coded:

@@ -79,13 +79,17 @@ def code_whole(values: Array, name: str) -> Coded:
         present = xp.zeros(int(high - low) + 1, np.bool_)
         present[offsets] = True
         places = to_host(present).nonzero()[0]
+        dtype = code_type(len(places))
         if len(places) < len(present):
-            offsets = (present.cumsum() - 1).astype(code_type(len(places))).take(offsets)
-        return _from_offsets(places, low, values.dtype), offsets.astype(
-            code_type(len(places)), copy=False
-        )
+            offsets = (present.cumsum() - 1).astype(dtype).take(offsets)
+        return _from_offsets(places, low, values.dtype), offsets.astype(dtype, copy=False)
     classes = xp.unique(values)
     return to_host(classes), classes.searchsorted(values).astype(code_type(len(classes)))
+
+
+def code_by_sorting(values: np.ndarray) -> Coded:
+    classes, codes = np.unique(values, return_inverse=True)
+    return classes, codes.astype(code_type(len(classes)))
 
 
 def extremes(values: Array) -> tuple[Any, Any]:

@@ -332,3 +332,15 @@ for column in pyarrow.csv.read_csv(io.BytesIO(b"a,b\\n1,x\\n2,y")).columns:
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view(), pa.int64()])
+@pytest.mark.parametrize("unused", [[], [None]])
+def test_chunks_whose_dictionaries_together_outgrow_their_indices(kind, unused):
+    expected = np.arange(1000, 1300).astype(int if kind == pa.int64() else str)
+    chunks = [
+        pa.DictionaryArray.from_arrays(np.arange(100, dtype=np.int8), pa.array(part + unused, kind))
+        for part in expected.reshape(3, 100).tolist()
+    ]
+    coded = encode(pa.chunked_array(chunks))
+    assert coded.classes[coded.codes].tolist() == expected.tolist()

@@ -55,11 +55,6 @@ def _store_row(array: np.ndarray, row: int, value: Any) -> None:
     store(pointer(array, array), row * PACK, value)
 
 
-def most_segments(rows: int, vertices: int) -> int:
-    """A bound for `cut_segments`: a segment is full of vertices, or overflows with the next."""
-    return (2 * rows + vertices) // SEGMENT + 2
-
-
 @bare_kernel
 def cut_segments(negatives: np.ndarray, positives: np.ndarray, cuts: np.ndarray) -> int:
     """Fill `cuts` after its first 0, given each side's ends, and give the number of segments."""

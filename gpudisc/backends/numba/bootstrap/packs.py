@@ -19,7 +19,6 @@ from gpudisc.backends.numba.bootstrap.curves import (
     cut_segments,
     find_best,
     join_segments,
-    most_segments,
     read_probes,
     sum_precision,
     sum_segments,
@@ -28,6 +27,7 @@ from gpudisc.backends.numba.tasks import aligned_zeros, read_only
 from gpudisc.backends.numpy import bootstrap as with_numpy
 from gpudisc.backends.shared.draws import NODES, Draws
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
+from gpudisc.inputs.arrays import to_host
 from gpudisc.threads import parallel_map, spans, thread_count
 
 # A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
@@ -104,13 +104,16 @@ def _part(out: Reductions, part: slice) -> Reductions:
 
 def _side(side: Side) -> tuple:
     units, first = (None, side.units.start) if isinstance(side.units, range) else (side.units, 0)
-    return read_only(units), first, read_only(side.weights), read_only(side.ends)
+    arrays = units, side.weights, side.ends
+    units, weights, ends = (None if a is None else read_only(to_host(a)) for a in arrays)
+    return units, first, weights, ends
 
 
 def _walk(sides: tuple[Side, Side]) -> tuple:
     negatives, positives = map(_side, sides)
     rows = sum(len(side.units) for side in sides)
-    cuts = np.zeros(most_segments(rows, len(sides[0].ends)) + 1, np.int64)
+    # A segment is full of vertices, or would overflow with the next one, which bounds their number.
+    cuts = np.zeros((2 * rows + len(sides[0].ends)) // SEGMENT + 3, np.int64)
     return negatives, positives, cuts[: cut_segments(negatives[-1], positives[-1], cuts) + 1]
 
 

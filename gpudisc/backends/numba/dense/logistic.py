@@ -39,7 +39,7 @@ from gpudisc.backends.numba.simd import (
     zeros,
 )
 from gpudisc.backends.numba.tasks import Scratch, address, addresser, aligned_zeros, keeping_alive
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.numpy.dense import finite_total
 from gpudisc.backends.shared.dense import Linear, LogisticSums
 from gpudisc.inputs.arrays import Array, to_host
 
@@ -138,16 +138,13 @@ def logistic(
     scratch = Scratch(scratch_cells)
 
     def task(shard: int, band: int, span: tuple[int, int]) -> None:
-        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), scratch.address()
+        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), scratch.address
         _accumulate(*inputs, span, (band, bands), *settings, addresses)
 
     gram.run_shards(
         keeping_alive(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands
     )
-    result = _assemble(sums[0].sum(axis=0), gram.matrices(tiles, d)[0])
-    if not result.is_finite():
-        raise NotFinite
-    return result
+    return finite_total([_assemble(sums[0].sum(axis=0), gram.matrices(tiles, d)[0])])
 
 
 def _assemble(sums: np.ndarray, products: np.ndarray) -> LogisticSums:

@@ -36,7 +36,7 @@ from gpudisc.backends.numba.simd import (
     store,
 )
 from gpudisc.backends.numba.tasks import Scratch, addresser, aligned_zeros, keeping_alive
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.numpy.dense import finite_total
 from gpudisc.backends.shared.dense import Moments
 from gpudisc.inputs.arrays import Array, to_host
 
@@ -168,7 +168,7 @@ def _pass(
     def task(shard: int, part: int, span: tuple[int, int]) -> None:
         band, group = divmod(part, groups)
         low, high = n_classes * group // groups, n_classes * (group + 1) // groups
-        addresses = records_at(band, shard), tiles_at(shard, low), scratch.address()
+        addresses = records_at(band, shard), tiles_at(shard, low), scratch.address
         _accumulate(*inputs, span, (low, high), (band, bands), layers == 1, depth, addresses)
 
     arrays = block, codes, weights, records, tiles
@@ -208,7 +208,4 @@ def moments(
     records = _pass(to_host(block), to_host(codes), n_classes, to_host(weights), tiles)
     weight, mean = _merge(records, tiles, d)
     count = records[..., COUNT].view(np.int64).sum(axis=0)
-    result = Moments(count, weight, mean, gram.matrices(tiles, d))
-    if not result.is_finite():
-        raise NotFinite
-    return result
+    return finite_total([Moments(count, weight, mean, gram.matrices(tiles, d))])

@@ -245,7 +245,7 @@ def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Arra
     scratch = Scratch((2 * d + m + LANES + 1) * lanes)
 
     def task(span: slice) -> None:
-        if not _score(layout, (span.start, span.stop), *settings, (out, scratch.address()), real):
+        if not _score(layout, (span.start, span.stop), *settings, (out, scratch.address), real):
             raise NotFinite
 
     cycles = 10 + 2 * d + 4 * m + products // 16  # roughly, for a row

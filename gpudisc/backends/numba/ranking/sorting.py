@@ -16,7 +16,6 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import or_
-from typing import NamedTuple
 
 import numpy as np
 
@@ -47,14 +46,6 @@ BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is co
 REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
 
 
-class _Buckets(NamedTuple):
-    """Bucket b is `keys[bounds[b]:bounds[b + 1]]`. The negatives' buckets come first."""
-
-    keys: np.ndarray
-    rows: np.ndarray  # where each key came from; empty unless asked for
-    bounds: list[int]
-
-
 def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
     scores = to_host(scores)
     code = encoding(scores.dtype, reverse)
@@ -79,7 +70,8 @@ def map_if_large(
 
 def _partition(
     scores: np.ndarray, positive: np.ndarray, code: Encoding, keep_rows: bool
-) -> _Buckets:
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """The keys, their rows (empty unless kept), and the buckets' bounds, the negatives' first."""
     n = len(scores)
     bits, labels = scores.view(key_type(scores.dtype)), positive.view(np.uint8)
     keys = np.empty(n, bits.dtype)
@@ -92,7 +84,7 @@ def _partition(
     if n < UNDIVIDED:
         negatives = n - int(np.count_nonzero(positive))
         deal(slice(0, n), np.zeros(n, np.uint8), np.array([0, negatives]))
-        return _Buckets(keys, rows, [0, negatives, n])
+        return keys, rows, [0, negatives, n]
 
     blocks = spans(n, min(max(-(-n // BLOCKS), BLOCK_ROWS[0]), BLOCK_ROWS[1]))
     if direction := _direction(bits, code, blocks):
@@ -104,7 +96,7 @@ def _partition(
     starts = counts.T.cumsum().reshape(counts.T.shape) - counts.T
     parallel_map(lambda b: deal(blocks[b], ranges[b], starts.T[b].flatten()), range(len(blocks)))
     bounds = starts if direction else starts[:, :, 0]
-    return _Buckets(keys, rows, [*bounds.ravel().tolist(), n])
+    return keys, rows, [*bounds.ravel().tolist(), n]
 
 
 def _direction(bits: np.ndarray, code: Encoding, blocks: list[slice]) -> int:
