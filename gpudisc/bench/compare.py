@@ -143,16 +143,11 @@ def _time(workload: Workload, shape: Shape, data: Sequence[Array], timing: Timin
 
 def _auto_against_best(timings: list[Timing]) -> list[dict[str, Any]]:
     """At each size, "auto"'s time over that of the best backend on the same host data."""
-    found = []
-    for auto in timings:
-        others = {
-            t.backend: t.warm
-            for t in timings
-            if (t.work, t.rows, t.data) == (auto.work, auto.rows, "host")
-            and t.backend != "auto"
-            and t.warm
-        }
-        if auto.backend == "auto" and auto.warm and others:
+    found, named = [], [t for t in timings if t.data == "host" and t.backend != "auto"]
+    for auto in (t for t in timings if t.backend == "auto"):
+        same = (t for t in named if (t.work, t.rows) == (auto.work, auto.rows))
+        others = {t.backend: t.warm for t in same if t.warm}
+        if auto.warm and others:
             best = min(others, key=others.__getitem__)
             ratio = auto.warm / others[best]
             found.append({"work": auto.work, "rows": auto.rows, "best": best, "ratio": ratio})

@@ -64,11 +64,8 @@ def _work(result: dict[str, Any], work: str) -> str:
 def _first_calls(result: dict[str, Any]) -> str:
     rows = result["timings"][0]["rows"]
     # The later variants find their backend already compiled.
-    firsts = [
-        timing
-        for timing in result["timings"]
-        if timing["rows"] == rows and timing["data"] == "host" and timing["backend"] != "auto"
-    ]
+    on_host = (t for t in result["timings"] if t["rows"] == rows and t["data"] == "host")
+    firsts = [timing for timing in on_host if timing["backend"] != "auto"]
     lines = [
         [title, *(_time(timing, "first") for timing in firsts if timing["work"] == work)]
         for work, title in result["workloads"].items()

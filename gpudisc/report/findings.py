@@ -88,6 +88,13 @@ class Findings:
     seconds: dict[str, float] = field(default_factory=dict)  # each step's time, in order
 
     @property
+    def row_weights(self) -> np.ndarray | None:
+        """The product of the sampling weights and the counts."""
+        if self.weights is None or self.counts is None:
+            return self.counts if self.weights is None else self.weights
+        return self.weights * self.counts
+
+    @property
     def has_models(self) -> bool:
         """Whether this is from `evaluate`, which fits models, and not `roc`."""
         return bool(self.setting.feature_sets)

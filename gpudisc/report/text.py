@@ -210,18 +210,15 @@ def _by_class(one: Assessment) -> list[TextTable]:
     # Of two classes, the rates are those of the second alone.
     places: list[Any] = list(enumerate(labels)) if len(labels) > 2 else [((), labels[1])]
     rates = [[label, *(_rate(one.rates[key], k) for key in keys)] for k, label in places]
+    counts = counts if len(labels) <= _WIDEST_MATRIX else []
     return [
-        TextTable(
-            f"Confusion matrix of {one.name}",
-            ["truth \\ predicted", *labels],
-            counts if len(labels) <= _WIDEST_MATRIX else [],
-        ),
+        TextTable(f"Confusion matrix of {one.name}", ["truth \\ predicted", *labels], counts),
         TextTable(f"Decisions of {one.name}: {summary}", ["class", *map(_RATES.get, keys)], rates),
     ]
 
 
 def _segments(findings: Findings) -> list[TextTable]:
-    by = findings.setting.by
+    by, columns = findings.setting.by, _auc_columns(findings)
     aucs, tests, decisions = [], [], []
     for group in findings.segments:
         name = str(group.name)
@@ -232,16 +229,11 @@ def _segments(findings: Findings) -> list[TextTable]:
                 counts = [getattr(one.confusion, key) for key in _COUNTS]
                 rates = [_rate(one.rates[key]) for key in ("sensitivity", "specificity")]
                 decisions.append([name, one.name, *counts, *rates])
+    header = [by, "score", *map(str.upper, _COUNTS), "sensitivity", "specificity"]
     return [
-        TextTable(
-            f"AUC by {by}", [by, "score", "rows", "positives", *_auc_columns(findings)], aucs
-        ),
+        TextTable(f"AUC by {by}", [by, "score", "rows", "positives", *columns], aucs),
         TextTable(f"Paired tests by {by}", [by, *_tests(findings).header], tests),
-        TextTable(
-            f"Decisions by {by}",
-            [by, "score", *map(str.upper, _COUNTS), "sensitivity", "specificity"],
-            decisions,
-        ),
+        TextTable(f"Decisions by {by}", header, decisions),
     ]
 
 
@@ -259,17 +251,11 @@ def _wrapped(text: str, first: str = "") -> str:
 def as_text(findings: Findings, timed: bool = False) -> str:
     """The findings for a terminal."""
     shown = tables(findings) + [timings(findings)] * timed
-    parts = [
-        "\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings)),
-        *(
-            f"{shortened(cell(title), 3 * _WIDTH)}\n{table(rows, header)}"
-            for title, header, rows in shown
-        ),
-        "\n".join(
-            f"Note: {shortened(printable(remark), _LONGEST_NOTE)}" for remark in remarks(findings)
-        ),
-        _wrapped(headline(findings)),
-    ]
+    parts = ["\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings))]
+    for title, header, rows in shown:
+        parts.append(f"{shortened(cell(title), 3 * _WIDTH)}\n{table(rows, header)}")
+    notes = (f"Note: {shortened(printable(note), _LONGEST_NOTE)}" for note in remarks(findings))
+    parts += ["\n".join(notes), _wrapped(headline(findings))]
     return "\n\n".join(filter(None, parts))
 
 

@@ -1,7 +1,7 @@
 """The options for reading files, and the part of them that a saved model keeps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gpudisc.tables.parsing.cells import MISSING_NUMBER, spelling_key
@@ -25,12 +25,10 @@ class ReadOptions:
 
     def for_model(self, features: Sequence[str], target: str) -> dict[str, Any]:
         """What a saved model keeps of these options, so that `score` reads its columns alike."""
-        found = {name: self.number_formats.get(spelling_key(name)) for name in features}
-        numbers = {
-            name: {key: value for key, value in vars(form).items() if key != "origin"}
-            for name, form in found.items()
-            if form
-        }
+        forms = {name: self.number_formats.get(spelling_key(name)) for name in features}
+        numbers = {name: asdict(form) for name, form in forms.items() if form}
+        for form in numbers.values():
+            del form["origin"]
         widths, places = list(self.widths), [*features, target]
         if widths and all(map(str.isdecimal, places)) and max(places, key=int) == target:
             widths.append(widths[0] - 1)  # a last column can be left out without moving the others

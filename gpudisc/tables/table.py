@@ -81,7 +81,7 @@ class Table:
         self.keys = {key: sorted({file.keys.get(key, "") for file in self.files}) for key in keys}
         for file in self.files:  # an empty file cannot tell what its columns hold
             self.first = self._columns(file)
-            if not self._is_empty:
+            if has_rows := bool(next(iter(self.first.reader.sample.values()), None)):
                 break
         self.names = self.first.reader.names
         self.notes: list[str] = []
@@ -89,16 +89,12 @@ class Table:
             self.notes.append(f'Passed over, for a leading "_": {listed(map(str, passed), 3)}.')
         self.spellings: dict[str, str] = {}  # the labels seen; related tables share this
         self.dropped = 0  # rows left out of the latest reading for a missing cell
-        if self._is_empty:  # reading tells why: there are no rows, or none of the header's width
+        if not has_rows:  # reading tells why: there are no rows, or none of the header's width
             list(self.batches(ColumnRequest(kept=self.names[:1])))
 
     @property
     def paths(self) -> list[Path]:
         return [file.path for file in self.files]
-
-    @property
-    def _is_empty(self) -> bool:
-        return not next(iter(self.first.reader.sample.values()), None)
 
     def _columns(self, file: File) -> ColumnParser:
         reader = _open(file.path, self.reading, self.wanted)

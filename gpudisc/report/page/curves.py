@@ -58,8 +58,8 @@ def score_curves(findings: Findings) -> list[ScoreCurves]:
     (one,) = best_assessments(findings, 1)
     assert one.model is not None and one.probabilities is not None
     known, found = one.model.classes.tolist(), []
-    weight = np.prod([v[rows] for v in (findings.weights, findings.counts) if v is not None], 0)
-    sizes = np.bincount(codes, np.broadcast_to(weight, codes.shape))
+    weights = findings.row_weights
+    sizes = np.bincount(codes, None if weights is None else weights[rows])
     for code in sorted(np.argsort(-sizes, kind="stable")[:MOST_CURVES].tolist()):
         if sizes[code]:
             y, p = codes == code, one.probabilities[:, known.index(classes[code])].copy()

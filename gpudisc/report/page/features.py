@@ -28,14 +28,6 @@ class FeatureSummary(NamedTuple):
     level_count: int = 0
 
 
-def row_weights(findings: Findings) -> np.ndarray | None:
-    """The product of the sampling weights and the counts."""
-    weights, counts = findings.weights, findings.counts
-    if weights is None or counts is None:
-        return counts if weights is None else weights
-    return weights * counts
-
-
 def shown_classes(findings: Findings) -> list[Any]:
     classes = findings.labels.classes.tolist()
     return classes if len(classes) <= MOST_CLASSES else []
@@ -44,7 +36,7 @@ def shown_classes(findings: Findings) -> list[Any]:
 @np.errstate(all="ignore")  # a score may be infinite, and a class may have no weight
 def summarise_features(findings: Findings) -> list[FeatureSummary]:
     """Every feature's summary, with the weights applied."""
-    weights, classes = row_weights(findings), shown_classes(findings)
+    weights, classes = findings.row_weights, shown_classes(findings)
     codes = findings.labels.codes if classes else np.zeros(len(findings.labels.codes), np.uint8)
     groups = max(len(classes), 1)
     numbers = {n: c for n, c in findings.columns.items() if not isinstance(c, Labels)}
@@ -54,9 +46,7 @@ def summarise_features(findings: Findings) -> list[FeatureSummary]:
     features = []
     for place, (name, column) in enumerate(findings.columns.items()):
         if isinstance(column, Labels):
-            levels = [
-                (v, s[: 1 + len(classes)]) for v, s in _levels(column, codes, groups, weights)
-            ]
+            levels = _levels(column, codes, groups, weights, 1 + len(classes))
             features.append(FeatureSummary(name, [], [], levels, len(column.classes)))
         else:
             sketch = _sketch(sample, column[rows].astype(float)) if place < MOST_SKETCHES else []
@@ -100,7 +90,7 @@ def _figures(
 
 
 def _levels(
-    column: Labels, codes: np.ndarray, groups: int, weights: np.ndarray | None
+    column: Labels, codes: np.ndarray, groups: int, weights: np.ndarray | None, width: int
 ) -> list[tuple[Any, list[float]]]:
     def part(rows: slice) -> np.ndarray:
         cells = column.codes[rows].astype(np.intp) * groups + codes[rows]
@@ -111,7 +101,7 @@ def _levels(
     table = np.column_stack([table.sum(axis=1), table])
     shown = np.argsort(-table[:, 0], kind="stable")[:MOST_LEVELS]
     shares = table[shown] / table.sum(axis=0)
-    return list(zip(column.classes[shown].tolist(), shares.tolist(), strict=True))
+    return list(zip(column.classes[shown].tolist(), shares[:, :width].tolist(), strict=True))
 
 
 def _sketch(sample: PlotSample, values: np.ndarray) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,14 @@ _CALIBRATION: dict[Any, str] = {
     "intercept": "intercept (ideally 0)",
     "slope": "slope (ideally 1)",
 }
+_TEMPLATES = Environment(
+    loader=PackageLoader("gpudisc.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(cell=cell, printable=printable)
 
 
 def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
@@ -60,30 +68,15 @@ def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
 
 def _rendered(content: dict[str, Any], most: int) -> bytes | None:
     """The page with at most `most` items in each list, or None as soon as it grows too large."""
-    template, page = _environment().get_template("page.html"), bytearray()
+    template, page = _TEMPLATES.get_template("page.html"), bytearray()
     name = partial(_shortened, most=min(120, 20 + most))
     sentence = partial(_shortened, most=min(1500, 200 + 10 * most))
-    columns = min(MOST_COLUMNS, 4 + most)
-    for part in template.generate(
-        content, most=most, name=name, sentence=sentence, columns=columns
-    ):
+    limits = {"most": most, "columns": min(MOST_COLUMNS, 4 + most)}
+    for part in template.generate(content | limits, name=name, sentence=sentence):
         page += part.encode(errors="backslashreplace")
         if len(page) > MOST_BYTES and most:
             return None
     return bytes(page)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("gpudisc.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(cell=cell, printable=printable)
-    return environment
 
 
 def _shortened(value: Any, most: int) -> str:

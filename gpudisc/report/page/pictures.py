@@ -4,6 +4,7 @@ import io
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,9 +23,7 @@ from gpudisc.models.scoring import Model
 from gpudisc.report import plots
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.page.curves import ScoreCurves, best_assessments
-from gpudisc.report.page.features import row_weights
 from gpudisc.report.plots import models, scatters, style, summaries
-from gpudisc.report.plots.models import regions
 from gpudisc.report.plots.sampling import PlotSample, balanced_sample, sample_size
 
 MOST_SINGLE = 3  # models or scores that have pictures of their own
@@ -36,6 +35,7 @@ SIZE = 5.2, 4.0  # inches
 _MARGINS = 0.72, 0.52, 0.16, 0.16
 # The browser draws the text, and so has every script's letters.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "gpudisc", "font.size": 11}
+_HEADINGS = "Ranking and calibration", "Decisions", "The classes"
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
@@ -52,11 +52,8 @@ def gallery(findings: Findings, score_curves: list[ScoreCurves]) -> dict[str, li
     defaults: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     with matplotlib.rc_context(defaults | _SETTINGS), warnings.catch_warnings(), quietly():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        groups = {
-            "Ranking and calibration": list(_overlaid(findings, score_curves)),
-            "Decisions": list(_decisions(findings)),
-            "The classes": list(_classes(findings)),
-        }
+        drawn = _overlaid(findings, score_curves), _decisions(findings), _classes(findings)
+        groups = dict(zip(_HEADINGS, map(list, drawn), strict=True))
     return {heading: pictures for heading, pictures in groups.items() if pictures}
 
 
@@ -195,21 +192,25 @@ def _tradeoff(one: Assessment, costs: tuple[float, float] | None) -> Picture:
 def _classes(findings: Findings) -> Iterator[Picture]:
     best = sorted(findings.overall.assessments, key=lambda one: -one.auc.value)
     fitted = [one.model for one in best if one.model]
-    sample = _sampler(findings)
+    sample, positive = _sampler(findings), findings.setting.positive
     gaussian = next((model for model in fitted if isinstance(model, GaussianModel)), None)
-    if gaussian and findings.setting.positive is None:
+    # The features may have too few independent directions for the canonical axes.
+    if gaussian and positive is None:
         caption = "The direction that best parts the classes. Each class has an area of 1."
-        yield from _if_drawable(
-            "The first discriminant axis", caption, models.density, gaussian, sample
-        )
+        with suppress(InputError):
+            draw = partial(models.density, gaussian, sample(gaussian))
+            yield _picture("The first discriminant axis", caption, draw)
     if gaussian:
         caption = "The classes and their fitted centres, in standard deviations within a class."
-        yield from _if_drawable("The canonical plane", caption, models.canonical, gaussian, sample)
+        with suppress(InputError):
+            draw = partial(models.canonical, gaussian, sample(gaussian))
+            yield _picture("The canonical plane", caption, draw)
     for one in best_assessments(findings, MOST_SINGLE):
         if one.model and one.model.schema.width > 1:
             caption = "Shading shows the class that is predicted"
             caption += " when the other features are at their means" * (one.model.schema.width > 2)
-            draw = partial(regions, _with_threshold(one, findings), sample(one.model))
+            model = one.model if positive is None else one.model.deciding(positive, one.threshold)
+            draw = partial(models.regions, model, sample(one.model))
             yield _picture(
                 f"{one.name}: decision regions", f"{caption}.", draw, margins=(0.86, *_MARGINS[1:])
             )
@@ -222,25 +223,9 @@ def _classes(findings: Findings) -> Iterator[Picture]:
         yield _picture(f"Pairs of {noun}", caption, draw, (SIZE[0], 4.9), (0.82, 0.62, 0.05, 0.05))
 
 
-def _if_drawable(
-    title: str, caption: str, draw: Any, model: Model, sample: Callable[[Model], PlotSample]
-) -> list[Picture]:
-    """A picture on the canonical axes, if the features have enough independent directions."""
-    try:
-        return [_picture(title, caption, partial(draw, model, sample(model)))]
-    except InputError:
-        return []
-
-
-def _with_threshold(one: Assessment, findings: Findings) -> Model:
-    assert one.model is not None
-    positive = findings.setting.positive
-    return one.model if positive is None else one.model.deciding(positive, one.threshold)
-
-
 def _sampler(findings: Findings) -> Callable[[Model | None], PlotSample]:
     """A function that gives one sample of the evaluated rows, as a model or else `roc` sees it."""
-    held, weights, labels = findings.evaluated, row_weights(findings), findings.labels
+    held, weights, labels = findings.evaluated, findings.row_weights, findings.labels
     rows = np.arange(len(labels.codes)) if held is None else np.flatnonzero(held)
     width = sum(len(c.classes) if isinstance(c, Labels) else 1 for c in findings.columns.values())
     own = None if weights is None else weights[rows]

@@ -13,8 +13,8 @@ from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import Comparison
 from gpudisc.metrics.estimates import Band, percent
 from gpudisc.metrics.roc.curve import Roc
-from gpudisc.report.plots import style, thresholds
-from gpudisc.report.plots.thresholds import ThinnedCurve
+from gpudisc.report.plots import style
+from gpudisc.report.plots.thresholds import ThinnedCurve, densities, tradeoff
 
 BAND_REPLICATES = 1000  # for `band=True`
 # False positive rates, closest where a curve is steepest and where a log axis stretches it.
@@ -25,11 +25,7 @@ _X_LABELS = {"fpr": "false positive rate (1 − specificity)", "specificity": "s
 
 def roc(curve: Roc, ax: Axes | None = None, *, kind: str = "roc", **options: Any) -> Axes:
     """A curve's picture of that `kind`: "roc", "threshold" or "density"."""
-    kinds: dict[str, Any] = {
-        "roc": _curve,
-        "threshold": thresholds.tradeoff,
-        "density": thresholds.densities,
-    }
+    kinds: Any = {"roc": _curve, "threshold": tradeoff, "density": densities}
     return kinds[one_of(kind, "kind", kinds)](curve, ax, **options)
 
 

@@ -8,15 +8,15 @@ import codecs
 import csv
 import io
 import math
-import mmap
 import re
 import zipfile
 import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -164,7 +164,7 @@ class DelimitedReader(Reader):
         types = dict.fromkeys([self.names[0], *names], pa.string()) | dict.fromkeys(labels, _LABELS)
         types |= {name: pa.float64() for name in plain if plain[name] == decimal}
         done = 0
-        try:
+        with suppress(pa.ArrowInvalid, UnicodeError):
             for raw in self._parse(types, decimal, whole, remarks=None):
                 if empty_rows(raw.cells) is not None:  # the unread columns may not be empty
                     break
@@ -172,8 +172,6 @@ class DelimitedReader(Reader):
                 done += len(raw.records)
             else:
                 return
-        except (pa.ArrowInvalid, UnicodeError):
-            pass
         yield from self._read_as_text(list(types), done)
 
     def _read_as_text(self, names: list[str], done: int) -> Iterator[RawBatch]:
@@ -192,8 +190,7 @@ class DelimitedReader(Reader):
                 raise self._read_error(error) from error
         if remarks and not self._ends_with(remarks):
             raise self._read_error(ValueError("a remark stands among its rows"))
-        for remark in remarks:
-            self.note_left_out(remark)
+        self.note_left_out(remarks)
 
     @cached_property
     def _remark_detector(self) -> Callable[[str], bool]:
@@ -255,10 +252,7 @@ class DelimitedReader(Reader):
 
     def _quotes_values(self) -> bool:
         """Whether a quote may follow the header. If none does, Arrow reads a fifth faster."""
-        with (
-            self.path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as m,
-        ):
+        with self.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as m:
             end = m.rfind(b'"') + 1
             return end > _HEAD_BYTES or len(m[:end].splitlines()) > self.skipped
 

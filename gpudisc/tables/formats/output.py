@@ -23,10 +23,8 @@ def format_of(path: Path) -> str:
     for suffix in _SUFFIXES:
         if path.name.lower().endswith(suffix):
             return suffix
-    raise InputError(
-        f"The format of {path} cannot be told. End its name in {', '.join(_SUFFIXES[:-1])} "
-        f"or {_SUFFIXES[-1]}."
-    )
+    endings = f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
+    raise InputError(f"The format of {path} cannot be told. End its name in {endings}.")
 
 
 @contextmanager
@@ -36,11 +34,7 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
     Each batch is written in another thread, while the caller prepares the next.
     """
     suffix = format_of(path)
-    with (
-        replacing(path) as draft,
-        ExitStack() as files,
-        ThreadPoolExecutor(1) as thread,
-    ):
+    with replacing(path) as draft, ExitStack() as files, ThreadPoolExecutor(1) as thread:
         writer: Any = None
         schema: Any = None
         pending: Future[None] | None = None

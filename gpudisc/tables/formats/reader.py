@@ -65,9 +65,9 @@ class Reader(ABC):
         usual = MISSING_TEXT if self.hand_edited and named != () and "" not in (named or ()) else ()
         return frozenset({"", *usual, *(named or ())})
 
-    def note_left_out(self, text: str) -> None:
-        """Say that a row under the table, which starts with `text`, was not read."""
-        self.notes.append(f"The closing row {quoted(text.strip()[:60])} was left out.")
+    def note_left_out(self, texts: Sequence[str]) -> None:
+        """Say that the rows under the table that start with `texts` were not read."""
+        self.notes += [f"The closing row {quoted(t.strip()[:60])} was left out." for t in texts]
 
     def take_header(
         self, rows: Sequence[Sequence[str]], wanted: Sequence[str]

@@ -1,7 +1,6 @@
 """Helpers for cells: tidying text, the marks of missing values, and Arrow to NumPy."""
 
 import unicodedata
-from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,11 +42,6 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def is_in(cells: Cells, words: Collection[str]) -> Cells:
-    """Which of those text cells are one of `words`."""
-    return pc.is_in(cells, pa.array(list(words), pa.string()))
-
-
 def as_text(cells: Cells) -> list[str]:
     """A few cells of any type as text, empty where null or where they have no text."""
     try:
@@ -57,7 +51,7 @@ def as_text(cells: Cells) -> list[str]:
 
 
 def as_numpy(cells: Cells) -> np.ndarray:
-    """A fresh array of a column of numbers; where a cell is null, its value is arbitrary.
+    """A fresh array of a column of numbers; a null float becomes NaN.
 
     Arrow's own `to_numpy` imports pandas, which takes longer than reading most files.
     """
@@ -67,7 +61,8 @@ def as_numpy(cells: Cells) -> np.ndarray:
         for chunk in cells.chunks
         if len(chunk)
     ]
-    return np.concatenate(parts) if parts else np.empty(0, dtype)
+    values = np.concatenate(parts) if parts else np.empty(0, dtype)
+    return np.where(as_mask(cells.is_null()), np.nan, values) if cells.null_count else values
 
 
 def as_mask(flags: Cells) -> np.ndarray:

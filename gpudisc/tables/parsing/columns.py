@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +13,8 @@ import pyarrow as pa
 from gpudisc.errors import InputError, argument, keyword, listed, quoted
 from gpudisc.tables.formats.reader import RawBatch, Reader
 from gpudisc.tables.parsing import number_formats
-from gpudisc.tables.parsing.cells import (
-    as_mask,
-    as_numpy,
-    as_text,
-    is_number,
-    is_text,
-    spelling_key,
-    tidy,
-)
-from gpudisc.tables.parsing.footers import (
-    RunningSums,
-    closing_remarks,
-    closing_words,
-    with_last_marked,
-)
+from gpudisc.tables.parsing.cells import as_numpy, as_text, is_number, is_text, spelling_key, tidy
+from gpudisc.tables.parsing.footers import RunningSums, closing_remarks, closing_words
 from gpudisc.tables.parsing.kinds import Kind, infer_kind, mostly_numbers
 from gpudisc.tables.parsing.labels import drop_unused_classes, encode_labels, normalize_label
 from gpudisc.tables.parsing.number_formats import NumberFormat, is_boolean, looks_numeric
@@ -34,6 +22,7 @@ from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows
 from gpudisc.threads import parallel_map
 
 _NO_HEADER = keyword("no_header", True)
+_Gaps = dict[str, tuple[int, int]]  # by column: the first missing record, and the count
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 _LONG = re.compile(r"-?\d{16,19}")
 
@@ -120,8 +109,11 @@ class ColumnParser:
         """The rows in batches; `spellings` remembers labels from one file to the next."""
         reader, sums = self.reader, RunningSums()
         self._check_agreement(request)
-        gaps: dict[str, tuple[int, int]] = {}  # by column: the first missing record, and the count
-        for raw, last in with_last_marked(self._raw_batches(request, whole)):
+        gaps: _Gaps = {}
+        batches = (raw for raw in self._raw_batches(request, whole) if len(raw.records))
+        for raw, following in pairwise(chain(batches, [None])):
+            assert raw is not None
+            last = following is None
             if last and reader.hand_edited:
                 raw = self._without_named_totals(self._without_remarks(raw), request, sums)
                 if not len(raw.records):
@@ -148,8 +140,7 @@ class ColumnParser:
         read = set(raw.cells.column_names)
         ends = [as_text(raw.cells[name][-100:]) for name in self.reader.names if name in read]
         remarks = closing_remarks(ends, self.reader.sample)
-        for remark in remarks:
-            self.reader.note_left_out(remark)
+        self.reader.note_left_out(remarks)
         return raw[: len(raw.records) - len(remarks)]
 
     def _without_named_totals(
@@ -159,8 +150,7 @@ class ColumnParser:
         words = closing_words(raw, self.reader.names, self.reader.sample)
         for row, word in enumerate(words, len(raw.records) - len(words)):
             if self._is_total_row(raw[row : row + 1], raw[:row], request, sums):
-                for left in words[words.index(word) :]:
-                    self.reader.note_left_out(left)
+                self.reader.note_left_out(words[words.index(word) :])
                 return raw[:row]
         return raw
 
@@ -194,7 +184,7 @@ class ColumnParser:
             name: form.decimal
             for name in request.numbers
             if name not in textual and (form := self.number_formats.get(name))
-            if form.decimal and number_formats.is_plain(self.sampled(name), form)
+            if form.decimal and number_formats.is_plain(self.sampled(name), form.decimal)
         }
         repeating = [n for n in (*request.labels, *request.levels) if n not in request.kept]
         batches = self.reader.read(request.names, plain, repeating, whole)
@@ -227,8 +217,8 @@ class ColumnParser:
             cells, stray = number_formats.parse(
                 cells, self.number_formats[name], reading.missing_numbers
             )
-            if stray is not None:
-                raise self._stray_error(name, raw.records[as_mask(stray).argmax()])
+            if stray >= 0:
+                raise self._stray_error(name, raw.records[stray])
         elif not is_number(cells.type) and not pa.types.is_null(cells.type):
             raise InputError(
                 f"{self._describe(name)} holds {self.kind(name).value}. Use a column of numbers."
@@ -240,10 +230,7 @@ class ColumnParser:
         exact = floating or (pa.types.is_integer(stored) and not cells.null_count)
         if not (request.numbers[name] is NumberRule.SCORE and exact):
             cells = cells.cast(pa.float64(), safe=False)
-        if cells.null_count:
-            values = np.where(as_mask(cells.is_null()), np.nan, as_numpy(cells))
-        else:
-            values = as_numpy(cells)
+        values = as_numpy(cells)
         marks = [float(mark) for mark in reading.missing or () if _DECIMAL.fullmatch(mark)]
         if marks and floating:
             with np.errstate(over="ignore"):
@@ -253,11 +240,7 @@ class ColumnParser:
         return values
 
     def _complete_rows(
-        self,
-        raw: RawBatch,
-        request: ColumnRequest,
-        numbers: dict[str, np.ndarray],
-        gaps: dict[str, tuple[int, int]],
+        self, raw: RawBatch, request: ColumnRequest, numbers: dict[str, np.ndarray], gaps: _Gaps
     ) -> Rows:
         """The rows with no missing cell; the others are counted in `gaps`."""
         labels = {name: self._encode(raw, name) for name in request.all_labels}
@@ -266,7 +249,10 @@ class ColumnParser:
         for (name, values), flaw in zip(numbers.items(), flawed, strict=True):
             rule = request.numbers[name]
             if flaw or rule in (NumberRule.WEIGHT, NumberRule.COUNT):
-                self._refuse(name, raw.records[rule.fails(values)], rule)
+                if len(bad := raw.records[rule.fails(values)]):
+                    place, value = self.reader.locate(int(bad[0]), name)
+                    found = f"{self._describe(name)} has {value.strip()} at {place}"
+                    raise InputError(f"{found}. It must be {rule.value}.")
                 missing[name] = np.isnan(values)
         missing |= {name: codes < 0 for name, (_, codes) in labels.items()}
         missing = {name: mask for name, mask in missing.items() if mask.any()}
@@ -360,14 +346,7 @@ class ColumnParser:
             f"labels.{hint}"
         )
 
-    def _refuse(self, name: str, records: np.ndarray, rule: NumberRule) -> None:
-        if len(records):
-            place, value = self.reader.locate(int(records[0]), name)
-            raise InputError(
-                f"{self._describe(name)} has {value.strip()} at {place}. It must be {rule.value}."
-            )
-
-    def _missing_error(self, gaps: dict[str, tuple[int, int]]) -> InputError:
+    def _missing_error(self, gaps: _Gaps) -> InputError:
         name = min(gaps, key=lambda name: gaps[name][0])
         record, count = gaps.pop(name)
         place, value = self.reader.locate(record, name)

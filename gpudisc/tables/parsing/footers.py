@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -20,18 +20,6 @@ _WORD = re.compile(
 )
 _FOOT = 1000  # rows at the end in which such a word must not be an ordinary label
 _FEWEST = 10  # nonzero values needed before a matching sum is unlikely to be chance
-
-
-def with_last_marked(batches: Iterator[RawBatch]) -> Iterator[tuple[RawBatch, bool]]:
-    """Each batch that has rows, and whether it is the file's last."""
-    held = None
-    for raw in batches:
-        if len(raw.records):
-            if held is not None:
-                yield held, False
-            held = raw
-    if held is not None:
-        yield held, True
 
 
 def remark_detector(sample: Mapping[str, list[str]]) -> Callable[[str], bool]:

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpudisc.errors import keyword
-from gpudisc.tables.parsing.cells import Cells, is_in
+from gpudisc.tables.parsing.cells import Cells
 
 _CURRENCY = r"[A-Z]{0,2}[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr"
 _UNIT = re.compile(f"{_CURRENCY}|%")
@@ -156,11 +157,9 @@ def conflict(known: NumberFormat, found: NumberFormat) -> str | None:
     return None
 
 
-def is_plain(cells: Sequence[str], form: NumberFormat) -> bool:
+def is_plain(cells: Sequence[str], decimal: str) -> bool:
     """Whether Arrow can parse such a column by itself, which is several times faster."""
-    if form.decimal is None:
-        return False
-    pattern = re.compile(rf"[-+]?\d*{re.escape(form.decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
+    pattern = re.compile(rf"[-+]?\d*{re.escape(decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
     return all(map(pattern.fullmatch, cells))
 
 
@@ -196,15 +195,13 @@ def _parsed(text: Cells, decimal: str) -> Cells:
     return pc.replace_substring(valid, ",", ".").cast(pa.float64())
 
 
-def parse(cells: Cells, form: NumberFormat, missing: Collection[str]) -> tuple[Cells, Cells | None]:
-    """Text as float64, null where missing; and which cells, if any, are neither."""
+def parse(cells: Cells, form: NumberFormat, missing: Collection[str]) -> tuple[Cells, int]:
+    """Text as float64, null where missing; and the first cell that is neither, or -1."""
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    text = pc.if_else(is_in(text, missing), None, text)
+    text = pc.if_else(pc.is_in(text, pa.array(list(missing), pa.string())), None, text)
     if form.decimal == "." and form.unit != "%":
-        try:
-            return text.cast(pa.float64()), None
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64()), -1
     text = _without_symbols(text, form)
     if form.decimal:
         numbers = _parsed(text, form.decimal)
@@ -216,7 +213,7 @@ def parse(cells: Cells, form: NumberFormat, missing: Collection[str]) -> tuple[C
     stray = pc.and_(numbers.is_null(), text.is_valid())
     if form.unit == "%":
         numbers = pc.divide(numbers, 100.0)
-    return numbers, stray if pc.any(stray).as_py() else None
+    return numbers, pc.index(stray, True).as_py()
 
 
 def is_ambiguous(text: str) -> bool:
