@@ -60,7 +60,7 @@ def mahalanobis(
         raise InputError(
             f"X has text in {listed(text)}. Give numbers, or use LDA or QDA's mahalanobis."
         )
-    columns = features.names or _labels(means)
+    columns = features.names or axis_names(means)
     centres = np.atleast_2d(_finite(means, "means", columns))
     matrices = _finite(covariances, "covariances", columns)
     k, d = len(centres), len(features.text)
@@ -80,7 +80,7 @@ def mahalanobis(
     return score_rows(X, schema, Quadratic(centres, factors, np.zeros(k)), "raw", backend=backend)
 
 
-def _labels(value: Any) -> tuple[str, ...]:
+def axis_names(value: Any) -> tuple[str, ...]:
     """The names along the last axis of a frame or a pandas series."""
     if is_frame(value):
         return tuple(map(str, getattr(value, "column_names", value.columns)))
@@ -89,7 +89,7 @@ def _labels(value: Any) -> tuple[str, ...]:
 
 def _finite(value: Any, name: str, columns: tuple[str, ...]) -> np.ndarray:
     array = to_host(as_array(value, name))
-    labels = _labels(value)
+    labels = axis_names(value)
     if columns and labels != columns and sorted(labels) == sorted(columns):
         order = [labels.index(column) for column in columns]
         array = array[..., order]

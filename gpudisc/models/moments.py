@@ -87,12 +87,6 @@ class ClassSums:
         return np.maximum(self.sums.weight, self.sums.count)
 
     @property
-    def counts(self) -> np.ndarray:
-        """(K,): `sizes`, as integers where they are whole."""
-        whole = (self.sizes % 1 == 0).all() and (self.sizes < 2**53).all()
-        return self.sizes.astype(np.int64 if whole else np.float64)
-
-    @property
     def means(self) -> np.ndarray:
         """(K, d)."""
         return self.coded.sums.mean.copy()
@@ -311,7 +305,9 @@ class ClassMoments(Result):
 
     @classmethod
     def _of(cls, sums: ClassSums) -> "ClassMoments":
-        return cls(sums.classes.copy(), sums.coded.schema.features, sums.counts, sums.means, sums)
+        whole = (sums.sizes % 1 == 0).all() and (sums.sizes < 2**53).all()
+        counts = sums.sizes.astype(np.int64 if whole else np.float64)
+        return cls(sums.classes.copy(), sums.coded.schema.features, counts, sums.means, sums)
 
     def __add__(self, other: "ClassMoments") -> "ClassMoments":
         is_moments = isinstance(other, ClassMoments)

@@ -49,9 +49,7 @@ class Options:
                 '"auto".'
             )
         if not is_number(self.pooling, 0, 1):
-            raise InputError(
-                f"{argument('pooling')} is {self.pooling!r}. Give a number from 0 to 1."
-            )
+            raise InputError(f"{argument('pooling')} is {self.pooling!r}. It must be from 0 to 1.")
         one_of(self.covariance, "covariance", ["unbiased", "mle"])
         if self.n_components is not None:
             whole(self.n_components, "n_components", 1)
@@ -78,17 +76,13 @@ class Options:
             hasattr(given, "iloc")
             and (set(given.index) == set(labels) or list(given.index) != list(range(len(given))))
         )
-        if by_label and labels == list(range(len(given))) and any(k not in given for k in labels):
-            raise InputError(
-                f"priors names {listed(given.keys())}, but the classes of y are {listed(labels)}. "
-                "scikit-learn's cross_val_predict, among others, recodes y like that: give priors "
-                "as a list, in the order of the sorted labels."
-            )
         if len(given) != len(labels) or (by_label and any(k not in given for k in labels)):
+            remedy = "Give one prior for each, in that order or as a mapping by label."
+            if by_label and labels == list(range(len(given))):
+                remedy = "cross_val_predict, among others, recodes y so: give priors as a list."
             raise InputError(
                 f"{argument('priors')} does not match the {len(labels):,} classes of "
-                f"{argument('y')}, {listed(labels)}. Give one prior for each, in that order or as "
-                "a mapping by label."
+                f"{argument('y')}, {listed(labels)}. {remedy}"
             )
         return _as_priors([given[label] for label in labels] if by_label else given)
 

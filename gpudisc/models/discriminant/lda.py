@@ -46,15 +46,11 @@ class LinearModel(GaussianModel):
         weights = np.ascontiguousarray(self.scalings.T)
         return Linear(self.scorer.centre, weights, np.zeros(len(weights)))
 
-    @cached_property
-    def _largest_offset(self) -> float:
-        return float(np.abs(self.scorer.offsets).max())
-
     def compared(self, X: Any, output: Output, **how: Any) -> Any:
         # A far class drags the centre away from the others. Their linear scores then grow so large
         # that rounding hides their differences, so distances are used instead.
         most = LARGEST_OFFSET[as_dtype(how.get("dtype", "float64")).name]
-        far = len(self.classes) > 2 and self._largest_offset > most
+        far = len(self.classes) > 2 and np.abs(self.scorer.offsets).max() > most
         return self._score(X, self.distances if far else self.scorer, output, **how)
 
     def transform(self, X: Any, **how: Any) -> Any:

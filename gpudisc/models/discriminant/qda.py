@@ -51,14 +51,10 @@ def check_enough_rows(rows: int, columns: int, options: Options) -> None:
 def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticModel:
     """`moments` must hold each class's scatter: see `summarise`."""
     check_size(moments.schema, moments.classes, len(moments.classes))
-    if moments.summed:
-        raise ValueError("QDA needs moments that were summarised with pooled=False.")
+    assert not moments.summed
     options = options or Options()
     fields = common_fields(moments, options, "QDA")
     moments.check_magnitudes(by_class=not options.pooling)
-    short = moments.sums.count <= moments.coded.schema.width
-    if short.any() and not (options.pooling or options.shrinkage):
-        _refuse(moments, options, None, int(short.argmax()))
     means, covariances = fields["means"], moments.class_covariances(options.lost)
     k, d = means.shape
     if options.pooling or options.shrinkage or d == 0:  # regularising would hide a leak
@@ -68,7 +64,7 @@ def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticMode
         covariances += options.pooling * pooled
     sd = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), 0))
     if (flat := is_constant(sd, means).any(axis=1)).any():
-        _refuse(moments, options, covariances[flat.argmax()], int(flat.argmax()))
+        _refuse(moments, options, covariances, int(flat.argmax()))
 
     amounts = np.full(k, 0 if options.is_auto else options.shrinkage, float)
     for c in range(k if options.shrinkage else 0):
@@ -81,25 +77,18 @@ def fit_qda(moments: ClassSums, options: Options | None = None) -> QuadraticMode
         correlations = correlation(covariances[group], sd[group])
         if (standard := inverse_factor(correlations)) is None:
             singular = [inverse_factor(matrix) is None for matrix in correlations]
-            c = group.start + singular.index(True)
-            _refuse(moments, options, covariances[c], c)
+            _refuse(moments, options, covariances, group.start + singular.index(True))
         np.divide(standard, sd[group, None, :], out=factors[group])
     offsets = np.log(fields["priors"]) + np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
     scorer = Quadratic(means.copy(), factors, offsets)
     return QuadraticModel(**fields, covariance=covariances, shrinkage=amounts, scorer=scorer)
 
 
-def _refuse(
-    moments: ClassSums, options: Options, covariance: np.ndarray | None, c: int
-) -> NoReturn:
-    """Raise an error that says why class `c` is singular, or that a column leaks the label.
-
-    `covariance` is the class's, or None if it has too few rows for one of full rank.
-    """
+def _refuse(moments: ClassSums, options: Options, covariances: np.ndarray, c: int) -> NoReturn:
+    """Raise an error that says why class `c` is singular, or that a column leaks the label."""
     within = examine_pooled(moments, moments.pooled_covariance(options.lost), "QDA")
     schema, rows = moments.coded.schema, int(moments.sums.count[c])
-    own = moments.coded.sums.scatter[c].diagonal() / moments.sums.weight[c]
-    sd = np.sqrt(np.maximum(own if covariance is None else covariance.diagonal(), 0))
+    sd = np.sqrt(np.maximum(covariances[c].diagonal(), 0))
     flat = np.flatnonzero(is_constant(sd, moments.coded.sums.mean[c]))
     if len(everywhere := np.setdiff1d(flat, within.varying)):
         cause = f"there is no variance in {schema.describe(everywhere)}, in this class or any other"
@@ -112,11 +101,11 @@ def _refuse(
         remedy = f"Drop what is constant, or set {argument('pooling')} above 0."
         if rows <= len(sd) and not options.shrinkage:
             remedy += f" With so few rows, also set {keyword('shrinkage', 'auto')}."
-    elif covariance is None or rows <= len(sd):
+    elif rows <= len(sd):
         cause = f"it has only {rows:,} rows for {len(sd):,} columns"
         remedy = f"Use fewer columns, or set {keyword('shrinkage', 'auto')}."
     else:
-        columns = collinear(whiten(correlation(covariance, sd)))
+        columns = collinear(whiten(correlation(covariances[c], sd)))
         cause = f"{schema.describe(columns)} are collinear within it"
         remedy = f"Drop one of them, or set {keyword('shrinkage', 'auto')}."
         remedy += collinear_hint(moments, columns)

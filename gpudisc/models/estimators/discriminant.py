@@ -169,8 +169,7 @@ class Discriminant(Classifier):
         moments = total([before and before.moments, added])
         if moments is None:
             return self
-        if not self._pooled:
-            check_size(moments.schema, moments.classes, len(moments.classes))
+        check_size(moments.schema, moments.classes, 1 if self._pooled else len(moments.classes))
         _check_pooling(moments)
         if declared is not None and len(merged_classes(declared, moments.classes)) > len(declared):
             extra = [k for k in moments.classes.tolist() if k not in declared.tolist()]

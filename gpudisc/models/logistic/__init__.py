@@ -1,5 +1,5 @@
 """Logistic regression, by Newton's method on standardized columns.
 
-`fit` runs the steps in order: `standardization`, `collinearity`, `start`, and then `newton` under
-the checks of `separation`. `likelihood` makes the passes over the rows.
+`fit` runs the steps in order: `standardization`, `start`, and then `newton` under the
+checks of `separation`. `likelihood` makes the passes over the rows.
 """

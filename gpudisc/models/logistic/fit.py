@@ -11,11 +11,10 @@ from gpudisc.backends.shared.dense import Linear
 from gpudisc.errors import InputError, Message, argument, listed, warn
 from gpudisc.inputs.arrays import on_device
 from gpudisc.inputs.sources import Data, Source
-from gpudisc.models.logistic.collinearity import residuals
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import TOLERANCE, minimise
 from gpudisc.models.logistic.separation import minimise_past_outliers
-from gpudisc.models.logistic.standardization import standardize
+from gpudisc.models.logistic.standardization import residuals, standardize
 from gpudisc.models.logistic.start import from_lbfgs, from_sample
 from gpudisc.models.moments import ClassSums, backend_for, summarise
 from gpudisc.models.options import check_l2

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, logistic_terms
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
-from gpudisc.inputs.blocks import Design
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Batch, Source
 from gpudisc.models.logistic.standardization import Standardization
@@ -73,25 +73,20 @@ def penalised(sums: LogisticSums, point: np.ndarray, penalty: np.ndarray) -> Log
 def _on_batch(
     schema: Schema, classes: list[Any], function: Callable[..., Any], arguments: Any, batch: Batch
 ) -> Any:
-    """Call `function` with the model's features, and codes that are 1 for its second class."""
+    """Call `function` on the batch with the model's features, and code 1 for its second class."""
     seen, codes = batch.labels.classes.tolist(), batch.labels.codes
     if seen != classes:
         second = seen.index(classes[1]) if classes[1] in seen else len(seen)
         codes = (codes == second).view(np.uint8)
     # A level or class that the moments lack occurs only in rows of weight zero.
-    return function(batch, batch.design.under(schema, unseen_as_baseline=True), codes, *arguments)
+    design = batch.design.under(schema, unseen_as_baseline=True)
+    return function(replace(batch, design=design, labels=Labels(np.arange(2), codes)), *arguments)
 
 
 def _sums(
-    batch: Batch,
-    design: Design,
-    codes: Array,
-    model: Linear,
-    kept: np.ndarray | None,
-    sandwich: float | None,
-    backend: str,
+    batch: Batch, model: Linear, kept: np.ndarray | None, sandwich: float | None, backend: str
 ) -> LogisticSums:
-    weights, d = batch.weights, design.schema.width
+    design, weights, d = batch.design, batch.weights, batch.design.schema.width
     if sandwich and weights is not None:
         weights = weights / sandwich  # so that their squares neither overflow nor underflow
         if batch.counts is not None:  # each of a row's copies adds its own square
@@ -103,14 +98,14 @@ def _sums(
     def sums(block: Array, rows: slice) -> LogisticSums:
         block = block if kept is None else block.take(to_device_of(block, kept), axis=1)
         own = None if weights is None else weights[rows]
-        return engine.logistic(block, codes[rows], own, model, bool(sandwich))
+        return engine.logistic(block, batch.labels.codes[rows], own, model, bool(sandwich))
 
     return (design.fold if kept is None else design.fold_blocks)(sums, d * d)
 
 
-def _gradient(batch: Batch, design: Design, codes: Array, model: Linear) -> np.ndarray:
+def _gradient(batch: Batch, model: Linear) -> np.ndarray:
     # Centring the sums is quicker than centring the rows, and exact enough for a start.
-    codes, weights, slopes = to_host(codes), to_host(batch.weights), model.weights[0]
+    codes, weights, slopes = to_host(batch.labels.codes), to_host(batch.weights), model.weights[0]
     offset = model.offsets[0] - slopes @ model.centre
 
     @np.errstate(all="ignore")
@@ -120,13 +115,11 @@ def _gradient(batch: Batch, design: Design, codes: Array, model: Linear) -> np.n
         drift = residual.sum()
         return np.concatenate([[loss, drift], residual @ x - drift * model.centre])
 
-    return design.fold_blocks(sums, len(slopes))
+    return batch.design.fold_blocks(sums, len(slopes))
 
 
-def _undecided(
-    batch: Batch, design: Design, codes: Array, model: Linear, step: Linear, backend: str
-) -> Moments | None:
-    weights, d = batch.weights, design.schema.width
+def _undecided(batch: Batch, model: Linear, step: Linear, backend: str) -> Moments | None:
+    design, weights, d = batch.design, batch.weights, batch.design.schema.width
     slopes, offsets = np.r_[model.weights, step.weights].T, np.r_[model.offsets, step.offsets]
     engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
 
@@ -134,7 +127,7 @@ def _undecided(
     def moments(block: Array, rows: slice) -> Moments | None:
         here = partial(to_device_of, block)
         odds = (block - here(model.centre)) @ here(slopes) + here(offsets)
-        odds *= (2.0 * here(codes[rows]) - 1)[:, None]
+        odds *= (2.0 * here(batch.labels.codes[rows]) - 1)[:, None]
         kept = (odds[:, 0] < PERFECT) & (odds[:, 1] < MOVING)
         block = block[kept if weights is None else kept & (here(weights[rows]) > 0)]
         one_class = np.zeros(len(block), np.uint8)
@@ -143,11 +136,11 @@ def _undecided(
     return design.fold_blocks(moments, d * d)
 
 
-def _sample(batch: Batch, design: Design, codes: Array, strides: np.ndarray) -> list[Any]:
+def _sample(batch: Batch, strides: np.ndarray) -> list[Any]:
     # The picks are spread over the whole batch, so sorted rows do no harm.
-    weights, rng, parts = batch.weights, np.random.default_rng(design.rows), []
+    weights, rng, parts = batch.weights, np.random.default_rng(batch.design.rows), []
     for k, stride in enumerate(strides):
-        members = codes == k
+        members = batch.labels.codes == k
         if weights is not None:
             members = to_device_of(weights, members) & (weights > 0)
         rows = namespace(members).flatnonzero(members)
@@ -155,6 +148,6 @@ def _sample(batch: Batch, design: Design, codes: Array, strides: np.ndarray) -> 
         picks = ((np.arange(runs) + rng.random(runs)) * stride).astype(int)
         if len(rows := rows[to_device_of(rows, picks[picks < len(rows)])]):
             own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
-            block = to_host(design.block(to_host(rows)))
+            block = to_host(batch.design.block(to_host(rows)))
             parts.append((block, np.full(len(rows), k, np.uint8), own))
     return parts

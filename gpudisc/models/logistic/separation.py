@@ -19,7 +19,7 @@ from gpudisc.models.logistic.newton import Optimum, solve
 from gpudisc.models.logistic.standardization import Standardization
 
 MOST_RESTARTS = 5
-MOST_CENTRINGS = 4  # each recovers about 15 digits
+OFF_CENTRE = 1e3  # standard deviations from the centre, at which sums of squares lose six digits
 MEDIAN_ROWS = 2**12
 DOUBTFUL = 1e6  # a fit is doubtful if a standardized variance times the total weight exceeds this
 
@@ -35,20 +35,20 @@ def minimise_past_outliers(
     optimum = newton(partial(likelihood.sums, scale), start, bounded=bounded)
     for restart in range(MOST_RESTARTS + 1):
         variance, free = solve(optimum.sums.hessian), scale.kept[:0]
-        sure = optimum.converged and abs(variance).max() < DOUBTFUL / totals.weight.sum()
-        if not (sure or bounded):
-            model, step = scale.scorer(optimum.coefficients), scale.scorer(optimum.step)
-            free = _undetermined(likelihood.undecided(model, step), scale.kept)
-        if len(free) or restart == MOST_RESTARTS:
+        if optimum.converged and abs(variance).max() < DOUBTFUL / totals.weight.sum():
             break
-        if restart or optimum.converged:
-            better = _centred(likelihood, scale, optimum)
-        else:
+        model = scale.scorer(optimum.coefficients)
+        rest = likelihood.undecided(model, scale.scorer(optimum.step))
+        free = free if bounded else _undetermined(rest, scale.kept)
+        centre = scale.centre if rest is None else _recentred(scale.centre, rest)
+        settled = optimum.converged and (centre == scale.centre)[scale.kept].all()
+        if len(free) or settled or restart == MOST_RESTARTS:
+            break
+        if not (restart or optimum.converged):  # the rest may still hold smaller outliers
             sample = likelihood.sample(np.full(2, max(1, totals.count.sum() / MEDIAN_ROWS)))
-            better = replace(scale, centre=np.median(sample[0], 0).astype(float))
-        if better is scale and optimum.converged:
-            break
-        start = better.convert(optimum.coefficients, scale)
+            centre = np.median(sample[0], axis=0).astype(float)
+        better, start = replace(scale, centre=centre), optimum.coefficients.copy()
+        start[0] += model.weights[0] @ (centre - scale.centre)
         scale, optimum = better, newton(partial(likelihood.sums, better), start, bounded=True)
     return scale, optimum, variance, free
 
@@ -65,12 +65,7 @@ def _undetermined(rows: Moments | None, features: np.ndarray) -> np.ndarray:
     return features[free]
 
 
-def _centred(likelihood: Likelihood, scale: Standardization, at: Optimum) -> Standardization:
-    """The scale centred on the rows that give the loss its curvature."""
-    point, sums = at.coefficients, at.sums
-    for _ in range(MOST_CENTRINGS):
-        if (better := scale.recentred(sums.hessian)) is scale:
-            break
-        scale, point = better, better.convert(point, scale)
-        sums = likelihood.sums(scale, point)
-    return scale
+def _recentred(centre: np.ndarray, rows: Moments) -> np.ndarray:
+    """The centre, moved to the mean of the `rows` in each column where they lie far from it."""
+    sd = np.sqrt(np.abs(rows.scatter[0].diagonal()) / rows.weight[0])
+    return np.where(np.abs(rows.mean[0] - centre) > OFF_CENTRE * sd, rows.mean[0], centre)

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import as_array, is_a, refuse_rows, to_host
+from gpudisc.inputs.arrays import as_array, refuse_rows, to_host
 from gpudisc.inputs.blocks import as_floats
 from gpudisc.inputs.cards import on_data_card
-from gpudisc.inputs.frames import is_frame
+from gpudisc.models.mahalanobis import axis_names
 from gpudisc.projection.indices.normal import NormalClasses
 from gpudisc.projection.indices.pairwise import class_weights
 from gpudisc.projection.options import GAUSSIAN, POOLED, IndexName, SearchOptions
@@ -81,7 +81,7 @@ def projection_index(
     options = SearchOptions(index, resolution=resolution)
     data = LabelledRows.read(X, y)
     options.check_classes(data.labels.classes)
-    directions = _as_directions(_by_name(directions, data.schema.features), data.schema.width)
+    directions = _as_directions(directions, data.schema.features)
     if index in GAUSSIAN:
         return NormalClasses.of(data.moments(index in POOLED, backend).coded.sums).index(
             index, directions
@@ -95,23 +95,16 @@ def projection_index(
         return measure.of_rows(groups, np.random.default_rng(0))(directions)
 
 
-def _by_name(directions: Any, features: list[str]) -> Any:
-    """A frame or pandas series that bears the features' names, in their order."""
-    names = directions.index if is_a(directions, "pandas", "Series") else ()
-    if is_frame(directions):
-        names = getattr(directions, "column_names", directions.columns)
-    if len(names) != len(features) or set(names) != set(features):
-        return directions
-    return np.column_stack([directions[name] for name in features])
-
-
-def _as_directions(value: Any, width: int) -> np.ndarray:
+def _as_directions(value: Any, features: list[str]) -> np.ndarray:
+    names, width = axis_names(value), len(features)
     directions = np.atleast_2d(to_host(as_array(value, "directions")))
     if directions.ndim != 2 or directions.shape[1] != width or not directions.size:
         raise InputError(
             f"directions has shape {directions.shape}, and X has {width:,} feature(s). "
             "Give a row for each direction, with a number for each feature."
         )
+    if len(set(names)) == width and set(names) == set(features):
+        directions = directions[:, [names.index(name) for name in features]]
     if directions.dtype.kind not in "biufO":
         raise InputError(f"directions is an array of {directions.dtype}. Give real numbers.")
     directions = as_floats(directions, "directions")

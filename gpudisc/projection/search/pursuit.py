@@ -59,10 +59,18 @@ def _search(
     rng: np.random.Generator,
     backend: str,
 ) -> tuple[np.ndarray, np.ndarray]:
-    penalty, centres = options.penalties(moments.classes), options.centres(moments.counts)
+    penalty, centres = options.penalties(moments.classes), options.centres(moments.sums.count)
     groups, normals = data.groups(), NormalClasses.of(moments.coded.sums)
     groups = replace(groups, rows=to_host(groups.rows))
-    basis = _whitened_basis(groups, moments, options.n_components, rng)
+    covariance = normals.within + normals.between
+    varies = ~is_constant(np.sqrt(abs(covariance.diagonal())), abs(moments.means).max(axis=0))
+    basis = whitening(groups, covariance * np.outer(varies, varies), rng)
+    if options.n_components > len(basis):
+        raise InputError(
+            f"{options.n_components:,} components are asked for, but the rows of {argument('X')} "
+            f"vary in only {len(basis):,} direction(s): the rest are constant or collinear. Ask "
+            "for fewer, or give more columns."
+        )
     starts = guesses(groups.sample(search_rows(groups), rng), normals, basis)
     # The backend is chosen by the work of one round, so that a small search awaits no compiler.
     work = len(groups.rows) * (len(groups.sizes) - 1) * max(LEADERS * PERTURBATIONS, 2 * len(basis))
@@ -83,22 +91,6 @@ def _search(
     )
 
 
-def _whitened_basis(
-    groups: ClassRows, moments: ClassSums, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    normals = NormalClasses.of(moments.coded.sums)
-    covariance = normals.within + normals.between
-    varies = ~is_constant(np.sqrt(abs(covariance.diagonal())), abs(moments.means).max(axis=0))
-    basis = whitening(groups, covariance * np.outer(varies, varies), rng)
-    if count > len(basis):
-        raise InputError(
-            f"{count:,} components are asked for, but the rows of {argument('X')} vary in only "
-            f"{len(basis):,} direction(s): the rest are constant or collinear. Ask for fewer, or "
-            "give more columns."
-        )
-    return basis
-
-
 def _result(
     data: LabelledRows, moments: ClassSums, index: str, components: np.ndarray, values: np.ndarray
 ) -> Projection:
@@ -113,7 +105,7 @@ def _result(
     return Projection(
         index=index,
         classes=moments.classes,
-        counts=moments.counts,
+        counts=moments.sums.count,
         features=data.schema.features,
         components=components,
         standardized=components * sd,
