@@ -167,8 +167,16 @@ class ClassSums:
             check_identifiers(self.schema, self.sizes.sum())
         self.check_magnitudes()
 
+    @cached_property
+    def _is_moderate(self) -> bool:
+        """A quick test that every magnitude is far inside the limits."""
+        values = np.concatenate([self.sums.scatter.diagonal(0, 1, 2).ravel(), self.sums.weight])
+        return bool(values.min() > 1e-100 and np.abs(self.sums.mean).max() + values.max() < 1e100)
+
     def check_magnitudes(self, by_class: bool = False) -> None:
         """Refuse features whose squares underflow or overflow, in all rows or in any one class."""
+        if self._is_moderate:
+            return
         schema, sums = self.coded.schema, self.coded.sums
         squares, size = np.abs(sums.scatter.diagonal(0, 1, 2)), np.abs(sums.mean)
         weight = sums.weight[:, None]
