@@ -1,4 +1,4 @@
-"""Labelled rows to fit on, a batch at a time. A model sees only `Source.fold`."""
+"""Labelled rows to fit on, a batch at a time. A model sees only `BatchSource.fold`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Batch:
         return self.sample_weight * to_device_of(self.sample_weight, self.counts)
 
 
-class Source(Protocol):
+class BatchSource(Protocol):
     def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
         """One pass: the sum of `function` over the batches, or None if there are no rows."""
 
@@ -104,7 +104,7 @@ class Data:
             self.features.refuse_not_finite()
 
 
-def as_source(X: Any, y: Any, sample_weight: Any, counts: Any, **how: Any) -> Source:
+def as_source(X: Any, y: Any, sample_weight: Any, counts: Any, **how: Any) -> BatchSource:
     """A user's rows, in memory or on Dask. `how` holds the options of `Data`."""
     if is_dask(X, y, sample_weight, counts):
         from gpudisc.distributed.models import Partitions

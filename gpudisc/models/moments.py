@@ -18,7 +18,7 @@ from gpudisc.inputs.arrays import namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
 from gpudisc.inputs.schema import Schema, identifier
-from gpudisc.inputs.sources import Batch, Data, Source, as_source
+from gpudisc.inputs.sources import Batch, BatchSource, Data, as_source
 from gpudisc.results import Result, plain
 from gpudisc.text import table
 
@@ -251,7 +251,7 @@ def batch_moments(
     return moments.without_weightless() if sums.weight.any() else None
 
 
-def backend_for(source: Source, backend: str, work: Work, width: int | None = None) -> str:
+def backend_for(source: BatchSource, backend: str, work: Work, width: int | None = None) -> str:
     """The backend for all the passes over rows in memory.
 
     The name stays as given where the size is not yet known, as for files or unread text columns,
@@ -265,7 +265,7 @@ def backend_for(source: Source, backend: str, work: Work, width: int | None = No
 
 
 def summarise(
-    source: Source, pooled: bool | None = False, backend: str = "auto", *, final: bool = True
+    source: BatchSource, pooled: bool | None = False, backend: str = "auto", *, final: bool = True
 ) -> ClassSums:
     """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic.
 

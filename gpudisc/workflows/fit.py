@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, keyword, listed
-from gpudisc.inputs.sources import Batch, Source
+from gpudisc.inputs.sources import Batch, BatchSource
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.logistic.fit import fit_logistic
@@ -39,7 +39,7 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
         raise InputError(f"{unused[0]} Leave it out, or change {keyword('model')}.")
     roles = Roles.assign(table, options).with_features(options, journal)
     with journal.step("fit") as advance:
-        source: Source = Batches(TableBatches(roles, advance, cache=kind == "logistic"))
+        source: BatchSource = Batches(TableBatches(roles, advance, cache=kind == "logistic"))
         if client:
             from gpudisc.distributed.files import Files
 
@@ -58,7 +58,7 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
     return replace(model, extras={"target": roles.target} | reading)
 
 
-def fit_model(kind: str, source: Source, moments: ClassSums, options: ModelOptions) -> Model:
+def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: ModelOptions) -> Model:
     """That kind of model of the rows in `source`, whose moments are known."""
     if kind == "logistic":
         weighted, backend = options.weights is not None, options.backend

@@ -17,7 +17,7 @@ from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
-from gpudisc.inputs.sources import Source, as_source
+from gpudisc.inputs.sources import BatchSource, as_source
 from gpudisc.models.moments import merged_classes
 from gpudisc.models.options import as_dtype
 from gpudisc.models.saved import save_model
@@ -299,7 +299,7 @@ class Classifier(ClassifierMixin, ModelEstimator):
 
     def _data(
         self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None
-    ) -> Source:
+    ) -> BatchSource:
         as_dtype(self.dtype)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."

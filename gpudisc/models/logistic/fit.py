@@ -10,7 +10,7 @@ from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.dense import Linear
 from gpudisc.errors import InputError, Message, argument, listed, warn
 from gpudisc.inputs.arrays import on_device
-from gpudisc.inputs.sources import Data, Source
+from gpudisc.inputs.sources import BatchSource, Data
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import TOLERANCE, minimise
 from gpudisc.models.logistic.separation import minimise_past_outliers
@@ -69,7 +69,7 @@ class LogisticModel(Model):
 
 
 def fit_logistic(
-    source: Source,
+    source: BatchSource,
     l2: float = 0.0,
     *,
     sandwich: bool = False,
@@ -147,7 +147,7 @@ def fit_logistic(
     )
 
 
-def _is_host_array(source: Source) -> bool:
+def _is_host_array(source: BatchSource) -> bool:
     """Whether a further pass has only to read the rows, and not to convert or copy them."""
     features = source.features if isinstance(source, Data) else None
     return features is not None and features.is_whole and not on_device(features.matrix)

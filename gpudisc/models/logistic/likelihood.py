@@ -14,7 +14,7 @@ from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
-from gpudisc.inputs.sources import Batch, Source
+from gpudisc.inputs.sources import Batch, BatchSource
 from gpudisc.models.logistic.standardization import Standardization
 from gpudisc.models.moments import ClassSums
 
@@ -26,7 +26,7 @@ MOVING = 0.1  # under separation a Newton step adds about 1 to the nearest separ
 class Likelihood:
     """The loss with ½ Σ penalty × coefficient², as a function of standardized coefficients."""
 
-    source: Source
+    source: BatchSource
     moments: ClassSums
     penalty: np.ndarray
     backend: str

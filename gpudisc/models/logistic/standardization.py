@@ -19,7 +19,7 @@ from gpudisc.inputs.arrays import Array, to_device_of, to_host
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
-from gpudisc.inputs.sources import Batch, Source
+from gpudisc.inputs.sources import Batch, BatchSource
 from gpudisc.models.covariance import (
     aliased,
     collinear,
@@ -124,7 +124,7 @@ def standardize(moments: ClassSums, l2: float) -> tuple[Standardization, np.ndar
 class Residuals:
     """A source whose features are (x − centre) @ mixing."""
 
-    source: Any  # the `Source` of the original features
+    source: Any  # the `BatchSource` of the original features
     schema: Schema  # of the original features
     centre: np.ndarray
     mixing: np.ndarray  # (d, d): the identity, except in the `replaced` columns
@@ -166,7 +166,7 @@ class Residuals:
 
 
 def residuals(
-    source: Source, moments: ClassSums, scale: Standardization, backend: str
+    source: BatchSource, moments: ClassSums, scale: Standardization, backend: str
 ) -> Residuals | None:
     """A source in which the aliased features that are more than rounding can be fitted, if any."""
     if (aliases := scale.aliases) is None:
