@@ -31,7 +31,7 @@ def _facts() -> dict[str, Any]:
     import platform
 
     import gpudisc
-    from gpudisc.backends.choice import available_backends, load, obstacle
+    from gpudisc.backends.choice import available_backends, load_gpu, obstacle
     from gpudisc.threads import thread_count
 
     reason = obstacle("cupy")
@@ -41,7 +41,7 @@ def _facts() -> dict[str, Any]:
         "platform": f"{platform.system()} {platform.machine()}",
         "threads": thread_count(),
         "backends": available_backends(),
-        "gpu": {"device": None if reason else load("cupy").describe(), "obstacle": reason},  # type: ignore[attr-defined]
+        "gpu": {"device": None if reason else load_gpu().describe(), "obstacle": reason},
     }
 
 
