@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gpudisc.backends.choice import load, obstacle
+from gpudisc.backends.choice import load_gpu, obstacle
 from gpudisc.threads import thread_count
 
 MOST_ROUNDS = 200
@@ -53,6 +53,6 @@ def hardware() -> dict[str, Any]:
     return {
         "cpu": names[0] if names else platform.processor() or platform.machine(),
         "threads": thread_count(),
-        "gpu": None if reason else load("cupy").describe(),  # type: ignore[attr-defined]
+        "gpu": None if reason else load_gpu().describe(),
         "no_gpu": reason,
     }
