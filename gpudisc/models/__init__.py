@@ -1,7 +1,7 @@
 """Class moments, discriminant and logistic models, saved models and the estimators.
 
-Only `estimators` imports scikit-learn. The other modules take their rows from a `Source` (see
-`gpudisc.inputs.sources`), whose `fold(function)` makes one pass and adds up the results::
+Only `estimators` imports scikit-learn. The other modules take their rows from a `BatchSource`
+(see `gpudisc.inputs.sources`), whose `fold(function)` makes one pass and adds up the results::
 
     source = as_source(X, y, sample_weight, counts)  # in memory, or on Dask
     moments = summarise(source, pooled=False)  # QDA needs pooled=False
