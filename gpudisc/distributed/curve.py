@@ -27,8 +27,9 @@ class _DaskRanking(Ranking):
     def whole(self) -> NoReturn:
         raise InputError(
             "This needs the whole curve on one machine, and these rows are in Dask collections. "
-            "They give auc, gini, delong() and at(threshold). For the rest, put y and the score in "
-            "one frame, call .compute() on it or on a sample of it, and give its columns to roc."
+            "They give auc, gini, their intervals and at(threshold). For the rest, put y and the "
+            "score in one frame, call .compute() on it or on a sample of it, and give its columns "
+            "to roc."
         )
 
 

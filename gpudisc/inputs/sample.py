@@ -80,8 +80,13 @@ class Sample:
         """The independent units, rows or clusters, that hold each class."""
         if self.clusters is None:
             return self.sizes
-        xp = namespace(self.codes)
-        return [int(xp.count_nonzero(xp.bincount(c))) for c in self.by_class(self.clusters)]
+        return [int(namespace(self.codes).count_nonzero(w)) for w in self.cluster_weights]
+
+    @cached_property
+    def cluster_weights(self) -> list[Array]:
+        """For each class, its weight in each cluster."""
+        parts = zip(self.by_class(self.clusters), self.by_class(self.weights), strict=True)
+        return [namespace(self.codes).bincount(c, w, self.n_clusters) * 1.0 for c, w in parts]
 
     @cached_property
     def effective_units(self) -> list[float]:
@@ -94,6 +99,19 @@ class Sample:
         # Rounded, so that equal weights give the rows exactly.
         return [min(n, round(float(w.sum()) ** 2 / float(q.sum()), 6)) for n, w, q in sums]
 
+    @cached_property
+    def shares(self) -> tuple[list[float], list[float]]:
+        """Σ weight² / (Σ weight)² in each class that has rows: over them, and over its units."""
+        present = [k for k, size in enumerate(self.sizes) if size]
+        rows = [1 / self.sizes[k] for k in present]
+        if self.sampling is not None:
+            squares, weights = self.by_class(self.squares), self.by_class(self.weights)
+            rows = [float(squares[k].sum() / weights[k].sum() ** 2) for k in present]
+        if self.clusters is None:
+            return rows, rows
+        totals = [self.cluster_weights[k] for k in present]
+        return rows, [float((each * each).sum() / each.sum() ** 2) for each in totals]
+
     def select(self, values: Array) -> Array:
         """Of a value for each given row, those of the rows that count."""
         return values if self.kept is None else values[to_device_of(values, self.kept)]
@@ -103,6 +121,11 @@ class Sample:
             return self
         names = "codes", "kept", "counts", "sampling", "clusters"
         return replace(self, **{name: to_device_of(other, getattr(self, name)) for name in names})
+
+    def unclustered(self, rows: Array) -> "Sample":
+        """Those rows alone, without their clusters."""
+        counts, sampling = (None if v is None else v[rows] for v in (self.counts, self.sampling))
+        return Sample(self.classes, self.codes[rows], len(rows), None, counts, sampling, self.unit)
 
     def owned(self) -> "Sample":
         """A sample that later changes to the caller's labels cannot reach."""

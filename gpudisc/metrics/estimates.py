@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,7 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
+@lru_cache(maxsize=16)
 def normal_quantile(level: float) -> float:
     """The z for which ±z holds that share of the normal distribution."""
     return -NormalDist().inv_cdf((1 - level) / 2)

@@ -1,6 +1,7 @@
 """The outcome of `gpudisc evaluate` or `gpudisc roc`, which text, JSON and the page all show."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +41,8 @@ class Assessment:
     """How well one model, or one column of scores, did on the evaluated rows."""
 
     name: str
-    auc: Any  # an Estimate: DeLong's, the mean over the folds, or Hand and Till's
+    auc: Any  # an Estimate with the default interval; with folds, of their mean
+    delong_auc: Any = None  # the same with DeLong's interval
     bootstrap_auc: Any = None  # an Estimate, if there was a bootstrap
     bootstrap: Any = None  # `curve.bootstrap(...)`, with the run's seed, for bands
     curve: Any = None  # of `scores` (folds pooled), with True as positive; None if no class is
@@ -53,6 +55,7 @@ class Assessment:
     cutoff: float | None = None  # the same on the scale of `scores`; None if each fold chose one
     model: "Model | None" = None  # with folds, the one fitted to all rows
     features: tuple[str, ...] = ()  # the model's columns
+    converged: bool = True  # whether every fit behind the scores did
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,12 +65,35 @@ class Group:
     name: Any = None  # a segment's label
     rows: int  # a row with a count is that many
     positives: int | None = None  # rows of the positive class, unweighted
+    clusters: int | None = None  # that hold those rows
     assessments: tuple[Assessment, ...] = ()
     # By pair of names, the paired test of the first AUC minus the second:
     # `.difference`, `.low`, `.high`, `.statistic` and `.pvalue`. Empty in sample.
     pairs: dict[tuple[str, str], Any] = field(default_factory=dict)
+    delong_pvalues: dict[tuple[str, str], float] = field(default_factory=dict)  # of those pairs
     joint_pvalue: float | None = None  # that three AUCs or more are all equal
     failures: dict[str, str] = field(default_factory=dict)  # by name, why it is not assessed
+
+    def without_intervals(self) -> "Group":
+        """The same figures, with NaN for every interval and test."""
+
+        def bare(result: Any) -> Any:
+            names = {"low", "high", "se", "statistic", "pvalue"} & set(vars(result))
+            return replace(result, **{name: getattr(result, name) * math.nan for name in names})
+
+        assessments = tuple(
+            replace(
+                one,
+                auc=bare(one.auc),
+                bootstrap=None,
+                bootstrap_auc=one.bootstrap_auc and bare(one.bootstrap_auc),
+                rates={name: bare(rate) for name, rate in one.rates.items()},
+            )
+            for one in self.assessments
+        )
+        pairs = {names: bare(test) for names, test in self.pairs.items()}
+        joint = None if self.joint_pvalue is None else math.nan
+        return replace(self, assessments=assessments, pairs=pairs, joint_pvalue=joint)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

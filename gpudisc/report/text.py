@@ -58,15 +58,26 @@ def headline(findings: Findings) -> str:
         f"({percent(setting.level)} interval {_span(best.auc)}){',' * bool(others)} "
         f"on {group.rows:,} {rows}"
     )
-    if others and group.pairs:
-        names = best.name, others[0].name
-        test = group.pairs.get(names) or group.pairs[names[1], names[0]]
-        # The best was picked after the fact, so the lead must survive all the comparisons.
-        clear = test.pvalue * len(group.pairs) < 1 - setting.level
-        verdict = "is more than chance would give" if clear else "could be chance"
-        if not math.isnan(test.pvalue):
-            sentence += f"; its lead over {names[1]} {verdict} (p {pvalue(test.pvalue, '= ')})"
+    if group.clusters is not None:
+        sentence += f" in {group.clusters:,} clusters"
+    if others:
+        sentence += f"; {_lead(best.name, others[0].name, group, setting.level)}"
+    if unsettled := [one.name for one in group.assessments if not one.converged]:
+        sentence += f"; but the fit of {' and of '.join(unsettled)} did not converge"
     return f"{sentence}."
+
+
+def _lead(best: str, second: str, group: Group, level: float) -> str:
+    """What the paired test says of the best AUC's lead over the next."""
+    test = group.pairs.get((best, second)) or group.pairs.get((second, best))
+    if test is None or math.isnan(test.pvalue):
+        return f"its lead over {second} was not tested"
+    evidence, count = f"p {pvalue(test.pvalue, '= ')}", len(group.pairs)
+    # The best was picked after the fact, so the lead must survive all the comparisons.
+    if test.pvalue * count < 1 - level:
+        return f"its lead over {second} is more than chance would give ({evidence})"
+    evidence += f", but one of {count} comparisons" * (test.pvalue < 1 - level)
+    return f"its lead over {second} could be chance ({evidence})"
 
 
 def used(findings: Findings) -> list[tuple[str, str]]:
@@ -260,7 +271,7 @@ def as_text(findings: Findings, timed: bool = False) -> str:
 
 
 def _assessment_data(one: Assessment, findings: Findings) -> dict[str, Any]:
-    data: dict[str, Any] = {"auc": one.auc}
+    data: dict[str, Any] = {"auc": one.auc, "delong_auc": one.delong_auc}
     if one.bootstrap_auc:
         data["bootstrap_auc"] = one.bootstrap_auc
     if one.confusion:
@@ -279,8 +290,13 @@ def _group_data(group: Group, findings: Findings) -> dict[str, Any]:
     each = {one.name: _assessment_data(one, findings) for one in group.assessments}
     data: dict[str, Any] = {"rows": group.rows, "positives": group.positives}
     data |= {"models" if findings.has_models else "scores": each, "failures": group.failures}
+    if group.clusters is not None:
+        data["clusters"] = group.clusters
     if group.pairs:
-        data["pairs"] = list(group.pairs.values())
+        data["pairs"] = [
+            test.to_dict() | {"delong_pvalue": group.delong_pvalues.get(names)}
+            for names, test in group.pairs.items()
+        ]
     if group.joint_pvalue is not None:
         data["joint_pvalue"] = group.joint_pvalue
     return data

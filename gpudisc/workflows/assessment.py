@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +13,7 @@ from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import compare
 from gpudisc.metrics.comparison.folds import fold_aucs
-from gpudisc.metrics.estimates import quietly
+from gpudisc.metrics.estimates import normal_cdf, normal_quantile, quietly
 from gpudisc.metrics.roc.curve import roc
 from gpudisc.report.findings import Assessment, Findings, Group, Setting
 from gpudisc.workflows.dataset import Dataset
@@ -46,6 +47,14 @@ def replicates_for(asked: int | None, rows: int, journal: Journal) -> int:
     return replicates
 
 
+def _allowing_for_refits(level: float, one: Assessment) -> float:
+    """The level at which a rate's interval is as much wider as refitting made the AUC's."""
+    if not one.auc.se > one.delong_auc.se > 0:
+        return level
+    z = normal_quantile(level) * one.auc.se / one.delong_auc.se
+    return min(2 * normal_cdf(z) - 1, 1 - 1e-15)
+
+
 @dataclass(frozen=True)
 class Assessor:
     """Gives scores their intervals and tests, with the options of one job."""
@@ -63,8 +72,12 @@ class Assessor:
         data: Dataset,
         lower: Collection[str] = (),
         split: Split | None = None,
+        slopes: Mapping[str, int] | None = None,
     ) -> Group:
-        """Each score's AUC with its intervals and, except on training rows, the paired tests."""
+        """Each score's AUC with its intervals and, except on training rows, the paired tests.
+
+        If the split has folds, `slopes` has the number of coefficients refitted for each score.
+        """
         how: dict[str, Any] = data.weighting | {"backend": self.options.backend}
         level = self.options.level
         direction: Any = {name: "lower" if name in lower else "higher" for name in scores}
@@ -77,17 +90,29 @@ class Assessor:
             else:
                 curves = {n: roc(y, s, direction=direction[n], **how) for n, s in scores.items()}
             if folds is not None:
-                together = fold_aucs(y, scores, folds, **how)
+                together = fold_aucs(y, scores, folds, parameters=slopes, **how)
             found = []
             for name, curve in curves.items():
-                auc = together.auc(name, level=level) if together else curve.delong(level=level)
+                auc = together.auc(name, level=level) if together else curve.interval(level=level)
+                with quietly():  # the default interval gave the warnings that matter
+                    textbook = partial(together.auc, name) if together else curve.delong
+                    delong = textbook("auc", level=level)
                 one = Assessment(name=name, auc=auc, curve=curve, scores=scores[name])
-                found.append(replace(one, lower=name in lower))
+                found.append(replace(one, delong_auc=delong, lower=name in lower))
             names = list(combinations(scores, 2)) if together else []
             pairs = {(a, b): together.pair(a, b, level=level) for a, b in names}
+            with quietly():
+                pvalues = {pair: together.pair(*pair, method="delong").pvalue for pair in names}
             joint = together.pvalue if len(pairs) > 1 else None
-        group = Group(rows=data.size(), positives=data.size(y), pairs=pairs, joint_pvalue=joint)
-        return replace(group, assessments=tuple(map(self._bootstrapped, found)))
+        return Group(
+            rows=data.size(),
+            positives=data.size(y),
+            clusters=data.count_clusters(),
+            assessments=tuple(map(self._bootstrapped, found)),
+            pairs=pairs,
+            delong_pvalues=pvalues,
+            joint_pvalue=joint,
+        )
 
     def _bootstrapped(self, assessment: Assessment) -> Assessment:
         if not self.replicates:
@@ -108,7 +133,11 @@ class Assessor:
         """The assessment with a confusion table, and the intervals of its main rates."""
         with self.journal.step("confusion", self.subject), quietly():  # NaN shows in the tables
             level, seed = self.options.level, self.options.seed
-            rates = {name: confusion.interval(name, level, rng=seed) for name in _RATES}
+            raised = _allowing_for_refits(level, assessment)
+            rates = {
+                name: replace(confusion.interval(name, raised, rng=seed), level=level)
+                for name in _RATES
+            }
         return replace(assessment, confusion=confusion, rates=rates, **fields)
 
     def findings(

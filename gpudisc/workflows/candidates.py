@@ -26,6 +26,14 @@ class Prediction:
     model: Model
     scores: np.ndarray  # the positive class's log-odds; without one, (rows, K) probabilities
     cutoff: Any  # the log-odds from which a row is called positive; for each row if folds chose it
+    converged: bool  # whether every fit behind the scores did
+
+    @property
+    def slopes(self) -> int:
+        """The number of fitted coefficients, intercepts aside, that the scores depend on."""
+        d = self.model.schema.width
+        each = d * (d + 3) // 2 if self.model.name == "QDA" else d
+        return each * (len(self.model.classes) - 1)
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,8 @@ class Candidates:
         for name, model in self.fit(train).items():
             with self.journal.step("score", name):
                 scores = self._scores(model, test)
-            predictions[name] = Prediction(model, scores, self._cutoff(model, train))
+            converged = getattr(model, "converged", True)
+            predictions[name] = Prediction(model, scores, self._cutoff(model, train), converged)
         return predictions
 
     def cross_validate(self, data: Dataset, split: Split) -> dict[str, Prediction]:
@@ -82,7 +91,8 @@ class Candidates:
                 scores[held] = fold[name].scores
             cutoffs = np.array([fold[name].cutoff for fold in folds])
             cutoff = cutoffs[split.folds] if self.options.costs else float(cutoffs[0])
-            predictions[name] = Prediction(model, scores, cutoff)
+            converged = all(fold[name].converged for fold in folds)
+            predictions[name] = Prediction(model, scores, cutoff, converged)
         return predictions
 
     def _scores(self, model: Model, rows: Dataset) -> np.ndarray:

@@ -41,6 +41,14 @@ class Dataset:
             return int((self.counts if mask is None else self.counts[mask]).sum())
         return len(self) if mask is None else int(np.count_nonzero(mask))
 
+    def count_clusters(self) -> int | None:
+        """The clusters that have any weight, or None without clusters."""
+        if self.clusters is None:
+            return None
+        weights = [values for values in (self.weights, self.counts) if values is not None]
+        present = np.logical_and.reduce([values > 0 for values in weights]) if weights else None
+        return int(np.count_nonzero(np.bincount(self.clusters, present)))
+
     @property
     def weighting(self) -> dict[str, Any]:
         """The weights, counts and clusters, as the keywords that every statistic takes."""

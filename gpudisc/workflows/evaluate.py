@@ -1,7 +1,6 @@
 """The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ import numpy as np
 from gpudisc.backends.choice import recording
 from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.metrics.classification.confusion import confusion
+from gpudisc.metrics.comparison.folds import fold_multiclass_aucs
 from gpudisc.metrics.estimates import Estimate, expit, quietly
-from gpudisc.metrics.roc.delong import auc_estimate
-from gpudisc.metrics.roc.multiclass import multiclass_auc
 from gpudisc.report.findings import Assessment, Findings, Group
 from gpudisc.tables.table import Table
 from gpudisc.workflows import splits
@@ -50,7 +48,7 @@ def evaluate(
     if not (boundary or test or options.in_sample):
         with journal.step("split"):
             if options.folds is None:
-                data, split = splits.held_out_quarter(data, options.seed)
+                data, split = splits.default_split(data, options.seed, journal)
             else:
                 data, split = splits.cross_validation(data, options.folds, options.seed)
     options = replace(options, target=roles.target)
@@ -136,12 +134,13 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
         _check_classes_on_both_sides(train, test, candidates.positive, assessor.options.target)
         predictions = candidates.predict(train, test)
     if candidates.positive is None:
-        group = Group(rows=test.size())
+        group = Group(rows=test.size(), clusters=test.count_clusters())
         found = [_assess_many_classes(*one, test, split, assessor) for one in predictions.items()]
     else:
         y, found = test.is_class(candidates.positive), []
         scores = {name: prediction.scores for name, prediction in predictions.items()}
-        group = assessor.assess(y, scores, test, split=split)
+        slopes = {name: prediction.slopes for name, prediction in predictions.items()}
+        group = assessor.assess(y, scores, test, split=split, slopes=slopes)
         for one, prediction in zip(group.assessments, predictions.values(), strict=True):
             cutoff, costs = prediction.cutoff, candidates.options.costs
             with assessor.journal.step("confusion", one.name):
@@ -153,11 +152,23 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
             rule = {"threshold": threshold, "cutoff": None if np.ndim(cutoff) else cutoff}
             found.append(assessor.with_decisions(one, replace(table, threshold=threshold), **rule))
     assessments = tuple(
-        replace(one, model=prediction.model, features=prediction.model.schema.names or ())
+        replace(
+            one,
+            model=prediction.model,
+            features=prediction.model.schema.names or (),
+            converged=prediction.converged,
+        )
         for one, prediction in zip(found, predictions.values(), strict=True)
     )
     failures = {name: assessor.journal.text(why) for name, why in candidates.failures.items()}
-    return replace(group, assessments=assessments, failures=failures)
+    group = replace(group, assessments=assessments, failures=failures)
+    if group.clusters is not None and group.clusters < 3:
+        assessor.journal.note(
+            f"The test rows lie in {group.clusters} clusters, which cannot show how clusters vary, "
+            "so there are no intervals or tests. Test on three clusters or more."
+        )
+        return group.without_intervals()
+    return group
 
 
 def _check_classes_on_both_sides(train: Dataset, test: Dataset, positive: Any, target: str) -> None:
@@ -205,29 +216,33 @@ def _assess_many_classes(
         assessor.journal.note(f"No test row is of class {listed(absent)}, so the AUC omits it.")
     with assessor.journal.step("AUC and DeLong", name):
         scores = probabilities[:, places] if absent else probabilities
-        auc = _multiclass_auc(y, scores, how, split, assessor.options)
+        auc, delong = _multiclass_aucs(y, scores, test, split, prediction.slopes, assessor.options)
     with assessor.journal.step("confusion", name):
         predicted = model.decide(probabilities)
         seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))
         table = confusion(y, predicted, positive=seen[1] if len(seen) == 2 else None, **how)
         table = replace(table, classes=model.classes[table.classes])
-    one = Assessment(name=name, auc=auc, probabilities=probabilities)
+    one = Assessment(name=name, auc=auc, delong_auc=delong, probabilities=probabilities)
     return assessor.with_decisions(one, table)
 
 
-def _multiclass_auc(
-    y: np.ndarray, scores: np.ndarray, how: dict[str, Any], split: Split, options: IntervalOptions
-) -> Estimate:
-    """Hand and Till's AUC; with folds their mean, since each fold's model has its own scale."""
-    auc = partial(multiclass_auc, level=options.level, backend=options.backend)
+def _multiclass_aucs(
+    y: np.ndarray,
+    scores: np.ndarray,
+    test: Dataset,
+    split: Split,
+    slopes: int,
+    options: IntervalOptions,
+) -> tuple[Estimate, Estimate]:
+    """Hand and Till's AUC, with its default interval and with DeLong's.
+
+    With folds it is their mean, since each fold's model has its own scale.
+    """
+    how = test.weighting | {"backend": options.backend}
     if split.folds is None:
-        return auc(y, scores, **how)
-    parts = []
-    for rows in split.fold_masks():
-        own: Any = {name: None if values is None else values[rows] for name, values in how.items()}
-        with quietly():  # only a warning about the mean matters
-            parts.append(auc(y[rows], scores[rows], **own))
-    mean = float(np.mean([part.value for part in parts]))
-    variance = sum(part.se**2 for part in parts) / len(parts) ** 2
-    method = f"{parts[0].method}, mean of {len(parts)} folds"
-    return auc_estimate(mean, variance, options.level, method=method, name=parts[0].name)
+        aucs = fold_multiclass_aucs(y, {0: scores}, None, **how)
+    else:
+        aucs = fold_multiclass_aucs(y, {0: scores}, split.folds, parameters={0: slopes}, **how)
+    with quietly():  # the default interval gives the warnings that matter
+        delong = aucs.auc(0, "auc", level=options.level)
+    return aucs.auc(0, level=options.level), delong

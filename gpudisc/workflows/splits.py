@@ -20,6 +20,7 @@ from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.roles import Roles
 
+FEW_CLUSTERS = 40  # below it, a held-out quarter would have fewer than ten
 _MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is later than 12.2023
 
 
@@ -44,14 +45,27 @@ class Split:
 IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
 
 
+def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, Split]:
+    """A random quarter of each class held out; or folds, if that would be too few clusters."""
+    if data.clusters is None or (clusters := int(data.clusters.max()) + 1) >= FEW_CLUSTERS:
+        return held_out_quarter(data, seed)
+    for count in range(min(clusters, 5), 1, -1) if clusters > 2 else ():
+        with suppress(InputError):  # some fold lacks a class
+            result = cross_validation(data, count, seed)
+            journal.note(
+                f"A quarter of {clusters} clusters is too few to test on, so all of them were "
+                f"tested, in {count} folds."
+            )
+            return result
+    raise InputError(
+        f"There are too few clusters ({clusters}) to test on: it takes three, with each class in "
+        f"two of them. Give {keyword('in_sample', True)}, or another {keyword('cluster')} column."
+    )
+
+
 def held_out_quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
     """A random quarter of each class held out."""
     data, folds = _assign_folds(data, 4, seed)
-    if data.clusters is not None and data.clusters.max() < 7:  # under two would be held out
-        raise InputError(
-            f"There are too few clusters ({data.clusters.max() + 1}) to hold out a quarter of "
-            f"them. Give {keyword('folds')} or {keyword('in_sample', True)}."
-        )
     return data, Split(f"a held-out quarter{_stratification(data)}", held=folds == 3)
 
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import gpudisc as gd
 from gpudisc.backends import choice
 from gpudisc.backends import cupy as cuda
+from gpudisc.metrics.comparison.folds import fold_aucs, fold_multiclass_aucs
 from tests.cuda.pretend import PretendDevice
 
 RNG = np.random.default_rng(0)
@@ -109,6 +110,11 @@ def evaluation(put, options, backend):
     results = [
         curve,
         curve.delong(),
+        curve.interval("ks"),
+        curve.test(0.6),
+        curve.best().interval("ppv"),
+        fold_aucs(y, {"a": a, "b": b}, put(np.arange(ROWS) % 3), **options),
+        fold_multiclass_aucs(put(Y3), {0: put(shares)}, put(np.arange(ROWS) % 2), **options).auc(0),
         curve.at(threshold=0.5),
         curve.at(specificity=0.9),
         curve.best(cost_fn=5, cost_fp=1),

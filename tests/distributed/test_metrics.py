@@ -43,6 +43,7 @@ def assert_same_table(found, expected):
 def assert_same_curve(found, expected, threshold):
     assert found.auc == pytest.approx(expected.auc, rel=1e-13)
     assert found.delong().se == pytest.approx(expected.delong().se, rel=1e-10, nan_ok=True)
+    assert found.interval().low == pytest.approx(expected.interval().low, rel=1e-10, nan_ok=True)
     assert found.to_dict().keys() < expected.to_dict().keys()
     assert (found.n_negative, found.n_positive) == (expected.n_negative, expected.n_positive)
     assert_same_table(found.at(threshold), expected.at(threshold))

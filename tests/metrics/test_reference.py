@@ -101,7 +101,7 @@ def check_test(result, expected):
 def test_lda_against_qda_on_default(real_backend):
     scores = {model: posteriors("default", model)[2] for model in ("lda", "qda")}
     both = gd.compare(dataset("Default")["default"], scores, backend=real_backend)
-    check_test(both.pair("lda", "qda"), REFERENCE["default"]["lda_vs_qda"])
+    check_test(both.pair("lda", "qda", method="delong"), REFERENCE["default"]["lda_vs_qda"])
 
 
 def test_iris_matches_caret_and_hand_and_till(backend):
@@ -126,13 +126,13 @@ def test_pima_paired(backend):
         check_delong(curve, R[name])
     assert both.covariance[0, 1] == close(R["covariance"])
     assert both.covariance[1, 1] == close(R["bmi"]["variance"])
-    assert both.pvalue == close(R["glu_vs_bmi"]["pvalue"])
-    check_test(both.pair("glu", "bmi"), R["glu_vs_bmi"])
+    assert both.delong_pvalue == close(R["glu_vs_bmi"]["pvalue"])
+    check_test(both.pair("glu", "bmi", method="delong"), R["glu_vs_bmi"])
 
 
 def test_pima_unpaired(glu):
     y, frame = pima("Pima.tr")
-    result = gd.compare_unpaired(glu, gd.roc(y, frame["glu"]))
+    result = gd.compare_unpaired(glu, gd.roc(y, frame["glu"]), method="delong")
     check_test(result, R["glu_vs_glu_of_Pima.tr_unpaired"])
 
 
@@ -161,9 +161,9 @@ def test_pima_bootstrap_within_sampling_error(real_backend):
     bootstrap = gd.roc(y, frame["glu"], backend=real_backend).bootstrap(20_000, rng=0)
     expected = R["glu_bootstrap_20000_stratified_percentile"]
     for estimate, name in (
-        (bootstrap.auc(), "auc"),
+        (bootstrap.auc(method="percentile"), "auc"),
         (
-            bootstrap.sensitivity(0.9, interpolate=True),
+            bootstrap.sensitivity(0.9, interpolate=True, method="percentile"),
             "interpolated_sensitivity_at_specificity_0.9",
         ),
     ):

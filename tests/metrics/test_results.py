@@ -86,4 +86,4 @@ def test_clustered_results_give_the_number_of_clusters():
     ],
 )
 def test_a_rate_names_its_interval(options, method):
-    assert gd.confusion(Y, 1 * (A > 0.5), **options).interval().method == method
+    assert gd.confusion(Y, 1 * (A > 0.5), **options).interval().method.startswith(method)

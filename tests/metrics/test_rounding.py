@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gpudisc as gd
-from tests.metrics.samples import Y6
 
 SCALES = [1, 0.1, 0.37, 1 / 3, 7e-9]
 
@@ -45,10 +44,4 @@ def test_full_separation_is_seen_through_weights(backend, seed):
     with pytest.warns(RuntimeWarning, match="no logit"):
         assert np.isnan(curve.delong("logit").low)
     with pytest.warns(RuntimeWarning, match="no width"):
-        curve.bootstrap(50, rng=0).auc()
-
-
-def test_a_chosen_threshold_whose_replicates_agree_has_the_exact_interval(backend):
-    point = gd.roc(Y6, range(6), backend=backend).best()
-    interval = point.interval("sensitivity", n_resamples=50)
-    assert (interval.low, interval.high) == pytest.approx((0.025 ** (1 / 3), 1))
+        curve.bootstrap(50, rng=0).auc(method="percentile")

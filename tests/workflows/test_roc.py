@@ -16,9 +16,11 @@ ROC = "roc Pima.csv --target type --bootstrap 0"
 def test_two_scores_and_their_paired_test(shell, backend):
     found = shell.json(f"{ROC} --score glu,bmi --backend {backend}")
     for name in "glu", "bmi":
-        assert found["scores"][name]["auc"]["low"] == pytest.approx(PIMA[name]["low"], abs=1e-8)
+        assert found["scores"][name]["delong_auc"]["low"] == pytest.approx(
+            PIMA[name]["low"], abs=1e-8
+        )
         assert "confusion" not in found["scores"][name]
-    assert found["pairs"][0]["pvalue"] == pytest.approx(PIMA["glu_vs_bmi"]["pvalue"])
+    assert found["pairs"][0]["delong_pvalue"] == pytest.approx(PIMA["glu_vs_bmi"]["pvalue"])
 
 
 def test_a_threshold_is_in_the_scores_own_units_in_either_direction(shell):
@@ -39,7 +41,7 @@ def test_each_segment_is_assessed_or_says_why_not(shell):
     segments = shell.json(line)["segments"]
     assert list(segments) == [str(value) for value in sorted(set(pima.npreg))]
     rows = pima[pima.npreg == 1]
-    expected = gd.roc(rows.type, rows.glu, sample_weight=rows.w, cluster=rows.site).delong()
+    expected = gd.roc(rows.type, rows.glu, sample_weight=rows.w, cluster=rows.site).interval()
     assert segments["1"]["scores"]["glu"]["auc"]["low"] == pytest.approx(expected.low)
     assert segments["12"]["scores"]["glu"]["auc"]["low"] is None  # it has one positive
     assert "npreg 17 was not assessed" in shell.text(line)

@@ -14,7 +14,7 @@ from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import as_array, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
-from gpudisc.metrics.bootstrap import intervals
+from gpudisc.metrics.bootstrap import automatic, intervals
 from gpudisc.metrics.bootstrap.bca import acceleration, bca
 from gpudisc.metrics.bootstrap.replicates import (
     Job,
@@ -40,7 +40,7 @@ from gpudisc.text import table
 
 MAX_RESAMPLES = 10**8
 MAX_VALUES = 2**28  # replicates × points of a band: 2 GB
-METHODS = {"percentile": "percentile", "bca": "BCa", "basic": "basic"}
+METHODS = {"auto": "adjusted", "percentile": "percentile", "bca": "BCa", "basic": "basic"}
 
 
 def checked_settings(
@@ -89,9 +89,7 @@ class Resampler(Result):
         self, curves: list[Ranked], measure: Measure, method: str, level: float
     ) -> BootstrapEstimate:
         """The estimate of a statistic that has one value."""
-        fields = self._fields(curves, measure, method, level)
-        numbers = {name: fields[name].item() for name in ("value", "low", "high", "se")}
-        return BootstrapEstimate(**fields | numbers | {"replicates": fields["replicates"][:, 0]})
+        return scalar(self._fields(curves, measure, method, level))
 
     def _fields(
         self,
@@ -101,21 +99,25 @@ class Resampler(Result):
         level: float,
         simultaneous: bool = False,
     ) -> dict[str, Any]:
-        """The fields of an estimate of one curve's statistic, or of the first less the second's."""
+        """The fields of an estimate of one curve's statistic, or of the first less the second's.
+
+        For a difference by "auto", there is also its `Contrast`, under "contrast".
+        """
         level, first = options.as_level(level), curves[0]
         options.one_of(method, "method", METHODS)
         values = np.array([measure.of(curve) for curve in curves])
-        plan, replicates, redrawn = self._replicates(curves, measure, values.size)
+        plan, each, redrawn = self._replicates(curves, measure, values.size)
         low, high = measure.bounds
         if len(curves) == 2:
-            value, replicates = values[0] - values[1], replicates[:, 0] - replicates[:, 1]
+            value, replicates = values[0] - values[1], each[:, 0] - each[:, 1]
             low, high = low - high, high - low
         else:
-            value, replicates = values[0], replicates[:, 0]
+            value, replicates = values[0], each[:, 0]
         if is_threshold := isinstance(measure, measures.BestVertex):
             value, replicates = _thresholds(first, value), _thresholds(first, replicates)
 
         ends, se = np.full((2, len(value)), np.nan), np.full(len(value), np.nan)
+        kind, extra = METHODS[method] + ",", {}
         if min(first.units) < 2:
             warn_of_too_few()
         elif len(replicates) < self.n_resamples:
@@ -124,7 +126,14 @@ class Resampler(Result):
             )
         else:
             pointwise = intervals.pointwise_level(replicates, level) if simultaneous else level
-            if method == "bca":
+            if method == "auto" and len(curves) == 2:
+                extra["contrast"] = automatic.contrast(curves, measure, values, each)
+                ends = np.array(extra["contrast"].bounds(level))[:, None]
+            elif method == "auto":
+                pointwise = min(pointwise, 1 - (1 - level) / len(value))  # Bonferroni's is enough
+                ends, name = _automatic(first, measure, values[0], replicates, pointwise)
+                kind = f"{name}; se from a" if name else kind
+            elif method == "bca":
                 a = acceleration(plan, curves, measure)
                 tolerance = 0 if is_threshold else MIN_DIFFERENCE
                 ends = bca(replicates, pointwise, value, a=a, tolerance=tolerance)
@@ -138,13 +147,14 @@ class Resampler(Result):
             se = intervals.standard_error(replicates)
         low, high = np.clip(ends, low, high)
 
-        kind = "simultaneous, " * simultaneous + METHODS[method]
+        kind = "simultaneous, " * simultaneous + kind
         draws = "stratified " * plan.sampling.stratified + "bootstrap"
-        description = f"{kind}, {draws} of {self.n_resamples:,} replicates"
+        description = f"{kind} {draws} of {self.n_resamples:,} replicates"
         return (
             {"value": value, "low": low, "high": high, "se": se, "level": level}
             | {"name": measure.name, "method": description, "_clusters": first.n_clusters}
             | {"replicates": replicates, "redrawn": redrawn, "_is_threshold": is_threshold}
+            | extra
         )
 
     def _replicates(
@@ -164,6 +174,25 @@ class Resampler(Result):
         return plan, *replicate(job, self.n_resamples, self._executor, self._progress)
 
 
+def scalar(fields: dict[str, Any]) -> BootstrapEstimate:
+    """The estimate of a statistic that has one value, from its fields."""
+    numbers = {name: fields[name].item() for name in ("value", "low", "high", "se")}
+    return BootstrapEstimate(**fields | numbers | {"replicates": fields["replicates"][:, 0]})
+
+
+def _automatic(
+    curve: Ranked, measure: Measure, value: np.ndarray, replicates: np.ndarray, level: float
+) -> tuple[np.ndarray, str | None]:
+    """The ends for `method="auto"`, and the method's name if they owe nothing to replicates."""
+    if isinstance(measure, measures.KolmogorovSmirnov):
+        return np.array(automatic.ks_interval(curve, level))[1:3, None], automatic.KS_METHOD
+    if isinstance(measure, measures.BestVertex):
+        vertices = automatic.plausible_vertices(curve, measure.rule, int(value.item()), level)
+        ends = np.sort(_thresholds(curve, vertices))
+        return ends[:, None], "the thresholds not significantly worse than the best"
+    return automatic.from_replicates(curve, measure, value, replicates, level), None
+
+
 def _thresholds(curve: Ranked, vertices: np.ndarray) -> np.ndarray:
     """The score at each of those vertices, as a float."""
     scores = curve.table.scores
@@ -177,8 +206,8 @@ def _thresholds(curve: Ranked, vertices: np.ndarray) -> np.ndarray:
 class Bootstrap(Resampler):
     """Bootstrap intervals for one curve, made by `Roc.bootstrap`.
 
-    It holds a seed and no resamples: each method draws the same replicates again. The intervals
-    are those of Davison and Hinkley (1997), chapter 5.
+    It holds a seed and no resamples: each method draws the same replicates again. The named
+    intervals are those of Davison and Hinkley (1997), chapter 5.
 
     Attributes
     ----------
@@ -203,20 +232,20 @@ class Bootstrap(Resampler):
 
     def _estimate(self, measure: Measure, method: str, level: float) -> BootstrapEstimate:
         estimate = self._scalar([self._curve], measure, method, level)
-        if estimate.se < MIN_SE:
+        if method != "auto" and estimate.se < MIN_SE:
             warn_unreliable(
                 f"The {measure.name} is the same in every replicate, so its interval has no "
                 "width. That understates the uncertainty."
             )
         return estimate
 
-    def auc(self, *, method: Method = "percentile", level: float = 0.95) -> BootstrapEstimate:
+    def auc(self, *, method: Method = "auto", level: float = 0.95) -> BootstrapEstimate:
         """The area under the curve, with its interval.
 
         Parameters
         ----------
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -234,16 +263,16 @@ class Bootstrap(Resampler):
         """
         return self._estimate(measures.Area(), method, level)
 
-    def ks(self, *, method: Method = "percentile", level: float = 0.95) -> BootstrapEstimate:
-        """The Kolmogorov–Smirnov distance, with its interval, for which "bca" covers best.
+    def ks(self, *, method: Method = "auto", level: float = 0.95) -> BootstrapEstimate:
+        """The Kolmogorov–Smirnov distance, with its interval.
 
-        A maximum is biased upward, and its replicates more so. BCa takes out most of that bias,
-        whereas with 600 rows the percentile interval covers only about 82% of the time.
+        A maximum is biased upward, and its replicates more so. "auto" allows for that, whereas
+        the percentile interval lies too high: near an AUC of 1/2 it almost never covers.
 
         Parameters
         ----------
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -262,7 +291,7 @@ class Bootstrap(Resampler):
         return self._estimate(measures.KolmogorovSmirnov(), method, level)
 
     def average_precision(
-        self, *, method: Method = "percentile", level: float = 0.95
+        self, *, method: Method = "auto", level: float = 0.95
     ) -> BootstrapEstimate:
         """The average precision, with its interval.
 
@@ -270,8 +299,8 @@ class Bootstrap(Resampler):
 
         Parameters
         ----------
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -295,7 +324,7 @@ class Bootstrap(Resampler):
         sensitivity: ArrayLike | None = None,
         standardize: bool = False,
         *,
-        method: Method = "percentile",
+        method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapEstimate:
         """The partial AUC of `Roc.partial_auc`, with its interval.
@@ -309,8 +338,8 @@ class Bootstrap(Resampler):
             range.
         standardize : bool, default=False
             Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -334,7 +363,7 @@ class Bootstrap(Resampler):
         cost_fp: float | None = None,
         cost_fn: float | None = None,
         *,
-        method: Method = "percentile",
+        method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapEstimate:
         """The threshold of `Roc.best`, which is chosen again in every replicate.
@@ -344,8 +373,8 @@ class Bootstrap(Resampler):
         cost_fp, cost_fn : float, optional
             The costs of a false positive and of a false negative. If only one is given, the other
             is 1. With neither, the point is Youden's (1950), of greatest sensitivity + specificity.
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -371,7 +400,7 @@ class Bootstrap(Resampler):
         threshold: ArrayLike | None = None,
         interpolate: bool = False,
         simultaneous: bool = False,
-        method: Method = "percentile",
+        method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapEstimate:
         """The sensitivity at a specificity or a threshold, or a band over several of either.
@@ -386,8 +415,8 @@ class Bootstrap(Resampler):
             Meet each rate exactly, on the line between two points of the curve.
         simultaneous : bool, default=False
             Make a band that holds at all the points together, and not only at each.
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -417,7 +446,7 @@ class Bootstrap(Resampler):
         threshold: ArrayLike | None = None,
         interpolate: bool = False,
         simultaneous: bool = False,
-        method: Method = "percentile",
+        method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapEstimate:
         """The specificity at a sensitivity or a threshold, or a band over several of either.
@@ -432,8 +461,8 @@ class Bootstrap(Resampler):
             Meet each rate exactly, on the line between two points of the curve.
         simultaneous : bool, default=False
             Make a band that holds at all the points together, and not only at each.
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 

@@ -25,7 +25,11 @@ from gpudisc.inputs.labels.classes import binary
 from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
-from gpudisc.metrics.classification.proportions import Tally, cell_sums, clopper_pearson
+from gpudisc.metrics.classification.proportions import (
+    Tally,
+    cell_sums,
+    proportion_intervals,
+)
 from gpudisc.metrics.estimates import (
     Estimate,
     ReadOnly,
@@ -35,6 +39,7 @@ from gpudisc.metrics.estimates import (
     with_clusters,
 )
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
+from gpudisc.metrics.uncertainty import student_quantile
 from gpudisc.models.logistic.newton import minimise, solve
 from gpudisc.text import table
 
@@ -97,9 +102,12 @@ class Calibration(ReadOnly):
     slope: float
     _variances: tuple[float, ...]  # of the four overall measures
     _clusters: int
+    _share: float  # the largest of `Sample.shares` with sampling weights or clusters; otherwise 0
 
     def interval(self, name: OverallMeasure, level: float | None = None) -> Estimate:
-        """One of the four overall measures, with its normal interval.
+        """One of the four overall measures, with its interval.
+
+        It is the normal one, or with sampling weights or clusters Student's.
 
         Parameters
         ----------
@@ -123,11 +131,15 @@ class Calibration(ReadOnly):
         place = list(_BOUNDS).index(options.one_of(name, "The measure", _BOUNDS))
         level = self.level if level is None else options.as_level(level)
         value, se = getattr(self, name), math.sqrt(self._variances[place])
-        reach = normal_quantile(level) * se
+        reach, method = normal_quantile(level) * se, "normal"
+        if self._share:  # a sandwich variance is too small, and noisy, where few units weigh most
+            df = max(1 / self._share - 2, 1)
+            reach = float(student_quantile(normal_quantile(level), df)) * se * (1 + 1 / df)
+            method = "Student's t"
         low, high = np.clip([value - reach, value + reach], *_BOUNDS[name]).tolist()
         shown = name.replace("_", " ")
         return Estimate(
-            value, low, high, se, level=level, name=shown, method="normal", _clusters=self._clusters
+            value, low, high, se, level=level, name=shown, method=method, _clusters=self._clusters
         )
 
     def __str__(self) -> str:
@@ -233,6 +245,8 @@ def calibration(
     line, line_variances = _calibration_line(sample, p, backend)
     fields: dict[str, Any] = binned | dict(zip(_BOUNDS, losses + line, strict=True))
     variances = (*loss_variances, *line_variances)
+    unequal = sample.sampling is not None or sample.clusters is not None
+    fields["_share"] = max(sample.shares[1]) if unequal else 0.0
     return Calibration(**fields, level=level, _variances=variances, _clusters=sample.n_clusters)
 
 
@@ -281,13 +295,10 @@ def _binned(
     filled = weight.nonzero()[0]
     weight = weight[filled]
     observed, cell = tally.weights[1::2][filled] / weight, np.arange(2 * bins)
-    rows = [
-        tally.effective_rows(1.0 * (cell == 2 * k + 1), 1.0 * (cell // 2 == k), level)
-        for k in filled
-    ]
-    if np.isnan(rows).any():
+    sources = [(tally, 1.0 * (cell == 2 * k + 1), 1.0 * (cell // 2 == k)) for k in filled]
+    low, high, *_ = proportion_intervals(observed, sources, level)
+    if np.isnan(low).any():
         warn_unreliable("The rows of a bin lie in a single cluster, so its interval is NaN.")
-    low, high, _ = clopper_pearson(observed, np.array(rows), level)
     return {
         "edges": np.append(edges[filled[0]], edges[filled + 1]),
         "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,

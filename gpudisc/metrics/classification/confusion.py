@@ -22,7 +22,7 @@ from gpudisc.metrics.classification.proportions import (
     Tally,
     against_the_rest,
     binomial_pvalue,
-    clopper_pearson,
+    proportion_intervals,
 )
 from gpudisc.metrics.estimates import (
     ByClass,
@@ -96,8 +96,8 @@ class Confusion(ReadOnly):
     classes: np.ndarray
     threshold: Any
     _tally: Tally
-    # If the data chose the threshold, this gives a proportion's bootstrap interval.
-    _chosen: Callable[..., Estimate | None] | None = None
+    # If the data chose the threshold, this gives the intervals that allow for the choice.
+    _chosen: Callable[..., Estimate] | None = None
 
     @cached_property
     def _cells(self) -> np.ndarray:
@@ -415,7 +415,8 @@ class Confusion(ReadOnly):
         >>> table.accuracy_pvalue < 0.001
         True
         """
-        rows = self._effective_rows("accuracy")[0]
+        ((tally, part, whole),) = self._sources("accuracy")
+        rows = tally.effective_rows(part, whole)
         return binomial_pvalue(self.accuracy, rows, self.no_information_rate)
 
     @property
@@ -443,22 +444,22 @@ class Confusion(ReadOnly):
             )
         return pvalue
 
-    def _effective_rows(self, name: str, level: float = 0.95) -> np.ndarray:
-        """The effective number of rows behind a proportion."""
+    def _sources(self, name: str) -> list[tuple[Tally, np.ndarray, np.ndarray]]:
+        """For each value of a proportion, its tally and the cells of its part and its whole."""
         k = len(self.classes)
         if name == "accuracy":
-            return np.array([self._tally.effective_rows(np.eye(k).ravel(), np.ones(k * k), level)])
-        part, whole = PROPORTIONS[name](*np.eye(4))
+            return [(self._tally, np.eye(k).ravel(), np.ones(k * k))]
         tallies = [self._tally] if k == 2 else self._tally.each_class(k)
-        return np.array([tally.effective_rows(part, whole, level) for tally in tallies])
+        return [(tally, *PROPORTIONS[name](*np.eye(4))) for tally in tallies]
 
     def interval(
         self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Seed = 0
     ) -> Estimate:
-        """A proportion with its interval: exact, or by bootstrap if the data chose the threshold.
+        """A proportion with its interval, which allows for it if the data chose the threshold.
 
-        The exact interval is Clopper and Pearson's (1934), or with weights or clusters Korn and
-        Graubard's (1998). The bootstrap chooses the threshold again in every replicate.
+        At a fixed threshold it is Clopper and Pearson's (1934), or with weights or clusters Korn
+        and Graubard's (1998), widened where few units carry the errors. At the best threshold its
+        lower end is lowered. At a target rate, a bootstrap finds the threshold in every replicate.
 
         Parameters
         ----------
@@ -487,17 +488,19 @@ class Confusion(ReadOnly):
         """
         name = _ALIASES.get(one_of(name, "The proportion", [*PROPORTIONS, *_ALIASES]), name)
         level, value = as_level(level), getattr(self, name)
-        if self._chosen is not None and not math.isnan(value):
-            estimate = self._chosen(name, value, level, n_resamples, rng)
-            if estimate is not None:
-                return estimate
-        share, rows = np.atleast_1d(value), self._effective_rows(name, level)
-        if (np.isnan(rows) & ~np.isnan(share)).any():
+        fixed = partial(self._at_fixed_threshold, name, value)
+        if self._chosen is None or name == "prevalence" or math.isnan(value):
+            return fixed(level)
+        return self._chosen(name, fixed, level, n_resamples, rng)
+
+    def _at_fixed_threshold(self, name: str, value: Any, level: float) -> Estimate:
+        share = np.atleast_1d(value)
+        *ends, method = proportion_intervals(share, self._sources(name), level)
+        if (np.isnan(ends[0]) & ~np.isnan(share)).any():
             warn_unreliable(
                 f"The rows of the {name} lie in a single cluster, so its interval is NaN."
             )
-        low, high, se = map(self._reported, clopper_pearson(share, rows, level))
-        method = "Clopper–Pearson" if self._tally.plain else "Korn–Graubard"
+        low, high, se = map(self._reported, ends)
         kind = partial(ByClass, classes=self.classes) if np.ndim(value) else Estimate
         clusters = self._tally.n_clusters
         return kind(value, low, high, se, level=level, name=name, method=method, _clusters=clusters)

@@ -5,8 +5,8 @@ plain rows is their number, so that one formula serves all.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
+from gpudisc.metrics.uncertainty import Uncertainty, rate_step
 from gpudisc.threads import spans
 
 CHUNK_ROWS = 2**18  # `bincount` copies its codes to 64 bits, and this many still fit the cache
@@ -119,6 +120,34 @@ class Tally:
             scatter *= units / (units - 1) * (rows - 1) / rows * (t_units / t_rows) ** 2
         return min(rows, binomial * total**2 / scatter) if scatter else rows
 
+    def uncertainty(
+        self, proportions: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> tuple[float, Uncertainty]:
+        """The variance and the uncertainty of the mean of proportions `part`/`whole`.
+
+        Their wholes share no cell. Both are NaN if one of them has under two rows or clusters.
+        """
+        parts, wholes = np.swapaxes(np.array(proportions), 0, 1)
+        totals, units = wholes @ self.weights, wholes @ self.rows
+        if self.clusters is not None:
+            units = np.count_nonzero(weights := self.clusters @ wholes.T, axis=0)
+        if units.min() < 2:
+            return math.nan, Uncertainty(math.nan, math.nan, math.nan)
+        residuals = parts - (parts @ self.weights / totals)[:, None] * wholes
+        influences = residuals / (len(totals) * totals[:, None])
+        rows, corrections = influences**2 @ self.squares, units / (units - 1)
+        row_share = float((wholes @ self.squares / totals**2).max())
+        if self.clusters is None:
+            variance = float(corrections @ rows)
+            found = Uncertainty.of_rows(variance, row_share)
+        else:
+            each = self.clusters @ influences.T
+            variance = float(corrections.max() * np.square(each.sum(axis=1)).sum())
+            share, apart = np.square(weights / totals).sum(axis=0).max(), np.square(each).sum()
+            found = Uncertainty.of_clusters(variance, apart, rows.sum(), row_share, share)
+        step = rate_step(found.step, row_share, 1 / (1 + found.df))
+        return variance, replace(found, step=step / len(totals))
+
     def symmetry_pvalue(self, k: int) -> float:
         """McNemar's test of a k × k table, or Bowker's beyond 2 × 2. NaN as in R."""
         first, second = np.triu_indices(k, 1)
@@ -147,6 +176,24 @@ def clopper_pearson(share: Any, rows: Any, level: float) -> tuple[Any, Any, Any]
     low = np.where(hits <= 0, 0.0, betaincinv(hits, misses + 1, tail))
     high = np.where(misses <= 0, 1.0, betaincinv(hits + 1, misses, 1 - tail))
     return low, high, np.sqrt(share * (1 - share) / rows)
+
+
+def proportion_intervals(
+    shares: np.ndarray, sources: Sequence[tuple[Tally, np.ndarray, np.ndarray]], level: float
+) -> tuple[Any, Any, Any, str]:
+    """The ends, standard errors and method of proportions, given each one's tally, part and whole.
+
+    With weights or clusters, a sample that missed a few heavy errors overstates its effective
+    rows, so Korn and Graubard's interval is widened to hold the one of `uncertainty`.
+    """
+    rows = np.array([tally.effective_rows(part, whole, level) for tally, part, whole in sources])
+    low, high, se = clopper_pearson(shares, rows, level)
+    if all(tally.plain for tally, _, _ in sources):
+        return low, high, se, "Clopper–Pearson"
+    each = [tally.uncertainty([(part, whole)])[1] for tally, part, whole in sources]
+    below, above = Uncertainty.stacked(each).bounds(shares, level)
+    method = "Korn–Graubard" + ", widened" * bool(((below < low) | (above > high)).any())
+    return np.where(below < low, below, low), np.where(above > high, above, high), se, method
 
 
 def binomial_pvalue(share: float, rows: float, null: float) -> float:

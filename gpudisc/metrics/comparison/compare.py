@@ -17,20 +17,31 @@ from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.bootstrap.replicates import fingerprint_of_rows
-from gpudisc.metrics.bootstrap.statistics import Resampler, checked_settings
+from gpudisc.metrics.bootstrap.statistics import Resampler, checked_settings, scalar
 from gpudisc.metrics.comparison.differences import (
     BootstrapDifference,
     Difference,
     Hypothesis,
     PairedAucs,
+    contrast_estimate,
     difference_estimate,
+    is_textbook,
     paired_fields,
 )
-from gpudisc.metrics.parameter_types import Alternative, Columns, Directions, Method, Progress, Seed
+from gpudisc.metrics.parameter_types import (
+    Alternative,
+    Columns,
+    Directions,
+    Method,
+    Progress,
+    Seed,
+    TestMethod,
+)
 from gpudisc.metrics.roc.curve import Roc
 from gpudisc.metrics.roc.delong import method_name
 from gpudisc.metrics.roc.measures import Area, Measure, PartialArea
 from gpudisc.metrics.roc.ranked import directions, rank
+from gpudisc.metrics.uncertainty import Contrast, Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -187,13 +198,13 @@ class PairedBootstrap(Resampler):
         specificity: ArrayLike | None = None,
         sensitivity: ArrayLike | None = None,
         standardize: bool = False,
-        method: Method = "percentile",
+        method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapDifference:
         """The bootstrap test of a − b in AUC or, given a range, in partial AUC.
 
-        The statistic is the difference over the standard deviation of its replicates, with a
-        normal reference (Robin et al., 2011).
+        By default it is the test of `Comparison.pair`, with the replicates' variances. With a named
+        method, the statistic is the difference over their standard deviation (Robin et al., 2011).
 
         Parameters
         ----------
@@ -210,8 +221,8 @@ class PairedBootstrap(Resampler):
             range.
         standardize : bool, default=False
             Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
-        method : {"percentile", "bca", "basic"}, default="percentile"
-            How the interval is made from the replicates.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
         level : float, default=0.95
             The confidence level.
 
@@ -233,8 +244,10 @@ class PairedBootstrap(Resampler):
             measure = PartialArea.checked(specificity, sensitivity, standardize)
         paired = self._comparison
         curves = [paired._curves[paired._place(name)]._ranked for name in (a, b)]
-        gap = self._scalar(curves, measure, method, level)
-        test = vars(hypothesis.test(a, b, gap))
+        fields = self._fields(curves, measure, method, level)
+        contrast = fields.pop("contrast", None)
+        gap = scalar(fields)
+        test = vars(hypothesis.test(a, b, gap, by=contrast))
         return BootstrapDifference(**test, replicates=gap.replicates, redrawn=gap.redrawn)
 
 
@@ -312,9 +325,10 @@ def compare_unpaired(
     alternative: Alternative = "two-sided",
     margin: float = 0.0,
     *,
+    method: TestMethod = "auto",
     level: float = 0.95,
 ) -> Difference:
-    """Compare the AUCs of independent samples, by Welch's t as in pROC (Robin et al., 2011).
+    """Compare the AUCs of independent samples.
 
     Parameters
     ----------
@@ -324,6 +338,9 @@ def compare_unpaired(
         "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
     margin : float, default=0.0
         The margin of a one-sided test, zero or more.
+    method : {"auto", "delong"}, default="auto"
+        "delong" is Welch's t, as in pROC (Robin et al., 2011). "auto" agrees with it in large
+        samples, and holds its size with few positives, high AUCs and few clusters too.
     level : float, default=0.95
         The confidence level.
 
@@ -349,9 +366,17 @@ def compare_unpaired(
         units = clusters[-1] or sum(ranked.sizes)
         variance += ranked.variance
         spread += ranked.variance**2 / (units - 1)
-    df = variance**2 / spread if spread else math.inf
-    method = f"{'Obuchowski' if any(clusters) else 'DeLong'}, unpaired"
-    gap = difference_estimate(
-        curve_a.auc - curve_b.auc, variance, level, method=method, clusters=sum(clusters), df=df
+    name = f"{'Obuchowski' if any(clusters) else 'DeLong'}, unpaired"
+    how: dict[str, Any] = {"method": name, "clusters": sum(clusters)}
+    if is_textbook(method):
+        df = variance**2 / spread if spread else math.inf
+        gap = difference_estimate(curve_a.auc - curve_b.auc, variance, level, df=df, **how)
+        return hypothesis.test("a", "b", gap, df)
+    contrast = Contrast(
+        weights=np.array([1.0, -1.0]),
+        values=np.array([curve_a.auc, curve_b.auc]),
+        terms=Uncertainty.stacked([curve_a._ranking.uncertainty, curve_b._ranking.uncertainty]),
+        variances=np.array([curve_a._ranking.variance, curve_b._ranking.variance]),
+        variance=variance,
     )
-    return hypothesis.test("a", "b", gap, df)
+    return hypothesis.test("a", "b", contrast_estimate(contrast, level, **how), by=contrast)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import Array
-from gpudisc.inputs.options import as_level, non_negative, one_of
+from gpudisc.inputs.options import as_level, exact_number, non_negative, one_of, proportions
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import (
     MIN_DIFFERENCE,
@@ -28,8 +28,9 @@ from gpudisc.metrics.estimates import (
     warn_unreliable,
     with_clusters,
 )
-from gpudisc.metrics.parameter_types import Alternative, Scale
+from gpudisc.metrics.parameter_types import Alternative, Scale, TestMethod
 from gpudisc.metrics.roc import delong
+from gpudisc.metrics.uncertainty import REFITS, Contrast, Uncertainty, student_quantile
 from gpudisc.results import Result
 from gpudisc.text import cell, table
 
@@ -68,7 +69,7 @@ class Difference(Result):
     >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
     >>> test = both.pair("new", "old")
     >>> test.difference, test.method
-    (0.25, 'DeLong')
+    (0.25, 'adjusted DeLong')
     """
 
     a: Any
@@ -143,6 +144,51 @@ class BootstrapDifference(Replicated, Difference):
     redrawn: int
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class AucTest(Estimate):
+    """An AUC with its default interval and its test against a fixed value, made by `Roc.test`.
+
+    Attributes
+    ----------
+    value, low, high, se : float
+        The AUC, its two-sided interval, and its standard error.
+    level : float
+        The confidence level.
+    name, method : str
+        What was estimated, and how.
+    null : float
+        The value that it was tested against.
+    alternative : str
+        The hypothesis that was tested, as it was given.
+    statistic, pvalue : float
+        The z at which the interval just reaches `null`, and its p-value.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> test = gd.roc([0] * 40 + [1] * 40, [*range(40), *range(20, 60)]).test(0.5)
+    >>> test.value, test.null, test.pvalue < 0.001
+    (0.875, 0.5, True)
+    """
+
+    null: float
+    alternative: str
+    statistic: float
+    pvalue: float
+
+    @classmethod
+    def of(cls, auc: Estimate, uncertainty: Uncertainty, null: Any, alternative: Any) -> AucTest:
+        hypothesis = Hypothesis.checked(alternative, 0.0)
+        null = float(proportions(exact_number(null, "value"), "value").item())
+        z = uncertainty.deviate(auc.value, null)
+        pvalue = hypothesis.pvalue(z)
+        return cls(**vars(auc), null=null, alternative=alternative, statistic=z, pvalue=pvalue)
+
+    def __str__(self) -> str:
+        sign = {"two-sided": "≠", "greater": ">", "less": "<"}[self.alternative]
+        return f"{super().__str__()}\np-value, AUC {sign} {self.null:g}: {cell(self.pvalue)}"
+
+
 @dataclass(frozen=True)
 class Hypothesis:
     """What a test of a difference is to show."""
@@ -159,17 +205,8 @@ class Hypothesis:
             )
         return cls(alternative, margin)
 
-    def test(self, a: Any, b: Any, gap: Estimate, df: float | None = None) -> Difference:
-        """The test of an estimated difference, by the normal distribution or Student's."""
-        distance = gap.value + (self.margin if self.alternative == "greater" else -self.margin)
-        if gap.se < MIN_SE:
-            z = math.copysign(math.inf, distance) if abs(distance) > MIN_DIFFERENCE else 0.0
-            if abs(gap.value) > MIN_DIFFERENCE:
-                warn_unreliable(
-                    "The difference shows no variance, so its test overstates the evidence."
-                )
-        else:
-            z = distance / gap.se
+    def pvalue(self, z: float, df: float | None = None) -> float:
+        """By the normal distribution or, given its degrees of freedom, Student's."""
         tail = {"two-sided": -abs(z), "greater": -z, "less": z}[self.alternative]
         if df is None:
             pvalue = normal_cdf(tail)
@@ -177,7 +214,28 @@ class Hypothesis:
             from scipy.special import stdtr
 
             pvalue = float(stdtr(df, tail))
-        pvalue *= 2 if self.alternative == "two-sided" else 1
+        return pvalue * (2 if self.alternative == "two-sided" else 1)
+
+    def test(
+        self, a: Any, b: Any, gap: Estimate, df: float | None = None, by: Contrast | None = None
+    ) -> Difference:
+        """The test of an estimated difference, by the normal distribution or Student's.
+
+        Given the contrast that made the interval, the test is that interval's inverse.
+        """
+        null = -self.margin if self.alternative == "greater" else self.margin
+        distance = gap.value - null
+        if by is not None:
+            z = by.deviate(null)
+        elif gap.se < MIN_SE:
+            z = math.copysign(math.inf, distance) if abs(distance) > MIN_DIFFERENCE else 0.0
+            if abs(gap.value) > MIN_DIFFERENCE:
+                warn_unreliable(
+                    "The difference shows no variance, so its test overstates the evidence."
+                )
+        else:
+            z = distance / gap.se
+        pvalue = self.pvalue(z, df)
         shared = "low", "high", "se", "level", "name", "method", "_clusters"
         fields = vars(self) | {name: getattr(gap, name) for name in shared}
         return Difference(
@@ -208,21 +266,43 @@ def difference_estimate(
     return Estimate(gap, low, high, se, level=level, name="AUC", method=method, _clusters=clusters)
 
 
+def contrast_estimate(contrast: Contrast, level: float, *, method: str, clusters: int) -> Estimate:
+    """The default interval of a difference of AUCs, which builds on the textbook `method`."""
+    gap = difference_estimate(
+        contrast.value, contrast.variance, level, method=delong.adjusted(method), clusters=clusters
+    )
+    low, high = np.clip(contrast.bounds(gap.level), -1, 1).tolist()
+    return replace(gap, low=low, high=high)
+
+
+def is_textbook(method: Any) -> bool:
+    return one_of(method, "method", ["auto", "delong"]) == "delong"
+
+
 def paired_fields(
     sample: Sample,
     lower: dict[Any, bool],
-    aucs: list[float],
+    aucs: Any,
     influences: list[list[Array]],
     means: int = 1,
+    counted: Sample | None = None,
+    between: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `PairedAucs` other than its method, from each score's AUC and influences."""
-    covariance = delong.covariance(sample, influences, means)
+    """The fields of a `PairedAucs` other than its method, from each score's AUC and influences.
+
+    For means over groups of rows, `counted` is as in `delong.variation`, and the products of the
+    rows of `between`, one for each score, are added to the covariance.
+    """
+    between = np.zeros((len(aucs), 0)) if between is None else between
+    added = between @ between.T
+    covariance, uncertainty = delong.variation(sample, influences, means, counted, added)
     terms = np.add.outer(covariance.diagonal(), covariance.diagonal())
     variances = terms - 2 * covariance
     for a, b in combinations(range(len(aucs)), 2):
         if variances[a, b] < CANCELLED * terms[a, b]:
             apart = [u - v for u, v in zip(influences[a], influences[b], strict=True)]
-            variances[a, b] = variances[b, a] = delong.covariance(sample, [apart], means).item()
+            within = delong.covariance(sample, [apart], means).item()
+            variances[a, b] = variances[b, a] = within + np.square(between[a] - between[b]).sum()
     return {
         "names": tuple(lower),
         "aucs": np.array(aucs),
@@ -230,6 +310,7 @@ def paired_fields(
         "_variances": np.where(variances < MIN_SE**2, 0, variances),
         "_lower": tuple(lower.values()),
         "_freedom": DegreesOfFreedom.of(sample, means),
+        "_uncertainty": uncertainty,
     }
 
 
@@ -286,6 +367,15 @@ class PairedAucs(ReadOnly):
     method: str
     _lower: tuple[bool, ...]  # for each score, whether its low values point to the positive class
     _freedom: DegreesOfFreedom
+    _uncertainty: Uncertainty  # of each AUC
+    # The slopes of each model that was refitted, fold by fold, to make its score.
+    _parameters: Any = field(default=0, kw_only=True)
+    _name: str = field(default="AUC", kw_only=True)
+
+    @property
+    def _refits(self) -> np.ndarray:
+        """What refitting the models adds to each AUC's variance."""
+        return self._uncertainty.refit_variance(self.aucs, self._parameters)
 
     def _place(self, name: Any) -> int:
         if name not in self.names:
@@ -294,15 +384,15 @@ class PairedAucs(ReadOnly):
             )
         return self.names.index(name)
 
-    def auc(self, name: Hashable, scale: Scale = "auc", *, level: float = 0.95) -> Estimate:
-        """One score's AUC with its interval, as from `Roc.delong`.
+    def auc(self, name: Hashable, scale: Scale | None = None, *, level: float = 0.95) -> Estimate:
+        """One score's AUC with its interval, as from `Roc.interval`.
 
         Parameters
         ----------
         name : hashable
             The score's name.
-        scale : {"auc", "logit"}, default="auc"
-            The scale on which the interval is symmetric. "logit" covers better for an AUC near 1.
+        scale : {"auc", "logit"}, optional
+            Give DeLong's interval instead, symmetric on that scale.
         level : float, default=0.95
             The confidence level.
 
@@ -320,10 +410,23 @@ class PairedAucs(ReadOnly):
         """
         k = self._place(name)
         auc, variance = float(self.aucs[k]), float(self.covariance[k, k])
-        method, clusters = self.method, self._freedom.clusters
-        return delong.auc_estimate(
-            auc, variance, level, scale=scale, method=method, clusters=clusters
-        )
+        how: dict[str, Any] = {"method": self.method, "name": self._name}
+        how["clusters"] = self._freedom.clusters
+        if scale is not None:
+            return delong.auc_estimate(auc, variance, level, scale=scale, **how)
+        refits, own = float(self._refits[k]), self._uncertainty[k]
+        own = replace(own, variance=own.variance + refits)
+        return delong.default_estimate(auc, variance + refits, own, level, **how)
+
+    def _contrast(self, weights: np.ndarray, variance: float) -> Contrast:
+        """A weighted sum of the AUCs, whose variance without the refits is given."""
+        refits = min(REFITS * variance, float(abs(weights) @ np.sqrt(self._refits)) ** 2)
+        own = self.covariance.diagonal()
+        return Contrast(weights, self.aucs, self._uncertainty, own, variance + refits)
+
+    def _difference(self, i: int, j: int) -> Contrast:
+        places = np.arange(len(self.names))
+        return self._contrast(1.0 * (places == i) - (places == j), float(self._variances[i, j]))
 
     def pair(
         self,
@@ -332,9 +435,10 @@ class PairedAucs(ReadOnly):
         alternative: Alternative = "two-sided",
         margin: float = 0.0,
         *,
+        method: TestMethod = "auto",
         level: float = 0.95,
     ) -> Difference:
-        """DeLong's paired test of the AUC of score a less that of score b.
+        """The paired test of the AUC of score a less that of score b.
 
         Parameters
         ----------
@@ -344,6 +448,9 @@ class PairedAucs(ReadOnly):
             "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
         margin : float, default=0.0
             The margin of a one-sided test, zero or more.
+        method : {"auto", "delong"}, default="auto"
+            "delong" is the textbook's test, as in pROC. "auto" agrees with it in large samples,
+            and holds its size with few positives, high AUCs and few clusters too.
         level : float, default=0.95
             The confidence level.
 
@@ -358,40 +465,54 @@ class PairedAucs(ReadOnly):
         >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
         >>> both.pair("new", "old").difference
         0.25
-        >>> both.pair("new", "old", "greater", margin=0.2).pvalue < 0.05
+        >>> both.pair("new", "old", "greater", margin=0.2, method="delong").pvalue < 0.05
         True
         """
         hypothesis = Hypothesis.checked(alternative, margin)
         i, j = self._place(a), self._place(b)
-        value, variance = float(self.aucs[i] - self.aucs[j]), float(self._variances[i, j])
-        gap = difference_estimate(
-            value, variance, level, method=self.method, clusters=self._freedom.clusters
-        )
-        return hypothesis.test(a, b, gap)
+        how: dict[str, Any] = {"method": self.method, "clusters": self._freedom.clusters}
+        if is_textbook(method):
+            value, variance = float(self.aucs[i] - self.aucs[j]), float(self._variances[i, j])
+            return hypothesis.test(a, b, difference_estimate(value, variance, level, **how))
+        contrast = self._difference(i, j)
+        return hypothesis.test(a, b, contrast_estimate(contrast, level, **how), by=contrast)
 
-    def _joint(self) -> tuple[float, int]:
-        """Wald's χ² for the differences from the first score, and the rank of their covariance."""
+    @property
+    def _certain_gap(self) -> bool:
+        """Whether two AUCs differ, and yet their difference shows no variance."""
+        return bool(
+            ((self._variances == 0) & (self.aucs - self.aucs[:, None] > MIN_DIFFERENCE)).any()
+        )
+
+    def _wald(self) -> tuple[float, int, np.ndarray]:
+        """Wald's χ², the rank of the differences' covariance, and the contrast that attains it."""
         gaps, variances = self.aucs[1:] - self.aucs[0], self._variances[0, 1:]
-        if np.isnan(variances).any():
-            delong.warn_of_too_few()
-            return math.nan, len(gaps)
-        if ((self._variances == 0) & (self.aucs - self.aucs[:, None] > MIN_DIFFERENCE)).any():
-            warn_unreliable(
-                "A difference shows no variance, so the joint test overstates the evidence."
-            )
-            return math.inf, len(gaps)
         covariance = (np.add.outer(variances, variances) - self._variances[1:, 1:]) / 2
         scale = np.sqrt(np.where(variances > 0, variances, 1))
         values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
         kept = values > RANK_TOLERANCE
         along = (gaps / scale) @ vectors[:, kept]
-        return float((along**2 / values[kept]).sum()), len(along)
+        weights = vectors[:, kept] @ (along / values[kept]) / scale
+        return float((along**2 / values[kept]).sum()), len(along), np.r_[-weights.sum(), weights]
+
+    def _joint(self) -> tuple[float, int]:
+        """Wald's χ² for the differences from the first score, and the rank of their covariance."""
+        if np.isnan(self._variances).any():
+            delong.warn_of_too_few()
+            return math.nan, len(self.names) - 1
+        if self._certain_gap:
+            warn_unreliable(
+                "A difference shows no variance, so the joint test overstates the evidence."
+            )
+            return math.inf, len(self.names) - 1
+        return self._wald()[:2]
 
     @property
     def statistic(self) -> float:
         """Wald's statistic of the joint test that all the AUCs are equal.
 
-        It is referred to χ², or as Hotelling's T² to F if there is a `denominator_df`.
+        For `delong_pvalue` it is referred to χ², or as Hotelling's T² to F if there is a
+        `denominator_df`.
 
         Returns
         -------
@@ -402,7 +523,8 @@ class PairedAucs(ReadOnly):
         >>> import gpudisc as gd
         >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
         >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
-        >>> round(both.statistic, 9) == round(both.pair("new", "old").statistic ** 2, 9)
+        >>> z = both.pair("new", "old", method="delong").statistic
+        >>> round(both.statistic, 9) == round(z**2, 9)
         True
         """
         return self._joint()[0]
@@ -427,7 +549,7 @@ class PairedAucs(ReadOnly):
 
     @property
     def denominator_df(self) -> float | None:
-        """The second degrees of freedom of the F reference in a small sample, or None for χ².
+        """The second degrees of freedom of the F reference of `delong_pvalue`, or None for χ².
 
         Returns
         -------
@@ -445,7 +567,9 @@ class PairedAucs(ReadOnly):
 
     @property
     def pvalue(self) -> float:
-        """The p-value of the joint test that all the AUCs are equal.
+        """The p-value of the default joint test that all the AUCs are equal.
+
+        With two scores it is that of `pair`. In large samples it agrees with `delong_pvalue`.
 
         Returns
         -------
@@ -458,6 +582,43 @@ class PairedAucs(ReadOnly):
         >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
         >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
         >>> round(both.pvalue, 9) == round(both.pair("new", "old").pvalue, 9)
+        True
+        """
+        if np.isnan(self._variances).any():
+            delong.warn_of_too_few()
+            return math.nan
+        if len(self.names) == 2 or self._certain_gap:  # Bonferroni's bound
+            pairs = list(combinations(range(len(self.names)), 2))
+            most = max(abs(self._difference(i, j).deviate(0.0)) for i, j in pairs)
+            return min(2 * normal_cdf(-most) * len(pairs), 1.0)
+        statistic, rank, weights = self._wald()
+        df = float(self._uncertainty[0].df)
+        if statistic > MIN_DIFFERENCE:
+            # The statistic is the squared z of the most significant contrast. It is lowered by as
+            # much as that contrast's default interval is wider than Student's.
+            z = normal_quantile(0.95)
+            reach = float(self._contrast(weights, statistic).reach(z))
+            statistic *= statistic * float(student_quantile(z, df) / reach) ** 2
+        if rank == 0:
+            return 1.0
+        return joint_pvalue(statistic, rank, df - rank + 1 if df >= rank + 1 else math.nan)
+
+    @property
+    def delong_pvalue(self) -> float:
+        """The p-value of DeLong's joint test, or of Hotelling's if there is a `denominator_df`.
+
+        Returns
+        -------
+        float
+            NaN, with a warning, if a class has too few rows or clusters for so many scores.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> scores = {"new": [1, 2, 3, 6, 4, 5, 7, 8], "old": [1, 5, 3, 7, 2, 4, 6, 8]}
+        >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
+        >>> paired = both.pair("new", "old", method="delong")
+        >>> round(both.delong_pvalue, 9) == round(paired.pvalue, 9)
         True
         """
         statistic, rank = self._joint()
@@ -479,23 +640,22 @@ class PairedAucs(ReadOnly):
         [0.875, 0.625]
         """
         with quietly():
-            names = "statistic", "df", "denominator_df", "pvalue"
+            names = "statistic", "df", "denominator_df", "delong_pvalue", "pvalue"
             return super().to_dict() | {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
         with quietly():
             each = [(str(name), self.auc(name)) for name in self.names]
-            statistic, df, rest = cell(self.statistic), self.df, self.denominator_df
-            joint = f"χ² = {statistic}, df = {df}"
-            if rest is not None:
-                hotelling = f"T² = {statistic}, df = {df} and {rest:,.1f}"
-                joint = hotelling if rest > 0 else "too many scores"
-            joint += f", p = {cell(self.pvalue)}"
+            pvalue = self.pvalue
+        joint = f"p = {cell(pvalue)}"
+        if math.isnan(pvalue):
+            units = "clusters" if self._freedom.clusters else "rows of a class"
+            joint = f"not tested, as there are too many scores for so few {units}"
         rows = [[name, e.value, e.low, e.high, e.se] for name, e in each]
         header = ["score", "AUC", "low", "high", "se"]
         if any(self._lower):
             header.append("direction")
             for row, lower in zip(rows, self._lower, strict=True):
                 row.append("lower" if lower else "higher")
-        method = with_clusters(self.method, self._freedom.clusters)
+        method = with_clusters(delong.adjusted(self.method), self._freedom.clusters)
         return f"{table(rows, header)}\n95% intervals: {method}\nAll AUCs equal: {joint}"

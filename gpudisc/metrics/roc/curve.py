@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,12 +18,16 @@ from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
+from gpudisc.metrics.bootstrap import automatic
 from gpudisc.metrics.bootstrap.statistics import Bootstrap, checked_settings
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.classification.gains import Gains, gains_table
+from gpudisc.metrics.comparison.differences import AucTest
 from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, with_clusters
 from gpudisc.metrics.parameter_types import (
+    Alternative,
     Columns,
+    CurveStatistic,
     Direction,
     Directions,
     Progress,
@@ -31,7 +36,13 @@ from gpudisc.metrics.parameter_types import (
     Threshold,
 )
 from gpudisc.metrics.roc import measures, operating_points
-from gpudisc.metrics.roc.delong import auc_estimate, auc_of, method_name
+from gpudisc.metrics.roc.delong import (
+    auc_estimate,
+    auc_of,
+    default_estimate,
+    method_name,
+    warn_of_too_few,
+)
 from gpudisc.metrics.roc.measures import Best, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked, Ranking, directions, is_lower, rank
 from gpudisc.results import Result, plain
@@ -240,8 +251,97 @@ class Roc(Result):
         values = self._ranked.thresholds()
         return read_only(values if values.dtype == object else like_input(values, self._like))
 
+    def interval(
+        self,
+        name: CurveStatistic = "auc",
+        level: float = 0.95,
+        *,
+        n_resamples: int = 2000,
+        rng: Seed = 0,
+    ) -> Estimate:
+        """A statistic with its default interval, which covers in small samples too.
+
+        In large samples the AUC's agrees with DeLong's. docs/statistics.md defines each interval.
+
+        Parameters
+        ----------
+        name : {"auc", "gini", "ks", "average_precision"}, default="auc"
+            The statistic.
+        level : float, default=0.95
+            The confidence level.
+        n_resamples : int, default=2000
+            The number of bootstrap replicates, which only the average precision needs.
+        rng : int or numpy.random.Generator, default=0
+            Their seed.
+
+        Returns
+        -------
+        Estimate
+            Its ends are NaN, with a warning, if a class has one row or lies in one cluster.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> separated = gd.roc([0] * 300 + [1] * 30, range(330))
+        >>> estimate = separated.interval()
+        >>> estimate.value, round(estimate.low, 3), estimate.high
+        (1.0, 0.923, 1.0)
+        """
+        options.one_of(name, "The statistic", ["auc", "gini", "ks", "average_precision"])
+        if name == "average_precision":
+            return self.bootstrap(n_resamples, rng=rng).average_precision(level=level)
+        ranking, clusters = self._ranking, self._ranking.n_clusters
+        if name == "ks":
+            level, method = options.as_level(level), automatic.KS_METHOD
+            ks, low, high, se = automatic.ks_interval(self._ranked, level)
+            if math.isnan(se):
+                warn_of_too_few()
+            return Estimate(
+                ks, low, high, se, level=level, name="KS", method=method, _clusters=clusters
+            )
+        method = method_name(ranking.sample)
+        area = default_estimate(
+            self.auc, *ranking.variation, level, method=method, clusters=clusters
+        )
+        if name == "auc":
+            return area
+        ends = {field: 2 * getattr(area, field) - 1 for field in ("value", "low", "high")}
+        return replace(area, **ends, se=2 * area.se, name="Gini")
+
+    def test(
+        self, value: float, alternative: Alternative = "two-sided", *, level: float = 0.95
+    ) -> AucTest:
+        """The test of the AUC against a fixed value, such as a published one.
+
+        It is the inverse of `interval`: p is under 0.05 just when the 95% interval omits the value.
+
+        Parameters
+        ----------
+        value : float
+            The AUC under the null hypothesis, from 0 to 1. It is taken as known without error.
+        alternative : {"two-sided", "greater", "less"}, default="two-sided"
+            "greater" tests that the true AUC is above `value`.
+        level : float, default=0.95
+            The confidence level of the result's interval.
+
+        Returns
+        -------
+        AucTest
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 40 + [1] * 40, [*range(40), *range(20, 60)])
+        >>> curve.auc, curve.test(0.75, "greater").pvalue < 0.05, curve.test(0.8).pvalue < 0.05
+        (0.875, True, False)
+        """
+        estimate = self.interval("auc", level)
+        return AucTest.of(estimate, self._ranking.uncertainty, value, alternative)
+
     def delong(self, scale: Scale = "auc", *, level: float = 0.95) -> Estimate:
         """The AUC with the interval of DeLong et al. (1988), or with clusters Obuchowski's (1997).
+
+        It is too narrow with few positives, a high AUC or few clusters; `interval` is not.
 
         Parameters
         ----------
@@ -461,7 +561,7 @@ class Roc(Result):
 
     def __str__(self) -> str:
         with quietly():
-            interval = self.delong()
+            interval = self.interval()
         negative, positive = (cell(quoted(label)) for label in self.classes.tolist())
         ends = f"{cell(interval.low)} to {cell(interval.high)}"
         rows = [
@@ -517,7 +617,7 @@ def roc(
     """The ROC curve of a score, with its statistics and their intervals (Pepe, 2003).
 
     A row is called positive when ``score >= threshold``, or ``<=`` with ``direction="lower"``.
-    On Dask collections the result has only `auc`, `gini`, `delong` and `at` a threshold.
+    On Dask collections the result has only `auc`, `gini`, their intervals and `at` a threshold.
 
     Parameters
     ----------

@@ -27,6 +27,7 @@ from gpudisc.metrics.estimates import (
     normal_quantile,
     warn_unreliable,
 )
+from gpudisc.metrics.uncertainty import Uncertainty
 from gpudisc.threads import parallel_map
 
 
@@ -80,10 +81,10 @@ def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, 
     return min(wins / pairs, 1.0), [negative, positive]
 
 
-def mean_auc(
+def subset_aucs(
     sample: Sample, subsets: Iterable[tuple[Array, Sequence[Array]]], lower: bool, backend: str
-) -> tuple[float, Array]:
-    """The mean of several AUCs, and each row's influence on it.
+) -> tuple[np.ndarray, Array]:
+    """Several AUCs, and each row's influence on their mean.
 
     Each subset has the sample's scores, with no NaN, and the numbers of its negative and its
     positive rows.
@@ -103,7 +104,7 @@ def mean_auc(
         areas.append(auc)
         total[rows[0]] += negatives
         total[rows[1]] += positives
-    return float(np.mean(areas)), total / len(areas)
+    return np.array(areas), total / len(areas)
 
 
 def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 1) -> np.ndarray:
@@ -112,11 +113,18 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
     With clusters it is Obuchowski's (1997). `means` is the number of means that were estimated
     within each class, such as one for each fold.
     """
-    by_class = list(zip(*columns, strict=True))
+    return _covariance_and_apart(sample, columns, means)[0]
+
+
+def _covariance_and_apart(
+    sample: Sample, columns: Sequence[Sequence[Array]], means: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance and, with clusters, each statistic's sum of their squared class totals."""
+    by_class, apart = list(zip(*columns, strict=True)), np.zeros(len(columns))
     corrections = [_correction(units, means) for units in sample.units]
     if sample.clusters is None:
         squares = sample.by_class(sample.squares)
-        return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1)
+        return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1), apart
     xp, overall = namespace(sample.codes), _correction(sample.n_clusters, means)
     parts = zip(by_class, *map(sample.by_class, (sample.clusters, sample.weights)), strict=True)
     whole = xp.zeros((len(columns), sample.n_clusters))
@@ -124,8 +132,37 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
     for correction, (part, clusters, w) in zip(corrections, parts, strict=True):
         totals = [totals_by(clusters, u if w is None else u * w, sample.n_clusters) for u in part]
         whole += xp.stack(totals)
-        result += (correction - overall) * _gram(totals)
-    return result + overall * _gram(whole)
+        products = _gram(totals)
+        result += (correction - overall) * products
+        apart += products.diagonal()
+    return result + overall * _gram(whole), apart
+
+
+def variation(
+    sample: Sample,
+    columns: Sequence[Sequence[Array]],
+    means: int = 1,
+    counted: Sample | None = None,
+    between: np.ndarray | None = None,
+) -> tuple[np.ndarray, Uncertainty]:
+    """The covariance of AUCs, as from `covariance`, and the uncertainty of each.
+
+    For means over groups of rows, `counted` is the sample with the weights that the mean gives
+    its rows, and `between` is a covariance to add, which the influences do not show.
+    """
+    matrix, apart = _covariance_and_apart(sample, columns, means)
+    if between is not None:
+        matrix, apart = matrix + between, apart + between.diagonal()
+    row_shares, shares = (counted or sample).shares
+    # A row that is taken for another of K classes moves a mean of AUCs by 1/(K − 1) of its share.
+    part, row_share, share = 1 / (len(shares) - 1), max(row_shares), max(shares)
+    if sample.clusters is None:
+        df = (1 / share - means) * max(sum(shares) / (2 * share), 1)
+        return matrix, Uncertainty(matrix.diagonal(), part * share, df)
+    squares = sample.by_class(sample.squares)
+    rows = np.array([sum(map(weighted_sum, (u * u for u in c), squares)) for c in columns])
+    found = Uncertainty.of_clusters(matrix.diagonal(), apart, rows, row_share, share)
+    return matrix, Uncertainty(found.variance, part * found.step, found.df)
 
 
 def _gram(columns: Sequence[Array], weights: Array | None = None) -> np.ndarray:
@@ -182,6 +219,29 @@ def auc_estimate(
         warn_unreliable(f"An AUC of {auc:g} has no logit, so the interval is NaN.")
     method += ", logit scale" * logit
     return Estimate(auc, low, high, se, level=level, name=name, method=method, _clusters=clusters)
+
+
+def default_estimate(
+    auc: float,
+    variance: float,
+    uncertainty: Uncertainty,
+    level: float = 0.95,
+    *,
+    method: str = "DeLong",
+    name: str = "AUC",
+    clusters: int = 0,
+) -> Estimate:
+    """An AUC with its default interval, and the standard error of the textbook `method`."""
+    level, se, method = as_level(level), math.sqrt(variance), adjusted(method)
+    if math.isnan(se):
+        warn_of_too_few()
+    low, high = map(float, uncertainty.bounds(auc, level))
+    return Estimate(auc, low, high, se, level=level, name=name, method=method, _clusters=clusters)
+
+
+def adjusted(method: str) -> str:
+    """The name of the default interval or test that builds on a textbook one."""
+    return f"adjusted {method}"
 
 
 def method_name(sample: Sample | None) -> str:

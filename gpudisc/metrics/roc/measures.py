@@ -176,6 +176,13 @@ class Measure(ABC):
         with np.errstate(invalid="ignore"):
             return self(curve.reduce(self.request))[0, 0]
 
+    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
+        """How far one row could move each value, as a share of its range.
+
+        `row_weights` holds the typical weight of a negative row and of a positive one.
+        """
+        return (row_weights / sample.totals[0, 0]).max(keepdims=True)
+
 
 class Area(Measure):
     name = "AUC"
@@ -256,6 +263,11 @@ class PartialArea(Measure):
             area += (totals[0] - fp) * tp
         return self._scaled(np.diff(area) / (totals[0] * totals[1]))
 
+    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
+        steps = row_weights / sample.totals[0, 0]
+        steps[self.axis] /= np.sqrt(self.high - self.low)  # only the rows in the range count
+        return steps.max(keepdims=True)
+
     def _scaled(self, area: Any) -> Any:
         """McClish's (1989) scale, on which chance has 1/2 and a perfect score 1."""
         if not self.standardize:
@@ -290,6 +302,15 @@ class Proportion(Measure):
         fp, tp = self.rule(reductions)
         part, whole = PROPORTIONS[self.proportion](negatives - fp, fp, positives - tp, tp)
         return part / whole
+
+    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
+        (negatives, positives), (fp, tp) = sample.totals[0, 0], self.rule(sample)[:, 0, 0]
+        cells = np.array([negatives - fp, fp, positives - tp, tp])
+        whole, squares = (
+            PROPORTIONS[self.proportion](*sums)[1]
+            for sums in (cells, cells * row_weights.repeat(2)[:, None])
+        )
+        return squares / whole**2
 
 
 @dataclass(frozen=True)

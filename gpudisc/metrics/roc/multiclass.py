@@ -18,9 +18,15 @@ from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.estimates import Estimate
 from gpudisc.metrics.parameter_types import Columns, Scale
-from gpudisc.metrics.roc.delong import auc_estimate, covariance, mean_auc, method_name
+from gpudisc.metrics.roc.delong import (
+    auc_estimate,
+    default_estimate,
+    method_name,
+    subset_aucs,
+    variation,
+)
 
-_NAMES = {"ovo": "AUC, one against one", "ovr": "AUC, one against the rest"}
+NAMES = {"ovo": "AUC, one against one", "ovr": "AUC, one against the rest"}
 
 
 @on_data_card
@@ -33,12 +39,12 @@ def multiclass_auc(
     counts: ArrayLike | None = None,
     cluster: ArrayLike | None = None,
     level: float = 0.95,
-    scale: Scale = "auc",
+    scale: Scale | None = None,
     backend: str = "auto",
 ) -> Estimate:
     """The AUC of two classes or more: a mean over pairs of classes, or of each against the rest.
 
-    The interval is DeLong's, from each row's placements in all the AUCs that it is part of.
+    The interval is made as in `Roc.interval`, from each row's placements in all its AUCs.
 
     Parameters
     ----------
@@ -60,8 +66,8 @@ def multiclass_auc(
         Rows with the same value are taken as dependent, such as the visits of one patient.
     level : float, default=0.95
         The confidence level.
-    scale : {"auc", "logit"}, default="auc"
-        The scale on which the interval is symmetric. "logit" covers better for an AUC near 1.
+    scale : {"auc", "logit"}, optional
+        Give DeLong's interval instead, symmetric on that scale.
     backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
         Where to compute. `available_backends` lists those that can run here.
 
@@ -76,7 +82,7 @@ def multiclass_auc(
     >>> round(gd.multiclass_auc(list("aabbcc"), scores).value, 4)
     0.9583
     """
-    name, level = _NAMES[one_of(method, "method", _NAMES)], as_level(level)
+    name, level = NAMES[one_of(method, "method", NAMES)], as_level(level)
     check_aligned(
         y=y,
         probabilities=probabilities,
@@ -89,24 +95,26 @@ def multiclass_auc(
         only = listed(labels.classes.tolist())
         raise InputError(f"{argument('y')} has only one class, {only}. Give rows of two or more.")
     sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
-    columns = _class_columns(probabilities, sample)
+    columns = class_columns(probabilities, sample)
     refuse_weightless_class(sample)
-    average = _one_versus_one if method == "ovo" else _one_versus_rest
+    average = one_versus_one if method == "ovo" else _one_versus_rest
     auc, influence = average(sample, columns, backend)
-    variance = covariance(sample, [sample.by_class(influence)]).item()
-    how = method_name(sample)
-    return auc_estimate(
-        auc, variance, level, scale=scale, method=how, name=name, clusters=sample.n_clusters
-    )
+    covariance, uncertainty = variation(sample, [sample.by_class(influence)])
+    how: dict[str, Any] = {"method": method_name(sample), "name": name}
+    how["clusters"] = sample.n_clusters
+    if scale is not None:
+        return auc_estimate(auc, covariance.item(), level, scale=scale, **how)
+    return default_estimate(auc, covariance.item(), uncertainty[0], level, **how)
 
 
 def _one_versus_rest(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
     """The mean AUC of each class against all other rows, and each row's influence on it."""
     rows = (((sample.codes != k).nonzero()[0], own) for k, own in enumerate(sample.members))
-    return mean_auc(sample, zip(columns, rows, strict=True), False, backend)
+    areas, influence = subset_aucs(sample, zip(columns, rows, strict=True), False, backend)
+    return float(areas.mean()), influence
 
 
-def _one_versus_one(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+def one_versus_one(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
     """The mean AUC over ordered pairs of classes, and each row's influence on it.
 
     A column is ranked once for all its pairs. With each rival class given a weight of 1 in all,
@@ -134,7 +142,7 @@ def _one_versus_one(sample: Sample, columns: list[Array], backend: str) -> tuple
     return max(auc, 0.0), influence / (pairs * sizes).take(codes)
 
 
-def _class_columns(probabilities: Any, sample: Sample) -> list[Array]:
+def class_columns(probabilities: Any, sample: Sample) -> list[Array]:
     labels = sample.classes.tolist()
     columns = named_columns(probabilities, "probabilities", sample.rows) or {0: None}
     if len(columns) != len(labels):

@@ -1,5 +1,6 @@
 """Operating points: the confusion matrix at a threshold, at a target rate, or of least cost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,47 +9,56 @@ import numpy as np
 from gpudisc.inputs.cards import on_own_card
 from gpudisc.metrics.bootstrap.statistics import Bootstrap, checked_settings
 from gpudisc.metrics.classification.confusion import Confusion, tallied
-from gpudisc.metrics.classification.proportions import Tally
-from gpudisc.metrics.estimates import MIN_DIFFERENCE, Estimate
+from gpudisc.metrics.estimates import Estimate, normal_cdf, normal_quantile, quietly
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE, Best, BestVertex, Proportion, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked
+from gpudisc.metrics.uncertainty import SELECTION
 
 
 @on_own_card
 @dataclass(frozen=True)
 class ChosenPoint:
-    """Bootstrap intervals at a point that `rule` chose, which is chosen again in each replicate."""
+    """The intervals at a point that `rule` chose from the data."""
 
     curve: Ranked
     rule: TargetRate | Best
     attained: TargetRate | None = None  # the point's own rate, if it exceeds the target at no cost
 
     def __call__(
-        self, name: str, value: float, level: float, n_resamples: int, rng: Any
-    ) -> Estimate | None:
-        """The interval of a proportion, or None where the exact interval is the right one."""
+        self,
+        name: str,
+        fixed: Callable[[float], Estimate],
+        level: float,
+        n_resamples: int,
+        rng: Any,
+    ) -> Estimate:
+        """`fixed` gives the interval, at any level, of a threshold that was set beforehand."""
+        bootstrap = Bootstrap(**checked_settings(n_resamples, rng=rng), _curve=self.curve)
+        exact = fixed(level)
+        if isinstance(self.rule, Best):
+            # The choice flatters every rate, but may move the share of flagged rows either way.
+            with quietly():
+                wide = fixed(min(2 * normal_cdf(normal_quantile(level) + SELECTION) - 1, 1 - 1e-15))
+            high = wide.high if name == "detection_prevalence" else exact.high
+            method = f"{exact.method}, allowing for the choice of threshold"
+            return replace(exact, low=wide.low, high=high, method=method)
         # Every replicate meets the target rate. What is unknown is the true rate at the threshold,
         # and as the threshold is an order statistic, the exact interval holds for that.
-        if name == "prevalence" or (isinstance(self.rule, TargetRate) and name == self.rule.held):
-            return None
-        rule = self.rule if name in ("sensitivity", "specificity") else self.attained or self.rule
-        bootstrap = Bootstrap(**checked_settings(n_resamples, rng=rng), _curve=self.curve)
-        estimate = bootstrap._scalar([self.curve], Proportion(name, rule), "percentile", level)
-        # If the replicates all agree, as under full separation, the exact interval says more.
-        width = estimate.high - estimate.low
-        return None if width < MIN_DIFFERENCE else replace(estimate, value=value)
+        if name == self.rule.held:
+            return exact
+        rules = [self.rule]
+        if self.attained and name not in ("sensitivity", "specificity"):
+            rules.append(self.attained)  # so that the interval holds at the target and at the point
+        found = [bootstrap._estimate(Proportion(name, rule), "auto", level) for rule in rules]
+        low, high = np.fmin(found[0].low, found[-1].low), np.fmax(found[0].high, found[-1].high)
+        return replace(found[-1], value=exact.value, low=float(low), high=float(high))
 
 
 def at_vertex(curve: Ranked, vertex: int, threshold: Any) -> Confusion:
     """The confusion matrix at a vertex, which reports `threshold` as its own."""
-    sample = curve.sample
-    if sample is None or sample.plain:
-        ends = curve.table.negatives, curve.table.positives
-        flagged = [int(end[vertex - 1]) if vertex else 0 for end in ends]
-        matrix = [[size - part, part] for size, part in zip(curve.sizes, flagged, strict=True)]
-        return Confusion(np.array(matrix), curve.classes, threshold, Tally.of_counts(matrix))
-    tally = Tally.of(2 * sample.codes + curve.flagged(vertex), 4, sample)
-    return Confusion(tallied(tally, sample), curve.classes, threshold, tally)
+    tally, sample = curve.tally(vertex), curve.sample
+    matrix = tally.rows.reshape(2, 2).astype(np.int64) if sample is None else tallied(tally, sample)
+    return Confusion(matrix, curve.classes, threshold, tally)
 
 
 def _chosen_vertex(curve: Ranked, vertex: int, rule: TargetRate | Best) -> Confusion:

@@ -30,7 +30,9 @@ from gpudisc.inputs.cards import on_own_card
 from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import Scores, read_threshold
+from gpudisc.metrics.classification.proportions import Tally
 from gpudisc.metrics.roc import delong
+from gpudisc.metrics.uncertainty import Uncertainty
 from gpudisc.threads import parallel_map
 
 
@@ -47,8 +49,26 @@ class Ranking(ABC):
         """The full ordering, which every statistic but the AUC and its variance needs."""
 
     @property
+    def variation(self) -> tuple[float, Uncertainty]:
+        """The AUC's `variance` and `uncertainty`."""
+        variance = delong.variance_of(self.sums)
+        return variance, Uncertainty.of_rows(variance, max(self.row_shares))
+
+    @property
     def variance(self) -> float:
-        return delong.variance_of(self.sums)
+        """The AUC's, by DeLong or Obuchowski."""
+        return self.variation[0]
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        """The AUC's, from which its default interval follows."""
+        return self.variation[1]
+
+    @property
+    def row_shares(self) -> tuple[float, float]:
+        """Each class's Σ weight² / (Σ weight)², which is 1/n for n equal rows."""
+        negative, positive = self.sums.negative, self.sums.positive
+        return negative.square / negative.weight**2, positive.square / positive.weight**2
 
     @property
     def n_clusters(self) -> int:
@@ -115,10 +135,21 @@ class Ranked(Ranking):
         return delong.weighted_sums(self.placements(), self.sample)
 
     @cached_property
-    def variance(self) -> float:
+    def variation(self) -> tuple[float, Uncertainty]:
         if self.sample is None or self.sample.clusters is None:
-            return super().variance
-        return delong.covariance(self.sample, [self.influences()[1]]).item()
+            return super().variation
+        covariance, uncertainty = delong.variation(self.sample, [self.influences()[1]])
+        return covariance.item(), uncertainty[0]
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """The typical weight of a row of each class: Σ weight² / Σ weight."""
+        return np.array([s.square / s.weight for s in (self.sums.negative, self.sums.positive)])
+
+    @property
+    def design_effect(self) -> float:
+        """How many rows are worth one independent one, as far as the AUC shows."""
+        return float(self.uncertainty.step / max(self.row_shares))
 
     @cached_property
     def table(self) -> CumulativeCounts:
@@ -176,6 +207,15 @@ class Ranked(Ranking):
             return score > limit if self.ordering.reverse else score < limit
 
         return bisect_left(range(1, len(self.table.scores) + 1), True, key=spared)
+
+    def tally(self, vertex: int) -> Tally:
+        """TN, FP, FN and TP at a vertex."""
+        if self.sample is not None and not self.sample.plain:
+            return Tally.of(2 * self.sample.codes + self.flagged(vertex), 4, self.sample)
+        ends = self.table.negatives, self.table.positives
+        flagged = [int(end[vertex - 1]) if vertex else 0 for end in ends]
+        cells = [[size - part, part] for size, part in zip(self.sizes, flagged, strict=True)]
+        return Tally.of_counts(np.array(cells))
 
     def flagged(self, vertex: int) -> Array:
         """Which of the sample's rows are called positive at a vertex."""

@@ -50,7 +50,8 @@ def test_a_band_is_its_points_and_a_simultaneous_one_is_wider():
 
 
 def test_a_simultaneous_band_has_width_where_no_replicate_varies():
-    band = gd.roc(Y6, SCORE6).bootstrap(200, rng=0).sensitivity([0], simultaneous=True)
+    bootstrap = gd.roc(Y6, SCORE6).bootstrap(200, rng=0)
+    band = bootstrap.sensitivity([0], simultaneous=True, method="percentile")
     assert band.low == approx([stats.binomtest(3, 3).proportion_ci(method="wilson").low])
 
 

@@ -109,7 +109,7 @@ def test_a_fixed_threshold_gives_the_confusion_of_its_decisions(design, backend)
     assert summary(found) == approx(summary(gd.confusion(y, score >= 0.5, **options)))
 
 
-def test_a_chosen_threshold_is_chosen_again_in_its_intervals():
+def test_a_chosen_threshold_is_allowed_for_in_its_intervals():
     y, score, _ = binormal(400)
     curve = gd.roc(y, score)
     point, expected = curve.at(specificity=0.9), curve.bootstrap(rng=0).sensitivity(0.9)
@@ -117,7 +117,7 @@ def test_a_chosen_threshold_is_chosen_again_in_its_intervals():
     assert (found.value, found.low, found.high) == (point.sensitivity, expected.low, expected.high)
     best = curve.best()
     chosen, fixed = best.interval("specificity"), curve.at(best.threshold).interval("specificity")
-    assert chosen.high - chosen.low > 1.5 * (fixed.high - fixed.low)
+    assert chosen.low < fixed.low and chosen.high == fixed.high
     assert chosen.to_dict() == best.interval("specificity").to_dict()
     for result in point, best, curve.at(specificity=0.01), curve.at(sensitivity=0.01):
         for name in PROPORTIONS:

@@ -14,9 +14,9 @@ Y, A = [0, 0, 0, 0, 1, 1, 1, 1], np.array([1, 2, 3, 6, 4, 5, 7, 8])
 
 def test_a_score_against_its_reverse_and_itself(backend):
     both = gd.compare(Y, {"a": A, "reversed": -A, "same": A, "double": 2 * A}, backend=backend)
-    test = both.pair("a", "reversed")
+    test = both.pair("a", "reversed", method="delong")
     assert (test.difference, test.se**2, test.pvalue) == approx((3 / 4, 1 / 12, 0.00937477))
-    assert (both.df, both.pvalue) == (1, approx(0.00937477))
+    assert (both.df, both.delong_pvalue) == (1, approx(0.00937477))
     for other in "a", "same", "double":
         for test in both.pair("a", other), both.bootstrap(50, rng=0).pair("a", other):
             assert (test.difference, test.low, test.high, test.pvalue) == (0, 0, 0, 1)
@@ -26,10 +26,16 @@ def test_a_score_against_its_reverse_and_itself(backend):
 
 def test_one_sided_and_non_inferiority_tests():
     both, se = gd.compare(Y, {"a": A, "b": -A}), np.sqrt(1 / 12)
-    assert both.pair("a", "b", "greater").pvalue == approx(stats.norm.sf(0.75 / se))
-    assert both.pair("a", "b", "less").pvalue == approx(stats.norm.cdf(0.75 / se))
-    assert both.pair("b", "a", "greater", 0.8).pvalue == approx(stats.norm.sf(0.05 / se))
-    assert both.pair("a", "b", "less", 0.8).pvalue == approx(stats.norm.sf(0.05 / se))
+    assert both.pair("a", "b", "greater", method="delong").pvalue == approx(
+        stats.norm.sf(0.75 / se)
+    )
+    assert both.pair("a", "b", "less", method="delong").pvalue == approx(stats.norm.cdf(0.75 / se))
+    assert both.pair("b", "a", "greater", 0.8, method="delong").pvalue == approx(
+        stats.norm.sf(0.05 / se)
+    )
+    assert both.pair("a", "b", "less", 0.8, method="delong").pvalue == approx(
+        stats.norm.sf(0.05 / se)
+    )
 
 
 def test_nearly_equal_scores_keep_their_tiny_variance(real_backend):
@@ -44,7 +50,7 @@ def test_nearly_equal_scores_keep_their_tiny_variance(real_backend):
 def test_a_difference_without_variance_warns():
     both = gd.compare(Y, {"perfect": Y, "constant": [1] * 8})
     with pytest.warns(RuntimeWarning, match="no variance"):
-        assert both.pair("perfect", "constant").pvalue == both.pvalue == 0
+        assert both.pair("perfect", "constant", method="delong").pvalue == both.delong_pvalue == 0
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -60,9 +66,9 @@ def test_the_covariance_agrees_with_each_curve_and_gives_the_joint_test(design, 
     wald = gaps @ np.linalg.solve(contrasts @ both.covariance @ contrasts.T, gaps)
     assert (both.statistic, both.df) == approx((wald, 2))
     if (rest := both.denominator_df) is None:
-        assert both.pvalue == approx(stats.chi2.sf(wald, 2))
+        assert both.delong_pvalue == approx(stats.chi2.sf(wald, 2))
     else:
-        assert both.pvalue == approx(stats.f.sf(wald * rest / (rest + 1) / 2, 2, rest))
+        assert both.delong_pvalue == approx(stats.f.sf(wald * rest / (rest + 1) / 2, 2, rest))
 
 
 def test_the_weighted_difference_has_the_linearized_variance(backend):
@@ -78,7 +84,7 @@ def test_the_paired_bootstrap_of_partial_areas(backend):
     y, a, b = binormal(200)
     both = gd.compare(y, {"a": a, "b": b}, sample_weight=np.ones(200), backend=backend)
     span = {"specificity": (0.7, 1), "standardize": True}
-    test = both.bootstrap(100, rng=1).pair("a", "b", **span)
+    test = both.bootstrap(100, rng=1).pair("a", "b", method="percentile", **span)
     first, second = (c.bootstrap(100, rng=1).partial_auc(**span) for c in both.curves.values())
     assert test.replicates == approx(first.replicates - second.replicates)
     assert test.statistic == approx((first.value - second.value) / test.replicates.std(ddof=1))

@@ -89,8 +89,10 @@ def test_two_classes_give_the_ordinary_interval(backend):
     y, a, _ = binormal(60)
     options = designs(60)["all"]
     found = gd.multiclass_auc(y, np.column_stack([-a, a]), backend=backend, **options)
-    expected = gd.roc(y, a, **options).delong()
+    expected = gd.roc(y, a, **options).interval()
     assert (found.low, found.high) == approx((expected.low, expected.high))
+    found = gd.multiclass_auc(y, np.column_stack([-a, a]), scale="auc", backend=backend, **options)
+    assert found.low == approx(gd.roc(y, a, **options).delong().low)
 
 
 def test_many_classes_are_ranked_once_each(monkeypatch):
@@ -99,6 +101,5 @@ def test_many_classes_are_ranked_once_each(monkeypatch):
     calls, rank = [], reference.rank
     monkeypatch.setattr(reference, "rank", lambda *given: calls.append(1) or rank(*given))
     y = np.arange(900) % 300
-    with pytest.warns(RuntimeWarning, match="no width"):
-        assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
+    assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
     assert len(calls) == 300
