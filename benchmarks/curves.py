@@ -1,6 +1,7 @@
 """The jobs on scores, each with its peers."""
 
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -79,6 +80,12 @@ def delong(y, score, backend="auto"):
         [rapidstats_auc(y, score), one_sort(score)],
         **_cost(score),
     )
+
+
+def interval(y, score, backend="auto"):
+    curve = partial(gd.roc, y, score, backend=backend)
+    textbook = Peer("our DeLong interval", lambda: lambda: curve().delong(), attrgetter("value"))
+    return Job(lambda: curve().interval(), attrgetter("value"), [textbook], **_cost(score))
 
 
 def rival(score):

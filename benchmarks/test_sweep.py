@@ -27,6 +27,7 @@ TARGETS = {
     "*": 1,
     **dict.fromkeys(["one sort", "pickle", "yardstick"]),
     "our AUC bootstrap": 1 / 2,
+    "our DeLong interval": 1 / 1.2,
     "compiled": 1 / 1.5,  # small inputs wait for no compiler
 }
 DASK_TARGET = 1 / 3  # of our speed on arrays, and only where scheduling is not the whole time

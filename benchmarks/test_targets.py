@@ -114,6 +114,12 @@ CASES = [
     *(_on_features(*target) for target in MODEL_TARGETS),
     _on_scores("AUC, 10M", 10**7, _auc, {RAPIDSTATS: 8}),
     _on_scores("AUC with DeLong, 10M", 10**7, curves.delong, {RAPIDSTATS: 6}),
+    _on_scores(
+        "AUC with its default interval, 10M",
+        10**7,
+        curves.interval,
+        {"our DeLong interval": 1 / 1.2},
+    ),
     _on_scores("paired DeLong test, 2 × 1M", 10**6, curves.paired, {RAPIDSTATS: 2}),
     *_bootstraps(10**6),
     *_bootstraps(10**5),

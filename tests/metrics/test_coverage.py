@@ -1,25 +1,39 @@
-"""A quick run of the simulations in benchmarks/coverage.py."""
+"""A few seeded cells of benchmarks/coverage, in which the textbook methods fail."""
 
 import pytest
 
-from benchmarks.coverage import DESIGNS, coverage
+from benchmarks.coverage import trials
+from benchmarks.coverage.cells import Cell
+from benchmarks.coverage.measuring import measure
 
-TRIALS = 400  # for each design: the mean of the three has a standard error of 0.6%
+FIVE_SITES = Cell(180, 420, 0.95, clusters=5)
+CASES = [
+    (trials.auc, Cell(30, 300, 0.99, "exponential"), 500),
+    (trials.auc, Cell(10, 500, 0.8), 500),
+    (trials.auc, Cell(180, 420, 0.99, weighted=True), 500),
+    (trials.auc, FIVE_SITES, 500),
+    (trials.auc, Cell(180, 420, 0.8, clusters=20, zipf=True, effect="class shifts"), 500),
+    (trials.tests, Cell(10, 500, 0.95, "wide"), 200),
+    (trials.maxima, Cell(50, 500, 0.55), 200),
+    (trials.means, FIVE_SITES, 200),
+    (trials.refitted, Cell(100, 100, 0.5), 300),
+    (trials.resampled, Cell(30, 300, 0.99, "exponential"), 100),
+    (trials.resampled_tests, Cell(30, 500, 0.99), 100),
+]
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "AUC, DeLong",
-        "AUC, bootstrap percentile",
-        "multiclass AUC, one against one",
-        "average precision",
-        "sensitivity at specificity 0.9",
-        "simultaneous band, 19 points",
-        "joint test of 4 scores",
-    ],
+    ("family", "cell", "count"), CASES, ids=[f"{f.__name__}: {cell}" for f, cell, _ in CASES]
 )
-def test_95_percent_intervals_cover(name):
-    shares = [coverage(name, design, TRIALS) for design in DESIGNS]
-    assert sum(shares) / len(shares) == pytest.approx(0.95, abs=0.025)
-    assert min(shares) >= 0.9
+def test_the_defaults_cover_where_the_textbook_does_not(family, cell, count):
+    found = measure(family, cell, count)
+    assert min(figures.trials for figures in found) >= 0.9 * count
+    assert [figures for figures in found if figures.coverage < 92] == []
+    assert min(figures.textbook_coverage for figures in found) < 92
+
+
+@pytest.mark.parametrize("shape", ["narrow", "binormal", "exponential", "graded"])
+@pytest.mark.parametrize(("auc", "most"), [(0.55, 1.03), (0.9, 1.03), (0.95, 1.05), (0.99, 1.25)])
+def test_coverage_is_not_bought_with_width(shape, auc, most):
+    (found,) = measure(trials.auc, Cell(1000, 1000, auc, shape), 50)
+    assert found.width <= most
