@@ -24,6 +24,7 @@ to have made the data's card current.
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import numpy as np
@@ -31,6 +32,7 @@ import numpy as np
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, Output, Scorer
 from gpudisc.backends.shared.ordering import CumulativeCounts, Ordering, PlacementSums
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
+from gpudisc.backends.shared.stacks import Stack, Systems
 from gpudisc.inputs.arrays import Array
 
 
@@ -87,6 +89,52 @@ class Backend(Protocol):
         """The reductions of those replicates, in order, in batches of well under a second.
 
         A replicate depends on the plan, the seed and its number alone: see `draws`.
+        """
+
+    def resident(self, cells: Array) -> AbstractContextManager[Array]:
+        """A stack's cells where the next five primitives want them, while the context is open.
+
+        Those take and give arrays in that one place, and let NaN through: see `shared.stacks`.
+        """
+
+    def stack_moments(
+        self, stack: Stack, weights: Array | None, second: bool
+    ) -> tuple[Array, Array | None]:
+        """Σ w z, (P, G, B, D), over each part; and if `second`, Σ w z z′, (P, G, B, D, D).
+
+        `weights` is (P or 1, B, N), contiguous along its last axis. None is one member of ones.
+        """
+
+    def stack_logistic(
+        self,
+        stack: Stack,
+        positive: Array,
+        weights: Array | None,
+        coefficients: Array,
+        second: bool,
+    ) -> tuple[Array, Array | None]:
+        """As `stack_moments`, the gradients and Hessians at `coefficients` (P, G, B, D).
+
+        `positive` is (N,) uint8. A member whose intercept is NaN may be skipped.
+        """
+
+    def stack_scores(self, stack: Stack, coefficients: Array, squared: bool) -> Array:
+        """(P, B, N): each entry's z times its part's `coefficients`, (P, G, B, lines, D).
+
+        With `squared` it is the sum of the lines' squares, and otherwise there is one line.
+        """
+
+    def solve_systems(self, systems: Systems, right: Array, whiten: bool) -> tuple[Array, Array]:
+        """A⁻¹ v for each system A = L L′ and each v in `right` (M, S, r, d); with `whiten`, L⁻¹ v.
+
+        Also gives each system's least pivot as a share of its diagonal entry, (M, S). That is zero
+        where A has no Cholesky factor, and the solutions then mean nothing.
+        """
+
+    def draw_counts(self, keys: Array, units: int) -> Array:
+        """(replicates, units) float64: how often each unit comes up in `units` draws.
+
+        Draw j of the uint64 key k picks unit ⌊(`draws.words`(k, j) >> 12) × (units / 2⁵²)⌋.
         """
 
     def close_pairs(

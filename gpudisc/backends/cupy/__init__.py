@@ -1,12 +1,18 @@
 """The CUDA backend: the kernels in `kernels/`, compiled and launched through CuPy."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
 from gpudisc.backends.cupy.device import Device
+from gpudisc.backends.cupy.transfer import upload
+from gpudisc.backends.numpy import fits
 from gpudisc.backends.protocol import GpuBackend
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
+from gpudisc.inputs.arrays import Array
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
 
@@ -33,6 +39,13 @@ class CudaBackend:
     table = _primitive(ranking.table)
     close_pairs = _primitive(pairs.close_pairs)
 
+    # Many fits are matrix products and factors, which CuPy gives to cuBLAS and cuSOLVER.
+    stack_moments = staticmethod(fits.stack_moments)
+    stack_logistic = staticmethod(fits.stack_logistic)
+    stack_scores = staticmethod(fits.stack_scores)
+    solve_systems = staticmethod(fits.solve_systems)
+    draw_counts = staticmethod(fits.draw_counts)
+
     def __init__(self, gpu: Device) -> None:
         self.gpu = gpu
 
@@ -46,6 +59,13 @@ class CudaBackend:
             if batch is None:
                 return
             yield batch
+
+    @contextmanager
+    def resident(self, cells: Array) -> Iterator[Array]:
+        order = np.argsort([-abs(stride) for stride in cells.strides])  # as they lie in memory
+        with self.gpu.working_on(cells):
+            there = upload(self.gpu, cells.transpose(order.tolist()))
+            yield there.transpose(order.argsort().tolist())
 
     def float64_slowness(self, needed_bytes: float) -> float | None:
         try:

@@ -15,6 +15,12 @@ _HOMES = {
     "placements": "ranking.placements",
     "table": "ranking.placements",
     "resample": "bootstrap.packs",
+    "resident": "fits.stacks",
+    "stack_moments": "fits.stacks",
+    "stack_logistic": "fits.stacks",
+    "stack_scores": "fits.stacks",
+    "draw_counts": "fits.stacks",
+    "solve_systems": "fits.cholesky",
     "close_pairs": "pairs",
 }
 

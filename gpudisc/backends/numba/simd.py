@@ -105,6 +105,18 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
 
+def transposed(builder: Any, square: list[Any]) -> list[Any]:
+    """The columns of a square whose rows are LANES vectors."""
+    for bit in (1 << i for i in range(LANES.bit_length() - 1)):
+        low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
+        high = [lane + bit for lane in low]
+        square = [
+            shuffle(builder, square[i & ~bit], square[i | bit], high if i & bit else low)
+            for i in range(LANES)
+        ]
+    return square
+
+
 def spread(builder: Any, value: Any, kind: Any) -> Any:
     """`value` as a vector of that kind."""
     if isinstance(value, int | float):

@@ -6,6 +6,14 @@ from typing import cast
 
 from gpudisc.backends.numpy.bootstrap import resample
 from gpudisc.backends.numpy.dense import logistic, moments, score
+from gpudisc.backends.numpy.fits import (
+    draw_counts,
+    resident,
+    solve_systems,
+    stack_logistic,
+    stack_moments,
+    stack_scores,
+)
 from gpudisc.backends.numpy.pairs import close_pairs
 from gpudisc.backends.numpy.ranking import placement_sums, placements, rank, table
 from gpudisc.backends.protocol import Backend

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from gpudisc.backends.numba.draws import stream_word
 from gpudisc.backends.numba.jit import bare_kernel, inlined
 from gpudisc.backends.numba.simd import INDEX, at, instruction, nothing, place, pointer, shuffle
-from gpudisc.backends.shared.draws import DRAWS_PER_WORD, GOLDEN, MIXERS, NODES, TILE, TILE_BITS
+from gpudisc.backends.shared.draws import DRAWS_PER_WORD, NODES, TILE, TILE_BITS
 
 WORDS = 1024  # hashed ahead: enough for a whole tile
 STRIDE = 32  # words are hashed in multiples of this, which leaves the vector loop no remainder
@@ -41,19 +42,11 @@ def _interleave(builder: Any, counts: Any, planes: Any) -> None:
 
 
 @inlined
-def _word(stream: np.uint64, index: int) -> np.uint64:
-    z = stream + np.uint64(index) * GOLDEN
-    z = (z ^ (z >> np.uint64(30))) * MIXERS[0]
-    z = (z ^ (z >> np.uint64(27))) * MIXERS[1]
-    return z ^ (z >> np.uint64(31))
-
-
-@inlined
 def _first_half(stream: np.uint64, draws: int) -> int:
     whole = draws >> 6
-    total = _set_bits(_word(stream, whole) & np.uint64((1 << (draws & 63)) - 1))
+    total = _set_bits(stream_word(stream, whole) & np.uint64((1 << (draws & 63)) - 1))
     for index in range(whole):
-        total += _set_bits(_word(stream, index))
+        total += _set_bits(stream_word(stream, index))
     return total
 
 
@@ -64,13 +57,13 @@ def _count_tile(plane: np.ndarray, stream: np.uint64, draws: int, words: np.ndar
     for done in range(0, whole, WORDS):
         wanted = min(WORDS, whole - done)
         for index in range((wanted + STRIDE - 1) & -STRIDE):
-            words[index] = _word(stream, done + index)
+            words[index] = stream_word(stream, done + index)
         for index in range(wanted):
             word = words[index]
             for _ in range(DRAWS_PER_WORD):
                 plane[word & mask] += 1
                 word >>= bits
-    word = _word(stream, whole)
+    word = stream_word(stream, whole)
     for _ in range(draws - whole * DRAWS_PER_WORD):
         plane[word & mask] += 1
         word >>= bits
@@ -82,7 +75,7 @@ def _count_short(plane: np.ndarray, stream: np.uint64, draws: int, words: np.nda
     for done in range(0, draws, WORDS):
         wanted = min(WORDS, draws - done)
         for index in range((wanted + STRIDE - 1) & -STRIDE):
-            words[index] = (_word(stream, done + index) >> low) * size >> high
+            words[index] = (stream_word(stream, done + index) >> low) * size >> high
         for index in range(wanted):
             plane[words[index]] += 1
 
@@ -107,7 +100,7 @@ def count_draws(
         for lane in range(lanes):
             nodes[lane, 1] = totals[first + lane, block]
             for node in range(1, tiles):
-                stream = _word(keys[first + lane], block * NODES + node)
+                stream = stream_word(keys[first + lane], block * NODES + node)
                 nodes[lane, 2 * node] = _first_half(stream, nodes[lane, node])
                 nodes[lane, 2 * node + 1] = nodes[lane, node] - nodes[lane, 2 * node]
         for tile in range(tiles):
@@ -115,7 +108,7 @@ def count_draws(
                 plane = planes[lane, :size]
                 for unit in range(size):
                     plane[unit] = 0
-                stream = _word(keys[first + lane], block * NODES + tiles + tile)
+                stream = stream_word(keys[first + lane], block * NODES + tiles + tile)
                 if size == TILE:
                     _count_tile(plane, stream, nodes[lane, tiles + tile], words)
                 else:

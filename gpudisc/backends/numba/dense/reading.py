@@ -23,10 +23,10 @@ from gpudisc.backends.numba.simd import (
     nothing,
     place,
     pointer,
-    shuffle,
     store,
     suffix,
     touch,
+    transposed,
 )
 from gpudisc.backends.numba.tasks import address
 
@@ -159,14 +159,7 @@ def _transpose(
     for step in starts:
         touch(builder, step, ahead)
     square = _runs(builder, starts, count, size)
-    for bit in (1 << i for i in range(LANES.bit_length() - 1)):
-        low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
-        high = [lane + bit for lane in low]
-        square = [
-            shuffle(builder, square[i & ~bit], square[i | bit], high if i & bit else low)
-            for i in range(LANES)
-        ]
-    for i, vector in enumerate(square):
+    for i, vector in enumerate(transposed(builder, square)):
         builder.store(vector, place(builder, out, builder.mul(gap, INDEX(i)), LANES), align=8)
 
 
