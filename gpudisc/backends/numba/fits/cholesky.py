@@ -161,7 +161,7 @@ def solve_systems(
     tasks = task_count(pivots.size * d * d * (d + 3 * sides) // 48)
 
     def task(span: slice) -> None:
-        _solve(*fixed, (span.start, span.stop), whiten, inputs, (*outputs, scratch.address()))
+        _solve(*fixed, (span.start, span.stop), whiten, inputs, (*outputs, scratch.address))
 
     step = padded(-(-pivots.size // tasks))
     parallel_map(keeping_alive(task, systems, given, solution, pivots), spans(pivots.size, step))

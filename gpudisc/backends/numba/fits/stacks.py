@@ -285,7 +285,7 @@ def _run(task: Callable[[Cells, int, int], None], stack: Stack, count: int, *arr
     """Call `task(cells, shard, scratch)` for each shard. The kernel reads `arrays` by address."""
     x, scratch = stack.cells, Scratch((9 + padded(stack.cells.shape[2], SIDE)) * GAP)
     cells = address(x), *x.strides, x.itemsize, address(stack.centre), address(stack.rows)
-    each = keeping_alive(lambda shard: task(cells, shard, scratch.address()), stack, *arrays)
+    each = keeping_alive(lambda shard: task(cells, shard, scratch.address), stack, *arrays)
     parallel_map(each, range(count))
 
 
