@@ -7,7 +7,9 @@ the command line shows `--pooling`.
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +17,7 @@ from gpudisc.text import printable, shortened
 
 # Unicode reserves these two characters for a program's internal use.
 _MARKED = re.compile("\ufdd0(\\w+)(?:=([^\ufdd1]*))?\ufdd1")
+_quiet = ContextVar("quiet", default=False)
 
 
 class Parameter(NamedTuple):
@@ -108,11 +111,23 @@ class BackendError(InputError, RuntimeError):
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's own code that called gpudisc."""
+    if _quiet.get():
+        return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("gpudisc.", "functools")):
         level, frame = level + 1, frame.f_back
     warnings.warn(Message(message), category, stacklevel=level)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence `warn` in this thread, for a caller that reports the same things its own way."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 def quoted(value: Any) -> str:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpudisc.errors import quietly as quietly
 from gpudisc.errors import warn
 from gpudisc.results import Result
 from gpudisc.text import table
@@ -24,26 +21,12 @@ if TYPE_CHECKING:
 # Between areas or rates, a difference or a standard error under these is only rounding error.
 MIN_DIFFERENCE, MIN_SE = 1e-12, 1e-14
 
-_quiet = ContextVar("quiet", default=False)
-
 
 def warn_unreliable(message: str) -> None:
     """Warn that a value is undefined or not to be trusted."""
-    if not _quiet.get():
-        warn(message, RuntimeWarning)
+    warn(message, RuntimeWarning)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silence `warn_unreliable` in this thread, for a summary that also shows undefined values."""
-    token = _quiet.set(True)
-    try:
-        yield
-    finally:
-        _quiet.reset(token)
-
-
-@lru_cache(maxsize=16)
 def normal_quantile(level: float) -> float:
     """The z for which ±z holds that share of the normal distribution."""
     return -NormalDist().inv_cdf((1 - level) / 2)

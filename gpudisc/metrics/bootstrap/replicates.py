@@ -4,11 +4,9 @@ A `Plan` names the units to draw, which are rows, groups of equal rows, or clust
 the data alone, never on the backend. `replicate` runs it here or on an executor.
 """
 
-import sys
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +16,11 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, is_a, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.sample import Sample
+from gpudisc.metrics.long_runs import on_executor, reporter
 from gpudisc.metrics.roc.measures import Measure
 from gpudisc.metrics.roc.ranked import Ranked
-from gpudisc.threads import spans, thread_count
 
 # One binomial draw for a whole group costs about as much as drawing this many rows one by one.
 GROUP_ROWS = 256
@@ -31,7 +29,6 @@ MAX_REPEATED = 2**24  # the most rows that counts may add to a plan
 FINGERPRINTED = 256  # how many evenly spaced values of an array enter its fingerprint
 TASK_CELLS = 2**28  # rows × replicates in a task that is cheap to send: a tenth of a second or so
 MAX_DRAWS = 20  # for each replicate wanted, before a statistic is given up as undefined
-BAR_WIDTH = 30
 
 
 def make_plan(curves: Sequence[Ranked], stratified: bool) -> Plan:
@@ -211,57 +208,15 @@ def _task(job: Job, replicates: range) -> np.ndarray:
 
 def _on_executor(job: Job, replicates: range, executor: Any) -> Generator[np.ndarray, None, None]:
     """Like `job.batches`, with the job sent once to each worker."""
-    dask = is_a(executor, "distributed", "Client")
-    if dask:
-        from gpudisc.distributed.workers import on_workers, worker_count
-
-        workers = worker_count(executor)
-    else:
-        workers = getattr(executor, "_max_workers", None) or thread_count()
-    turns = 1  # the tasks of each worker, the same for all so that none ends up idle
-    if dask or isinstance(executor, ThreadPoolExecutor):
-        turns = -(-len(replicates) // (workers * max(TASK_CELLS // walked_rows(job.plan), 16)))
-    step = -(-len(replicates) // (workers * turns))
-    parts = [replicates[part] for part in spans(len(replicates), step)]
-    if dask:
-        yield from on_workers(executor, _task, job, parts)
-        return
-    futures = []
-    try:
-        for part in parts:
-            futures.append(executor.submit(_task, job, part))
-        for future in futures:
-            yield future.result()
-    finally:
-        for future in futures:
-            future.cancel()
-
-
-@contextmanager
-def _reporter(progress: Any) -> Iterator[Callable[[int, int], Any]]:
-    """The function to call with the replicates done and their total."""
-
-    def bar(done: int, total: int) -> None:
-        filled = "#" * (BAR_WIDTH * done // total)
-        text = f"\rbootstrap [{filled:{BAR_WIDTH}}] {done:,}/{total:,}"
-        print(text, end="", file=sys.stderr, flush=True)
-
-    if callable(progress):
-        yield progress
-    elif progress and sys.stderr.isatty():
-        try:
-            yield bar
-        finally:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-    else:
-        yield lambda done, total: None
+    short = max(TASK_CELLS // walked_rows(job.plan), 16)
+    return on_executor(executor, _task, job, replicates, short)
 
 
 def replicate(job: Job, wanted: int, executor: Any, progress: Any) -> tuple[np.ndarray, int]:
     """The first `wanted` replicates in which the statistic is defined, and how many were not."""
     parts: list[np.ndarray] = []
     done = drawn = 0
-    with _reporter(progress) as report:
+    with reporter(progress, "bootstrap") as report:
         while done < wanted and drawn < MAX_DRAWS * (wanted + 10):
             numbers = range(drawn, drawn + wanted - done)
             # The few replicates that replace undefined ones are drawn here, to save sending the

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.shared.resampling import Plan
-from gpudisc.errors import InputError, quoted
+from gpudisc.errors import InputError
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import as_array, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
@@ -30,6 +30,7 @@ from gpudisc.metrics.estimates import (
     BootstrapEstimate,
     warn_unreliable,
 )
+from gpudisc.metrics.long_runs import check_run
 from gpudisc.metrics.parameter_types import Method, Progress, Seed
 from gpudisc.metrics.roc import measures
 from gpudisc.metrics.roc.delong import warn_of_too_few
@@ -52,12 +53,7 @@ def checked_settings(
     progress: Progress = None,
 ) -> dict[str, Any]:
     """The fields of a `Resampler`, from the arguments of a `bootstrap` method."""
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(
-            f"executor is {quoted(executor)}. Give a Dask client or a concurrent.futures one."
-        )
-    if progress is not None and not callable(progress):
-        progress = options.flag(progress, "progress")
+    check_run(executor, progress)
     return {
         "n_resamples": options.whole(n_resamples, "n_resamples", 2, MAX_RESAMPLES),
         "seed": options.as_seed(rng),
