@@ -35,7 +35,6 @@ __global__ void split(const Key* x,         // (rows): the scores' bit patterns
                       Key* keys,            // (rows)
                       i64* numbers,         // (rows): the row of each key, or null
                       int* not_a_number) {
-    constexpr Key SIGN = (Key)1 << (8 * sizeof(Key) - 1);
     constexpr int AT_ONCE = 4;  // loads in flight for each thread
     const i64 number = grid_thread() / WARP, start = number * SPLIT_ROWS;
     if (start >= rows) return;
@@ -52,10 +51,7 @@ __global__ void split(const Key* x,         // (rows): the scores' bit patterns
 #pragma unroll
         for (int i = 0; i < AT_ONCE; ++i) {
             const i64 row = base + i * WARP + lane();
-            const Key size = bits[i] & ~SIGN;
-            if (infinity && size > infinity) *not_a_number = 1;
-            // Counting down from the middle gives −0 the key of 0.
-            const Key key = infinity && (bits[i] & SIGN) ? SIGN - size : bits[i] ^ SIGN;
+            const Key key = to_key(bits[i], infinity, not_a_number);
             const u32 votes = __ballot_sync(ALL_LANES, high[i]);
             const i64 before = earlier + __popc(votes & ((1u << lane()) - 1));
             const i64 place = high[i] ? negatives + before : row - before;

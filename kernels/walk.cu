@@ -291,12 +291,14 @@ template <bool WEIGHTED>
 __global__ void trace_probes(TRACE,
                              const double* probes,  // (n_probes), ascending
                              int n_probes,
-                             int axis,              // 0 for FP, 1 for TP, 2 for the number
+                             int axis,              // 0 for FP, 1 for TP, 2 for the number, 3 for FP + TP
                              double* found) {       // (replicates, n_probes, 2, 3)
     START_TRACE;
     const int s = trace.segment;
-    const double scale = axis == 0 ? trace.negatives : axis == 1 ? trace.positives : 1.0;
-    auto along = [&](Vertex v) { return axis == 0 ? v.fp : axis == 1 ? v.tp : (double)v.number; };
+    auto along = [&](Vertex v) {
+        return axis == 0 ? v.fp : axis == 1 ? v.tp : axis == 2 ? (double)v.number : v.fp + v.tp;
+    };
+    const double scale = along({trace.negatives, trace.positives, 0, 1});
     int probe = (int)first_failing(
         0, n_probes, [&](i64 i) { return __dmul_rn(probes[i], scale) < along(trace.last); });
     auto write = [&](Vertex before, Vertex after) {

@@ -7,7 +7,9 @@ scaling to more cores assumed. `gpudisc bench` shows how near "auto" comes to th
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Work: TypeAlias = Literal["moments", "score", "logistic", "rank", "resample", "fits", "close_pairs"]
+Work: TypeAlias = Literal[
+    "moments", "score", "logistic", "rank", "rank_segments", "resample", "fits", "close_pairs"
+]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ COSTS: dict[Work, Cost] = {
     "score": Cost(2e5, cpu=1.0e-9, scaling=0.85, gpu=2.8e-10, launch=2e-3),
     "logistic": Cost(2e5, cpu=1.2e-9, scaling=0.85, gpu=2.5e-10, launch=2e-3),
     "rank": Cost(5e4, cpu=2e-8, scaling=0.7, gpu=5e-10, launch=1.5e-3, memory=80),
+    "rank_segments": Cost(2e5, cpu=1.2e-8, scaling=0.85, gpu=1e-9, launch=2e-3, memory=80),
     "resample": Cost(1e7, cpu=8e-10, scaling=0.85, gpu=3e-12, launch=3e-3, memory=100),
     # Its unit is a cell of X in one labelling or replicate, and its GPU times are not measured.
     "fits": Cost(2e5, cpu=1e-9, scaling=0.9, gpu=3e-11, launch=3e-2, memory=1000),

@@ -32,6 +32,7 @@ import numpy as np
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, Output, Scorer
 from gpudisc.backends.shared.ordering import CumulativeCounts, Ordering, PlacementSums
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
+from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
 from gpudisc.backends.shared.stacks import Stack, Systems
 from gpudisc.inputs.arrays import Array
 
@@ -82,6 +83,13 @@ class Backend(Protocol):
 
     def table(self, ordering: Ordering) -> CumulativeCounts:
         """The distinct scores and the rows down to each, where the ordering lives."""
+
+    def rank_segments(self, segments: Segments, wanted: Wanted) -> SegmentSums:
+        """Rank each segment of each column alone, and sum along it. Raises `NotFinite` for NaN.
+
+        There is at least one row and one column. Working memory is bounded by that of one column
+        or one batch of short ones, and the time does not depend on how the rows are divided.
+        """
 
     def resample(
         self, plan: Plan, query: CurveQuery, seed: int, replicates: range

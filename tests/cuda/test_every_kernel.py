@@ -13,6 +13,7 @@ from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, summable
+from gpudisc.backends.shared.segments import Segments, Wanted
 from tests.cuda.emulation import EmulatedDevice
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
@@ -50,6 +51,14 @@ def ranks(backend, rng):
     yield from backend.close_pairs(block, np.array([0, 300, 900]), np.eye(3), 0.5)
 
 
+def segments(backend, rng):
+    segment, positive = (9 * rng.random(3001) ** 3).astype(np.int32), rng.random((2, 3001)) < 0.3
+    for dtype, weights in zip(FLOATS, [None, rng.random((1, 3001))], strict=True):
+        scores = rng.normal(size=(3001, 2)).round(2).astype(dtype).T
+        given = Segments(scores, positive, segment, 9, None, weights, np.array([False, True]))
+        yield from astuple(backend.rank_segments(given, Wanted(True, True, True)))
+
+
 def replicates(backend, rng):
     runs, request = (8300, 701), CurveQuery(True, ((1.0, 1.0),), True, np.array([0, 0.3, 1]))
     ends = [np.append(np.sort(rng.integers(1, n, 20_000)), n) for n in runs]
@@ -65,7 +74,7 @@ def replicates(backend, rng):
 def check_every_kernel(gpu, monkeypatch):
     launched, run = set(), gpu._run
     monkeypatch.setattr(gpu, "_run", lambda name, *args: launched.add(name) or run(name, *args))
-    for job in dense, ranks, replicates:
+    for job in dense, ranks, segments, replicates:
         results = (job(b, np.random.default_rng(0)) for b in (CudaBackend(gpu), load("numpy")))
         for found, expected in zip(*results, strict=True):
             tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring
+from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring, segments
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.numpy import fits
 from gpudisc.backends.protocol import GpuBackend
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
+from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
 from gpudisc.inputs.arrays import Array
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
@@ -48,6 +49,10 @@ class CudaBackend:
 
     def __init__(self, gpu: Device) -> None:
         self.gpu = gpu
+
+    def rank_segments(self, given: Segments, wanted: Wanted) -> SegmentSums:
+        with self.gpu.working_on(given.scores):
+            return segments.rank_segments(self.gpu, given, wanted)
 
     def resample(
         self, plan: Plan, query: CurveQuery, seed: int, replicates: range

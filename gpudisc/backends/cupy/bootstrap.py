@@ -152,6 +152,6 @@ class _Walk:
                 found.append(best[1:, best[0].argmax(axis=0), xp.arange(size)].T)
             fields["best"] = xp.stack(found, axis=1)
         if probes := len(self.probes):
-            axis = ("fp", "tp", "vertex").index(query.axis)
+            axis = ("fp", "tp", "vertex", "flagged").index(query.axis)
             fields["probes"] = trace("probes", (size, probes, 2, 3), self.probes, probes, axis)
         return fields

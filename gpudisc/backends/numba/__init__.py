@@ -14,6 +14,7 @@ _HOMES = {
     "placement_sums": "ranking.placements",
     "placements": "ranking.placements",
     "table": "ranking.placements",
+    "rank_segments": "ranking.segments",
     "resample": "bootstrap.packs",
     "resident": "fits.stacks",
     "stack_moments": "fits.stacks",

@@ -16,6 +16,7 @@ from gpudisc.backends.numpy.fits import (
 )
 from gpudisc.backends.numpy.pairs import close_pairs
 from gpudisc.backends.numpy.ranking import placement_sums, placements, rank, table
+from gpudisc.backends.numpy.segments import rank_segments
 from gpudisc.backends.protocol import Backend
 
 

@@ -51,9 +51,9 @@ class CurveQuery:
     # makes the objective one of rates.
     rates: bool = False
     # Ascending and not negative. On the axes "fp" and "tp", a probe is a share of that class's
-    # total in the replicate; on "vertex" it is a vertex's number.
+    # total in the replicate, and on "flagged" of both; on "vertex" it is a vertex's number.
     probes: np.ndarray = field(default_factory=lambda: np.empty(0))
-    axis: Literal["fp", "tp", "vertex"] = "fp"
+    axis: Literal["fp", "tp", "vertex", "flagged"] = "fp"
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,6 @@ class Traces:
         xp, probes = namespace(self.fp), to_device_of(self.fp, query.probes)
         if query.axis == "vertex":
             return xp.minimum(probes, self.fp.shape[1] - 1).astype(np.int64)[None]
-        along = self.fp if query.axis == "fp" else self.tp
+        along = self.fp + self.tp if query.axis == "flagged" else getattr(self, query.axis)
         pairs = zip(along, probes * along[:, -1:], strict=True)
         return xp.stack([curve.searchsorted(at, "right") for curve, at in pairs]) - 1

@@ -204,11 +204,18 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
     present = np.zeros(high - low + 1, np.bool_)
 
     def mark(rows: slice) -> None:
-        present[_offsets(values[rows], low)] = True
+        nonlocal complete
+        if not complete:
+            # Threads that wrote every row's slot would fight over the same cache lines.
+            offsets = _offsets(values[rows], low)
+            present[offsets[~present.take(offsets, mode="clip")]] = True
+            complete = complete or bool(present.all())
 
     def number(rows: slice) -> None:
-        table.take(_offsets(values[rows], low), out=codes[rows], mode="clip")
+        offsets = _offsets(values[rows], low)
+        codes[rows] = offsets if complete else table.take(offsets, mode="clip")
 
+    complete = False  # whether every slot is known to occur, so that offsets are codes
     each_chunk(mark, len(values))
     table = present.cumsum(dtype=np.int32)
     table -= 1

@@ -38,8 +38,8 @@ from gpudisc.backends.numba.simd import (
 SEGMENT = 127
 AHEAD = 128  # rows: enough to hide a trip to memory, and to bridge the other side's turn
 FP, TP, AREA = range(3)
-VERTEX = 2
-AXES = {"fp": FP, "tp": TP, "vertex": VERTEX}
+VERTEX, FLAGGED = 2, 3
+AXES = {"fp": FP, "tp": TP, "vertex": VERTEX, "flagged": FLAGGED}
 # For each lane: its next probe's coordinate, what its probes are shares of, and its segment's end.
 TARGET, SCALE, REACH = range(3)
 
@@ -305,7 +305,12 @@ def _trace(
 
 @inlined
 def _last_within(
-    found: np.ndarray, values: np.ndarray, slots: np.ndarray, length: int, targets: np.ndarray
+    found: np.ndarray,
+    sums: np.ndarray,
+    slots: np.ndarray,
+    axis: int,
+    length: int,
+    targets: np.ndarray,
 ) -> None:
     """For each lane, the last of the first `length` vertices that is within its target, or 0.
 
@@ -316,10 +321,21 @@ def _last_within(
     while length > 1:
         half = length >> 1
         for lane in range(PACK):
+            vertex, part = np.uint64(found[lane] + half), np.uint64(axis != FP)
+            value = sums[part, slots[part, vertex], lane]
+            if axis == FLAGGED:
+                value += sums[FP, slots[FP, vertex], lane]
             # The sign bit stands in for a comparison, which would be compiled to a branch.
-            spare = np.float64(targets[lane] - values[slots[np.uint64(found[lane] + half)], lane])
+            spare = np.float64(targets[lane] - value)
             found[lane] += half & ~(spare.view(np.int64) >> 63)
         length -= half
+
+
+@inlined
+def _at_corner(corners: np.ndarray, axis: int, corner: int) -> Any:
+    if axis == FLAGGED:
+        return _load_row(corners[FP], corner) + _load_row(corners[TP], corner)
+    return _load_row(corners[axis], corner)
 
 
 @bare_kernel
@@ -342,20 +358,22 @@ def read_probes(
     targets, scales, reaches = floats[TARGET], floats[SCALE], floats[REACH]
     done, vertices = integers[:PACK], integers[PACK:]
     for pack in range(start, stop):
-        lanes, along = min(PACK, len(out) - pack * PACK), corners[pack, axis]
-        _store_row(floats, SCALE, zero + 1.0 if axis == VERTEX else _load_row(along, len(cuts) - 1))
+        lanes, along = min(PACK, len(out) - pack * PACK), corners[pack]
+        _store_row(
+            floats, SCALE, zero + 1.0 if axis == VERTEX else _at_corner(along, axis, len(cuts) - 1)
+        )
         for lane in range(PACK):
             done[lane] = 0
             targets[lane] = probes[0] * scales[lane] if lane < lanes else np.inf
         for segment in range(len(cuts) - 1):
             first, last = cuts[segment], cuts[segment + 1]
-            reach = zero + last if axis == VERTEX else _load_row(along, segment + 1)
+            reach = zero + last if axis == VERTEX else _at_corner(along, axis, segment + 1)
             if any_less(_load_row(floats, TARGET), reach):
                 _store_row(floats, REACH, reach)
                 _trace(sums, slots, corners[pack], counts[pack], walk, segment)
             while any_less(_load_row(floats, TARGET), reach):
                 if axis != VERTEX:
-                    _last_within(vertices, sums[axis], slots[axis], last - first, targets)
+                    _last_within(vertices, sums, slots, axis, last - first, targets)
                 for lane in range(lanes):
                     if reaches[lane] > targets[lane]:
                         vertex = int(targets[lane]) - first if axis == VERTEX else vertices[lane]
