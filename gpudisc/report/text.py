@@ -110,17 +110,19 @@ def used(findings: Findings) -> list[tuple[str, str]]:
     return [*lines, ("Backend", setting.backend), ("Seed", str(setting.seed))]
 
 
-def tables(findings: Findings) -> list[TextTable]:
-    """Every table of results, in the order to show them."""
-    found = [_aucs(findings), _tests(findings)]
+def tables(findings: Findings) -> dict[str, list[TextTable]]:
+    """Every table of results, by subject, in the order to show them."""
     if findings.setting.positive is None:
-        for one in findings.overall.assessments:
-            found += _by_class(one)
+        decisions = [table for one in findings.overall.assessments for table in _by_class(one)]
     else:
-        found.append(_decisions(findings))
-    if findings.segments:
-        found += _segments(findings)
-    return [one for one in found if one.rows]
+        decisions = [_decisions(findings)]
+    found = {
+        "aucs": [_aucs(findings)],
+        "tests": [_tests(findings)],
+        "decisions": decisions,
+        "segments": _segments(findings) if findings.segments else [],
+    }
+    return {subject: [one for one in each if one.rows] for subject, each in found.items()}
 
 
 def remarks(findings: Findings) -> list[str]:
@@ -261,7 +263,8 @@ def _wrapped(text: str, first: str = "") -> str:
 
 def as_text(findings: Findings, timed: bool = False) -> str:
     """The findings for a terminal."""
-    shown = tables(findings) + [timings(findings)] * timed
+    shown = [one for each in tables(findings).values() for one in each]
+    shown += [timings(findings)] * timed
     parts = ["\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings))]
     for title, header, rows in shown:
         parts.append(f"{shortened(cell(title), 3 * _WIDTH)}\n{table(rows, header)}")

@@ -25,6 +25,8 @@ FLAGS = [
 HARNESS = """<meta charset="utf-8">{frames}<pre id="found"></pre><script>
 onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(
   ({{contentDocument: page, contentWindow: view}}) => ({{
+    first: page.querySelector("img").getBoundingClientRect().top,
+    unfolded: [...page.querySelectorAll("details")].map(part => part.open = true).length,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     pictures: [...page.images].map(i => [i.naturalWidth, i.getBoundingClientRect().width]),
     foreign: page.querySelectorAll("script, b, [onerror]").length,
@@ -60,6 +62,11 @@ def test_every_picture_loads_and_is_large_enough_to_read(measures, width):
     pictures = measures[width]["pictures"]
     assert len(pictures) == 10
     assert all(natural > 0 and 250 < shown < width for natural, shown in pictures)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_curve_starts_on_the_first_screen(measures, width):
+    assert measures[width]["first"] < 500
 
 
 def test_hostile_names_are_only_text(measures):

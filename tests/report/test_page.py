@@ -8,10 +8,11 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ks_2samp
 
 import gpudisc as gd
 from gpudisc.cli import run
-from gpudisc.report.page import html as writer
+from gpudisc.report.page import rendering as writer
 from tests.data import dataset
 from tests.report.reading import HOSTILE, Page, hostile_frame
 
@@ -34,16 +35,35 @@ def textbook(report):
 
 def test_it_opens_with_the_finding_and_ends_with_what_reproduces_it(textbook):
     page = Page(textbook)
-    assert re.match(r"\w+ has the highest AUC, 0.9496 \(95% interval 0.940", page.text)
+    assert re.match(r"\w+ has the highest AUC, 0.9496 \(95% interval 0.936", page.text)
     headings = re.findall("<h2>(.*)</h2>", textbook.read_text(encoding="utf-8"))
-    assert headings == ["Features", "Models", "Tests and tables", "Pictures", "To reproduce"]
-    assert f"--seed 7 --report {textbook} Seed 7 Version gpudisc {gd.__version__}" in page.text
+    assert headings == ["Decisions", "More figures", "Features", "Models", "To reproduce"]
+    assert f"--seed 7 --report {textbook} Data" in page.text
+    assert page.text.endswith(f"Seed 7 Version gpudisc {gd.__version__}")
+
+
+def test_the_curves_and_one_table_come_first_and_the_rest_is_folded(textbook):
+    page, text = Page(textbook), textbook.read_text(encoding="utf-8")
+    assert page.rows[0] == ["model", "AUC", "Gini", "KS"]
+    unfolded = text[: text.index("<details")]
+    assert re.findall('<img alt="(.*?)"', unfolded) == ["ROC curves", "Gains", "Calibration"]
+    assert unfolded.count("<table>") == 1
+
+
+def test_ks_is_the_two_sample_statistic(report):
+    frame = scores(400).assign(a=lambda f: np.random.default_rng(0).normal(f["y"]))
+    expected = ks_2samp(*(part["a"] for _, part in frame.groupby("y"))).statistic
+    assert Page(report(frame, SCORES)).row("a")[2].startswith(f"{expected:.4f} ")
+
+
+def test_the_class_means_stand_once(textbook):
+    assert Page(textbook).text.count("1,747.8") == 1  # the mean balance of those who default
 
 
 def test_it_has_the_textbooks_figures(textbook):
     page = Page(textbook)
     assert page.row("true positives")[:2] == ["195", "214"]
-    assert page.row("lda")[:2] == ["0.9496", "0.9401 to 0.9590"]
+    assert page.row("lda")[:2] == ["0.9496 0.9364 to 0.9583", "0.8991 0.8727 to 0.9166"]
     assert ["balance", "0.002244"] in page.rows
 
 
@@ -60,7 +80,7 @@ def test_it_has_every_picture(textbook):
 
 def test_it_needs_no_other_file(textbook):
     text = textbook.read_text(encoding="utf-8")
-    assert set(re.findall(r'(?:src|href)="(#|[a-z]*:|)', text)) == {"#", "data:"}
+    assert set(re.findall(r'(?:src|href)="(#|[a-z]*:|)', text)) == {"data:"}
     assert not re.search(r"<script|url\(|@import", text)
 
 
@@ -104,7 +124,7 @@ def test_scores_may_be_infinite_and_are_calibrated_only_if_probabilities(report)
     frame = scores().assign(p=np.linspace(0, 1, 40), site=["only"] + ["x", "y", "z"] * 13)
     frame["a"] = np.where(frame["a"] == 6, np.inf, frame["a"])
     page = Page(report(frame, "roc --target y --score a,p --lower a --by site --threshold 0.5"))
-    assert page.row("a")[1:3] == ["0", "inf"]
+    assert ["a", "", "0", "inf"] in [row[:4] for row in page.rows]
     assert [text[:2] for text in page.pictures["Calibration"] if "Brier" in text] == ["p:"]
     assert {"x", "y", "z", "all rows"} <= set(page.pictures["AUC by site"])
     assert "site only was not assessed" in page.text

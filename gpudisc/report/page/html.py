@@ -1,29 +1,23 @@
-"""The HTML report: one file that needs nothing else, and runs no script."""
+"""The report of `evaluate` and `roc`: the finding, the curves and one table, then the details."""
 
 import math
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from gpudisc.files import replacing
-from gpudisc.metrics.estimates import Estimate, percent
+from gpudisc import __version__
+from gpudisc.metrics.estimates import Estimate, percent, quietly
 from gpudisc.models.summaries import LogisticSummary
 from gpudisc.report import text
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.page.curves import ScoreCurves, score_curves
 from gpudisc.report.page.features import shown_classes, summarise_features
 from gpudisc.report.page.pictures import gallery
+from gpudisc.report.page.rendering import MOST_COLUMNS, figure, write_page
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.report.text import TextTable
-from gpudisc.text import cell, printable, shortened
+from gpudisc.text import cell
 
-MOST_BYTES = 2_900_000
-MOST_ITEMS = 4096  # in any table or list; cut by a third until the page is small enough
-MOST_COLUMNS = 24
 MOST_MODELS = 12  # whose coefficients are shown
 
 _CALIBRATION: dict[Any, str] = {
@@ -31,77 +25,67 @@ _CALIBRATION: dict[Any, str] = {
     "intercept": "intercept (ideally 0)",
     "slope": "slope (ideally 1)",
 }
-_TEMPLATES = Environment(
-    loader=PackageLoader("gpudisc.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters.update(cell=cell, printable=printable)
 
 
 def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
-    """Write the findings as a page of under 3 MB. The page says what it leaves out to fit."""
-    drawn = score_curves(findings)
-    fitted = [one for one in findings.overall.assessments if one.model]
+    """Write the findings as one HTML file."""
+    drawn, assessments = score_curves(findings), findings.overall.assessments
+    fitted = [one for one in assessments if one.model]
+    tables = text.tables(findings)
+    bootstrapped = tables["aucs"] if findings.setting.replicates else []
     content = {
         "findings": findings,
         "setting": findings.setting,
         "headline": text.headline(findings),
-        "used": text.used(findings),
+        "used": dict(text.used(findings)) | {"Version": f"gpudisc {__version__}"},
+        "results": [_ranking_table(findings), *tables["tests"]],
+        "pooled": any(
+            one.curve and abs(one.auc.value - one.curve.auc) > 1e-9 for one in assessments
+        ),
         "remarks": text.remarks(findings),
+        "gallery": gallery(findings, drawn),
+        "segments": tables["segments"],
+        "decisions": tables["decisions"],
+        "curve_tables": [*bootstrapped, *_curve_tables(findings, drawn)],
         "features": summarise_features(findings),
         "classes": shown_classes(findings),
         "colours": COLOURS,
-        "models": [(one, list(_model_tables(one))) for one in fitted[:MOST_MODELS]],
+        "models": [table for one in fitted[:MOST_MODELS] for table in _model_tables(one)],
         "model_count": len(fitted),
-        "tables": [*text.tables(findings), *_curve_tables(findings, drawn)],
-        "gallery": gallery(findings, drawn),
+        "most_models": MOST_MODELS,
     }
-    most = MOST_ITEMS
-    while (page := _rendered(content, most)) is None:
-        most = most * 2 // 3
-    with replacing(path) as draft:
-        draft.write_bytes(page)
+    write_page("page.html", content, path)
 
 
-def _rendered(content: dict[str, Any], most: int) -> bytes | None:
-    """The page with at most `most` items in each list, or None as soon as it grows too large."""
-    template, page = _TEMPLATES.get_template("page.html"), bytearray()
-    name = partial(_shortened, most=min(120, 20 + most))
-    sentence = partial(_shortened, most=min(1500, 200 + 10 * most))
-    limits = {"most": most, "columns": min(MOST_COLUMNS, 4 + most)}
-    for part in template.generate(content | limits, name=name, sentence=sentence):
-        page += part.encode(errors="backslashreplace")
-        if len(page) > MOST_BYTES and most:
-            return None
-    return bytes(page)
+def _ranking_table(findings: Findings) -> TextTable:
+    """The AUC, Gini and KS of each model or score. Of many classes there is only the AUC."""
+    level, rows = findings.setting.level, []
+    for one in findings.overall.assessments:
+        auc = one.auc.value, one.auc.low, one.auc.high
+        row: list[Any] = [one.name, _over_interval(*auc)]
+        if one.curve:
+            with quietly():
+                ks = one.curve.interval("ks", level)
+            low = math.nan if math.isnan(one.auc.low) else ks.low  # as with too few clusters
+            gini = (2 * end - 1 for end in auc)
+            row += [_over_interval(*gini), _over_interval(ks.value, low, ks.high)]
+        rows.append(row)
+    names = ["AUC", "Gini", "KS"][: len(rows[0]) - 1]
+    title = f"{'AUC, Gini and KS' if len(names) > 1 else 'AUC'}, with {percent(level)} intervals"
+    return TextTable(title, ["model" if findings.has_models else "score", *names], rows)
 
 
-def _shortened(value: Any, most: int) -> str:
-    shown = printable(shortened(value, most)) if isinstance(value, str) else _figure(value)
-    return shortened(shown, most)
-
-
-def _figure(value: Any) -> str:
-    """A value as the terminal shows it, but with no more decimals than a reader wants."""
-    if not isinstance(value, float):
-        return cell(value)
-    if math.isnan(value):
-        return "undefined"
-    if value.is_integer() and abs(value) < 1e15:
-        return cell(int(value))
-    return f"{value:.2f}" if 10 <= abs(value) < 1000 else cell(value)
+def _over_interval(value: float, low: float, high: float) -> tuple[str, str]:
+    return f"{value:.4f}", f"{low:.4f} to {high:.4f}" * math.isfinite(high - low)
 
 
 def _interval(estimate: Estimate) -> str:
     value, low, high = estimate.value, estimate.low, estimate.high
-    return _figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
+    return figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
 
 
 def _model_tables(one: Assessment) -> Iterator[TextTable]:
-    """What `summary()` prints."""
+    """What `summary()` prints, but for the class means, which the table of features has."""
     assert one.model is not None
     summary: Any = one.model.summary()
     if isinstance(summary, LogisticSummary):
@@ -111,23 +95,19 @@ def _model_tables(one: Assessment) -> Iterator[TextTable]:
             [term, b, se, z, text.pvalue(p)] if se < math.inf else [term, "dropped", *[None] * 3]
             for term, b, se, z, p in zip(summary.terms, *columns, strict=True)
         ]
-        title = "Log-odds of {1} against {0}".format(*summary.classes.tolist())
-        yield TextTable(title, ["", "estimate", error, "z", "p"], rows)
+        title = "log-odds of {1} against {0}".format(*summary.classes.tolist())
+        yield TextTable(f"{one.name}: {title}", ["", "estimate", error, "z", "p"], rows)
         fit = [summary.null_deviance, summary.deviance, summary.aic]
-        yield TextTable("Fit", ["null deviance", "residual deviance", "AIC"], [fit])
+        yield TextTable(f"{one.name}: fit", ["null deviance", "residual deviance", "AIC"], [fit])
         return
     labels = [str(label) for label in summary.classes.tolist()]
-    rows = [["prior", *summary.priors], *_named(summary.features, summary.means.T)]
-    yield TextTable("Priors and class means", ["", *labels], rows)
+    yield TextTable(f"{one.name}: priors", ["", *labels], [["prior", *summary.priors]])
     if summary.scalings is not None:
-        rows = _named(summary.features, summary.scalings)
+        scalings = zip(summary.features, summary.scalings[:, :MOST_COLUMNS].tolist(), strict=True)
+        rows = [[feature, *row] for feature, row in scalings]
         axes = [f"LD{axis + 1}" for axis in range(summary.scalings.shape[1])]
         shares = [["proportion of trace", *summary.explained_variance_ratio]] * (len(axes) > 1)
-        yield TextTable("Coefficients of the linear discriminants", ["", *axes], shares + rows)
-
-
-def _named(names: list[str], values: np.ndarray) -> list[list[Any]]:
-    return [[n, *row] for n, row in zip(names, values[:, :MOST_COLUMNS].tolist(), strict=True)]
+        yield TextTable(f"{one.name}: linear discriminants", ["", *axes], shares + rows)
 
 
 def _curve_tables(findings: Findings, drawn: list[ScoreCurves]) -> Iterator[TextTable]:

@@ -1,77 +1,43 @@
-"""The report's pictures with their captions, drawn as SVG without a display."""
+"""The report's pictures with their captions."""
 
-import io
-import warnings
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
-from gpudisc.metrics.estimates import percent, quietly
+from gpudisc.metrics.estimates import percent
 from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.scoring import Model
 from gpudisc.report import plots
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.page.curves import ScoreCurves, best_assessments
+from gpudisc.report.page.rendering import MARGINS, SIZE, Picture, drawing, picture
 from gpudisc.report.plots import models, scatters, style, summaries
 from gpudisc.report.plots.sampling import PlotSample, balanced_sample, sample_size
 
 MOST_SINGLE = 3  # models or scores that have pictures of their own
 RARE = 0.15  # prevalence under which calibration is drawn on square-root axes
-DOTS = 120  # to the inch, for the points of scatter plots; all else is drawn as lines
-SIZE = 5.2, 4.0  # inches
-
-# Left, bottom, right and top, in inches. Measuring the text for them would double the time.
-_MARGINS = 0.72, 0.52, 0.16, 0.16
-# The browser draws the text, and so has every script's letters.
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "gpudisc", "font.size": 11}
-_HEADINGS = "Ranking and calibration", "Decisions", "The classes"
-_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    source: str  # a data URL
-    width: int  # in CSS pixels
-    height: int
+class Gallery(NamedTuple):
+    """The pictures that suit some findings."""
+
+    curves: list[Picture]  # the ROC curves first
+    decisions: list[Picture]
+    classes: list[Picture]
 
 
-def gallery(findings: Findings, score_curves: list[ScoreCurves]) -> dict[str, list[Picture]]:
-    """The pictures that suit the findings, under their headings."""
-    defaults: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
-    with matplotlib.rc_context(defaults | _SETTINGS), warnings.catch_warnings(), quietly():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+def gallery(findings: Findings, score_curves: list[ScoreCurves]) -> Gallery:
+    with drawing():
         drawn = _overlaid(findings, score_curves), _decisions(findings), _classes(findings)
-        groups = dict(zip(_HEADINGS, map(list, drawn), strict=True))
-    return {heading: pictures for heading, pictures in groups.items() if pictures}
-
-
-def _picture(
-    title: str,
-    caption: str,
-    draw: Callable[[Axes], Any],
-    size: tuple[float, float] = SIZE,
-    margins: tuple[float, ...] | None = _MARGINS,
-) -> Picture:
-    figure, text = Figure(size, layout=None if margins else "constrained"), io.BytesIO()
-    if margins:
-        left, bottom, right, top = np.divide(margins, size * 2)
-        figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
-    draw(figure.add_subplot())
-    figure.savefig(text, format="svg", dpi=DOTS, metadata=_NO_METADATA)
-    source = f"data:image/svg+xml;base64,{b64encode(text.getvalue()).decode()}"
-    return Picture(title, caption, source, round(96 * size[0]), round(96 * size[1]))
+        return Gallery(*map(list, drawn))
 
 
 def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[Picture]:
@@ -96,8 +62,8 @@ def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[P
         caption += " Dots mark the decisions at the threshold."
     if first.assessment and abs(first.assessment.auc.value - first.curve.auc) > 1e-9:
         caption += " The folds are pooled here, where the tables average their AUCs."
-    yield _picture("ROC curves", caption + which, curves)
-    yield _picture(
+    yield picture("ROC curves", caption + which, curves)
+    yield picture(
         "Gains",
         "The share of the positives found by taking the highest-ranked rows first." + which,
         lambda ax: [plots.gains(one.curve.gains(200), ax, label=one.name) for one in score_curves],
@@ -106,7 +72,7 @@ def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[P
         (k, one.name, one.calibration) for k, one in enumerate(score_curves) if one.calibration
     ]:
         root = all(np.average(c.observed, weights=c.rows) < RARE for *_, c in calibrated)
-        yield _picture(
+        yield picture(
             "Calibration",
             f"What happened against what was predicted, in tenths of the rows, with {level} "
             "intervals. True probabilities lie on the diagonal."
@@ -135,7 +101,7 @@ def _segments(findings: Findings) -> Picture:
     if len(shown) > summaries.MOST_LINES:
         caption += f" All {len(findings.segments):,} segments are drawn, and some are named."
     lines = min(len(shown), summaries.MOST_LINES)
-    return _picture(
+    return picture(
         f"AUC by {findings.setting.by}",
         caption,
         lambda ax: summaries.intervals(series, names, ax).set_xlabel("AUC"),
@@ -149,7 +115,7 @@ def _decisions(findings: Findings) -> Iterator[Picture]:
         for one in best_assessments(findings, MOST_SINGLE):
             caption = "The rows of each true class, shaded by the share given each prediction."
             draw = partial(plots.confusion, one.confusion)
-            yield _picture(f"{one.name}: confusion matrix", caption, draw, margins=None)
+            yield picture(f"{one.name}: confusion matrix", caption, draw, margins=None)
         return
     # Models share a scale, so the best stands for all. Each column of scores has its own scale.
     for one in best_assessments(findings, 1 if findings.has_models else MOST_SINGLE):
@@ -168,7 +134,7 @@ def _densities(one: Assessment, findings: Findings) -> Picture:
         if one.model
         else style.plain_label(one.name, 36)
     )
-    return _picture(
+    return picture(
         f"{one.name}: scores by class",
         f"Rows to the {'left' if one.lower else 'right'} of a cut-off are called positive. "
         "Each class has an area of 1, however few its rows.",
@@ -178,7 +144,7 @@ def _densities(one: Assessment, findings: Findings) -> Picture:
 
 def _tradeoff(one: Assessment, costs: tuple[float, float] | None) -> Picture:
     prices = {"cost_fp": costs[0], "cost_fn": costs[1]} if costs else {}
-    return _picture(
+    return picture(
         f"{one.name}: the choice of threshold",
         f"What each threshold would give. The {'cost per row' if costs else 'error rate'} "
         "is on the right-hand axis.",
@@ -199,20 +165,20 @@ def _classes(findings: Findings) -> Iterator[Picture]:
         caption = "The direction that best parts the classes. Each class has an area of 1."
         with suppress(InputError):
             draw = partial(models.density, gaussian, sample(gaussian))
-            yield _picture("The first discriminant axis", caption, draw)
+            yield picture("The first discriminant axis", caption, draw)
     if gaussian:
         caption = "The classes and their fitted centres, in standard deviations within a class."
         with suppress(InputError):
             draw = partial(models.canonical, gaussian, sample(gaussian))
-            yield _picture("The canonical plane", caption, draw)
+            yield picture("The canonical plane", caption, draw)
     for one in best_assessments(findings, MOST_SINGLE):
         if one.model and one.model.schema.width > 1:
             caption = "Shading shows the class that is predicted"
             caption += " when the other features are at their means" * (one.model.schema.width > 2)
             model = one.model if positive is None else one.model.deciding(positive, one.threshold)
             draw = partial(models.regions, model, sample(one.model))
-            yield _picture(
-                f"{one.name}: decision regions", f"{caption}.", draw, margins=(0.86, *_MARGINS[1:])
+            yield picture(
+                f"{one.name}: decision regions", f"{caption}.", draw, margins=(0.86, *MARGINS[1:])
             )
     whole = sample(max(fitted, key=lambda model: model.schema.width, default=None))
     if (count := len(whole.features)) > 1:
@@ -220,7 +186,7 @@ def _classes(findings: Findings) -> Iterator[Picture]:
         caption = f"The {scatters.PAIRED} {noun} that best part the classes alone, of {count:,}. "
         caption = caption * (count > scatters.PAIRED) + "Each one's histograms are on the diagonal."
         draw = partial(scatters.pairs, whole)
-        yield _picture(f"Pairs of {noun}", caption, draw, (SIZE[0], 4.9), (0.82, 0.62, 0.05, 0.05))
+        yield picture(f"Pairs of {noun}", caption, draw, (SIZE[0], 4.9), (0.82, 0.62, 0.05, 0.05))
 
 
 def _sampler(findings: Findings) -> Callable[[Model | None], PlotSample]:
