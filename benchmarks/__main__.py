@@ -20,6 +20,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 SECTIONS = {
     "targets": "the CPU's targets for speed, memory and start-up",
+    "many_curves": "groups, columns and paired tests in one call, and growth to 50 million rows",
     "backends": "each primitive and workload on every backend",
     "shapes": "shapes and types that nothing was tuned to",
     "threads": "the gain from threads, and the serial share",

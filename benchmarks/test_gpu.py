@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpudisc as gd
-from benchmarks import backends, ceilings, curves, data, models
+from benchmarks import backends, ceilings, curves, data, many_curves, models
 from benchmarks.measuring import Case, Job, Peer, agree, measure
 from gpudisc.bench.workloads import WORKLOADS, Shape, some_rows
 
@@ -104,6 +104,10 @@ def bootstrap(rows, replicates):
     return replace(curves.bootstrap(y, score, replicates).only(), rates=rates)
 
 
+def groups(rows, count):
+    return many_curves.groups_on_device(*data.scores(rows, library="cupy"), count)
+
+
 def kernel(name, shape):
     if name in backends.ON_SCORES:
         arrays = data.scores(shape, library="cupy")
@@ -169,6 +173,19 @@ CASES = [
     Case("AUC with DeLong, 100M", partial(delong, 10**8), {"one sort": 0.5, "torchmetrics": 3}),
     *(Case(f"kernel: {k}, 100M", partial(kernel, k, 10**8)) for k in ("rank", "placement_sums")),
     Case("bootstrap, 10M × 10,000", partial(bootstrap, 10**7, 10_000), {"200e9 draws/s": 1}),
+    *(
+        Case(
+            f"roc_table, {data.short(rows)} in {count:,} groups",
+            partial(groups, rows, count),
+            {"numba": 20},
+        )
+        for rows, count in [(5_000_000, 100), (5_000_000, 100_000), (50_000_000, 1_000_000)]
+    ),
+    Case(
+        "auc of 20,000 columns of 300 rows",
+        partial(many_curves.columns_on_device, 300, 20_000),
+        {"numba": 20},
+    ),
     Case("LDA fit, 2M × 32, 4 classes", partial(array_api, (2_000_000, 32, 4)), {"*": 1}),
     *(
         Case(f"host data: {name}, {data.named(*WIDE)}", partial(from_host, job, WIDE), {LINK: 0.8})

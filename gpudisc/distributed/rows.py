@@ -4,7 +4,7 @@ Some faults, such as a third class, show only in the whole data. To find them, e
 one summary row for each class, and the checks for data in memory run on those rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -106,7 +106,7 @@ def _gathered(chunks: Chunks, name: str, function: Any) -> list[Any]:
     return list(zip(*found, strict=True))
 
 
-def _survey(names: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
+def _survey(names: list[str], keys: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
     labels = _labels(chunk)
     if len(labels.classes) > MAX_CLASSES:
         binary(chunk.values["y"])
@@ -114,14 +114,34 @@ def _survey(names: list[str], chunk: Chunk) -> list[tuple[Any, ...]]:
     probes = {n: sample_sort.probe(sample.select(_scores(chunk, n)), chunk.number) for n in names}
     summary = _class_summary(sample, len(labels.classes))
     grades = {name: _grades(chunk, name) for name in names}
-    return [(labels.classes, *summary, chunk.number, len(sample.codes), probes, grades)]
+    examples = {name: _labels(chunk, name).classes[:1] for name in keys}
+    examples |= {name: scores[:0] for name, scores in probes.items()}
+    return [(labels.classes, *summary, chunk.number, len(sample.codes), probes, grades, examples)]
 
 
-def _binary_sample(chunk: Chunk, whole: Sample) -> Sample:
+def _positive(chunk: Chunk, whole: Sample) -> np.ndarray:
     labels, positive = _labels(chunk), whole.classes.tolist()[1]
     seen = labels.classes.tolist()
     mask = labels.codes == (seen.index(positive) if positive in seen else len(seen))
-    return _sample(chunk, mask.view(np.uint8), whole.unit)
+    return mask.view(np.uint8)
+
+
+def _binary_sample(chunk: Chunk, whole: Sample) -> Sample:
+    return _sample(chunk, _positive(chunk, whole), whole.unit)
+
+
+def _columns(whole: Sample, types: Mapping[str, Any], scores: list[str], chunk: Chunk) -> Any:
+    columns = {"y": _positive(chunk, whole)}
+    for name in list(types)[1:]:
+        if name in scores:
+            columns[name] = _scores(chunk, name)
+        elif name in ("sample_weight", "counts"):
+            unit = whole.unit if name == "sample_weight" else 1
+            columns[name] = to_host(as_weights(chunk.values[name], name, chunk.rows)) / unit
+        else:
+            labels = _labels(chunk, name)
+            columns[name] = labels.classes[labels.codes]
+    return columns
 
 
 def _piece(whole: Sample, name: str, chunk: Chunk) -> sample_sort.Piece:
@@ -165,6 +185,8 @@ class DaskRows:
     whole: Sample  # the chunks' summary rows, which give the classes and the scale of the weights
     filled: list[int]  # the chunks with any weight
     cuts: dict[str, np.ndarray]
+    occupied: list[int]  # the chunks with any rows
+    examples: dict[str, np.ndarray]  # of the type of each of `columns`
 
     @classmethod
     def checked(
@@ -175,10 +197,13 @@ class DaskRows:
         sample_weight: Any,
         counts: Any,
         cluster: Any,
+        keys: Mapping[str, Any] | None = None,
     ) -> "DaskRows":
-        chunks = _chunks({"y": y, **scores}, sample_weight, counts, cluster)
-        *summary, numbers, rows, probes, grades = _gathered(
-            chunks, "survey", partial(_survey, list(scores))
+        """`keys` are further columns of labels, by the names that messages give them."""
+        keys = keys or {}
+        chunks = _chunks({"y": y, **scores, **keys}, sample_weight, counts, cluster)
+        *summary, numbers, rows, probes, grades, examples = _gathered(
+            chunks, "survey", partial(_survey, list(scores), list(keys))
         )
         for name in scores:
             _check_one_order(name, [of_chunk[name] for of_chunk in grades])
@@ -191,16 +216,42 @@ class DaskRows:
             name: sample_sort.cuts_between([probes[k][name] for k in filled], sizes, weighted)
             for name in scores
         }
-        return cls(chunks, whole, [numbers[k] for k in filled], cuts)
+        weights = {"sample_weight": sample_weight, "counts": counts}
+        types = {"y": np.empty(0, np.uint8), **examples[0]}
+        types |= {name: np.empty(0) for name, given in weights.items() if given is not None}
+        return cls(chunks, whole, [numbers[k] for k in filled], cuts, list(numbers), types)
 
-    def sums(self, lower: Mapping[str, bool], backend: str) -> list[PlacementSums]:
-        """The placement sums of each score, in one more pass."""
-        graph, sums = self.chunks.graph.branch(), []
-        for name, cuts in self.cuts.items():
+    def columns(self) -> Callable[[Chunk], dict[str, np.ndarray]]:
+        """What gives a chunk's checked columns as arrays, with "y" 1 for a positive."""
+        return partial(_columns, self.whole, self.examples, list(self.cuts))
+
+    def _by_slot(self, of_range: Mapping[str, Callable[..., Any]]) -> list[dict[int, Any]]:
+        graph, found = self.chunks.graph.branch(), []
+        for name, function in of_range.items():
             pieces = self.chunks.map(graph, "classes", partial(_piece, self.whole, name))
             filled = [pieces[number] for number in self.filled]
-            sums.append(sample_sort.placement_sums(graph, filled, cuts, lower[name], backend))
-        return graph.compute(sums)
+            found.append(sample_sort.by_slot(graph, filled, self.cuts[name], function))
+        return graph.compute(found)
+
+    def slots(self, lower: Mapping[str, bool], backend: str) -> list[dict[int, PlacementSums]]:
+        """For each score, the placement sums of each of its slots, in one more pass."""
+        return self._by_slot(
+            {n: partial(sample_sort.sums_of, low, backend) for n, low in lower.items()}
+        )
+
+    def curves(
+        self,
+        slots: Mapping[str, Mapping[int, PlacementSums]],
+        lower: Mapping[str, bool],
+        backend: str,
+    ) -> list[tuple[float, float]]:
+        """The KS and average precision of each score whose `slots` are given, in one more pass."""
+        weights = {
+            n: sample_sort.slot_weights(own, 2 * len(self.cuts[n]) + 1) for n, own in slots.items()
+        }
+        tasks = {n: partial(sample_sort.curve_of, w, lower[n], backend) for n, w in weights.items()}
+        found = zip(tasks, self._by_slot(tasks), strict=True)
+        return [sample_sort.joined_curve(parts, weights[n], lower[n]) for n, parts in found]
 
     def tally(self, name: str, threshold: Any, lower: bool) -> Tally:
         """TN, FP, FN and TP at a threshold, in one more pass."""

@@ -1,26 +1,29 @@
-"""Placement sums of rows spread over Dask workers, by a sample sort.
+"""The statistics of one curve whose rows are spread over Dask workers, by a sample sort.
 
 Cut points divide the scores into ranges of about equal size. Each chunk is split among the ranges,
 a backend ranks each range, and the ranges' sums are merged in order. Rows that equal a cut point
 are only counted, since a tie needs no more than its total in each class. A tie too large for one
-range always becomes a cut point.
+range always becomes a cut point. KS and the average precision take a second such pass, in which
+each range knows the weight above it.
 
 Splitting N chunks straight into R ranges would take N × R tasks. So with more than `FAN_OUT`
 ranges the split is made in rounds, like the digits of a radix sort.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
-from operator import itemgetter
+from operator import itemgetter, or_
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions, Traces
 from gpudisc.distributed.graphs import Graph, Key
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import as_scores
+from gpudisc.metrics.roc.measures import AveragePrecision, KolmogorovSmirnov
 from gpudisc.metrics.roc.ranked import rank
 
 RANGE_ROWS = 2**21  # 16 MB of scores; ranking them takes about three times that
@@ -52,32 +55,42 @@ def cuts_between(probes: Sequence[np.ndarray], rows: Sequence[int], weighted: bo
     return scores[order[reached.searchsorted(np.arange(1, ranges) * (reached[-1] / ranges))]]
 
 
-def placement_sums(
-    graph: Graph, pieces: list[Key], cuts: np.ndarray, lower: bool, backend: str
+def slots_of(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Slot 2r is range r, and slot 2r + 1 the tie at cut r, the first of any equal cuts."""
+    before = cuts.searchsorted(scores)
+    return 2 * before + (cuts.searchsorted(scores, "right") > before)
+
+
+def by_slot(
+    graph: Graph,
+    pieces: list[Key],
+    cuts: np.ndarray,
+    of_range: Callable[[int, Sample, np.ndarray], Any],
+    span: range | None = None,
 ) -> Key:
-    """The sums of all the rows in `pieces`."""
-    if not len(cuts):
-        return graph.add("rank", partial(_ranked, lower, backend), *pieces)
-    ranges = len(cuts) + 1
-    rounds = next(k for k in range(1, 64) if FAN_OUT**k >= ranges)
-    ways = next(k for k in range(2, FAN_OUT + 1) if k**rounds >= ranges)
-    edges = [ranges * way // ways for way in range(ways + 1)]
+    """For each slot with rows: `of_range(slot, sample, scores)`, or the placement sums of a tie.
+
+    The rows in `pieces` all lie in that `span` of the ranges.
+    """
+    span = range(len(cuts) + 1) if span is None else span
+    if len(span) == 1:
+        return graph.add("rank", partial(_in_range, of_range, 2 * span.start), *pieces)
+    rounds = next(k for k in range(1, 64) if FAN_OUT**k >= len(span))
+    ways = next(k for k in range(2, FAN_OUT + 1) if k**rounds >= len(span))
+    edges = [span.start + len(span) * way // ways for way in range(ways + 1)]
     coarse = cuts[np.array(edges[1:-1]) - 1]
     # Pieces far apart go together, so that rows already in order of score are spread evenly.
-    splitters = min(len(pieces), ranges)
+    splitters = min(len(pieces), len(span))
     split = [
         graph.add("split", partial(_split, coarse), *pieces[k::splitters]) for k in range(splitters)
     ]
-    sums: list[Key | None] = []
+    found = []
     for way in range(ways):
-        if 0 < way < ways - 1 and coarse[way - 1] == coarse[way]:
-            sums.append(None)
-        else:
+        if not (0 < way < ways - 1 and coarse[way - 1] == coarse[way]):
             own = [graph.add("piece", itemgetter(way), part) for part in split]
-            within = cuts[edges[way] : edges[way + 1] - 1]
-            sums.append(placement_sums(graph, own, within, lower, backend))
+            found.append(by_slot(graph, own, cuts, of_range, range(edges[way], edges[way + 1])))
     ties = graph.sum([graph.add("ties", itemgetter(ways), part) for part in split])
-    return graph.add("join", partial(_joined, lower), ties, *sums)
+    return graph.add("join", partial(_gathered, slots_of(coarse, cuts).tolist()), ties, *found)
 
 
 def _together(parts: Sequence[Rows]) -> Any:
@@ -121,15 +134,71 @@ def _totals(rows: Rows, start: int, stop: int) -> tuple[float, float, float]:
     return count, weights.sum(), float(weights @ sampling)
 
 
-def _ranked(lower: bool, backend: str, *pieces: Piece) -> PlacementSums | None:
+def _in_range(of_range: Callable[..., Any], slot: int, *pieces: Piece) -> dict[int, Any]:
     negatives, positives = zip(*pieces, strict=True)
     scores, counts, sampling = _together(negatives + positives)
     if not len(scores):
-        return None
+        return {}
     codes = np.ones(len(scores), np.uint8)
     codes[: sum(len(rows[0]) for rows in negatives)] = 0
-    sample = Sample(np.arange(2), codes, len(codes), None, counts, sampling)
-    return rank(sample, as_scores(scores, "score", len(codes)), lower, backend).sums
+    return {
+        slot: of_range(
+            slot, Sample(np.arange(2), codes, len(codes), None, counts, sampling), scores
+        )
+    }
+
+
+def sums_of(
+    lower: bool, backend: str, slot: int, sample: Sample, scores: np.ndarray
+) -> PlacementSums:
+    return rank(sample, as_scores(scores, "score", len(scores)), lower, backend).sums
+
+
+def curve_of(
+    weights: np.ndarray, lower: bool, backend: str, slot: int, sample: Sample, scores: np.ndarray
+) -> np.ndarray:
+    """A range's share of the whole curve, given the `slot_weights`: see `_along`."""
+    traces = rank(sample, as_scores(scores, "score", len(scores)), lower, backend).traces
+    fp, tp = weight_before(weights, not lower)[slot]
+    return _along(Traces(traces.fp + fp, traces.tp + tp), weights.sum(axis=0))
+
+
+def _along(traces: Traces, totals: np.ndarray) -> np.ndarray:
+    """The greatest |TPR − FPR| on a stretch of the curve, and its part of the average precision."""
+    gain, cost = 1 / totals[::-1]
+    request = CurveQuery(precision=True, objectives=((gain, cost), (-gain, -cost)))
+    found = Reductions.zeros(1, 1, request)
+    traces.reduce(request, found, 0)
+    found.totals[:] = totals
+    return np.array(
+        [measure(found).item() for measure in (KolmogorovSmirnov(), AveragePrecision())]
+    )
+
+
+def joined_curve(found: Mapping[int, Any], weights: np.ndarray, lower: bool) -> tuple[float, float]:
+    """KS and the average precision, from `by_slot` with `curve_of`."""
+    above, parts = weight_before(weights, not lower), []
+    for slot, part in sorted(found.items()):
+        if slot % 2:
+            fp, tp = np.column_stack([above[slot], above[slot] + weights[slot]])
+            part = _along(Traces(fp[None], tp[None]), weights.sum(axis=0))
+        parts.append(part)
+    ks, precision = np.transpose(parts)
+    return float(ks.max()), min(float(precision.sum()), 1.0)
+
+
+def slot_weights(sums: Mapping[int, PlacementSums], slots: int) -> np.ndarray:
+    """Each class's weight in each slot, of shape (slots, 2)."""
+    weights = np.zeros((slots, 2))
+    for slot, own in sums.items():
+        weights[slot] = own.negative.weight, own.positive.weight
+    return weights
+
+
+def weight_before(weights: np.ndarray, falling: bool) -> np.ndarray:
+    """For each slot, the `slot_weights` of the lower scores or, if `falling`, of the higher."""
+    step = -1 if falling else 1
+    return np.concatenate([np.zeros((1, 2)), weights[::step][:-1].cumsum(axis=0)])[::step]
 
 
 def _tied(negative: list[float], positive: list[float]) -> PlacementSums:
@@ -141,8 +210,11 @@ def _tied(negative: list[float], positive: list[float]) -> PlacementSums:
     )
 
 
-def _joined(lower: bool, ties: np.ndarray, *ranges: PlacementSums | None) -> PlacementSums:
-    rising = [ranges[0]]
-    for tie, above in zip(ties.tolist(), ranges[1:], strict=True):
-        rising += [_tied(*tie), above]
-    return reduce(PlacementSums.below, filter(None, rising[::-1] if lower else rising))
+def _gathered(slots: list[int], ties: np.ndarray, *found: dict[int, Any]) -> dict[int, Any]:
+    tied = {s: _tied(*tie.tolist()) for s, tie in zip(slots, ties, strict=True) if tie.any()}
+    return reduce(or_, found, tied)
+
+
+def joined(sums: Mapping[int, PlacementSums], lower: bool) -> PlacementSums:
+    """The sums of all rows, from `by_slot` with `sums_of`."""
+    return reduce(PlacementSums.below, (sums[slot] for slot in sorted(sums, reverse=lower)))

@@ -122,11 +122,6 @@ class Sample:
         names = "codes", "kept", "counts", "sampling", "clusters"
         return replace(self, **{name: to_device_of(other, getattr(self, name)) for name in names})
 
-    def unclustered(self, rows: Array) -> "Sample":
-        """Those rows alone, without their clusters."""
-        counts, sampling = (None if v is None else v[rows] for v in (self.counts, self.sampling))
-        return Sample(self.classes, self.codes[rows], len(rows), None, counts, sampling, self.unit)
-
     def owned(self) -> "Sample":
         """A sample that later changes to the caller's labels cannot reach."""
         return replace(self, codes=self.codes.copy())

@@ -55,6 +55,11 @@ class Scores:
         return self
 
 
+def ranked_type(dtype: np.dtype) -> Any:
+    """The type in which backends rank such numbers, or None if none holds them all."""
+    return _RANKED_AS.get(f"{dtype.kind}{dtype.itemsize}")
+
+
 def as_scores(value: Any, name: str, rows: int) -> Scores:
     refuse_dask(value, name)
     if getattr(value, "shape", None) == (rows, 2):

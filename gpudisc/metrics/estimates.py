@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -123,6 +123,9 @@ class Estimate(ReadOnly):
         return f"{body}\n{percent(self.level)} interval: {method}"
 
 
+AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ByClass(Estimate):
     """An `Estimate` of a rate for each class against the rest, made by `Confusion.interval`.
@@ -235,13 +238,13 @@ class BootstrapEstimate(Replicated, Estimate):
 class Band(BootstrapEstimate):
     """A rate with its bootstrap interval at several points of a curve.
 
-    `Bootstrap.sensitivity` and `Bootstrap.specificity` make it from an array of points.
+    `Bootstrap.sensitivity`, `specificity` and `precision` make it from an array of points.
 
     Attributes
     ----------
     grid : ndarray of shape (points,)
         The points, as they were given.
-    axis : {"specificity", "sensitivity", "threshold"}
+    axis : {"specificity", "sensitivity", "threshold", "recall", "top"}
         What the points are.
     value, low, high, se : ndarray of shape (points,)
         The rate at each point, the ends of its interval, and its standard error.
@@ -266,7 +269,7 @@ class Band(BootstrapEstimate):
     ('specificity', [0.8, 0.6], (200, 2))
     """
 
-    axis: str  # "specificity", "sensitivity" or "threshold"
+    axis: str
     grid: np.ndarray
     simultaneous: bool
 
@@ -275,7 +278,7 @@ class Band(BootstrapEstimate):
         return f"{self.name} at {self.axis}", points.tolist()
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
-        """Draw the rate within its band, in the ROC plane or against the threshold.
+        """Draw the rate within its band, in the ROC plane or against its other kind of point.
 
         Parameters
         ----------
@@ -300,3 +303,10 @@ class Band(BootstrapEstimate):
         from gpudisc.report import plots
 
         return plots.band(self, ax, **options)
+
+
+def as_gini(area: AnyEstimate) -> AnyEstimate:
+    """An estimate of the AUC, with any replicates, on the scale of 2 AUC − 1."""
+    names = {"value", "low", "high", "replicates"} & vars(area).keys()
+    scaled = {name: 2 * getattr(area, name) - 1 for name in names}
+    return replace(area, **scaled, se=2 * area.se, name="Gini")

@@ -107,6 +107,7 @@ def evaluation(put, options, backend):
     boot = curve.bootstrap(64, rng=1)
     both = gd.compare(y, {"a": a, "b": b}, direction={"a": "higher", "b": "lower"}, **options)
     shares = np.exp(X[:, :3]) / np.exp(X[:, :3]).sum(axis=1, keepdims=True)
+    by = {"month": put(np.arange(ROWS) % 3), "sign": put(X[:, 4] > 1)}
     results = [
         curve,
         curve.delong(),
@@ -130,6 +131,15 @@ def evaluation(put, options, backend):
         both,
         both.pair("a", "b"),
         both.bootstrap(64, rng=1).pair("a", "b"),
+        curve.at(top=1000),
+        curve.at(precision=0.5),
+        boot.precision(top=[100, 1000], method="bca"),
+        boot.precision(recall=0.5),
+        table := gd.roc_table(
+            y, {"a": a, "b": b}, by, statistics=["ks", "average_precision"], **options
+        ),
+        table.mean(),
+        gd.multiclass_auc(put(Y3), put(shares), "ovr", **options),
         gd.confusion(y, put(X[:, 0] > 0.5), **options),
         gd.multiclass_auc(put(Y3), put(shares), **options),
         gd.calibration(y, put(shares[:, 2]), **options),

@@ -44,6 +44,8 @@ def assert_same_curve(found, expected, threshold):
     assert found.auc == pytest.approx(expected.auc, rel=1e-13)
     assert found.delong().se == pytest.approx(expected.delong().se, rel=1e-10, nan_ok=True)
     assert found.interval().low == pytest.approx(expected.interval().low, rel=1e-10, nan_ok=True)
+    assert found.ks == pytest.approx(expected.ks, abs=1e-13)
+    assert found.average_precision == pytest.approx(expected.average_precision, rel=1e-12)
     assert found.to_dict().keys() < expected.to_dict().keys()
     assert (found.n_negative, found.n_positive) == (expected.n_negative, expected.n_positive)
     assert_same_table(found.at(threshold), expected.at(threshold))
@@ -199,7 +201,7 @@ def test_bad_input_gives_the_local_error(fault):
 
 def test_what_needs_the_whole_curve_says_so():
     curve = gd.roc(*map(chunked, scored()))
-    for name in "fpr", "tpr", "thresholds", "ks", "average_precision":
+    for name in "fpr", "tpr", "thresholds", "precision", "recall":
         assert "needs the whole curve" in message(getattr, curve, name)
     for call in curve.best, curve.partial_auc, curve.gains, curve.bootstrap, curve.plot:
         assert "needs the whole curve" in message(call)
@@ -210,9 +212,7 @@ def test_what_is_not_offered_never_gathers_the_rows():
     y, score = scored()
     labels, scores, series = chunked(y), chunked(abs(score)), partitioned(loans())["a"]
     for call in (
-        lambda: gd.compare(labels, {"a": scores, "b": -scores}),
-        lambda: gd.compare(y, {"a": series, "b": score}),
-        lambda: gd.compare(y, partitioned(loans())[["a", "b"]]),
+        lambda: gd.compare(y, {"a": series, "b": score}, cluster=y),
         lambda: gd.calibration(y, scores),
         lambda: gd.multiclass_auc(y, da.stack([scores, 1 - scores], axis=1)),
         lambda: gd.roc(labels, scores, cluster=np.arange(ROWS)),

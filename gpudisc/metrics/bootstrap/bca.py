@@ -124,6 +124,8 @@ def _influence(curve: Ranked, measure: measures.Measure) -> Influence:
         )
     if isinstance(measure, measures.Proportion):
         return _of_proportion(curve, fp, tp, measure)
+    if isinstance(measure, measures.Precision):
+        return _of_precision_at(curve, fp, tp, measure)
     if isinstance(measure, measures.PartialArea):
         return _of_area(fp, tp, measure.axis, *measure.shares)
     return _of_area(fp, tp, 0, 0.0, 1.0)
@@ -184,6 +186,26 @@ def _of_proportion(
         slope = (rise[1] - rise[0]) / (ends[1] - ends[0])
     ones = np.ones(len(vertices))
     return _of_rates(fp, tp, vertices, *((-slope, ones) if own else (-ones, slope)))
+
+
+def _of_precision_at(
+    curve: Ranked, fp: np.ndarray, tp: np.ndarray, measure: measures.Precision
+) -> Influence:
+    """The influences on a precision. The threshold moves too, to keep the recall or budget."""
+    top, flagged = measure.held == "top", fp + tp
+    held, n = (flagged, sum(curve.units)) if top else (tp, curve.units[1])
+    shares = measure.shares.clip(1 / n, 1)
+    vertices = held.searchsorted((shares - RATE_TOLERANCE) * held[-1]).clip(1, len(fp) - 1)
+    reach = np.sqrt(shares * (1 - shares)) / n ** (1 / 3) + 1 / n
+    ends = np.clip([shares - reach, shares + reach], 0, 1) * held[-1]
+    passed = [np.diff(np.interp(ends, held, trace), axis=0).T for trace in (tp, flagged)]
+    local, precision = passed[0] / passed[1], (tp[vertices] / flagged[vertices])[:, None]
+    cuts = np.unique([0, *vertices, len(fp) - 1])
+    inside = cuts[1:] <= vertices[:, None]
+    # What moving the threshold gains, for each unit by which a row leaves the target unmet.
+    gain = (local - precision) * (1 if top else 1 / local) * (shares[:, None] - inside)
+    negative, positive = top * gain - inside * precision, gain + inside * (1 - precision)
+    return Influence((negative / flagged[vertices, None], positive / flagged[vertices, None]), cuts)
 
 
 def _of_rates(

@@ -57,7 +57,9 @@ def pointwise_level(replicates: np.ndarray, level: float) -> float:
     return max(level, 1 - 2 * max(spared, 1e-6) / (n - 1))
 
 
-def at_least_wilson(ends: np.ndarray, rates: np.ndarray, rows: float, level: float) -> np.ndarray:
+def at_least_wilson(
+    ends: np.ndarray, rates: np.ndarray, rows: np.ndarray, level: float
+) -> np.ndarray:
     """The intervals, widened to hold Wilson's (1927) for proportions of that many rows.
 
     Near a rate of 0 or 1 the replicates barely vary, so their own interval is too narrow.

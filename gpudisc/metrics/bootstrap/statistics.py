@@ -28,6 +28,7 @@ from gpudisc.metrics.estimates import (
     MIN_SE,
     Band,
     BootstrapEstimate,
+    as_gini,
     warn_unreliable,
 )
 from gpudisc.metrics.long_runs import check_run
@@ -138,8 +139,8 @@ class Resampler(Result):
             else:
                 ends = intervals.percentile(replicates, pointwise)
             if simultaneous:
-                own = first.sums.positive if measure.name == "sensitivity" else first.sums.negative
-                ends = intervals.at_least_wilson(ends, value, own.weight**2 / own.square, level)
+                steps = measure.row_step(first.reduce(measure.request), first.row_weights)
+                ends = intervals.at_least_wilson(ends, value, 1 / steps, level)
             se = intervals.standard_error(replicates)
         low, high = np.clip(ends, low, high)
 
@@ -258,6 +259,30 @@ class Bootstrap(Resampler):
         0.875
         """
         return self._estimate(measures.Area(), method, level)
+
+    def gini(self, *, method: Method = "auto", level: float = 0.95) -> BootstrapEstimate:
+        """The Gini coefficient, 2 AUC − 1, with its interval.
+
+        Parameters
+        ----------
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.gini().value
+        0.75
+        """
+        return as_gini(self.auc(method=method, level=level))
 
     def ks(self, *, method: Method = "auto", level: float = 0.95) -> BootstrapEstimate:
         """The Kolmogorov–Smirnov distance, with its interval.
@@ -478,6 +503,52 @@ class Bootstrap(Resampler):
         axis, grid = options.only_one(sensitivity=sensitivity, threshold=threshold)
         measure = measures.Proportion("specificity", self._rule(axis, grid, interpolate))
         return self._rate(measure, axis, grid, simultaneous, method=method, level=level)
+
+    def precision(
+        self,
+        recall: ArrayLike | None = None,
+        *,
+        top: ArrayLike | None = None,
+        simultaneous: bool = False,
+        method: Method = "auto",
+        level: float = 0.95,
+    ) -> BootstrapEstimate:
+        """The precision at a recall or within a budget of rows, or a band over several of either.
+
+        The threshold is chosen again in every replicate. Where it would flag no row, the first
+        threshold that flags a positive (for a recall) or any row (for a budget) takes its place.
+
+        Parameters
+        ----------
+        recall : float or array-like, optional
+            The precision is that of the first threshold to reach this recall.
+        top : number or array-like, optional
+            The most rows that may be called positive, as in `Roc.at`. Give this or `recall`.
+        simultaneous : bool, default=False
+            Make the band hold at all the points together.
+        method : {"auto", "percentile", "bca", "basic"}, default="auto"
+            How the interval is made. "auto" covers in small samples too; see docs/statistics.md.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        BootstrapEstimate or Band
+            A `Band` for an array of points.
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> curve = gd.roc([0] * 10 + [1] * 10, [*range(10), *range(5, 15)])
+        >>> bootstrap = curve.bootstrap(200, rng=0)
+        >>> bootstrap.precision(recall=0.5).value
+        1.0
+        >>> bootstrap.precision(top=[5, 15]).value.round(2).tolist()
+        [1.0, 0.67]
+        """
+        measure = measures.Precision.checked(recall, top, self._curve.total)
+        grid = recall if top is None else top
+        return self._rate(measure, measure.held, grid, simultaneous, method=method, level=level)
 
     def _rule(self, axis: str, grid: Any, interpolate: bool) -> PointRule:
         interpolate = options.flag(interpolate, "interpolate")

@@ -6,14 +6,15 @@ import math
 from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import check_aligned, like_input
+from gpudisc.errors import InputError, listed, quoted
+from gpudisc.inputs.arrays import check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
+from gpudisc.inputs.options import flag, one_of, proportions
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.scores import as_scores, named_columns
 from gpudisc.metrics.bootstrap.replicates import fingerprint_of_rows
@@ -39,12 +40,30 @@ from gpudisc.metrics.parameter_types import (
 )
 from gpudisc.metrics.roc.curve import Roc
 from gpudisc.metrics.roc.delong import method_name
-from gpudisc.metrics.roc.measures import Area, Measure, PartialArea
+from gpudisc.metrics.roc.measures import (
+    Area,
+    AveragePrecision,
+    KolmogorovSmirnov,
+    Measure,
+    PartialArea,
+    Precision,
+    Proportion,
+    TargetRate,
+)
 from gpudisc.metrics.roc.ranked import directions, rank
 from gpudisc.metrics.uncertainty import Contrast, Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# The statistics of a paired bootstrap, and the options that each one takes.
+_OPTIONS = {
+    "auc": ("specificity", "sensitivity", "standardize"),
+    "ks": (),
+    "average_precision": (),
+    "sensitivity": ("specificity",),
+    "precision": ("top",),
+}
 
 
 @on_own_card
@@ -195,13 +214,15 @@ class PairedBootstrap(Resampler):
         alternative: Alternative = "two-sided",
         margin: float = 0.0,
         *,
+        statistic: Literal["auc", "ks", "average_precision", "sensitivity", "precision"] = "auc",
         specificity: ArrayLike | None = None,
         sensitivity: ArrayLike | None = None,
+        top: float | None = None,
         standardize: bool = False,
         method: Method = "auto",
         level: float = 0.95,
     ) -> BootstrapDifference:
-        """The bootstrap test of a − b in AUC or, given a range, in partial AUC.
+        """The bootstrap test of a − b in AUC, partial AUC or another statistic.
 
         By default it is the test of `Comparison.pair`, with the replicates' variances. With a named
         method, the statistic is the difference over their standard deviation (Robin et al., 2011).
@@ -214,11 +235,16 @@ class PairedBootstrap(Resampler):
             "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
         margin : float, default=0.0
             The margin of a one-sided test, zero or more.
-        specificity : pair of floats, optional
-            The range of specificity over which to integrate the sensitivity.
+        statistic : {"auc", "ks", "average_precision", "sensitivity", "precision"}, default="auc"
+            What is compared. "sensitivity" needs `specificity`, and "precision" needs `top`. With
+            a range of specificity or sensitivity, "auc" is the partial AUC.
+        specificity : float or pair of floats, optional
+            The specificity at which to take the sensitivity, or the range of the partial AUC.
         sensitivity : pair of floats, optional
             The range of sensitivity over which to integrate the specificity. Give at most one
             range.
+        top : number, optional
+            The most rows that each score may call positive, as in `Roc.at`.
         standardize : bool, default=False
             Rescale the area so that chance has 1/2 and a perfect score 1 (McClish, 1989).
         method : {"auto", "percentile", "bca", "basic"}, default="auto"
@@ -237,18 +263,43 @@ class PairedBootstrap(Resampler):
         >>> both = gd.compare([0, 0, 0, 0, 1, 1, 1, 1], scores)
         >>> both.bootstrap(200, rng=0).pair("new", "old", specificity=(0.75, 1.0)).difference
         0.0625
+        >>> both.bootstrap(200, rng=0).pair("new", "old", statistic="precision", top=2).difference
+        0.5
         """
         hypothesis = Hypothesis.checked(alternative, margin)
-        measure: Measure = Area()
-        if specificity is not None or sensitivity is not None or standardize:
-            measure = PartialArea.checked(specificity, sensitivity, standardize)
         paired = self._comparison
         curves = [paired._curves[paired._place(name)]._ranked for name in (a, b)]
+        measure = _measure(statistic, specificity, sensitivity, top, standardize, curves[0].total)
         fields = self._fields(curves, measure, method, level)
         contrast = fields.pop("contrast", None)
         gap = scalar(fields)
         test = vars(hypothesis.test(a, b, gap, by=contrast))
         return BootstrapDifference(**test, replicates=gap.replicates, redrawn=gap.redrawn)
+
+
+def _measure(
+    statistic: str, specificity: Any, sensitivity: Any, top: Any, standardize: Any, rows: float
+) -> Measure:
+    """The statistic that the arguments of `PairedBootstrap.pair` name."""
+    takes = _OPTIONS[one_of(statistic, "statistic", _OPTIONS)]
+    options = {"specificity": specificity, "sensitivity": sensitivity, "top": top}
+    options["standardize"] = flag(standardize, "standardize") or None
+    given = [name for name, value in options.items() if value is not None]
+    if odd := [name for name in given if name not in takes]:
+        users = listed(name for name, known in _OPTIONS.items() if odd[0] in known)
+        raise InputError(
+            f'{odd[0]} does not go with statistic="{statistic}", but with {users}. Leave it out, '
+            "or name that statistic."
+        )
+    if statistic == "auc":
+        return PartialArea.checked(specificity, sensitivity, standardize) if given else Area()
+    if not takes:
+        return KolmogorovSmirnov() if statistic == "ks" else AveragePrecision()
+    if not given or np.ndim(options[takes[0]]):
+        raise InputError(f'statistic="{statistic}" is taken at one point. Give one {takes[0]}=.')
+    if statistic == "precision":
+        return Precision.checked(None, top, rows)
+    return Proportion(statistic, TargetRate(takes[0], proportions(specificity, takes[0]), False))
 
 
 @on_data_card
@@ -273,7 +324,8 @@ def compare(
         True labels. Rows are matched by position, and pandas objects whose indexes hold the same
         labels in different orders are refused.
     scores : mapping, frame or array-like of shape (n, m)
-        Two scores or more, by name. The columns of an array are named 0, 1 and so on.
+        Two scores or more, by name. The columns of an array are named 0, 1 and so on. On Dask
+        collections the result has no `bootstrap` and no `plot`.
     positive : label, optional
         The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
     direction : {"higher", "lower"} or mapping, default="higher"
@@ -301,10 +353,14 @@ def compare(
     ([0.875, 0.625], 0.25)
     """
     check_aligned(y=y, scores=scores, sample_weight=sample_weight, counts=counts, cluster=cluster)
+    each = scores.values() if isinstance(scores, Mapping) else [scores]
+    if is_dask(y, *each, sample_weight, counts):
+        from gpudisc.distributed.curve import columns_of, dask_compare
+
+        how = positive, sample_weight, counts, cluster
+        return dask_compare(y, _several(columns_of(scores)), direction, backend, *how)
     sample = binary_sample(y, positive, sample_weight, counts, cluster).owned()
-    columns = named_columns(scores, "scores", sample.rows)
-    if columns is None or len(columns) < 2:
-        raise InputError('compare needs two scores or more. Give them as {"name": score, ...}.')
+    columns = _several(named_columns(scores, "scores", sample.rows))
     curves, influences, lowers = [], [], directions(direction, columns)
     checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
     fingerprint = fingerprint_of_rows(sample, [column.values for column in checked.values()])
@@ -317,6 +373,12 @@ def compare(
         influences.append(influence)
     fields = paired_fields(sample, lowers, [curve.auc for curve in curves], influences)
     return Comparison(**fields, method=method_name(sample), _curves=tuple(curves))
+
+
+def _several(columns: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
+    if columns is None or len(columns) < 2:
+        raise InputError('compare needs two scores or more. Give them as {"name": score, ...}.')
+    return columns
 
 
 def compare_unpaired(

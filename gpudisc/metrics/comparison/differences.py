@@ -309,7 +309,7 @@ def paired_fields(
         "covariance": covariance,
         "_variances": np.where(variances < MIN_SE**2, 0, variances),
         "_lower": tuple(lower.values()),
-        "_freedom": DegreesOfFreedom.of(sample, means),
+        "_freedom": DegreesOfFreedom.of(sample.effective_units, sample.n_clusters, means),
         "_uncertainty": uncertainty,
     }
 
@@ -323,14 +323,14 @@ class DegreesOfFreedom:
     clusters: int
 
     @classmethod
-    def of(cls, sample: Sample, means: int = 1) -> DegreesOfFreedom:
+    def of(cls, units: list[float], clusters: int = 0, means: int = 1) -> DegreesOfFreedom:
         """Welch's degrees of freedom, for classes whose placements vary alike about `means`."""
-        units, degrees = sample.effective_units, 0.0
+        degrees = 0.0
         if min(units) > means:
             degrees = sum(1 / n for n in units) ** 2 / sum(1 / (n * n * (n - means)) for n in units)
-        if sample.n_clusters:  # A cluster may hold both classes.
-            degrees = min(degrees, sample.n_clusters - means)
-        return cls(min(units) - (means - 1), degrees, sample.n_clusters)
+        if clusters:  # A cluster may hold both classes.
+            degrees = min(degrees, clusters - means)
+        return cls(min(units) - (means - 1), degrees, clusters)
 
     def denominator(self, rank: int, differences: int) -> float | None:
         """The degrees of freedom of Hotelling's F: None if χ² is adequate, and NaN if too few."""

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpudisc.backends.shared.deterministic_sums import totals_by
+from gpudisc.backends.shared.segments import Wanted
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, check_aligned, to_host
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample, as_sample, binary_sample, refuse_weightless_class
-from gpudisc.inputs.scores import as_scores
+from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.metrics.comparison.differences import PairedAucs, paired_fields
 from gpudisc.metrics.parameter_types import Directions
 from gpudisc.metrics.roc import multiclass
-from gpudisc.metrics.roc.delong import method_name, subset_aucs
+from gpudisc.metrics.roc.delong import method_name
 from gpudisc.metrics.roc.ranked import directions
+from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import Uncertainty
 
 
@@ -53,13 +53,11 @@ def fold_aucs(
         y=y, scores=scores, fold=fold, sample_weight=sample_weight, counts=counts, cluster=cluster
     )
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
-    folds = _members(sample, fold)
-    found, lowers = [], directions(direction, scores)
-    for name, lower in lowers.items():
-        column = as_scores(scores[name], f"score {quoted(name)}", sample.rows)
-        values = sample.select(column.complete().values)
-        found.append(subset_aucs(sample, [(values, rows) for rows in folds], lower, backend))
-    return _means(sample, folds, lowers, found, parameters)
+    rows, lowers = _in_folds(sample, fold), directions(direction, scores)
+    columns, found = ScoreColumns.of(scores, "scores", sample.rows), {}
+    for places, sums in rows.ranked(columns, direction, Wanted(placements=True), backend):
+        found.update(zip(places, zip(sums.auc, rows.influences(sums), strict=True), strict=True))
+    return _means(rows, lowers, [found[place] for place in range(len(lowers))], parameters)
 
 
 def fold_multiclass_aucs(
@@ -80,18 +78,12 @@ def fold_multiclass_aucs(
     labels = encode(y)
     sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
     refuse_weightless_class(sample)
-    xp, found = namespace(sample.codes), []
-    folds = [sample.members] if fold is None else _members(sample, fold)
-    for given in probabilities.values():
-        columns = multiclass.class_columns(given, sample)
-        areas, total = np.empty(len(folds)), xp.zeros_like(sample.codes, dtype=float)
-        for k, rows in enumerate(map(xp.concatenate, folds)):
-            own = [column[to_device_of(column, rows)] for column in columns]
-            areas[k], total[rows] = multiclass.one_versus_one(
-                sample.unclustered(rows), own, backend
-            )
-        found.append((areas, total / len(folds)))
-    means = _means(sample, folds, dict.fromkeys(probabilities, False), found, parameters)
+    rows = Segmented(sample) if fold is None else _in_folds(sample, fold)
+    found = [
+        multiclass.one_versus_one(rows, multiclass.ClassColumns.of(given, sample), backend)
+        for given in probabilities.values()
+    ]
+    means = _means(rows, dict.fromkeys(probabilities, False), found, parameters)
     return replace(means, _name=multiclass.NAMES["ovo"])
 
 
@@ -112,21 +104,23 @@ def over_repeats(repeats: Sequence[PairedAucs]) -> PairedAucs:
 
 
 def _means(
-    sample: Sample,
-    folds: list[list[Array]],
+    rows: Segmented,
     lowers: dict[Any, bool],
     found: list[tuple[np.ndarray, Array]],
     parameters: Mapping[Any, int] | None,
 ) -> PairedAucs:
-    """`found` has each score's AUC in each fold, and each row's influence on their mean."""
-    areas, count = np.array([each for each, _ in found]), len(folds)
-    influences = [sample.by_class(influence) for _, influence in found]
-    counted, aucs = _as_counted(sample, folds), areas.mean(axis=1)
+    """`found` has each score's AUC in each fold, and each row's influence on its own fold's."""
+    sample, count, areas = rows.sample, rows.n_segments, np.array([each for each, _ in found])
+    influences = [sample.by_class(influence / count) for _, influence in found]
+    # As a mean over folds weighs the rows, each class has a weight of 1 in each fold.
+    sampling = 1 if sample.sampling is None else sample.sampling
+    counted = replace(sample, sampling=sampling / rows.class_weights.take(rows.cells))
+    aucs = areas.mean(axis=1)
     means, between = count, None
     if sample.clusters is not None and count > 1:
         # Influences add up to zero within a fold, which hides part of its clusters' variation:
         # all of it, if it has only one. That part shows in how the folds differ.
-        hidden = _hidden_shares(counted, folds)
+        hidden = rows.clusters.shares.mean(axis=0)
         means, between = 1, (areas - aucs[:, None]) * np.sqrt(hidden / (count * (count - 1)))
     return PairedAucs(
         **paired_fields(sample, lowers, aucs, influences, means, counted, between),
@@ -135,37 +129,13 @@ def _means(
     )
 
 
-def _as_counted(sample: Sample, folds: list[list[Array]]) -> Sample:
-    """The sample as a mean over folds weighs it: each class has a weight of 1 in each fold."""
-    xp = namespace(sample.codes)
-    sampling = xp.ones(len(sample.codes)) if sample.sampling is None else sample.sampling.copy()
-    for rows in chain.from_iterable(folds):
-        sampling[rows] /= len(rows) if sample.weights is None else sample.weights[rows].sum()
-    return replace(sample, sampling=sampling)
-
-
-def _hidden_shares(counted: Sample, folds: list[list[Array]]) -> np.ndarray:
-    """For each fold, the mean over the classes of the sum of its clusters' squared weights."""
-    weights, clusters = counted.weights, counted.clusters
-    assert weights is not None and clusters is not None
-    shares = [
-        [float(np.square(to_host(totals_by(clusters[rows], weights[rows]))).sum()) for rows in fold]
-        for fold in folds
-    ]
-    return np.mean(shares, axis=1)
-
-
-def _members(sample: Sample, fold: Any) -> list[list[Array]]:
-    """For each fold, its rows of each class."""
+def _in_folds(sample: Sample, fold: Any) -> Segmented:
     folds = encode(fold, "fold", sample.rows)
-    codes = sample.by_class(to_device_of(sample.codes, sample.select(folds.codes)))
-    result = []
-    for k, label in enumerate(folds.classes.tolist()):
-        result.append([rows[own == k] for rows, own in zip(sample.members, codes, strict=True)])
-        for rows, name in zip(result[-1], sample.classes.tolist(), strict=True):
-            if not len(rows):
-                raise InputError(
-                    f"Fold {quoted(label)} has no row of class {quoted(name)}, so it has no AUC. "
-                    "Use fewer folds."
-                )
-    return result
+    rows = Segmented.of(sample, folds.codes, len(folds.classes))
+    if not (weights := to_host(rows.class_weights)).all():
+        number, absent = divmod(int(weights.argmin()), len(sample.classes))
+        raise InputError(
+            f"Fold {quoted(folds.classes.tolist()[number])} has no row of class "
+            f"{quoted(sample.classes.tolist()[absent])}, so it has no AUC. Use fewer folds."
+        )
+    return rows

@@ -5,25 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpudisc.errors import quoted
+from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
-from gpudisc.inputs.scores import as_scores, named_columns
+from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.inputs.scores import Scores, as_scores
 from gpudisc.metrics.bootstrap import automatic
 from gpudisc.metrics.bootstrap.statistics import Bootstrap, checked_settings
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.classification.gains import Gains, gains_table
 from gpudisc.metrics.comparison.differences import AucTest
-from gpudisc.metrics.estimates import Estimate, percent, quietly, read_only, with_clusters
+from gpudisc.metrics.estimates import Estimate, as_gini, percent, quietly, read_only, with_clusters
 from gpudisc.metrics.parameter_types import (
     Alternative,
     Columns,
@@ -44,7 +45,8 @@ from gpudisc.metrics.roc.delong import (
     warn_of_too_few,
 )
 from gpudisc.metrics.roc.measures import Best, TargetRate
-from gpudisc.metrics.roc.ranked import Ranked, Ranking, directions, is_lower, rank
+from gpudisc.metrics.roc.ranked import Ranked, Ranking, is_lower, rank
+from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.results import Result, plain
 from gpudisc.text import cell, table
 
@@ -234,6 +236,41 @@ class Roc(Result):
         tp = self._ranked.traces.tp[0]
         return read_only(like_input(tp / tp[-1], self._like))
 
+    @property
+    def recall(self) -> Array:
+        """The recall at each of `thresholds`, which is another name for `tpr`.
+
+        Returns
+        -------
+        array of shape (points,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).recall.tolist()
+        [0.0, 0.5, 0.5, 1.0, 1.0]
+        """
+        return self.tpr
+
+    @cached_property
+    def precision(self) -> Array:
+        """The precision at each of `thresholds`. At the origin, which flags no row, it is 1.
+
+        Returns
+        -------
+        array of shape (points,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).precision.round(2).tolist()
+        [1.0, 1.0, 0.5, 0.67, 0.5]
+        """
+        fp, tp = self._ranked.traces.fp[0], self._ranked.traces.tp[0]
+        precision = fp + tp
+        precision[1:], precision[0] = tp[1:] / precision[1:], 1
+        return read_only(like_input(precision, self._like))
+
     @cached_property
     def thresholds(self) -> Array:
         """Infinity for the origin, and then the distinct scores from the highest rank down.
@@ -303,10 +340,7 @@ class Roc(Result):
         area = default_estimate(
             self.auc, *ranking.variation, level, method=method, clusters=clusters
         )
-        if name == "auc":
-            return area
-        ends = {field: 2 * getattr(area, field) - 1 for field in ("value", "low", "high")}
-        return replace(area, **ends, se=2 * area.se, name="Gini")
+        return area if name == "auc" else as_gini(area)
 
     def test(
         self, value: float, alternative: Alternative = "two-sided", *, level: float = 0.95
@@ -374,11 +408,13 @@ class Roc(Result):
         *,
         specificity: float | None = None,
         sensitivity: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
         interpolate: bool = False,
     ) -> Confusion:
-        """The confusion matrix at a threshold, or at the best point that meets a target rate.
+        """The confusion matrix at a threshold, or at the best point that meets a target or budget.
 
-        Give exactly one of `threshold`, `specificity` and `sensitivity`.
+        Give exactly one of `threshold`, `specificity`, `sensitivity`, `precision` and `top`.
 
         Parameters
         ----------
@@ -387,8 +423,15 @@ class Roc(Result):
             type, as NumPy reads it, so 0.7 meets a float32 0.7.
         specificity, sensitivity : float, optional
             The least that this rate may be. The other rate is made as high as it can be.
+        precision : float, optional
+            The least that the precision may be. The recall is made as high as it can be. If no
+            threshold reaches it, no row is called positive, with a warning.
+        top : number, optional
+            The most rows that may be called positive, with their counts and sampling weights. A
+            tie is never split, so there may be fewer.
         interpolate : bool, default=False
-            Meet the rate exactly, on the line between two points, which has no threshold.
+            Meet a specificity or sensitivity exactly, on the line between two points, which has
+            no threshold.
 
         Returns
         -------
@@ -400,16 +443,30 @@ class Roc(Result):
         >>> curve = gd.roc([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
         >>> curve.at(4).matrix.tolist()
         [[2, 1], [1, 2]]
-        >>> curve.at(sensitivity=1.0).threshold
-        3
+        >>> curve.at(sensitivity=1.0).threshold, curve.at(precision=0.8).threshold
+        (3, 5)
+        >>> curve.at(top=4).ppv
+        0.75
         """
         interpolate = options.flag(interpolate, "interpolate")
         name, value = options.only_one(
-            threshold=threshold, specificity=specificity, sensitivity=sensitivity
+            threshold=threshold,
+            specificity=specificity,
+            sensitivity=sensitivity,
+            precision=precision,
+            top=top,
         )
         number = options.exact_number(value, name)
         if name == "threshold":
             return self._at_threshold(value, number)
+        if interpolate and name in ("precision", "top"):
+            raise InputError(f"interpolate goes with specificity or sensitivity, not with {name}.")
+        if name == "top":
+            return operating_points.at_top(self._ranked, number)
+        if name == "precision":
+            return operating_points.at_precision(
+                self._ranked, options.proportions(value, name).item()
+            )
         target = TargetRate(name, options.proportions(value, name), interpolate)
         return operating_points.at_target(self._ranked, target)
 
@@ -575,16 +632,16 @@ class Roc(Result):
         return f"{with_clusters(title, self._ranking.n_clusters)}\n{table(rows)}"
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
-        """Draw the curve, or with `kind` its rates or densities against the threshold.
+        """Draw the curve, or with `kind` its precision and recall, rates or densities.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             The axes to draw on. By default those of a new figure.
         **options
-            `kind` is "roc", "threshold" or "density". `point` marks a threshold or a `Confusion`.
-            For "roc", `band=True` adds a bootstrap band at `level`, ``x="specificity"`` reverses
-            the axis, and `label` names the curve. The page "Pictures and the report" has the rest.
+            `kind` is "roc", "precision_recall", "threshold" or "density". `point` marks a threshold
+            or a `Confusion`. For the first two, `band=True` adds a bootstrap band at `level`, and
+            `label` names the curve. The page "Pictures and the report" has the rest.
 
         Returns
         -------
@@ -617,7 +674,8 @@ def roc(
     """The ROC curve of a score, with its statistics and their intervals (Pepe, 2003).
 
     A row is called positive when ``score >= threshold``, or ``<=`` with ``direction="lower"``.
-    On Dask collections the result has only `auc`, `gini`, their intervals and `at` a threshold.
+    On Dask collections the result has the curve's statistics, the AUC's interval and `at` a
+    threshold, but not its points.
 
     Parameters
     ----------
@@ -718,12 +776,8 @@ def auc(
 
         return dask_auc(y, score, direction, backend, positive, sample_weight, counts, cluster)
     sample = binary_sample(y, positive, sample_weight, counts, cluster)
-
-    def area(column: Any, name: str, lower: bool) -> float:
-        return auc_of(rank(sample, as_scores(column, name, sample.rows), lower, backend).sums)
-
-    columns = named_columns(score, "score", sample.rows)
-    if columns is None:
-        return area(score, "score", is_lower(direction))
-    lower = directions(direction, columns)
-    return np.array([area(c, f"score {quoted(name)}", lower[name]) for name, c in columns.items()])
+    columns = ScoreColumns.of(score, "score", sample.rows)
+    if not columns.single:
+        return Segmented(sample).aucs(columns, direction, backend)[:, 0]
+    values = Scores("score", columns.columns[0])
+    return auc_of(rank(sample, values, is_lower(direction), backend).sums)

@@ -6,18 +6,17 @@ Clarke-Pearson, 1988). A row's influence is how far a unit of its weight moves t
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
 from gpudisc.backends.shared.resampling import stretches
-from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, weighted_sum
 from gpudisc.metrics.estimates import (
@@ -79,32 +78,6 @@ def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, 
     positive -= wins / totals[1]
     positive *= 1 / pairs
     return min(wins / pairs, 1.0), [negative, positive]
-
-
-def subset_aucs(
-    sample: Sample, subsets: Iterable[tuple[Array, Sequence[Array]]], lower: bool, backend: str
-) -> tuple[np.ndarray, Array]:
-    """Several AUCs, and each row's influence on their mean.
-
-    Each subset has the sample's scores, with no NaN, and the numbers of its negative and its
-    positive rows.
-    """
-    xp = namespace(sample.codes)
-    total, areas = xp.zeros_like(sample.codes, dtype=float), []
-    for scores, rows in subsets:
-        both, split = xp.concatenate(list(rows)), len(rows[0])
-        positive = xp.zeros_like(both, dtype=bool)
-        positive[split:] = True
-        weights = None if sample.weights is None else sample.weights.take(both)
-        ranker = choose(backend, "rank", len(scores), scores)
-        ordering = ranker.rank(scores[to_device_of(scores, both)], positive, lower, True)
-        placed = to_device_of(both, ranker.placements(ordering, weights))
-        parts = [None, None] if weights is None else [weights[:split], weights[split:]]
-        auc, (negatives, positives) = influences([placed[:split], placed[split:]], parts)
-        areas.append(auc)
-        total[rows[0]] += negatives
-        total[rows[1]] += positives
-    return np.array(areas), total / len(areas)
 
 
 def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 1) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 
 from gpudisc.backends.shared.resampling import CurveQuery, Reductions
 from gpudisc.errors import InputError, argument
-from gpudisc.inputs.options import flag, non_negative, only_one, proportions
+from gpudisc.inputs.options import flag, non_negative, numbers, only_one, proportions
 from gpudisc.metrics.roc.delong import auc_of
 from gpudisc.metrics.roc.ranked import Ranked
 
@@ -24,6 +24,17 @@ RATE_TOLERANCE = 1e-12
 # True positives are valued this much less, so that a tie in cost goes to the first point even
 # where rounding has broken it.
 TIE_BREAK = 1e-9
+
+
+def budgets(top: Any, rows: float) -> np.ndarray:
+    """One or more numbers of rows, as shares of `rows` that rounding cannot leave short."""
+    counts = [non_negative(count, "top") for count in numbers(top, "top")]
+    if fractions := [count for count in counts if 0 < count < 1 < rows]:
+        raise InputError(
+            f"top is {fractions[0]:g}, but it counts rows. For that share of them, give "
+            f"top={fractions[0] * rows:.0f}."
+        )
+    return np.minimum(counts, rows) / rows * (1 + RATE_TOLERANCE)
 
 
 def probe_request(probes: np.ndarray, axis: Any) -> CurveQuery:
@@ -311,6 +322,45 @@ class Proportion(Measure):
             for sums in (cells, cells * row_weights.repeat(2)[:, None])
         )
         return squares / whole**2
+
+
+@dataclass(frozen=True)
+class Precision(Measure):
+    """The precision at the first point that reaches each recall, or the last within each budget.
+
+    Where that point flags nothing, the next one stands in for it, as the limit from there.
+    """
+
+    held: str  # "recall" or "top"
+    shares: np.ndarray  # of the positives, or of all rows
+    name = "precision"
+    depends_on_prevalence = True
+
+    @classmethod
+    def checked(cls, recall: Any, top: Any, rows: float) -> "Precision":
+        """`rows` is the weight of the whole sample, in the user's units."""
+        held, points = only_one(recall=recall, top=top)
+        return cls(held, proportions(points, held) if top is None else budgets(points, rows))
+
+    @property
+    def _probes(self) -> np.ndarray:
+        return self.shares if self.held == "top" else np.maximum(self.shares - RATE_TOLERANCE, 0)
+
+    @property
+    def request(self) -> CurveQuery:
+        return probe_request(self._probes, "flagged" if self.held == "top" else "tp")
+
+    def _points(self, reductions: Reductions) -> np.ndarray:
+        before, after = probed_vertices(reductions, self._probes)[:, :2]
+        return np.where(self.held == "top" and before.any(axis=0), before, after)
+
+    def __call__(self, reductions: Reductions) -> np.ndarray:
+        fp, tp = self._points(reductions)
+        return tp / (fp + tp)
+
+    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
+        flagged = self._points(sample)[:, 0, 0]
+        return row_weights @ flagged / flagged.sum(axis=0) ** 2
 
 
 @dataclass(frozen=True)

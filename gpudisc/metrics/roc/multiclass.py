@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.errors import InputError, argument, listed, quoted
-from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of
+from gpudisc.backends.shared.resampling import stretches
+from gpudisc.backends.shared.segments import SegmentSums, Wanted
+from gpudisc.errors import InputError, argument, listed
+from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
-from gpudisc.inputs.scores import as_scores, named_columns
+from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.metrics.estimates import Estimate
 from gpudisc.metrics.parameter_types import Columns, Scale
 from gpudisc.metrics.roc.delong import (
     auc_estimate,
     default_estimate,
     method_name,
-    subset_aucs,
     variation,
 )
+from gpudisc.metrics.roc.segmented import Segmented, centres_and_scales
+from gpudisc.threads import parallel_map
 
 NAMES = {"ovo": "AUC, one against one", "ovr": "AUC, one against the rest"}
 
@@ -95,10 +101,11 @@ def multiclass_auc(
         only = listed(labels.classes.tolist())
         raise InputError(f"{argument('y')} has only one class, {only}. Give rows of two or more.")
     sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
-    columns = class_columns(probabilities, sample)
+    columns = ClassColumns.of(probabilities, sample)
     refuse_weightless_class(sample)
     average = one_versus_one if method == "ovo" else _one_versus_rest
-    auc, influence = average(sample, columns, backend)
+    areas, influence = average(Segmented(sample), columns, backend)
+    auc = areas.item()
     covariance, uncertainty = variation(sample, [sample.by_class(influence)])
     how: dict[str, Any] = {"method": method_name(sample), "name": name}
     how["clusters"] = sample.n_clusters
@@ -107,54 +114,79 @@ def multiclass_auc(
     return default_estimate(auc, covariance.item(), uncertainty[0], level, **how)
 
 
-def _one_versus_rest(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
+class ClassColumns(NamedTuple):
+    """A score for each class."""
+
+    scores: ScoreColumns
+    owners: np.ndarray  # the number of the class that each one scores
+
+    @classmethod
+    def of(cls, probabilities: Any, sample: Sample) -> ClassColumns:
+        labels, name = sample.classes.tolist(), "probabilities"
+        scores = ScoreColumns.of(probabilities, name, sample.rows, f"{name} column")
+        names = list(scores.names)
+        if len(names) != len(labels):
+            raise InputError(
+                f"probabilities has {len(names):,} column{'s' * (len(names) > 1)}, but y has "
+                f"{len(labels):,} classes ({listed(labels)}). Give one column for each class."
+            )
+        owners = {name: k for k, name in enumerate(_names_in_class_order(names, labels))}
+        return cls(scores, np.array([owners[name] for name in names], sample.codes.dtype))
+
+    def ranked(self, rows: Segmented, backend: str) -> Iterator[tuple[Array, SegmentSums]]:
+        """Batches of columns, each ranked with its own class as the positive one.
+
+        Each batch's sums come after those classes, of shape (columns, 1).
+        """
+        codes = rows.sample.codes
+        owners, wanted = to_device_of(codes, self.owners[:, None]), Wanted(placements=True)
+        batches = rows.ranked(self.scores, "higher", wanted, backend, lambda k: codes == owners[k])
+        return ((owners[places], sums) for places, sums in batches)
+
+
+def _one_versus_rest(rows: Segmented, columns: ClassColumns, backend: str) -> tuple[Any, Array]:
     """The mean AUC of each class against all other rows, and each row's influence on it."""
-    rows = (((sample.codes != k).nonzero()[0], own) for k, own in enumerate(sample.members))
-    areas, influence = subset_aucs(sample, zip(columns, rows, strict=True), False, backend)
-    return float(areas.mean()), influence
+    codes, k = rows.sample.codes, len(columns.owners)
+    influence, area = namespace(codes).zeros_like(codes, dtype=float), 0.0
+
+    def add(own: Array, placed: Array, centres: Array, scales: Array, part: slice) -> None:
+        positive = codes[part] == own  # which picks by arithmetic, as `where` would branch
+        each = placed[:, part] - (centres[0] + positive * (centres[1] - centres[0]))
+        each *= scales[0] + positive * (scales[1] - scales[0])
+        influence[part] += each.sum(axis=0) / k
+
+    for own, sums in columns.ranked(rows, backend):
+        area += sums.auc.sum(axis=0)
+        lines = (to_device_of(codes, by_class) for by_class in centres_and_scales(sums))
+        parallel_map(partial(add, own, sums.placements, *lines), stretches(codes, len(codes)))
+    return area / k, influence
 
 
-def one_versus_one(sample: Sample, columns: list[Array], backend: str) -> tuple[float, Array]:
-    """The mean AUC over ordered pairs of classes, and each row's influence on it.
+def one_versus_one(rows: Segmented, columns: ClassColumns, backend: str) -> tuple[Any, Array]:
+    """Each segment's mean AUC over ordered pairs of classes, and each row's influence on its own.
 
-    A column is ranked once for all its pairs. With each rival class given a weight of 1 in all,
-    the placement of a row of the column's own class is the sum of its placements among them.
+    A column is ranked once for all its pairs. With each class given a weight of 1 in all, the
+    placement of a row of the column's own class is the sum of its placements among the others.
     """
-    xp, codes, k = namespace(sample.codes), sample.codes, len(columns)
-    weights = xp.ones_like(codes, dtype=float) if sample.weights is None else sample.weights
-    sizes = totals_by(codes, weights, k)
-    shares = weights / sizes.take(codes)
-    ranker = choose(backend, "rank", len(codes), columns[0])
+    sample, cells, k = rows.sample, rows.cells, len(columns.owners)
+    xp, sizes = namespace(cells), rows.class_weights.take(cells)
+    shares = (1 if sample.weights is None else sample.weights) / sizes
     wins, losses = xp.zeros_like(shares), xp.zeros_like(shares)
-    for own, (column, rows) in enumerate(zip(columns, sample.members, strict=True)):
-        ordering = ranker.rank(column, codes == own, False, True)
-        mixed = shares.copy()
-        mixed[rows] = weights[rows]
-        placed = to_device_of(codes, ranker.placements(ordering, mixed))
-        wins[rows], placed[rows] = placed[rows], 0
-        placed /= sizes[own]
-        losses += placed
-    pairs = k * (k - 1)
-    # The losses are whole counts where the rows are, so a perfect score has exactly none.
-    auc = 1 - float((totals_by(codes, weights * losses, k) / sizes).sum()) / pairs
-    influence = wins - losses
-    influence -= (totals_by(codes, weights * influence, k) / sizes).take(codes)
-    return max(auc, 0.0), influence / (pairs * sizes).take(codes)
 
+    def add(own: Array, placed: Array, part: slice) -> None:
+        won = placed[:, part] * (sample.codes[part] == own)
+        wins[part] += won.sum(axis=0)
+        losses[part] += (placed[:, part] - won).sum(axis=0)
 
-def class_columns(probabilities: Any, sample: Sample) -> list[Array]:
-    labels = sample.classes.tolist()
-    columns = named_columns(probabilities, "probabilities", sample.rows) or {0: None}
-    if len(columns) != len(labels):
-        raise InputError(
-            f"probabilities has {len(columns):,} column{'s' * (len(columns) > 1)}, but y has "
-            f"{len(labels):,} classes ({listed(labels)}). Give one column for each class."
-        )
-    result = []
-    for name in _names_in_class_order(list(columns), labels):
-        scores = as_scores(columns[name], f"probabilities column {quoted(name)}", sample.rows)
-        result.append(sample.select(scores.complete().values))
-    return result
+    balanced = replace(rows, sample=replace(sample, counts=None, sampling=shares))
+    for own, sums in columns.ranked(balanced, backend):
+        parallel_map(partial(add, own, sums.placements), stretches(cells, len(cells)))
+    pairs, lost = k * (k - 1), to_host(totals_by(cells, shares * losses)).reshape(-1, k)
+    wins -= losses
+    wins -= totals_by(cells, shares * wins).take(cells)
+    wins /= pairs * sizes
+    # A perfect score loses exactly nothing, while its wins are rounded.
+    return np.maximum(1 - lost.sum(axis=1) / pairs, 0), wins
 
 
 def _names_in_class_order(names: list[Any], labels: list[Any]) -> list[Any]:

@@ -9,8 +9,22 @@ import numpy as np
 from gpudisc.inputs.cards import on_own_card
 from gpudisc.metrics.bootstrap.statistics import Bootstrap, checked_settings
 from gpudisc.metrics.classification.confusion import Confusion, tallied
-from gpudisc.metrics.estimates import Estimate, normal_cdf, normal_quantile, quietly
-from gpudisc.metrics.roc.measures import RATE_TOLERANCE, Best, BestVertex, Proportion, TargetRate
+from gpudisc.metrics.estimates import (
+    Estimate,
+    normal_cdf,
+    normal_quantile,
+    quietly,
+    warn_unreliable,
+)
+from gpudisc.metrics.roc.measures import (
+    RATE_TOLERANCE,
+    Best,
+    BestVertex,
+    Proportion,
+    TargetRate,
+    budgets,
+    probe_request,
+)
 from gpudisc.metrics.roc.ranked import Ranked
 from gpudisc.metrics.uncertainty import SELECTION
 
@@ -100,3 +114,21 @@ def _between_vertices(curve: Ranked, rule: TargetRate, nearest: int) -> Confusio
     flagged = rule(reductions).ravel()
     matrix = np.column_stack([reductions.totals[0, 0] - flagged, flagged]) * curve.unit
     return replace(result, matrix=matrix, threshold=None)
+
+
+def at_top(curve: Ranked, top: Any) -> Confusion:
+    """The most rows that a budget allows. The outcomes have no say in the threshold."""
+    vertex = int(curve.traces.before(probe_request(budgets(top, curve.total), "flagged"))[0, 0])
+    return at_vertex(curve, vertex, curve.threshold(vertex))
+
+
+def at_precision(curve: Ranked, precision: float) -> Confusion:
+    """The best recall that meets a precision, with as few false positives as it can have."""
+    fp, tp = curve.traces.fp[0], curve.traces.tp[0]
+    meets = tp * (1 + RATE_TOLERANCE) >= precision * (tp + fp)
+    vertex = int(tp.searchsorted((tp * meets).max(keepdims=True))[0])
+    if not vertex:
+        warn_unreliable(
+            f"No threshold reaches a precision of {precision:g}, so no row is called positive."
+        )
+    return at_vertex(curve, vertex, curve.threshold(vertex))

@@ -119,6 +119,11 @@ class Ranked(Ranking):
     def unit(self) -> float:
         return 1.0 if self.sample is None else self.sample.unit
 
+    @property
+    def total(self) -> float:
+        """The weight of all rows, in the user's units."""
+        return (self.sums.negative.weight + self.sums.positive.weight) * self.unit
+
     def placements(self) -> Array:
         return load(self.ranker).placements(self.ordering, self.weights)
 

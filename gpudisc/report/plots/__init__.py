@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from gpudisc.report.plots.curves import band, comparison, roc
+from gpudisc.report.plots.groups import roc_table
 from gpudisc.report.plots.models import model
 from gpudisc.report.plots.projections import projection
 from gpudisc.report.plots.summaries import calibration, confusion, gains, replicates

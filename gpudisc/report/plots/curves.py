@@ -21,26 +21,36 @@ BAND_REPLICATES = 1000  # for `band=True`
 _BAND_GRID = np.linspace(0, 1, 61) ** 2
 _BAND_TAIL = np.geomspace(1e-8, 2e-3, 22)
 _X_LABELS = {"fpr": "false positive rate (1 − specificity)", "specificity": "specificity"}
+_BAND_LABELS = {
+    "threshold": ("threshold", "rate"),
+    "recall": ("recall", "precision"),
+    "top": ("rows called positive", "precision"),
+}
 
 
 def roc(curve: Roc, ax: Axes | None = None, *, kind: str = "roc", **options: Any) -> Axes:
-    """A curve's picture of that `kind`: "roc", "threshold" or "density"."""
-    kinds: Any = {"roc": _curve, "threshold": tradeoff, "density": densities}
+    """A curve's picture of that `kind`: "roc", "precision_recall", "threshold" or "density"."""
+    kinds: Any = {**_OVERLAID, "threshold": tradeoff, "density": densities}
     return kinds[one_of(kind, "kind", kinds)](curve, ax, **options)
 
 
 def comparison(
-    result: Comparison, ax: Axes | None = None, *, point: Any = None, **options: Any
+    result: Comparison,
+    ax: Axes | None = None,
+    *,
+    kind: str = "roc",
+    point: Any = None,
+    **options: Any,
 ) -> Axes:
     """Every curve, with the options of one. `point` may also be a mapping by name."""
-    curves = result.curves
+    curves, draw = result.curves, _OVERLAID[one_of(kind, "kind", _OVERLAID)]
     points = point if isinstance(point, Mapping) else dict.fromkeys(curves, point)
     if unknown := [name for name in points if name not in curves]:
         raise InputError(
             f"point names {listed(unknown)}, but the scores are {listed(curves)}. Use their names."
         )
     for name, curve in curves.items():
-        ax = _curve(curve, ax, label=name, point=points.get(name), **options)
+        ax = draw(curve, ax, label=name, point=points.get(name), **options)
     assert ax is not None
     return ax
 
@@ -48,23 +58,24 @@ def comparison(
 def band(
     result: Band, ax: Axes | None = None, *, x: str = "fpr", label: Any = None, **line: Any
 ) -> Axes:
-    """A bootstrapped rate within its band: in the ROC plane, or against the threshold."""
+    """A bootstrapped rate within its band: in the ROC plane, or against what its grid holds."""
     order = result.grid.argsort()
     grid, *rates = (
         v[order].astype(float) for v in (result.grid, result.value, result.low, result.high)
     )
-    ax = style.axes(ax, "threshold", "rate") if result.axis == "threshold" else _plane(ax, x)
+    labels = _BAND_LABELS.get(result.axis)
+    ax = _plane(ax, x) if labels is None else style.axes(ax, *labels)
     if result.axis == "sensitivity":
         rates = [_across(rate, x) for rate in rates]
         fill, points = ax.fill_betweenx, (rates[0], grid)
     else:
-        grid = grid if result.axis == "threshold" else _across(grid, x)
+        grid = grid if labels else _across(grid, x)
         fill, points = ax.fill_between, (grid, rates[0])  # type: ignore[assignment]
     name = result.name if label is None else style.plain_label(label)
     name += f", {percent(result.level)} {'simultaneous' if result.simultaneous else 'pointwise'}"
     drawn = style.series(ax, *points, name, False, **line)
     fill(grid, rates[1], rates[2], color=drawn.get_color(), alpha=0.18, linewidth=0)
-    style.legend(ax, "best" if result.axis == "threshold" else "lower right")
+    style.legend(ax, "best" if labels else "lower right")
     return ax
 
 
@@ -95,15 +106,56 @@ def _curve(
     return ax
 
 
-def _band_of(curve: Roc, band: Any, level: float) -> Any:
+def _precision_recall(
+    curve: Roc,
+    ax: Axes | None,
+    *,
+    label: Any = None,
+    band: Any = False,
+    level: float = 0.95,
+    point: Any = None,
+    **line: Any,
+) -> Axes:
+    """Drawn in steps, whose area is the average precision. A straight line would overstate it."""
+    decisions = point if point is None or isinstance(point, Confusion) else curve.at(point)
+    limits = None
+    if band is not False and band is not None:
+        limits = _bootstrap_of(curve, band).precision(np.linspace(0, 1, 51), level=level)
+    ax, outline = style.axes(ax, "recall", "precision"), ThinnedCurve.of(curve._ranked)
+    found = outline.prevalence * outline.tpr[1:]
+    precision = found / (found + (1 - outline.prevalence) * outline.fpr[1:])
+    if not any(drawn.get_gid() == "chance" for drawn in ax.lines):
+        ax.axhline(outline.prevalence, color=style.GREY, linewidth=0.8, zorder=1, gid="chance")
+    name = "" if label is None else f"{style.plain_label(label)}: "
+    name += f"average precision {curve.average_precision:.4f}"
+    heights = np.append(precision[0], precision)
+    drawn = style.series(ax, outline.tpr, heights, name, False, **{"drawstyle": "steps-pre"} | line)
+    colour = drawn.get_color()
+    if limits is not None:
+        ax.fill_between(limits.grid, limits.low, limits.high, color=colour, alpha=0.13, linewidth=0)
+    if decisions is not None:
+        place = decisions.sensitivity, decisions.ppv
+        ax.plot(*place, marker=drawn.get_marker(), color=colour, ms=9, mec="white", zorder=3)
+    style.square(ax)
+    style.legend(ax, "best")
+    return ax
+
+
+_OVERLAID: dict[str, Any] = {"roc": _curve, "precision_recall": _precision_recall}
+
+
+def _bootstrap_of(curve: Roc, band: Any) -> Bootstrap:
     if band is True:
         band = curve.bootstrap(BAND_REPLICATES, rng=0)
     if not isinstance(band, Resampler):
         raise InputError(f"band is {quoted(band)}. Give True, or the result of bootstrap().")
     draws = band.n_resamples, band.seed, band.stratified, band._executor
-    bootstrap = Bootstrap(*draws, None, curve._ranked)
+    return Bootstrap(*draws, None, curve._ranked)
+
+
+def _band_of(curve: Roc, band: Any, level: float) -> Any:
     grid = np.union1d(_BAND_GRID, _BAND_TAIL[_BAND_TAIL * curve.n_negative > 0.1])
-    return bootstrap.sensitivity(1 - grid, interpolate=True, level=level)
+    return _bootstrap_of(curve, band).sensitivity(1 - grid, interpolate=True, level=level)
 
 
 def _across(specificity: Any, x: str) -> Any:

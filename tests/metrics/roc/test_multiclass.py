@@ -98,8 +98,10 @@ def test_two_classes_give_the_ordinary_interval(backend):
 def test_many_classes_are_ranked_once_each(monkeypatch):
     from gpudisc.backends import numpy as reference
 
-    calls, rank = [], reference.rank
-    monkeypatch.setattr(reference, "rank", lambda *given: calls.append(1) or rank(*given))
+    calls, rank = [], reference.rank_segments
+    monkeypatch.setattr(
+        reference, "rank_segments", lambda rows, *more: calls.append(rows) or rank(rows, *more)
+    )
     y = np.arange(900) % 300
     assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
-    assert len(calls) == 300
+    assert [len(rows.scores) for rows in calls] == [300]

@@ -1,0 +1,96 @@
+"""Any number of scores of the same rows, as a few matrices that a backend can rank."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import quoted
+from gpudisc.inputs.arrays import Array, as_array, is_a, namespace, refuse_missing
+from gpudisc.inputs.frames import is_frame
+from gpudisc.inputs.scores import as_scores, named_columns, ranked_type
+from gpudisc.threads import spans
+
+BATCH_CELLS = 2**24  # scores at a time, which bounds the memory for their copies and placements
+DEVICE_BATCH_CELLS = 2**26
+LONG = 2**17  # rows from which a column on the host is worth a call of its own, and is not copied
+
+
+@dataclass(frozen=True)
+class ScoreColumns:
+    """Named scores. NaN is left for the backend, which finds it for free."""
+
+    names: Sequence[Any]
+    columns: Array | list[Array]  # a (scores, rows) matrix, or vectors of any types
+    argument: str  # what messages call a column, before its name; alone, if `single`
+    single: bool = False
+
+    @classmethod
+    def of(cls, value: Any, argument: str, rows: int, each: str = "score") -> "ScoreColumns":
+        """From one score, a mapping, a frame or a 2-D array."""
+        if (whole := _as_one_matrix(value, argument, rows)) is not None:
+            return cls(*whole, each)
+        named = named_columns(value, argument, rows)
+        if named is None:
+            return cls([each], [as_scores(value, argument, rows).values], argument, single=True)
+        columns = [as_scores(c, f"{each} {quoted(name)}", rows).values for name, c in named.items()]
+        return cls(list(named), columns, each)
+
+    def batches(self) -> Iterator[tuple[np.ndarray, Array]]:
+        """Matrices of shape (scores, rows), each after the places of its scores among `names`."""
+        kinds: dict[Any, list[int]] = {}
+        if isinstance(self.columns, list):
+            for place, column in enumerate(self.columns):
+                kinds.setdefault((type(column), column.dtype), []).append(place)
+        for places in map(np.array, kinds.values()) if kinds else [np.arange(len(self.names))]:
+            first = self.columns[places[0]]
+            xp, rows = namespace(first), len(first)
+            size = (BATCH_CELLS if xp is np else DEVICE_BATCH_CELLS) // rows
+            size = 1 if kinds and xp is np and rows > LONG else max(size, 1)
+            for part in spans(len(places), size):
+                if not kinds:
+                    yield places[part], self.columns[part]
+                    continue
+                chosen = [self.columns[place] for place in places[part].tolist()]
+                yield places[part], xp.stack(chosen) if len(chosen) > 1 else chosen[0][None]
+
+    def refuse_missing(self, places: np.ndarray, batch: Array) -> None:
+        """Raise for the first score of a batch that holds NaN, if any does."""
+        missing = batch != batch
+        first = int(missing.any(axis=1).argmax())
+        name = "" if self.single else f" {quoted(self.names[places[first]])}"
+        refuse_missing(missing[first], self.argument + name)
+
+
+def _as_one_matrix(value: Any, argument: str, rows: int) -> tuple[Sequence[Any], Array] | None:
+    """The names and the transposed matrix, where no column needs a look of its own.
+
+    Twenty thousand columns would otherwise take longer to check than to rank.
+    """
+    shape = getattr(value, "shape", ())
+    if isinstance(value, Mapping) or len(shape) != 2 or shape[0] != rows or not shape[1]:
+        return None
+    names: Sequence[Any] = range(shape[1])
+    if is_frame(value):
+        if rows > LONG or not _is_of_one_plain_type(value):
+            return None
+        names = value.columns if isinstance(value.columns, list) else value.columns.tolist()
+        value = value.to_numpy()
+    elif is_a(value, "numpy.ma", "MaskedArray"):
+        return None
+    matrix = as_array(value, argument)
+    dtype = ranked_type(matrix.dtype)
+    if dtype is None or (isinstance(names, list) and len(set(names)) < len(names)):
+        return None
+    return names, matrix.T.astype(dtype, copy=False)
+
+
+def _is_of_one_plain_type(frame: Any) -> bool:
+    if is_a(frame, "pandas", "DataFrame"):
+        first, *others = set(frame.dtypes.tolist())
+        return not others and isinstance(first, np.dtype) and first.kind in "biuf"
+    if is_a(frame, "polars", "DataFrame"):
+        first, *others = set(frame.dtypes)
+        return not others and (first.is_float() or str(first) in ("Int32", "Int64"))
+    return False
