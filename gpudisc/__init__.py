@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from gpudisc.metrics.classification.calibration import calibration
     from gpudisc.metrics.classification.confusion import confusion
     from gpudisc.metrics.comparison.compare import compare, compare_unpaired
+    from gpudisc.metrics.comparison.likelihood_ratio import likelihood_ratio_test
     from gpudisc.metrics.roc.curve import auc, roc
     from gpudisc.metrics.roc.multiclass import multiclass_auc
+    from gpudisc.metrics.roc.power import auc_power
     from gpudisc.models.estimators import LDA, QDA, Logistic, load
     from gpudisc.models.mahalanobis import mahalanobis
     from gpudisc.models.moments import class_moments
@@ -28,12 +30,14 @@ __all__ = [
     "Logistic",
     "ProjectionPursuit",
     "auc",
+    "auc_power",
     "available_backends",
     "calibration",
     "class_moments",
     "compare",
     "compare_unpaired",
     "confusion",
+    "likelihood_ratio_test",
     "load",
     "mahalanobis",
     "multiclass_auc",
@@ -51,6 +55,8 @@ _HOMES = {
     "confusion": "metrics.classification.confusion",
     "multiclass_auc": "metrics.roc.multiclass",
     "calibration": "metrics.classification.calibration",
+    "likelihood_ratio_test": "metrics.comparison.likelihood_ratio",
+    "auc_power": "metrics.roc.power",
     "mahalanobis": "models.mahalanobis",
     "LDA": "models.estimators",
     "QDA": "models.estimators",

@@ -130,6 +130,7 @@ def _document(model: Model) -> dict[str, Any]:
     if isinstance(model, LogisticModel):
         errors = model.standard_errors.tolist()
         document["standard_errors"] = [error if error < np.inf else None for error in errors]
+        document["correlations"] = plain(model.correlations)
         document |= {name: kind(getattr(model, name)) for name, kind in _LOGISTIC.items()}
     return document
 
@@ -151,6 +152,9 @@ def _model(document: dict[str, Any]) -> Model:
     if kind is LogisticModel:
         errors = [np.inf if error is None else error for error in document["standard_errors"]]
         fields["standard_errors"] = np.array(errors, float).reshape(d + 1)
+        fields["correlations"] = None
+        if document.get("correlations") is not None:
+            fields |= _arrays(document, {"correlations": "tt"}, {"t": d + 1})
         fields |= {name: convert(document[name]) for name, convert in _LOGISTIC.items()}
     else:
         fields["moments"] = _moments(document["moments"], classes, schema)

@@ -77,6 +77,9 @@ class LogisticSummary(Result):
         The intercept, and then the d features.
     estimates, standard_errors, z, pvalues : ndarray of shape (d + 1,)
         The p-values are two-sided. A dropped term has estimate 0, an infinite error and p = 1.
+    odds_ratios, odds_ratio_low, odds_ratio_high : ndarray of shape (d + 1,)
+        The exponentials of the estimates, and Wald's 95% intervals. The intercept's is the odds
+        where every feature is 0.
     deviance, df_residual : float
         The model's deviance and its degrees of freedom.
     null_deviance, df_null : float
@@ -102,6 +105,9 @@ class LogisticSummary(Result):
     standard_errors: np.ndarray
     z: np.ndarray
     pvalues: np.ndarray
+    odds_ratios: np.ndarray
+    odds_ratio_low: np.ndarray
+    odds_ratio_high: np.ndarray
     deviance: float
     null_deviance: float
     aic: float
@@ -116,11 +122,15 @@ class LogisticSummary(Result):
             row if row[2] < np.inf else [row[0], "dropped", None, None, None]
             for row in _named(self.terms, columns)
         ]
+        ratios = np.column_stack([self.odds_ratios, self.odds_ratio_low, self.odds_ratio_high])
+        slopes = zip(_named(self.terms, ratios)[1:], self.standard_errors[1:], strict=True)
+        kept = [row for row, error in slopes if error < np.inf]
         error = "sandwich s.e." if self.sandwich else "std. error"
         negative, positive = (printable(str(label)) for label in self.classes.tolist())
         parts = [
             f"Logistic regression: log-odds of {positive} against {negative}",
             table(rows, ["", "estimate", error, "z", "p"]),
+            "Odds ratios, with Wald's 95% intervals\n" + table(kept, ["", "ratio", "low", "high"]),
             f"Null deviance {cell(self.null_deviance)} on {self.df_null:,.0f} degrees of freedom\n"
             f"Residual deviance {cell(self.deviance)} on {self.df_residual:,.0f} degrees of "
             f"freedom\nAIC {cell(self.aic)}",

@@ -42,6 +42,9 @@ class Logistic(Classifier):
         The slopes of the log-odds, (1, d), and their value at the origin, (1,).
     standard_errors_ : ndarray of shape (d + 1,)
         The intercept's comes first. That of a dropped feature is infinite.
+    covariance_ : ndarray of shape (d + 1, d + 1)
+        The covariance of the estimates, intercept first, as R's `vcov`. A model saved in format 1
+        lacks it.
     deviance_, null_deviance_, aic_ : float
         As in R's `glm`. Under a penalty, AIC counts the effective number of coefficients.
     converged_ : bool
@@ -59,6 +62,7 @@ class Logistic(Classifier):
     coef_ = fitted("scorer.weights", "The slopes of the log-odds, (1, features).")
     intercept_ = fitted(lambda model: uncentred(model.scorer), "The log-odds at the origin, (1,).")
     standard_errors_ = fitted("standard_errors", "Intercept first; infinite if dropped.")
+    covariance_ = fitted("covariance", "The covariance of the estimates, intercept first.")
     deviance_ = fitted("deviance", "−2 × the log-likelihood.")
     null_deviance_ = fitted("null_deviance", "The deviance with an intercept alone.")
     aic_ = fitted("aic", "The deviance plus twice the (effective) number of coefficients.")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class LogisticModel(Model):
 
     scorer: Linear
     standard_errors: np.ndarray  # (d + 1,), intercept first; infinite for a dropped feature
+    correlations: np.ndarray | None  # of the estimates; format 1 did not save them
     deviance: float
     null_deviance: float
     degrees: float  # the coefficients fitted; under a penalty, their effective number
@@ -48,9 +50,22 @@ class LogisticModel(Model):
     def aic(self) -> float:
         return self.deviance + 2 * self.degrees
 
+    @property
+    def covariance(self) -> np.ndarray:
+        if self.correlations is None:
+            raise AttributeError(
+                "This model was saved in format 1, which has no covariance_. Fit it again."
+            )
+        with np.errstate(invalid="ignore", over="ignore"):
+            covariance = np.outer(self.standard_errors, self.standard_errors) * self.correlations
+        return np.where(self.correlations == 0, 0.0, covariance)
+
     def summary(self) -> LogisticSummary:
         estimates = np.concatenate([uncentred(self.scorer), self.scorer.weights[0]])
         z, rows = estimates / self.standard_errors, float(self.counts.sum())
+        reach = NormalDist().inv_cdf(0.975) * self.standard_errors
+        with np.errstate(over="ignore"):
+            ratios, low, high = np.exp([estimates, estimates - reach, estimates + reach])
         return LogisticSummary(
             classes=self.classes.copy(),
             terms=["(Intercept)", *self.features],
@@ -58,6 +73,9 @@ class LogisticModel(Model):
             standard_errors=self.standard_errors.copy(),
             z=z,
             pvalues=np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z]),
+            odds_ratios=ratios,
+            odds_ratio_low=low,
+            odds_ratio_high=high,
             deviance=self.deviance,
             null_deviance=self.null_deviance,
             aic=self.aic,
@@ -129,6 +147,7 @@ def fit_logistic(
     if sandwich:
         bread = variance * (unit := weight.sum() / rows)
         variance = bread @ likelihood.sums(scale, point, unit).hessian @ bread
+    errors, correlations = change.errors(scale, variance) if change else scale.errors(variance)
     return LogisticModel(
         schema=schema,
         classes=given.classes.copy(),
@@ -137,7 +156,8 @@ def fit_logistic(
         scorer=change.original(scale.scorer(point)) if change else scale.scorer(point),
         parameters={"l2": l2},
         warnings=tuple(map(Message, messages)),
-        standard_errors=change.errors(scale, variance) if change else scale.errors(variance),
+        standard_errors=errors,
+        correlations=correlations,
         deviance=max(0.0, 2 * optimum.sums.loss - float(penalty @ last**2)),
         null_deviance=2 * null_loss,
         degrees=degrees,

@@ -66,15 +66,33 @@ class Standardization:
         hessian = sums.hessian if all_kept else sums.hessian[np.ix_(terms, terms)]
         return LogisticSums(sums.loss, self.gradient(sums.gradient), correlation(hessian, sd))
 
-    def errors(self, variance: np.ndarray) -> np.ndarray:
-        """Standard errors in the columns' own units, from the standardized `variance`."""
+    def errors(self, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The original terms' standard errors and correlations, from a standardized `variance`."""
         terms, sd = self._terms
-        errors = np.full(len(self.centre) + 1, np.inf)
-        errors[terms] = np.sqrt(np.abs(variance.diagonal())) / sd
         origin = np.concatenate([[1], -self.centre[self.kept] / self.sd])
         size = np.abs(origin).max()  # kept out of the product, which separation would overflow
-        errors[0] = size * np.sqrt(abs((origin / size) @ variance @ (origin / size)))
-        return errors
+        moved = variance.copy()
+        moved[0] = moved[:, 0] = (origin / size) @ variance
+        moved[0, 0] = moved[0] @ (origin / size)
+        errors, correlations = _errors_and_correlations(moved, terms, len(self.centre) + 1)
+        errors[terms] /= sd
+        errors[0] *= size
+        return errors, correlations
+
+
+@np.errstate(all="ignore")
+def _errors_and_correlations(
+    variance: np.ndarray, terms: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of all `size` terms. One that is not among `terms` has an infinite error."""
+    errors = np.full(size, np.inf)
+    errors[terms] = np.sqrt(np.abs(variance.diagonal()))
+    correlations = found = correlation(variance, errors[terms])
+    found[~np.isfinite(found)] = 0
+    if len(terms) < size:
+        correlations = np.eye(size)
+        correlations[np.ix_(terms, terms)] = found
+    return errors, correlations
 
 
 def total_covariance(moments: ClassSums) -> np.ndarray:
@@ -156,13 +174,13 @@ class Residuals:
         offsets = scorer.offsets - scorer.weights @ scorer.centre
         return Linear(self.centre, scorer.weights @ self.mixing.T, offsets)
 
-    def errors(self, scale: Standardization, variance: np.ndarray) -> np.ndarray:
-        """The standard errors of the original terms, from the standardized `variance`."""
+    def errors(self, scale: Standardization, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The original terms' standard errors and correlations, from a standardized `variance`."""
         slopes = self.mixing[:, scale.kept] / scale.sd
         intercept = -scale.centre[scale.kept] / scale.sd - self.centre @ slopes
         terms = np.column_stack([np.eye(len(slopes) + 1, 1), np.vstack([intercept, slopes])])
-        errors = np.sqrt(np.abs(((terms @ variance) * terms).sum(axis=1)))
-        return np.where(terms.any(axis=1), errors, np.inf)
+        kept = terms.any(axis=1).nonzero()[0]
+        return _errors_and_correlations(terms[kept] @ variance @ terms[kept].T, kept, len(terms))
 
 
 def residuals(
