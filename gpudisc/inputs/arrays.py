@@ -5,7 +5,8 @@ Inside the package an array is NumPy's or CuPy's.
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
 from types import ModuleType
@@ -13,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpudisc.errors import BackendError, InputError, argument, quoted
+from gpudisc.errors import BackendError, InputError, Message, argument, quoted
 
 Array: TypeAlias = Any
 """A `numpy.ndarray` on the host or a `cupy.ndarray` on a device."""
@@ -243,6 +244,20 @@ class BadRows:
         )
         vars(error)["bad_rows"] = self
         return error
+
+
+@contextmanager
+def advising(on_gaps: str, on_levels: str = "") -> Iterator[None]:
+    """Add a remedy to any refusal of gaps in X, or of a level, which `on_levels` names as {}."""
+    try:
+        yield
+    except InputError as error:
+        bad, level = vars(error).get("bad_rows"), vars(error).get("unseen_level")
+        if bad and bad.fault.startswith("missing") and Message(bad.name).startswith("X"):
+            raise replace(bad, remedy=f"{bad.remedy} {on_gaps}").error() from None
+        if level and on_levels:
+            raise InputError(f"{Message(error).template} {on_levels.format(level)}") from None
+        raise
 
 
 def shifted(error: InputError, rows: int) -> InputError:

@@ -1,7 +1,7 @@
 """X at the boundary: an array or a frame, checked but not yet read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -13,19 +13,34 @@ from gpudisc.inputs.arrays import (
     BadRows,
     as_array,
     described,
+    is_a,
     namespace,
     on_device,
     refuse_dask,
     to_host,
 )
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
-from gpudisc.inputs.frames import as_one_block, declared_levels, frame_columns, is_frame, part
+from gpudisc.inputs.frames import (
+    as_one_block,
+    declared_levels,
+    encode_with_gaps,
+    frame_columns,
+    is_frame,
+    part,
+)
 from gpudisc.inputs.labels.classes import Labels, encode
 from gpudisc.inputs.schema import Schema, check_levels, plain_level
 from gpudisc.threads import spans
 
 SLAB_ROWS = 2**21  # rows coded at a time, which bounds the memory for codes and weights
 PROBE_ROWS = 2**13  # coded first, so that an identifier is refused before every row is hashed
+
+
+def _always(answer: bool, _: int) -> bool:
+    return answer
+
+
+_NO_GAPS = partial(_always, False)
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,7 @@ class Features:
     matrix: Array | None  # all the columns, if they are numbers in one array
     columns: list[Any]  # otherwise each column; text may be `Labels` already
     text: list[bool]  # for each column, whether it is text
+    takes_gaps: Callable[[int], bool] = _NO_GAPS
 
     @property
     def is_whole(self) -> bool:
@@ -73,9 +89,10 @@ class Features:
         if isinstance(column, Labels):
             return Labels(column.classes, column.codes[rows])
         probe = [slice(0, PROBE_ROWS)] if rows.start == 0 and rows.stop > 8 * PROBE_ROWS else []
+        code = encode_with_gaps if self.takes_gaps(place) else encode
         for span in (*probe, rows):
             labels = read_part(
-                partial(encode, name=f"{argument('X')}'s {name}"), column, span, self.rows
+                partial(code, name=f"{argument('X')}'s {name}"), column, span, self.rows
             )
             check_levels(len(labels.classes), name)
         return labels
@@ -90,6 +107,8 @@ class Features:
             ("infinite", "Drop those rows or cap the values.", "isinf"),
         ):
             counts, firsts = self._find(test)
+            if test == "isnan":
+                counts *= [not self.takes_gaps(place) for place in range(len(counts))]
             if counts.any():
                 found = {
                     f", in {self._name(place)}": (int(firsts[place]), int(counts[place]))
@@ -134,15 +153,21 @@ def read_part(convert: Callable[..., Any], column: Any, rows: slice, length: int
     raise in_part
 
 
-def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") -> Features:
+def as_features(
+    X: Any, schema: Schema | None = None, owner: str = "the model", gaps: bool = False
+) -> Features:
     """X checked, with the columns of `schema` if one is given. It may have no rows.
 
-    `Features` are taken to be checked already.
+    Any column may have `gaps`, or else only those that `schema` allows. `Features` are taken to be
+    checked already.
     """
+    takes_gaps = schema.takes_gaps if schema and not gaps else partial(_always, gaps)
     if isinstance(X, Features):
-        return X
+        return replace(X, takes_gaps=takes_gaps) if schema or gaps else X
     refuse_dask(X, "X")
-    features = _from_frame(X, schema) if is_frame(X) else _from_array(X)
+    if is_a(X, "numpy.ma", "MaskedArray") and (gaps or (schema and schema.fills_gaps)):
+        X = X.astype(float).filled(np.nan)
+    features = _from_frame(X, schema, takes_gaps) if is_frame(X) else _from_array(X, takes_gaps)
     found = len(features.text)
     if found == 0:
         raise InputError(
@@ -157,13 +182,13 @@ def as_features(X: Any, schema: Schema | None = None, owner: str = "the model") 
     return features
 
 
-def _from_frame(X: Any, schema: Schema | None) -> Features:
-    rows, names, columns, text = frame_columns(X, schema)
+def _from_frame(X: Any, schema: Schema | None, takes_gaps: Callable[[int], bool]) -> Features:
+    rows, names, columns, text = frame_columns(X, schema, takes_gaps)
     matrix = as_one_block(columns) if columns else None
-    return Features(rows, names, matrix, columns if matrix is None else [], text)
+    return Features(rows, names, matrix, columns if matrix is None else [], text, takes_gaps)
 
 
-def _from_array(X: Any) -> Features:
+def _from_array(X: Any, takes_gaps: Callable[[int], bool]) -> Features:
     if hasattr(X, "toarray"):
         raise InputError("X is sparse, which is not supported. Make it dense with X.toarray().")
     matrix = as_array(X, "X")
@@ -186,4 +211,4 @@ def _from_array(X: Any) -> Features:
         )
     if not is_block(matrix) and on_device(matrix):
         matrix = matrix.astype(np.float64)
-    return Features(len(matrix), None, matrix, [], [False] * matrix.shape[1])
+    return Features(len(matrix), None, matrix, [], [False] * matrix.shape[1], takes_gaps)

@@ -11,9 +11,12 @@ import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import arrow_numbers, is_a, refuse_missing
-from gpudisc.inputs.schema import MOST_LEVELS, Schema
+from gpudisc.inputs.labels.classes import Labels, encode
+from gpudisc.inputs.labels.numbers import code_type
+from gpudisc.inputs.schema import MISSING, MOST_LEVELS, Schema
 
 SMALL_CELLS = 2**16  # up to this, copying a pandas frame is quicker than taking its columns
+GAP_PROBE_ROWS = 2**10  # searched for nulls first, since a search of every row slows clean text
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as Parquet stores one
 
 
@@ -36,7 +39,7 @@ def part(column: Any, rows: slice) -> Any:
 
 
 def frame_columns(
-    table: Any, schema: Schema | None
+    table: Any, schema: Schema | None, takes_gaps: Callable[[int], bool]
 ) -> tuple[int, tuple[str, ...], list[Any], list[bool]]:
     """The row count, and the names, columns and which are text; those of `schema` if it has names.
 
@@ -61,11 +64,12 @@ def frame_columns(
         return len(frame), names, [by_name[name] for name in names], [False] * len(names)
     series = [frame.get_column(labels[name]) for name in names]
     if schema and schema.names:  # a category of numbers may come back as plain numbers
-        categorical = {name for name, known in zip(names, schema.levels, strict=True) if known}
+        levels = dict(zip(names, schema.levels, strict=True))
+        categorical = {name for name in names if levels[name] not in (None, (MISSING,))}
     text = [n in categorical or _is_text(c, n) for c, n in zip(series, names, strict=True)]
     columns = [
-        column.to_native() if is_text else _numbers(column, name)
-        for column, name, is_text in zip(series, names, text, strict=True)
+        column.to_native() if text[j] else _numbers(column, names[j], takes_gaps(j))
+        for j, column in enumerate(series)
     ]
     return len(frame), names, columns, text
 
@@ -133,7 +137,7 @@ def _is_text(series: Any, name: str) -> bool:
     return False
 
 
-def _numbers(series: Any, name: str) -> Any:
+def _numbers(series: Any, name: str, takes_gaps: bool) -> Any:
     native = series.to_native()
     if isinstance(native.dtype if hasattr(native, "iloc") else None, np.dtype):
         if native.dtype.kind == "c":
@@ -141,6 +145,8 @@ def _numbers(series: Any, name: str) -> Any:
         if native.dtype.kind != "O":
             return native.to_numpy()
     if series.null_count():
+        if takes_gaps:
+            return _LazyColumn(getattr(native, "array", native), _with_nan)
         refuse_missing(series.is_null().to_numpy(), f"X's column {quoted(name)}")
     plain = series.dtype.is_numeric() or str(series.dtype) == "Boolean"
     if plain and is_a(native, "pyarrow", "ChunkedArray"):
@@ -150,6 +156,44 @@ def _numbers(series: Any, name: str) -> Any:
 
         return _LazyColumn(series, lambda rows: rows.cast(nw.Float64).to_numpy())
     return getattr(native, "array", native)
+
+
+def _with_nan(column: Any) -> np.ndarray:
+    """Numbers or booleans as floats, with NaN for each null."""
+    if is_a(column, "pyarrow", "ChunkedArray"):
+        return np.concatenate(
+            [chunk.to_numpy(False) for chunk in column.cast("float64", False).chunks]
+        )
+    if is_a(column, "polars", "Series"):
+        return column.cast(float).to_numpy()
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def encode_with_gaps(column: Any, name: str, rows: int) -> Labels:
+    """A frame's text column, in which a null is the level MISSING."""
+    if not _nulls(part(column, slice(GAP_PROBE_ROWS))).any():
+        try:
+            return encode(column, name, rows)
+        except InputError as error:
+            if "bad_rows" not in vars(error):
+                raise
+    present = ~_nulls(column)
+    if not present.any():
+        return Labels(np.array([MISSING]), np.zeros(rows, np.uint8))
+    if is_a(column, "pyarrow", "ChunkedArray") and str(column.type) == "string_view":
+        column = column.cast("large_string")  # Arrow cannot filter views
+    found = encode(column[present] if hasattr(column, "iloc") else column.filter(present), name)
+    codes = np.full(rows, len(found.classes), code_type(len(found.classes) + 1))
+    codes[present] = found.codes
+    return Labels(np.append(found.classes.astype(object), [MISSING]), codes)
+
+
+def _nulls(column: Any) -> np.ndarray:
+    if is_a(column, "pyarrow", "ChunkedArray"):
+        return arrow_numbers(column.is_null(nan_is_null=True)).view(np.bool_)
+    if is_a(column, "polars", "Series"):
+        return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().to_numpy()
+    return column.isna().to_numpy()
 
 
 @dataclass(frozen=True)

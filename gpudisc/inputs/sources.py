@@ -1,7 +1,7 @@
 """Labelled rows to fit on, a batch at a time. A model sees only `BatchSource.fold`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -40,6 +40,12 @@ class Batch:
             return self.counts if self.sample_weight is None else self.sample_weight
         return self.sample_weight * to_device_of(self.sample_weight, self.counts)
 
+    def under(self, schema: Schema) -> Design:
+        """The rows with the features of a fit to them, which left out those of weight zero."""
+        if schema.fills and (weights := self.weights) is not None and not weights.all():
+            schema = replace(schema, lenient=True)
+        return self.design.under(schema, any_level=True)
+
 
 class BatchSource(Protocol):
     def fold(self, function: Callable[[Batch], Sum]) -> Sum | None:
@@ -65,9 +71,10 @@ class Data:
         *,
         schema: Schema | None = None,
         owner: str = "the model",
+        gaps: bool = False,
     ) -> None:
         check_aligned(X=X, y=y, sample_weight=sample_weight, counts=counts)
-        self.features = as_features(X, schema, owner)
+        self.features = as_features(X, schema, owner, gaps)
         _require_target(y)
         weights = (sample_weight is not None) + (counts is not None)
         self._slabs = self.features.slabs(weights)

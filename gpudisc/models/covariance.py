@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gpudisc.errors import InputError, argument
-from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.schema import MISSING, Schema
 from gpudisc.models.moments import ClassSums
 
 COLLINEAR = 1e-12  # of the largest eigenvalue
@@ -232,8 +232,16 @@ def constant_columns(schema: Schema, varying: np.ndarray) -> list[str]:
     phrases = []
     if len(varying) < schema.width:
         phrases.append(schema.describe(np.setdiff1d(np.arange(schema.width), varying)))
-    if schema.has_text:
-        phrases += [
-            schema.column(j) for j, seen in enumerate(schema.levels) if seen and not seen[1:]
-        ]
-    return [f"{phrase} (constant)" for phrase in phrases]
+    if not (schema.has_text or schema.gaps):
+        return [f"{phrase} (constant)" for phrase in phrases]
+    phrases = [f"{phrase} (constant)" for phrase in phrases]
+    for j, seen in enumerate(schema.levels):
+        if seen == (MISSING,):
+            phrases.append(f"{schema.column(j)} (every value is missing)")
+        elif {(j, None), (j, MISSING)} <= schema.omitted:
+            phrases.append(f"{schema.column(j)} (it holds one value at most)")
+        elif seen and not seen[1:]:
+            phrases.append(f"{schema.column(j)} (constant)")
+        elif seen and all((j, level) in schema.merged for level in seen):
+            phrases.append(f"{schema.column(j)} (every level is rare)")
+    return phrases

@@ -4,6 +4,7 @@ Moments merge with `+`, so one pass over batches, files or Dask partitions gives
 The limits on a model's size are checked here, before the work starts.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,13 +13,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import Work, choose, resolve
+from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Moments
 from gpudisc.errors import InputError, argument, listed, warn
 from gpudisc.inputs.arrays import namespace, to_device_of, to_host
+from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
-from gpudisc.inputs.schema import Schema, identifier
+from gpudisc.inputs.schema import MISSING, Schema, identifier
 from gpudisc.inputs.sources import Batch, BatchSource, Data, as_source
+from gpudisc.models import gaps
+from gpudisc.models.options import AS_GIVEN, Treatment
 from gpudisc.results import Result, plain
 from gpudisc.text import table
 
@@ -58,28 +63,77 @@ def check_size(schema: Schema, classes: np.ndarray, layers: int) -> None:
 
 def check_identifiers(schema: Schema, rows: float) -> None:
     """Refuse a text column with under two rows for each level."""
-    for place, levels in enumerate(schema.levels):
-        if levels and len(levels) > max(FEW_LEVELS, rows / 2):
+    for place, seen in enumerate(schema.levels):
+        levels = [level for level in seen or () if (place, level) not in schema.merged]
+        if len(levels) > max(FEW_LEVELS, rows / 2):
             evidence = f"{len(levels):,} levels in {rows:,.0f} rows, under two rows for each"
             raise identifier(schema.column(place), evidence)
 
 
 @dataclass(frozen=True, eq=False)
 class ClassSums:
-    """The moments of each class. `a + b` merges two, by label, column name and level."""
+    """The moments of each class. `a + b` merges two, by label, column name and level.
+
+    Gaps are filled with the means of the rows summed so far, and levels are merged only in `coded`.
+    """
 
     classes: np.ndarray  # sorted; only those with weight
     schema: Schema  # with an indicator for every level, so that any may become the baseline
     sums: Moments
     summed: bool  # whether only the sum of the classes' scatters is kept
     _sampled: bool  # whether `sums.count` allows for counts, as it does under sampling weights
+    treatment: Treatment = AS_GIVEN
+    tally: Counter[tuple[str, Any]] | None = None  # `level_rows`, where the weights do not tell
 
     @cached_property
     def coded(self) -> "ClassSums":
-        """These moments without each text column's baseline, as a model uses them."""
-        if self.schema.baseline or not self.schema.has_text:
+        """These moments as a model uses them: without baselines, and with rare levels merged."""
+        schema, treatment = self.schema, self.treatment
+        if schema.baseline or not (schema.has_text or schema.gaps or treatment.fills):
             return self
-        return self._select(slice(None), replace(self.schema, baseline=True))
+        schema = replace(schema, baseline=True)
+        if treatment.fills and not schema.gaps:
+            schema = replace(schema, fills=tuple(self._observed[1].tolist()))
+        if treatment.rare and (merged := self._rare_levels()):
+            schema = replace(schema, merged=merged)
+            sums = gaps.with_levels_merged(self.sums, self.schema, schema)
+            coded = replace(self, schema=schema, sums=sums)
+        elif schema.has_text:
+            coded = self._select(slice(None), schema)
+        else:
+            coded = replace(self, schema=schema)
+        made = schema.gaps or schema.merged or any(map(schema.takes_gaps, schema.indicators))
+        if made and (omitted := gaps.redundant(coded.sums, schema)):
+            return coded._select(slice(None), replace(schema, omitted=omitted))
+        return coded
+
+    @property
+    def level_rows(self) -> Counter[tuple[str, Any]]:
+        """The rows of positive weight, times their counts, by column name and level."""
+        if self.tally is not None:
+            return self.tally
+        names, totals = self.schema.column_names, (self.sums.weight @ self.sums.mean).tolist()
+        return Counter(
+            {
+                (names[j], level): round(total)
+                for (j, level), total in zip(self.schema.keys, totals, strict=True)
+                if self.schema.levels[j]
+            }
+        )
+
+    def _rare_levels(self) -> frozenset[tuple[int, Any]]:
+        rows, names = self.level_rows, self.schema.column_names
+        return frozenset(
+            (j, level)
+            for j, levels in enumerate(self.schema.levels)
+            for level in levels or ()
+            if rows[names[j], level] < self.treatment.rare
+        )
+
+    @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
+    def _observed(self) -> tuple[np.ndarray, np.ndarray]:
+        return gaps.observed_means(self.sums, self.schema)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -105,17 +159,49 @@ class ClassSums:
         return np.einsum("k,kij->ij", self.sizes / self.sums.weight / divisor, scatter)
 
     def __add__(self, other: "ClassSums") -> "ClassSums":
+        self, other = self._typed_like(other.schema), other._typed_like(self.schema)
         schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
         summed = self.summed or other.summed or len(classes) * schema.width**2 > MOST_CELLS
         check_size(schema, classes, 1 if summed else len(classes))
         sampled = self._sampled or other._sampled
         ours, theirs = (with_counted_rows(part) if sampled else part for part in (self, other))
+        tallied = self.tally is not None or other.tally is not None
+        tally = self.level_rows + other.level_rows if tallied else None
         with np.errstate(over="ignore", invalid="ignore"):  # which `check_magnitudes` refuses
+            if schema.gaps:
+                parts = (
+                    np.array(p._observed)[:, schema.columns_in(p.schema)] for p in (self, other)
+                )
+                schema = replace(schema, fills=tuple(gaps.joint_means(*parts).tolist()))
             sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
-        return ClassSums(classes, schema, sums, summed, sampled)
+        return ClassSums(classes, schema, sums, summed, sampled, other.treatment, tally)
+
+    def _typed_like(self, other: Schema) -> "ClassSums":
+        """These moments, where a numeric column of gaps alone is text if it is in `other`."""
+        if not (self.schema.gaps and other.has_text):
+            return self
+        text = {other.column_names[j] for j in other.indicators}
+        names, levels = self.schema.column_names, list(self.schema.levels)
+        for j in self.schema.gaps:
+            if names[j] in text and not self._observed[0][j]:
+                levels[j] = (MISSING,)
+        left = tuple(j for j in self.schema.gaps if levels[j] is None)
+        if left == self.schema.gaps:
+            return self
+        return self._select(slice(None), replace(self.schema, levels=tuple(levels), gaps=left))
 
     def _within(self, classes: np.ndarray, schema: Schema, summed: bool) -> Moments:
-        """The sums laid out for more classes and levels, whose places hold zeros."""
+        """The sums laid out as by `_widened`, with the fills of `schema`."""
+        sums = self._widened(classes, schema, summed)
+        if not schema.gaps:
+            return sums
+        # A column that was taken for text, since it had only gaps, has been filled with zeros.
+        fills = np.array(self.schema.fills or [0.0] * len(schema.levels))
+        fills[list(self.schema.indicators)] = 0
+        return gaps.refilled(sums, schema, schema.fills - fills[schema.columns_in(self.schema)])
+
+    def _widened(self, classes: np.ndarray, schema: Schema, summed: bool) -> Moments:
+        """The sums laid out for more classes, levels and gaps, whose places hold zeros."""
         sums = self.sums
         if summed and not self.summed:
             sums = replace(sums, scatter=sums.scatter.sum(axis=0, keepdims=True))
@@ -146,15 +232,20 @@ class ClassSums:
         return replace(self, classes=self.classes[classes], schema=schema, sums=sums)
 
     def without_weightless(self) -> "ClassSums":
-        """Without the classes and levels found only in rows of weight zero."""
+        """Without the classes, levels and gaps that no row of any weight has, and filled anew."""
         keys = {self.schema.keys[j] for j in np.flatnonzero(self.sums.mean.any(axis=0))}
         levels = tuple(
             seen and tuple(level for level in seen if (column, level) in keys)
             for column, seen in enumerate(self.schema.levels)
         )
-        if levels == self.schema.levels and self.sums.weight.all():
-            return self
-        return self._select(self.sums.weight > 0, replace(self.schema, levels=levels))
+        marked = tuple(column for column in self.schema.gaps if (column, MISSING) in keys)
+        schema, kept = replace(self.schema, levels=levels, gaps=marked), self
+        if schema != self.schema or not self.sums.weight.all():
+            kept = self._select(self.sums.weight > 0, schema)
+        if not marked:
+            return kept
+        schema = replace(schema, fills=tuple(kept._observed[1].tolist()))
+        return replace(kept, schema=schema, sums=kept._within(kept.classes, schema, kept.summed))
 
     def check_usable(self, model: str) -> None:
         """Refuse what no model can be fitted to."""
@@ -164,7 +255,7 @@ class ClassSums:
                 f"any weight, {listed(self.classes.tolist())}. Give rows of another class."
             )
         if self.schema.has_text:
-            check_identifiers(self.schema, self.sizes.sum())
+            check_identifiers(self.coded.schema, self.sizes.sum())
         self.check_magnitudes()
 
     @cached_property
@@ -218,21 +309,54 @@ def merged_classes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def batch_moments(
-    batch: Batch, pooled: bool | None, backend: str, usable_in: int | None = None
+    batch: Batch,
+    pooled: bool | None,
+    backend: str,
+    usable_in: int | None = None,
+    treatment: Treatment = AS_GIVEN,
 ) -> ClassSums | None:
     """One batch's moments, or None if it has no weight. `pooled` allows summing the scatters.
 
     With None they are summed only if those of the classes would not fit in memory.
     `usable_in` is the rows of the whole fit, if known, to refuse an identifier before the work.
     """
-    design, labels, weights = batch.design, batch.labels, batch.weights
+    design, weights = batch.design, batch.weights
+    if usable_in and weights is None and design.schema.has_text and not treatment.rare:
+        check_identifiers(design.schema, usable_in)
+    if not treatment.fills:
+        moments = _summed(batch, design, pooled, backend)
+    else:
+        try:
+            moments = _summed(batch, design.with_gaps(weights, quick=True), pooled, backend)
+        except NotFinite:
+            moments = _summed(batch, design.with_gaps(weights), pooled, backend)
+    if treatment != AS_GIVEN:
+        tallied = treatment.rare and batch.sample_weight is not None and design.schema.has_text
+        moments = replace(moments, treatment=treatment, tally=_tally(batch) if tallied else None)
+    if weights is None and not moments.schema.gaps:
+        return moments
+    return moments.without_weightless() if moments.sums.weight.any() else None
+
+
+def _tally(batch: Batch) -> Counter[tuple[str, Any]]:
+    rows = to_host(batch.sample_weight) > 0
+    rows = rows if batch.counts is None else rows * to_host(batch.counts)
+    tally, design = Counter[tuple[str, Any]](), batch.design
+    for j in design.schema.indicators:
+        name, column = design.schema.column_names[j], design.columns[j]
+        totals = np.bincount(column.codes, rows, len(column.classes)).tolist()
+        for level, total in zip(column.classes.tolist(), totals, strict=True):
+            tally[name, level] = round(total)
+    return tally
+
+
+def _summed(batch: Batch, design: Design, pooled: bool | None, backend: str) -> ClassSums:
+    labels, weights = batch.labels, batch.weights
     k, d = len(labels.classes), design.schema.width
     # Under fractional weights the classes' scatters pool with factors known only at the end.
     sampled, cells = batch.sample_weight is not None, k * d * d
     free = cells <= SMALL_CELLS and (k <= 2 or cells + design.rows * d <= QUICK_CELLS)
     summed = pooled is not False and (cells > MOST_CELLS if sampled or not pooled else not free)
-    if usable_in and weights is None and design.schema.has_text:
-        check_identifiers(design.schema, usable_in)
     check_size(design.schema, labels.classes, 1 if summed else k)
     engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
     sums = design.fold(
@@ -245,10 +369,7 @@ def batch_moments(
         kept = batch.counts * to_device_of(batch.counts, batch.sample_weight > 0)
         count = namespace(kept).bincount(to_device_of(kept, labels.codes), kept, k)
         sums = replace(sums, count=to_host(count).astype(np.int64))
-    moments = ClassSums(labels.classes.copy(), design.schema, sums, summed, sampled)
-    if weights is None:
-        return moments
-    return moments.without_weightless() if sums.weight.any() else None
+    return ClassSums(labels.classes.copy(), design.schema, sums, summed, sampled)
 
 
 def backend_for(source: BatchSource, backend: str, work: Work, width: int | None = None) -> str:
@@ -265,7 +386,12 @@ def backend_for(source: BatchSource, backend: str, work: Work, width: int | None
 
 
 def summarise(
-    source: BatchSource, pooled: bool | None = False, backend: str = "auto", *, final: bool = True
+    source: BatchSource,
+    pooled: bool | None = False,
+    backend: str = "auto",
+    *,
+    final: bool = True,
+    treatment: Treatment = AS_GIVEN,
 ) -> ClassSums:
     """The moments of all the rows, in one pass. `pooled` is enough for LDA and Logistic.
 
@@ -273,7 +399,9 @@ def summarise(
     """
     backend = backend_for(source, backend, "moments")
     rows = source.features.rows if final and isinstance(source, Data) else None
-    moments = source.fold(partial(batch_moments, pooled=pooled, backend=backend, usable_in=rows))
+    moments = source.fold(
+        partial(batch_moments, pooled=pooled, backend=backend, usable_in=rows, treatment=treatment)
+    )
     if moments is None:
         raise InputError(
             f"{argument('X')} is empty, or all its weights are zero. Give at least one row of "

@@ -10,6 +10,7 @@ from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.options import is_number, one_of, whole
 
 Precision: TypeAlias = Literal["float64", "float32"]
+Missing: TypeAlias = Literal["refuse", "indicator"]
 
 OPTION_NAMES = {
     "LDA": ("priors", "shrinkage", "covariance", "n_components"),
@@ -30,6 +31,29 @@ def as_dtype(value: Any) -> np.dtype:
 def check_l2(value: Any) -> None:
     if not is_number(value, 0, 1e300):
         raise InputError(f"{argument('l2')} is {value!r}. Give a finite number, zero or more.")
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What any model does with gaps and rare levels, as the estimators document."""
+
+    missing: Missing = "refuse"
+    rare: int = 0
+
+    def __post_init__(self) -> None:
+        one_of(self.missing, "missing", ["refuse", "indicator"])
+        whole(self.rare, "rare", 0)
+
+    @property
+    def fills(self) -> bool:
+        return self.missing == "indicator"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {"missing": self.missing, "rare": int(self.rare)}
+
+
+AS_GIVEN = Treatment()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import replace
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,20 @@ import numpy as np
 from gpudisc.backends.shared.dense import Linear, Moments, Quadratic
 from gpudisc.errors import InputError, quoted
 from gpudisc.files import replacing
-from gpudisc.inputs.schema import Schema, plain_level
+from gpudisc.inputs.schema import MISSING, RARE, Schema, plain_level
 from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.discriminant.lda import LinearModel
 from gpudisc.models.discriminant.qda import QuadraticModel
 from gpudisc.models.logistic.fit import LogisticModel
 from gpudisc.models.moments import ClassSums, with_counted_rows
-from gpudisc.models.options import OPTION_NAMES, Options, as_dtype, check_l2
+from gpudisc.models.options import OPTION_NAMES, Options, Treatment, as_dtype, check_l2
 from gpudisc.models.scoring import Model
 from gpudisc.results import plain
 
 FORMAT = 2
 
 _CLASS_TYPES = {"U": "str", "T": "object"}
+_PARTS = {"value": None, "missing": MISSING, "rare": RARE}  # the features that may be omitted
 
 # Each model's arrays, with a letter for each dimension: k classes, d features,
 # m linear scores, r the rank and a the axes.
@@ -110,9 +111,7 @@ def _document(model: Model) -> dict[str, Any]:
         "format": FORMAT,
         "model": model.name,
         "parameters": plain(model.parameters),
-        "columns": plain(model.schema.names),
-        "levels": [seen and [*map(plain_level, seen)] for seen in model.schema.levels],
-        "declared": sorted(map(list, model.schema.declared), key=str),
+        **_columns(model.schema),
         "classes": plain(model.classes.tolist()),
         "class_type": _CLASS_TYPES.get(model.classes.dtype.kind, model.classes.dtype.name),
         "positive": plain(model.positive),
@@ -127,12 +126,37 @@ def _document(model: Model) -> dict[str, Any]:
             "summed": model.moments.summed,
             **_lists(with_counted_rows(model.moments).sums, _MOMENTS),
         }
+        if (tally := model.moments.tally) is not None:
+            document["moments"]["level_rows"] = [tally[key] for key in _named_levels(model.schema)]
     if isinstance(model, LogisticModel):
         errors = model.standard_errors.tolist()
         document["standard_errors"] = [error if error < np.inf else None for error in errors]
         document["correlations"] = plain(model.correlations)
         document |= {name: kind(getattr(model, name)) for name, kind in _LOGISTIC.items()}
     return document
+
+
+def _columns(schema: Schema) -> dict[str, Any]:
+    def written(level: Any) -> Any:
+        return None if level is MISSING else plain_level(level)
+
+    parts = {part: name for name, part in _PARTS.items()}
+    return {
+        "columns": plain(schema.names),
+        "levels": [seen and [*map(written, seen)] for seen in schema.levels],
+        "declared": sorted(map(list, schema.declared), key=str),
+        "gaps": list(schema.gaps),
+        "fills": list(schema.fills),
+        "merged": [
+            [j, written(level)] for j, level in schema.raw.keys if (j, level) in schema.merged
+        ],
+        "omitted": sorted([j, parts[part]] for j, part in schema.omitted),
+    }
+
+
+def _named_levels(schema: Schema) -> list[tuple[str, Any]]:
+    columns = zip(schema.column_names, schema.levels, strict=True)
+    return [(name, level) for name, levels in columns for level in levels or ()]
 
 
 def _lists(holder: Any, names: dict[str, str]) -> dict[str, Any]:
@@ -143,6 +167,7 @@ def _model(document: dict[str, Any]) -> Model:
     kind = {kind.name: kind for kind in _ARRAYS}[document["model"]]
     schema, classes = _schema(document), _classes(document)
     k, d = len(classes), schema.width
+    parameters = _parameters(document["parameters"], kind.name)
     sizes = {"k": k, "d": d, "m": 1 if k == 2 else k}
     fields: dict[str, Any] = _arrays(document, _ARRAYS[kind], sizes)
     if kind is QuadraticModel:
@@ -157,11 +182,11 @@ def _model(document: dict[str, Any]) -> Model:
             fields |= _arrays(document, {"correlations": "tt"}, {"t": d + 1})
         fields |= {name: convert(document[name]) for name, convert in _LOGISTIC.items()}
     else:
-        fields["moments"] = _moments(document["moments"], classes, schema)
+        fields["moments"] = _moments(document["moments"], classes, schema, parameters)
     model = kind(
         schema=schema,
         classes=classes,
-        parameters=_parameters(document["parameters"], kind.name),
+        parameters=parameters,
         warnings=tuple(map(str, document["warnings"])),
         extras=dict(document["extras"]),
         **fields,
@@ -172,12 +197,25 @@ def _model(document: dict[str, Any]) -> Model:
 
 
 def _schema(document: dict[str, Any]) -> Schema:
+    def read(level: Any) -> Any:
+        return MISSING if level is None else level
+
     names = document["columns"] and tuple(map(str, document["columns"]))
-    levels = tuple(None if seen is None else tuple(seen) for seen in document["levels"])
+    levels = tuple(None if seen is None else tuple(map(read, seen)) for seen in document["levels"])
     if not levels or len(set(names or range(len(levels)))) != len(levels):
         raise ValueError('"columns" does not match "levels"')
     declared = frozenset((name, level) for name, level in document.get("declared", ()))
-    return Schema(names, levels, levels.count(None) < len(levels), declared)
+    gaps, fills = tuple(document.get("gaps", ())), tuple(map(float, document.get("fills", ())))
+    if list(gaps) != [j for j, seen in enumerate(levels) if seen is None and j in gaps]:
+        raise ValueError('"gaps" is not a sorted list of numeric columns')
+    if (gaps or fills) and len(fills) != len(levels):
+        raise ValueError('"fills" does not match "levels"')
+    merged = frozenset((j, read(level)) for j, level in document.get("merged", ()))
+    omitted = frozenset((j, _PARTS[part]) for j, part in document.get("omitted", ()))
+    if any(part is None and j not in gaps for j, part in omitted):
+        raise ValueError('"omitted" does not match "gaps"')
+    baseline = bool(fills) or levels.count(None) < len(levels)
+    return Schema(names, levels, baseline, declared, gaps, fills, merged, omitted)
 
 
 def _classes(document: dict[str, Any]) -> np.ndarray:
@@ -193,15 +231,22 @@ def _parameters(parameters: dict[str, Any], model: str) -> dict[str, Any]:
         check_l2(own["l2"])
     else:
         Options(**own)
+    own |= Treatment(parameters.get("missing", "refuse"), parameters.get("rare", 0)).parameters
     return own | {"dtype": as_dtype(parameters.get("dtype", "float64")).name}
 
 
-def _moments(section: dict[str, Any], classes: np.ndarray, schema: Schema) -> ClassSums:
-    full, summed = replace(schema, baseline=False), bool(section["summed"])
+def _moments(
+    section: dict[str, Any], classes: np.ndarray, schema: Schema, parameters: dict[str, Any]
+) -> ClassSums:
+    full, summed = schema.raw, bool(section["summed"])
     sizes = {"k": len(classes), "w": full.width, "l": 1 if summed else len(classes)}
     sums = _arrays(section, _MOMENTS, sizes)
     sums["count"] = sums["count"].astype(np.int64)
-    return ClassSums(classes.copy(), full, Moments(**sums), summed, True)
+    treatment, tally = Treatment(parameters["missing"], parameters["rare"]), None
+    if "level_rows" in section:
+        rows = map(int, section["level_rows"])
+        tally = Counter(dict(zip(_named_levels(schema), rows, strict=True)))
+    return ClassSums(classes.copy(), full, Moments(**sums), summed, True, treatment, tally)
 
 
 def _arrays(

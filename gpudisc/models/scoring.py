@@ -5,8 +5,9 @@
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,9 +15,10 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
-from gpudisc.errors import InputError, argument, listed, quoted, warn
+from gpudisc.errors import InputError, argument, keyword, listed, quoted, warn
 from gpudisc.inputs.arrays import (
     Array,
+    advising,
     is_dask,
     like_input,
     namespace,
@@ -25,17 +27,19 @@ from gpudisc.inputs.arrays import (
     to_host,
 )
 from gpudisc.inputs.blocks import Design
-from gpudisc.inputs.features import as_features
+from gpudisc.inputs.features import Features, as_features
 from gpudisc.inputs.frames import has_names, is_frame
 from gpudisc.inputs.labels.classes import positive_index
 from gpudisc.inputs.options import is_number
-from gpudisc.inputs.schema import Schema, plain_level
-from gpudisc.models.options import as_dtype
+from gpudisc.inputs.schema import RARE, Schema, plain_level
+from gpudisc.models.options import OPTION_NAMES, as_dtype
 from gpudisc.results import Result
 
 FEW_ROWS = 2**12  # up to this many rows are scored in one piece, since their scores are small
 FEW_CENTRES, FEW_COLUMNS = 4, 16  # under these, a triangular product for each centre is as quick
 MOST_CANCELLED = {"float64": 1000, "float32": 10}  # the factor by which rounding errors may grow
+_TO_FILL = f"The column had no gaps in fitting; to score them, set {keyword('fill_missing', True)}."
+_TO_ACCEPT = f"To score them as {{}}, set {keyword('fill_missing', True)}."
 
 
 def scorer_cells(scorer: Scorer) -> int:
@@ -105,7 +109,6 @@ def score_rows(
     *,
     backend: str = "auto",
     dtype: Any = "float64",
-    unseen_as_baseline: bool = False,
     owner: str = "the model",
     finish: Callable[[Array], Array] | None = None,
 ) -> Any:
@@ -122,21 +125,47 @@ def score_rows(
 
         as_features(no_rows(X), schema, owner)
         how: dict[str, Any] = {"schema": schema, "scorer": scorer, "output": output, "owner": owner}
-        how |= {"backend": backend, "dtype": dtype, "unseen_as_baseline": unseen_as_baseline}
+        how |= {"backend": backend, "dtype": dtype}
         return lazily(partial(score_rows, **how, finish=finish), X, empty())
-    features = as_features(X, schema, owner)
-    if features.rows == 0:
-        raise InputError(f"{argument('X')} is empty. Give at least one row.")
+    with advising(_TO_FILL, _TO_ACCEPT) if owner in OPTION_NAMES else nullcontext():
+        features = as_features(X, schema, owner)
+        if features.rows == 0:
+            raise InputError(f"{argument('X')} is empty. Give at least one row.")
+        score = partial(
+            _score_features, features, scorer, output, backend, precision, finish, empty
+        )
+        # Filling costs time, so the columns that had no gaps are first assumed to have none still.
+        for layout in [replace(schema, lenient=False), schema] if schema.lenient else [schema]:
+            with suppress(NotFinite):
+                result = score(layout, schema.lenient)
+                break
+        else:
+            features.refuse_not_finite(single=precision == np.float32)
+    if type(X) is np.ndarray or result.dtype.kind not in "biuf":
+        return result
+    return like_input(result, X)
 
-    def score(rows: slice, into: np.ndarray | None = None) -> Array:
+
+def _score_features(
+    features: Features,
+    scorer: Scorer,
+    output: Output,
+    backend: str,
+    dtype: np.dtype,
+    finish: Callable[[Array], Array] | None,
+    empty: Callable[[], np.ndarray],
+    schema: Schema,
+    any_level: bool,
+) -> Array:
+    def score(rows: slice, into: Array | None = None) -> Array:
         given = features.read(rows)
-        design = given.under(schema, unseen_as_baseline)
-        if schema.declared and not unseen_as_baseline:
+        design = given.under(schema, any_level)
+        if schema.declared and not any_level:
             _warn_of_unfitted(given.schema, schema)
-        raw = scoring_function(design, scorer, output, backend, precision)
+        raw = scoring_function(design, scorer, output, backend, dtype)
         function = raw if finish is None else lambda block: finish(raw(block))
         if into is None:
-            return function(design.matrix)
+            return function(design.block(slice(0, design.rows)))
         design.fill(
             into, lambda block, _: function(block), len(scorer.offsets), scorer_cells(scorer)
         )
@@ -144,19 +173,14 @@ def score_rows(
 
     at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
     at_once &= not _is_expanded(scorer, output, features.rows, features.matrix)
-    try:
-        if at_once and features.is_whole:
-            result = score(slice(0, features.rows))
-        else:
-            like = empty()
-            result = np.empty((features.rows, *like.shape[1:]), like.dtype)
-            for rows in features.slabs():
-                score(rows, result[rows])
-    except NotFinite:
-        features.refuse_not_finite(single=precision == np.float32)
-    if type(X) is np.ndarray or result.dtype.kind not in "biuf":
-        return result
-    return like_input(result, X)
+    if at_once and features.is_whole and not schema.fills_gaps:
+        return score(slice(0, features.rows))
+    like = empty()
+    xp = namespace(features.matrix) if like.dtype.kind in "biuf" else np
+    result = xp.empty((features.rows, *like.shape[1:]), like.dtype)
+    for rows in features.slabs():
+        score(rows, result[rows])
+    return result
 
 
 def warn_of_names(X: Any, schema: Schema, owner: str) -> None:
@@ -175,8 +199,12 @@ def warn_of_names(X: Any, schema: Schema, owner: str) -> None:
 def _warn_of_unfitted(found: Schema, fitted: Schema) -> None:
     """Warn of levels that a categorical column declared in fitting, but that no row then held."""
     for column, (seen, known) in enumerate(zip(found.levels, fitted.levels, strict=True)):
-        plain = set(map(plain_level, known or ()))
-        if known and (unfitted := [v for v in seen or () if plain_level(v) not in plain]):
+        plain = fitted.indicators.get(column, {})
+        if (
+            known
+            and RARE not in plain
+            and (unfitted := [v for v in seen or () if plain_level(v) not in plain])
+        ):
             warn(
                 f"No row had {listed(unfitted)} in {fitted.column(column)} when the model was "
                 f"fitted, so such rows are scored as the first level, {quoted(known[0])}. "
@@ -186,7 +214,7 @@ def _warn_of_unfitted(found: Schema, fitted: Schema) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
-    """A fitted model. The scoring methods take `backend`, `dtype` and `unseen_as_baseline`."""
+    """A fitted model. The scoring methods take `backend` and `dtype`."""
 
     name: ClassVar[str]
 
@@ -204,6 +232,20 @@ class Model:
     @property
     def features(self) -> list[str]:
         return self.schema.features
+
+    @cached_property
+    def lenient(self) -> Self:
+        """This model, accepting gaps and levels that it never met in fitting.
+
+        A numeric gap takes the training mean. A level, or a gap in text, is scored as the merged
+        rare level if the column has one, and otherwise as its first.
+        """
+        fills = self.schema.fills
+        if not fills:
+            (columns, places), means = self.schema.numeric, np.zeros(len(self.schema.levels))
+            means[columns] = np.average(self.means[:, places], axis=0, weights=self.counts)
+            fills = tuple(means.tolist())
+        return replace(self, schema=replace(self.schema, fills=fills, lenient=True))
 
     def deciding(self, positive: Any, threshold: float | None) -> Self:
         """This model, predicting `positive` wherever its probability is `threshold` or more."""
@@ -252,6 +294,8 @@ class Model:
         raise NotImplementedError
 
     def _score(self, X: Any, scorer: Scorer, output: Output, **how: Any) -> Any:
+        if how.pop("unseen_as_baseline", False):
+            return self.lenient._score(X, scorer, output, **how)
         return score_rows(X, self.schema, scorer, output, owner=self.name, **how)
 
     def _labels(self, codes: Array) -> Array:

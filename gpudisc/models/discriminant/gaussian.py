@@ -52,6 +52,7 @@ def common_fields(moments: ClassSums, options: Options, model: str) -> dict[str,
         )
     priors = options.class_priors(moments.classes, moments.sums.weight)
     parameters = {name: getattr(options, name) for name in OPTION_NAMES[model]}
+    parameters |= moments.treatment.parameters
     return {
         "schema": moments.coded.schema,
         "classes": moments.classes.copy(),

@@ -12,14 +12,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError, warn
-from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_host
+from gpudisc.inputs.arrays import Array, advising, check_aligned, is_dask, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
+from gpudisc.inputs.options import flag
 from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import BatchSource, as_source
 from gpudisc.models.moments import merged_classes
-from gpudisc.models.options import as_dtype
+from gpudisc.models.options import Missing, Treatment, as_dtype
 from gpudisc.models.saved import save_model
 from gpudisc.models.scoring import warn_of_names
 from gpudisc.models.summaries import DiscriminantSummary, LogisticSummary
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 
 class NotReady(InputError, NotFittedError):
     """The estimator is not fitted, or the batches given so far make no model."""
+
+
+suggesting_indicators = advising('To keep them, set missing="indicator".')
+"""Decorates a method that fits, so that its refusal of gaps names the option."""
 
 
 def fitted(source: str | Callable[[Any], Any], doc: str) -> Any:
@@ -78,6 +83,9 @@ class ModelEstimator(BaseEstimator):
 class Classifier(ClassifierMixin, ModelEstimator):
     backend: str
     dtype: Any
+    missing: Missing
+    rare: int
+    fill_missing: bool
 
     positive_ = fitted("positive", "The positive class that `gpudisc fit` saved, or None.")
     threshold_ = fitted("threshold", "The threshold that `gpudisc fit` saved, or None.")
@@ -297,6 +305,18 @@ class Classifier(ClassifierMixin, ModelEstimator):
         parameters = self.model_.parameters | {"dtype": as_dtype(self.dtype).name}
         save_model(replace(self.model_, parameters=parameters), path)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "indicator"
+        return tags
+
+    def _model_for(self, X: Any) -> Any:
+        model = super()._model_for(X)
+        return model.lenient if flag(self.fill_missing, "fill_missing") else model
+
+    def _treatment(self) -> Treatment:
+        return Treatment(self.missing, self.rare)
+
     def _data(
         self, X: Any, y: Any, sample_weight: Any, counts: Any, schema: Schema | None = None
     ) -> BatchSource:
@@ -304,4 +324,5 @@ class Classifier(ClassifierMixin, ModelEstimator):
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warn(message, DataConversionWarning)
-        return as_source(X, y, sample_weight, counts, schema=schema, owner=type(self).__name__)
+        owner, gaps = type(self).__name__, self._treatment().fills
+        return as_source(X, y, sample_weight, counts, schema=schema, owner=owner, gaps=gaps)

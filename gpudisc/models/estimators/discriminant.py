@@ -20,7 +20,7 @@ from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.leave_one_out import check_closed_form, leave_one_out
 from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
-from gpudisc.models.estimators.base import Classifier, NotReady, fitted
+from gpudisc.models.estimators.base import Classifier, NotReady, fitted, suggesting_indicators
 from gpudisc.models.moments import (
     MOST_CELLS,
     SMALL_CELLS,
@@ -30,7 +30,7 @@ from gpudisc.models.moments import (
     merged_classes,
     summarise,
 )
-from gpudisc.models.options import OPTION_NAMES, Options, Precision
+from gpudisc.models.options import OPTION_NAMES, Missing, Options, Precision
 from gpudisc.models.scoring import uncentred, warn_of_names
 
 
@@ -80,6 +80,7 @@ class Discriminant(Classifier):
         return Options(**given)
 
     @on_data_card
+    @suggesting_indicators
     def fit(
         self,
         X: ArrayLike,
@@ -116,10 +117,11 @@ class Discriminant(Classifier):
         data = self._data(X, y, sample_weight, counts)
         if isinstance(data, Data) and not self._pooled:
             check_enough_rows(data.features.rows, len(data.features.text), options)
-        moments = summarise(data, self._pooled, self.backend)
+        moments = summarise(data, self._pooled, self.backend, treatment=self._treatment())
         return self._adopt(type(self)._finish(moments, options), moments.schema, has_names(X))
 
     @on_data_card
+    @suggesting_indicators
     def partial_fit(
         self,
         X: ArrayLike,
@@ -185,7 +187,7 @@ class Discriminant(Classifier):
     def _batch_moments(self, batch: Any, before: Any) -> ClassSums | None:
         classes = len(batch.labels.classes) + (len(before.classes) if before else 0)
         large = classes * batch.design.schema.width**2 > SMALL_CELLS
-        return batch_moments(batch, self._pooled and large, self.backend)
+        return batch_moments(batch, self._pooled and large, self.backend, None, self._treatment())
 
     @on_data_card
     def mahalanobis(self, X: ArrayLike) -> Array:
@@ -210,6 +212,7 @@ class Discriminant(Classifier):
         return self._model_for(X).mahalanobis(X, backend=self.backend, dtype=self.dtype)
 
     @on_data_card
+    @suggesting_indicators
     def leave_one_out(self, X: ArrayLike, y: ArrayLike) -> Array:
         """Each row's posteriors from a fit to the other rows, as MASS gives with `CV=TRUE`.
 
@@ -240,7 +243,9 @@ class Discriminant(Classifier):
         refuse_dask(y, "y")
         options, data = self._options(), cast(Data, self._data(X, y, None, None))
         check_closed_form(options)
-        model = type(self)._finish(summarise(data, self._pooled, self.backend), options)
+        model = type(self)._finish(
+            summarise(data, self._pooled, self.backend, treatment=self._treatment()), options
+        )
         return like_input(leave_one_out(model, data, options.lost, self.backend), X)
 
 
@@ -284,6 +289,14 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         Divide by n − K, as MASS does, or by n, as scikit-learn does.
     n_components : int, optional
         How many of Fisher's axes to keep; by default all. It changes no prediction.
+    missing : {"refuse", "indicator"}, default="refuse"
+        With "indicator", a numeric column with gaps is filled with its training mean and gains a
+        feature that marks the gaps, and a missing text value is a level.
+    rare : int, default=0
+        The levels of a text column that have fewer training rows than this become one level.
+    fill_missing : bool, default=False
+        Whether to score gaps and levels that a column did not have in training, as
+        cross-validation needs. They take the training mean, or the rare level, or else the first.
     dtype : {"float64", "float32"}, default="float64"
         The precision of scoring, after centring in double. Fitting is always in double.
     backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
@@ -341,6 +354,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         covariance: Literal["unbiased", "mle"] = "unbiased",
         n_components: int | None = None,
         *,
+        missing: Missing = "refuse",
+        rare: int = 0,
+        fill_missing: bool = False,
         dtype: Precision = "float64",
         backend: str = "auto",
     ) -> None:
@@ -348,6 +364,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         self.shrinkage = shrinkage
         self.covariance = covariance
         self.n_components = n_components
+        self.missing = missing
+        self.rare = rare
+        self.fill_missing = fill_missing
         self.dtype = dtype
         self.backend = backend
 
@@ -392,6 +411,14 @@ class QDA(Discriminant):
         From 0 to 1: the share of the pooled covariance in each class's, before shrinkage.
     covariance : {"unbiased", "mle"}, default="unbiased"
         Divide by n_k − 1, as MASS does, or by n_k, as scikit-learn does.
+    missing : {"refuse", "indicator"}, default="refuse"
+        With "indicator", a numeric column with gaps is filled with its training mean and gains a
+        feature that marks the gaps, and a missing text value is a level.
+    rare : int, default=0
+        The levels of a text column that have fewer training rows than this become one level.
+    fill_missing : bool, default=False
+        Whether to score gaps and levels that a column did not have in training, as
+        cross-validation needs. They take the training mean, or the rare level, or else the first.
     dtype : {"float64", "float32"}, default="float64"
         The precision of scoring, after centring in double. Fitting is always in double.
     backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
@@ -432,6 +459,9 @@ class QDA(Discriminant):
         pooling: float = 0.0,
         covariance: Literal["unbiased", "mle"] = "unbiased",
         *,
+        missing: Missing = "refuse",
+        rare: int = 0,
+        fill_missing: bool = False,
         dtype: Precision = "float64",
         backend: str = "auto",
     ) -> None:
@@ -439,5 +469,8 @@ class QDA(Discriminant):
         self.shrinkage = shrinkage
         self.pooling = pooling
         self.covariance = covariance
+        self.missing = missing
+        self.rare = rare
+        self.fill_missing = fill_missing
         self.dtype = dtype
         self.backend = backend

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.models.estimators.base import Classifier, fitted
+from gpudisc.models.estimators.base import Classifier, fitted, suggesting_indicators
 from gpudisc.models.logistic.fit import fit_logistic
-from gpudisc.models.options import Precision
+from gpudisc.models.moments import summarise
+from gpudisc.models.options import Missing, Precision, check_l2
 from gpudisc.models.scoring import uncentred
 
 
@@ -23,6 +24,14 @@ class Logistic(Classifier):
     ----------
     l2 : float, default=0.0
         Adds l2 / 2 × the sum of the squared standardized slopes to the negative log-likelihood.
+    missing : {"refuse", "indicator"}, default="refuse"
+        With "indicator", a numeric column with gaps is filled with its training mean and gains a
+        feature that marks the gaps, and a missing text value is a level.
+    rare : int, default=0
+        The levels of a text column that have fewer training rows than this become one level.
+    fill_missing : bool, default=False
+        Whether to score gaps and levels that a column did not have in training, as
+        cross-validation needs. They take the training mean, or the rare level, or else the first.
     dtype : {"float64", "float32"}, default="float64"
         The precision of scoring, after centring in double. Fitting is always in double.
     backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
@@ -70,13 +79,24 @@ class Logistic(Classifier):
     n_iter_ = fitted("passes", "The Newton passes made over all the rows.")
 
     def __init__(
-        self, l2: float = 0.0, *, dtype: Precision = "float64", backend: str = "auto"
+        self,
+        l2: float = 0.0,
+        *,
+        missing: Missing = "refuse",
+        rare: int = 0,
+        fill_missing: bool = False,
+        dtype: Precision = "float64",
+        backend: str = "auto",
     ) -> None:
         self.l2 = l2
+        self.missing = missing
+        self.rare = rare
+        self.fill_missing = fill_missing
         self.dtype = dtype
         self.backend = backend
 
     @on_data_card
+    @suggesting_indicators
     def fit(
         self,
         X: ArrayLike,
@@ -110,7 +130,9 @@ class Logistic(Classifier):
         [[2.0794]]
         """
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
-        model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend)
+        check_l2(self.l2)
+        moments = summarise(data, True, self.backend, treatment=self._treatment())
+        model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend, moments=moments)
         return self._adopt(model, model.schema, has_names(X))
 
     def __sklearn_tags__(self) -> Any:

@@ -154,7 +154,7 @@ def fit_logistic(
         counts=given.sizes,
         means=given.means,
         scorer=change.original(scale.scorer(point)) if change else scale.scorer(point),
-        parameters={"l2": l2},
+        parameters={"l2": l2} | given.treatment.parameters,
         warnings=tuple(map(Message, messages)),
         standard_errors=errors,
         correlations=correlations,

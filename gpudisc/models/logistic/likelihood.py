@@ -78,8 +78,8 @@ def _on_batch(
     if seen != classes:
         second = seen.index(classes[1]) if classes[1] in seen else len(seen)
         codes = (codes == second).view(np.uint8)
-    # A level or class that the moments lack occurs only in rows of weight zero.
-    design = batch.design.under(schema, unseen_as_baseline=True)
+    # A class that the moments lack occurs only in rows of weight zero.
+    design = batch.under(schema)
     return function(replace(batch, design=design, labels=Labels(np.arange(2), codes)), *arguments)
 
 

@@ -167,7 +167,7 @@ class Residuals:
             weights = (None if w is None else w[rows] for w in (batch.sample_weight, batch.counts))
             return function(Batch(Design(plain, len(block), block, []), labels, *weights))
 
-        return batch.design.under(schema, True).fold_blocks(apply, schema.width**2)
+        return batch.under(schema).fold_blocks(apply, schema.width**2)
 
     def original(self, scorer: Linear) -> Linear:
         """The same log-odds, from the original features."""
@@ -224,4 +224,4 @@ def _precision(schema: Schema, batch: Batch) -> np.ndarray:
         double, inexact = block.astype(np.float32) != block, (block % 1 != 0) | (abs(block) > 2**24)
         return np.array([to_host(double.sum(axis=0)), to_host(inexact.sum(axis=0))])
 
-    return batch.design.under(schema, True).fold_blocks(count, schema.width)
+    return batch.under(schema).fold_blocks(count, schema.width)

@@ -85,7 +85,7 @@ def test_a_level_not_seen_in_fitting_is_an_error_unless_taken_as_the_baseline():
     model = gd.LDA().fit(X, y)
     with pytest.raises(gd.InputError, match='"south" in column "region", not seen in fitting'):
         model.predict(X.assign(region="south"))
-    lenient = model.model_.predict_proba(X.assign(region="south"), unseen_as_baseline=True)
+    lenient = model.set_params(fill_missing=True).predict_proba(X.assign(region="south"))
     assert_allclose(lenient, model.predict_proba(X.assign(region="east")))
 
 
