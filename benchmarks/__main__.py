@@ -24,6 +24,7 @@ SECTIONS = {
     "backends": "each primitive and workload on every backend",
     "shapes": "shapes and types that nothing was tuned to",
     "threads": "the gain from threads, and the serial share",
+    "first_call": "whole processes that start with no compiled kernels",
     "gpu": "the GPU's targets",
     "dask": "a local cluster: data four times its memory, and the gain from a second worker",
     "sweep": "every public function, method and command at three sizes",

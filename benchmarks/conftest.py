@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from gpudisc.backends.compiling import always_compile
+
 os.environ.setdefault("MPLBACKEND", "agg")
+always_compile()
 
 
 @pytest.fixture

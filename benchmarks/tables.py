@@ -7,6 +7,8 @@ TO_THE_RIGHT = {1, 3, 4, 5}
 
 
 def _amount(value, unit):
+    if unit == "share":
+        return f"{value:.1%}" if value < 1 else f"{value:,.0f}"
     return duration(value) if unit == "s" else f"{value / 2**20:,.1f} MiB"
 
 

@@ -7,11 +7,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpudisc as gd
-from gpudisc.backends import choice
+from gpudisc.backends import choice, compiling
 from gpudisc.backends.cupy import CudaBackend
 from tests.cuda.emulation import COMPILER, EmulatedDevice
 
 EMULATED = "emulated"
+
+compiling.always_compile()  # so that no test depends on what earlier runs left in the cache
 
 settings.register_profile(
     "quick",

@@ -1,7 +1,8 @@
 """Loading backends by name, and the one that "auto" stands for in each job.
 
 Data on a GPU stays there. Host data goes to the GPU if `costs` expects a gain, to NumPy if the job
-would be over before Numba's kernels had loaded, and otherwise to Numba.
+would be over before Numba's kernels had loaded or would not repay `compiling` them, and otherwise
+to Numba.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, cast
 
+from gpudisc.backends import compiling
 from gpudisc.backends.costs import COSTS, CUDA_START, Work, gpu_saving, is_small
 from gpudisc.backends.fallback import NumbaOrNumPy
 from gpudisc.backends.protocol import Backend, GpuBackend
@@ -101,7 +103,8 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
     """The name of the backend that `name`, which may be "auto", stands for.
 
     `size` counts the whole job: the cells of X, the scores to rank, rows × replicates, or rows ×
-    directions. `data` is its main array. `intensity` is the multiply-adds for each cell of X.
+    directions. `data` is its main array. `intensity` is the multiply-adds for each cell of X
+    or, for other work, how many times as long as usual a unit of the size takes.
     A job with several passes, such as a fit, chooses once and keeps the result.
     """
     if not isinstance(name, str):
@@ -111,6 +114,7 @@ def resolve(name: str, work: Work, size: float, data: Array, intensity: float = 
     shown = "numba" if name == AUTO_CPU else name
     if shown == "numba":
         _compiled.add((work, getattr(data, "dtype", None)))
+        compiling.ledger.compiled.add(work)
     for record in list(_records.values()):
         record.add(shown)
     return name
@@ -122,10 +126,13 @@ def _best(work: Work, size: float, data: Array, intensity: float) -> str:
     small = is_small(work, size, intensity)
     if not small and _gpu_is_faster(work, size, data, intensity):
         return "cupy"
-    cold = (work, getattr(data, "dtype", None)) not in _compiled
-    if (small and cold) or obstacle("numba") or _auto_cpu().failed:
-        return "numpy"
-    return AUTO_CPU
+    if (work, getattr(data, "dtype", None)) not in _compiled:
+        if small:
+            return "numpy"
+        if not compiling.ledger.repays(work, size, intensity):
+            compiling.ledger.charge(work, size, intensity)
+            return "numpy"
+    return "numpy" if obstacle("numba") or _auto_cpu().failed else AUTO_CPU
 
 
 @cache

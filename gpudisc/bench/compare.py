@@ -11,6 +11,7 @@ import numpy as np
 
 from gpudisc import __version__
 from gpudisc.backends.choice import BUILT_IN, obstacle
+from gpudisc.backends.compiling import always_compile
 from gpudisc.bench.timing import best_time, hardware, timed
 from gpudisc.bench.workloads import WORKLOADS, Shape, Workload
 from gpudisc.errors import BackendError
@@ -76,6 +77,7 @@ def compare_backends(
     A call that is expected to take over `patience` seconds is left out, unless `to_the_end` and
     its backend is the fastest so far.
     """
+    always_compile()
     loads = {name: timed(partial(obstacle, name)) for name in BUILT_IN}
     loading = {name: seconds for name, (seconds, reason) in loads.items() if reason is None}
     variants = [(name, "host") for name in (*loading, "auto")]

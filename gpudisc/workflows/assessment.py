@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc import __version__
+from gpudisc.backends.compiling import foresee
 from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import compare
@@ -83,6 +84,7 @@ class Assessor:
         direction: Any = {name: "lower" if name in lower else "higher" for name in scores}
         folds, paired = (split.folds, not split.in_sample) if split else (None, True)
         together: Any = None
+        foresee(self.options.backend, "resample", len(y) * len(scores) * self.replicates)
         with self.journal.step("AUC and DeLong", self.subject):
             if paired and len(scores) > 1 and folds is None:
                 together = compare(y, scores, direction=direction, **how)

@@ -4,7 +4,6 @@ import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,9 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-_HERE = Path(__file__).parent
+from gpudisc.backends.kernel_cache import checksum
 
 inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
-
-
-@cache
-def _checksum(folder: Path) -> int:
-    """A sum of the sources that a folder's kernels may inline: its own, and the shared ones.
-
-    Numba's disk cache watches only a kernel's own file, so each kernel's name carries this sum.
-    """
-    sources = {*folder.glob("*.py"), *_HERE.glob("*.py"), _HERE.parent / "shared" / "draws.py"}
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))
 
 
 class _CheckedFiles:
@@ -41,8 +30,8 @@ class _CheckedFiles:
     def load(self, key: Any) -> Any:
         try:
             if (entry := self._files.load(key)) is not None:
-                owner, checksum, code = entry
-                if owner == key and checksum == zlib.crc32(code):
+                owner, crc, code = entry
+                if owner == key and crc == zlib.crc32(code):
                     return pickle.loads(code)
         except Exception:  # unpickling a damaged file can raise nearly anything
             with suppress(OSError):
@@ -71,7 +60,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def compiled(function: Callable[..., Any]) -> Any:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-        function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
+        function.__qualname__ += f"_{checksum(Path(function.__code__.co_filename).parent)}"
         dispatcher = numba.njit(**settings)(function)
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             dispatcher._cache = _DiskCache(function)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.compiling import WITH_ROWS, foresee
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
@@ -364,6 +365,7 @@ def compare(
     curves, influences, lowers = [], [], directions(direction, columns)
     checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
     fingerprint = fingerprint_of_rows(sample, [column.values for column in checked.values()])
+    foresee(backend, "rank", len(sample.codes) * len(columns), WITH_ROWS)
     for name, lower in lowers.items():
         ranked = rank(sample, checked.pop(name), lower, backend, comparison=fingerprint)
         assert ranked.sample is not None

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import load, resolve
+from gpudisc.backends.compiling import WITH_ROWS
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.backends.shared.ordering import (
@@ -256,8 +257,8 @@ def rank(
     if sample.kept is not None:
         scores.complete()
     values = sample.select(scores.values)
-    ranker = resolve(backend, "rank", len(values), values)
     rows = comparison is not None or not sample.plain
+    ranker = resolve(backend, "rank", len(values), values, WITH_ROWS if rows else 1)
     try:
         ordering = load(ranker).rank(values, sample.positive, lower, rows)
     except NotFinite:

@@ -24,6 +24,7 @@ from gpudisc.projection.search.sphere import LEADERS, PERTURBATIONS
 from gpudisc.projection.search.stepwise import ProjectionIndex, one_by_one, search_rows
 
 VIEW_ROWS = 3000  # more points than these only hide one another
+ROUNDS = 10  # a typical search takes this many times the work of its first round on all the rows
 
 
 def pursue(
@@ -74,7 +75,7 @@ def _search(
     starts = guesses(groups.sample(search_rows(groups), rng), normals, basis)
     # The backend is chosen by the work of one round, so that a small search awaits no compiler.
     work = len(groups.rows) * (len(groups.sizes) - 1) * max(LEADERS * PERTURBATIONS, 2 * len(basis))
-    engine = choose(backend, "close_pairs", work, data.design.typical)
+    engine = choose(backend, "close_pairs", work, data.design.typical, ROUNDS)
     index = ProjectionIndex(
         options.index, float(options.resolution), class_weights(groups, penalty), engine
     )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudisc.backends.numba.jit import kernel
+from gpudisc.backends.numba.jit import inlined, kernel
 from gpudisc.backends.numba.ranking.keys import Encoding, encoding, to_bits
 from gpudisc.backends.numba.ranking.sorting import map_if_large
 from gpudisc.backends.numba.tasks import read_only
@@ -142,7 +142,7 @@ def _cumulative(weights: np.ndarray | None, rows: np.ndarray, step: int) -> np.n
     return sums
 
 
-@kernel(inline="always")
+@inlined
 def _passes(other: int, key: int, ties: bool) -> bool:
     return other <= key if ties else other < key
 
