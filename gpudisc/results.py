@@ -2,7 +2,7 @@
 
 import dataclasses
 import html
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from importlib import import_module
@@ -66,6 +66,10 @@ class TableResult(Result):
         """What a reader must know beside the table, such as the method of its intervals."""
         return ""
 
+    def _other_tables(self) -> list[tuple[list[Any], list[Any]]]:
+        """The header and the rows of each small table that a notebook shows below this one."""
+        return []
+
     def to_frame(self, kind: Literal["pandas", "polars", "pyarrow"] = "pandas") -> Any:
         """The table as a data frame, which shares no memory with this result.
 
@@ -81,8 +85,9 @@ class TableResult(Result):
         Examples
         --------
         >>> import gpudisc as gd
-        >>> gd.roc_table([0, 0, 1, 1], [1, 3, 2, 4]).to_frame("pyarrow")["auc"].to_pylist()
-        [0.75]
+        >>> gains = gd.roc([0, 0, 1, 1], [1, 3, 2, 4]).gains(2)
+        >>> gains.to_frame("pyarrow")["positives"].to_pylist()
+        [1, 1]
         """
         if not isinstance(kind, str) or kind not in FRAME_KINDS:
             raise InputError(f"kind is {quoted(kind)}. The choices are {listed(FRAME_KINDS)}.")
@@ -127,12 +132,17 @@ class TableResult(Result):
         def tagged(tag: str, values: Sequence[Any]) -> str:
             return "".join(f"<{tag}>{html.escape(cell(value))}</{tag}>" for value in values)
 
-        body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><thead><tr>{tagged('th', header)}</tr></thead><tbody>{body}</tbody></table>"
-            f"{tagged('p', notes)}</div>"
-        )
+        tables = ""
+        for names, lines in (header, rows), *self._other_tables():
+            body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in lines)
+            tables += f"<table><thead><tr>{tagged('th', names)}</tr></thead>"
+            tables += f"<tbody>{body}</tbody></table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}{tagged("p", notes)}</div>'
+
+
+def columns_by_label(prefix: str, labels: Iterable[Any], values: np.ndarray) -> dict[str, Any]:
+    """A column for each label, from a row of `values` each. The prefix keeps their names apart."""
+    return {f"{prefix}_{label_text(k)}": row for k, row in zip(labels, values, strict=True)}
 
 
 def label_text(label: Any) -> str:

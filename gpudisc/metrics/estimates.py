@@ -11,7 +11,7 @@ import numpy as np
 
 from gpudisc.errors import quietly as quietly
 from gpudisc.errors import warn
-from gpudisc.results import Result
+from gpudisc.results import Columns, Result, TableResult
 from gpudisc.text import table
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class ReadOnly(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(ReadOnly):
+class Estimate(ReadOnly, TableResult):
     """A value with its confidence interval and its standard error.
 
     Attributes
@@ -113,14 +113,27 @@ class Estimate(ReadOnly):
     def _row_names(self) -> tuple[str, list[Any]]:
         return "", [self.name]
 
+    def _keys(self) -> Columns:
+        """The column that names each row of the frame."""
+        return {"name": self._row_names()[1]}
+
+    def _columns(self) -> Columns:
+        figures = {key: np.atleast_1d(getattr(self, key)) for key in ("value", "low", "high", "se")}
+        return {**self._keys(), **figures}
+
+    def _label_columns(self) -> list[str]:
+        return [*self._keys(), *["value"] * self._is_threshold]
+
+    def _caption(self) -> str:
+        return f"{percent(self.level)} interval: {with_clusters(self.method, self._clusters)}"
+
     def __str__(self) -> str:
         corner, names = self._row_names()
         columns = [np.atleast_1d(v).tolist() for v in (self.value, self.low, self.high, self.se)]
         if self._is_threshold:
             columns[0] = list(map(str, columns[0]))
         body = table(zip(names, *columns, strict=True), [corner, "value", "low", "high", "se"])
-        method = with_clusters(self.method, self._clusters)
-        return f"{body}\n{percent(self.level)} interval: {method}"
+        return f"{body}\n{self._caption()}"
 
 
 AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
@@ -153,6 +166,9 @@ class ByClass(Estimate):
 
     def _row_names(self) -> tuple[str, list[Any]]:
         return self.name, [str(label) for label in self.classes.tolist()]
+
+    def _keys(self) -> Columns:
+        return {"name": [self.name] * len(self.classes), "class": self.classes}
 
 
 class Replicated(Result):
@@ -276,6 +292,9 @@ class Band(BootstrapEstimate):
     def _row_names(self) -> tuple[str, list[Any]]:
         points = self.grid.astype(str) if self.axis == "threshold" else self.grid
         return f"{self.name} at {self.axis}", points.tolist()
+
+    def _keys(self) -> Columns:
+        return {"name": [self.name] * len(self.grid), self.axis: self.grid}
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the rate within its band, in the ROC plane or against its other kind of point.

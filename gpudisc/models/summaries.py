@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.results import Result
+from gpudisc.results import Columns, TableResult, columns_by_label
 from gpudisc.text import cell, printable, table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DiscriminantSummary(Result):
+class DiscriminantSummary(TableResult):
     """The tables that MASS prints for LDA or QDA.
 
     Attributes
@@ -46,13 +46,28 @@ class DiscriminantSummary(Result):
     explained_variance_ratio: np.ndarray | None
     warnings: tuple[str, ...]
 
+    def _columns(self) -> Columns:
+        columns = {"feature": self.features, **columns_by_label("mean", self.classes, self.means)}
+        axes = [] if self.scalings is None else self.scalings.T
+        return columns | {f"LD{number}": axis for number, axis in enumerate(axes, 1)}
+
+    def _other_tables(self) -> list[tuple[list[Any], list[Any]]]:
+        counts = [int(count) if count % 1 == 0 else count for count in self.counts.tolist()]
+        rows = zip(map(str, self.classes.tolist()), self.priors, counts, strict=True)
+        return [(["class", "prior", "count"], list(rows))]
+
+    def _caption(self) -> str:
+        lines = [f"{self.model}, with the mean of each class", *self.warnings]
+        if (shares := self.explained_variance_ratio) is not None:
+            lines.insert(1, f"Proportion of trace: {', '.join(map(cell, shares))}")
+        return "\n".join(lines)
+
     def __str__(self) -> str:
         labels = [str(label) for label in self.classes.tolist()]
-        counts = [int(count) if count % 1 == 0 else count for count in self.counts.tolist()]
-        priors = table(zip(labels, self.priors, counts, strict=True), ["class", "prior", "count"])
+        ((header, priors),) = self._other_tables()
         parts = [
             self.model,
-            f"Prior probabilities of groups\n{priors}",
+            f"Prior probabilities of groups\n{table(priors, header)}",
             "Group means\n" + table(_named(self.features, self.means.T), ["", *labels]),
         ]
         if self.scalings is not None and self.explained_variance_ratio is not None:
@@ -66,7 +81,7 @@ class DiscriminantSummary(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LogisticSummary(Result):
+class LogisticSummary(TableResult):
     """The table that R's `glm` prints.
 
     Attributes
@@ -116,6 +131,35 @@ class LogisticSummary(Result):
     sandwich: bool
     warnings: tuple[str, ...]
 
+    def _columns(self) -> Columns:
+        return {
+            "term": self.terms,
+            "estimate": self.estimates,
+            "se": self.standard_errors,
+            "z": self.z,
+            "pvalue": self.pvalues,
+            "odds_ratio": self.odds_ratios,
+            "odds_ratio_low": self.odds_ratio_low,
+            "odds_ratio_high": self.odds_ratio_high,
+        }
+
+    @property
+    def _title(self) -> str:
+        negative, positive = (printable(str(label)) for label in self.classes.tolist())
+        return f"Logistic regression: log-odds of {positive} against {negative}"
+
+    @property
+    def _fit(self) -> str:
+        return (
+            f"Null deviance {cell(self.null_deviance)} on {self.df_null:,.0f} degrees of freedom\n"
+            f"Residual deviance {cell(self.deviance)} on {self.df_residual:,.0f} degrees of "
+            f"freedom\nAIC {cell(self.aic)}"
+        )
+
+    def _caption(self) -> str:
+        title = self._title + ", with sandwich standard errors" * self.sandwich
+        return "\n".join([title, self._fit, *self.warnings])
+
     def __str__(self) -> str:
         columns = np.column_stack([self.estimates, self.standard_errors, self.z, self.pvalues])
         rows = [
@@ -126,14 +170,11 @@ class LogisticSummary(Result):
         slopes = zip(_named(self.terms, ratios)[1:], self.standard_errors[1:], strict=True)
         kept = [row for row, error in slopes if error < np.inf]
         error = "sandwich s.e." if self.sandwich else "std. error"
-        negative, positive = (printable(str(label)) for label in self.classes.tolist())
         parts = [
-            f"Logistic regression: log-odds of {positive} against {negative}",
+            self._title,
             table(rows, ["", "estimate", error, "z", "p"]),
             "Odds ratios, with Wald's 95% intervals\n" + table(kept, ["", "ratio", "low", "high"]),
-            f"Null deviance {cell(self.null_deviance)} on {self.df_null:,.0f} degrees of freedom\n"
-            f"Residual deviance {cell(self.deviance)} on {self.df_residual:,.0f} degrees of "
-            f"freedom\nAIC {cell(self.aic)}",
+            self._fit,
         ]
         return "\n\n".join([*parts, *map(printable, self.warnings)])
 

@@ -11,15 +11,15 @@ from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.schema import Schema
 from gpudisc.models.scoring import score_rows
 from gpudisc.projection.rows import ClassRows
-from gpudisc.results import Result
-from gpudisc.text import table
+from gpudisc.results import Columns, TableResult, columns_by_label
+from gpudisc.text import cell, table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Projection(Result):
+class Projection(TableResult):
     """The directions that a search found, and a sample of the rows as they show them.
 
     Attributes
@@ -112,6 +112,17 @@ class Projection(Result):
         from gpudisc.report import plots
 
         return plots.projection(self, ax, **options)
+
+    def _columns(self) -> Columns:
+        numbers = range(1, len(self.components) + 1)
+        return {
+            "feature": self.features,
+            **columns_by_label("component", numbers, self.components),
+            **columns_by_label("standardized", numbers, self.standardized),
+        }
+
+    def _caption(self) -> str:
+        return f"{self.index} index: {', '.join(map(cell, self.index_values))}"
 
     def __str__(self) -> str:
         numbers = range(1, len(self.components) + 1)

@@ -21,6 +21,7 @@ from gpudisc.errors import InputError, argument
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
 from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.sample import Sample, as_sample
@@ -41,6 +42,7 @@ from gpudisc.metrics.estimates import (
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
 from gpudisc.metrics.uncertainty import student_quantile
 from gpudisc.models.logistic.newton import minimise, solve
+from gpudisc.results import Columns, TableResult, label_text
 from gpudisc.text import table
 
 if TYPE_CHECKING:
@@ -60,13 +62,15 @@ _BOUNDS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration(ReadOnly):
+class Calibration(ReadOnly, TableResult):
     """Observed against expected shares by bin, and four overall measures, made by `calibration`.
 
     Attributes
     ----------
-    edges : ndarray of shape (bins + 1,)
-        The edges of the bins that have rows. A bin holds its upper edge.
+    edges : ndarray of shape (bins + 1,) or None
+        The edges of the bins that have rows. A bin holds its upper edge. None with `by`.
+    groups : ndarray of shape (bins,) or None
+        With `by`, the grade that each bin stands for.
     rows : ndarray of shape (bins,)
         The weight in each bin.
     expected, observed : ndarray of shape (bins,)
@@ -89,7 +93,8 @@ class Calibration(ReadOnly):
     ([4, 4], [0.25, 0.75], [0.25, 0.75])
     """
 
-    edges: np.ndarray
+    edges: np.ndarray | None
+    groups: np.ndarray | None
     rows: np.ndarray
     expected: np.ndarray
     observed: np.ndarray
@@ -142,16 +147,31 @@ class Calibration(ReadOnly):
             value, low, high, se, level=level, name=shown, method=method, _clusters=self._clusters
         )
 
-    def __str__(self) -> str:
-        columns = self.edges[:-1], self.edges[1:], self.rows, self.expected, self.observed
-        bins = zip(*columns, self.low, self.high, strict=True)
+    def _columns(self) -> Columns:
+        figures = {k: getattr(self, k) for k in ("rows", "expected", "observed", "low", "high")}
+        if self.edges is None:
+            return {"group": self.groups, **figures}
+        return {"from": self.edges[:-1], "to": self.edges[1:], **figures}
+
+    def _label_columns(self) -> list[str]:
+        return ["group"]
+
+    def _other_tables(self) -> list[tuple[list[Any], list[Any]]]:
         estimates = map(self.interval, get_args(OverallMeasure))
-        overall = [(e.name, e.value, e.low, e.high) for e in estimates]
-        return (
-            table(bins, ["from", "to", "rows", "expected", "observed", "low", "high"])
-            + f"\n\n{table(overall, ['', 'value', 'low', 'high'])}"
-            + f"\nIntervals are at {with_clusters(percent(self.level), self._clusters)}."
-        )
+        return [
+            (["", "value", "low", "high"], [(e.name, e.value, e.low, e.high) for e in estimates])
+        ]
+
+    def _caption(self) -> str:
+        return f"Intervals are at {with_clusters(percent(self.level), self._clusters)}."
+
+    def __str__(self) -> str:
+        columns = dict(self._columns())
+        if self.groups is not None:
+            columns["group"] = list(map(label_text, self.groups))
+        bins = table(zip(*columns.values(), strict=True), list(columns))
+        ((header, overall),) = self._other_tables()
+        return f"{bins}\n\n{table(overall, header)}\n{self._caption()}"
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the observed shares against the expected ones, with their intervals.
@@ -186,6 +206,7 @@ def calibration(
     bins: ArrayLike = 10,
     *,
     strategy: Literal["quantile", "uniform"] = "quantile",
+    by: ArrayLike | None = None,
     positive: Hashable = None,
     sample_weight: ArrayLike | None = None,
     counts: ArrayLike | None = None,
@@ -206,6 +227,9 @@ def calibration(
         The number of bins, up to 1,000, or their edges, which rise from 0 to 1.
     strategy : {"quantile", "uniform"}, default="quantile"
         Whether a number of bins gives bins of equal weight or of equal width.
+    by : array-like of shape (n,), optional
+        Each row's rating grade or other group, of up to 1,000. The groups then serve as the bins,
+        sorted or in their declared order, and none is merged with another.
     positive : label, optional
         The positive class. It is inferred only for booleans, 0/1, −1/1, yes/no and true/false.
     sample_weight : array-like of shape (n,), optional
@@ -232,15 +256,29 @@ def calibration(
     """
     level = options.as_level(level)
     options.one_of(strategy, "strategy", ["quantile", "uniform"])
-    check_aligned(
-        y=y, probability=probability, sample_weight=sample_weight, counts=counts, cluster=cluster
-    )
+    weighting = {"sample_weight": sample_weight, "counts": counts, "cluster": cluster}
+    check_aligned(y=y, probability=probability, by=by, **weighting)
+    if by is not None and (np.ndim(bins) or (bins, strategy) != (10, "quantile")):
+        raise InputError("by makes a bin of each group. Leave out bins and strategy, or by.")
     mask, classes = binary(y, positive, allow_one=True)
     sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
     given = as_probabilities(probability, "probability", sample.rows)
     sample = sample.to_device_of(given.values)
     p = sample.select(given.values)
-    binned = _binned(sample, p, _edges(bins, strategy, p, sample.weights), given.float_type, level)
+    if by is None:
+        edges = _edges(bins, strategy, p, sample.weights)
+        filled, binned = _binned(sample, p, *_bins_between(edges, p, given.float_type), level)
+        binned |= {"edges": np.append(edges[filled[0]], edges[filled + 1]), "groups": None}
+    else:
+        groups = as_groups({"by": by}, sample.rows)
+        if len(groups) > MAX_BINS:
+            raise InputError(
+                f"by has {len(groups):,} values, and the limit is {MAX_BINS:,}. Give grades, "
+                "and not the scores themselves."
+            )
+        codes = to_device_of(p, sample.select(groups.codes))
+        filled, binned = _binned(sample, p, codes.__getitem__, len(groups), level)
+        binned |= {"edges": None, "groups": groups.keys["by"][filled]}
     losses, loss_variances = _mean_losses(sample, p)
     line, line_variances = _calibration_line(sample, p, backend)
     fields: dict[str, Any] = binned | dict(zip(_BOUNDS, losses + line, strict=True))
@@ -272,21 +310,31 @@ def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndar
     return np.array([0, *np.unique(to_host(inner)), 1.0])
 
 
-def _binned(
-    sample: Sample, p: Array, edges: np.ndarray, float_type: str | None, level: float
-) -> dict[str, Any]:
-    """The fields of a `Calibration` that have a value for each bin."""
-    xp, bins, weights = namespace(p), len(edges) - 1, sample.weights
+def _bins_between(
+    edges: np.ndarray, p: Array, float_type: str | None
+) -> tuple[Callable[[slice], Array], int]:
+    """A function that gives the bins of some rows, and the number of bins."""
     limits = [read_threshold(edge, float_type, 0.0) for edge in edges[1:-1].tolist()]
-    inner, cells = to_device_of(p, np.array(limits)), xp.empty_like(p, dtype=np.int16)
+    inner = to_device_of(p, np.array(limits))
+    return lambda rows: bin_numbers(p[rows], inner), len(edges) - 1
+
+
+def bin_numbers(values: Array, edges: Array) -> Array:
+    """How many of the rising edges each value exceeds."""
+    if len(edges) > FEW_EDGES:
+        return edges.searchsorted(values)
+    return (values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+
+
+def _binned(
+    sample: Sample, p: Array, bins_of: Callable[[slice], Array], bins: int, level: float
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The bins that have rows, and the fields of a `Calibration` that have a value for each."""
+    weights, cells = sample.weights, namespace(p).empty_like(p, dtype=np.int16)
 
     def place(rows: slice) -> np.ndarray:
-        chunk = p[rows]
-        if len(inner) <= FEW_EDGES:
-            own = (chunk > inner[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        else:
-            own = inner.searchsorted(chunk)
-        cells[rows] = 2 * own + sample.codes[rows]
+        chunk, own = p[rows], bins_of(rows)
+        cells[rows] = 2 * own.astype(np.int16) + sample.codes[rows]
         return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
 
     expected = _sum_over_chunks(place, p)
@@ -299,8 +347,7 @@ def _binned(
     low, high, *_ = proportion_intervals(observed, sources, level)
     if np.isnan(low).any():
         warn_unreliable("The rows of a bin lie in a single cluster, so its interval is NaN.")
-    return {
-        "edges": np.append(edges[filled[0]], edges[filled + 1]),
+    return filled, {
         "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,
         "expected": expected[filled] / weight,
         "observed": observed,

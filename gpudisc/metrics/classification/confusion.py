@@ -36,7 +36,7 @@ from gpudisc.metrics.estimates import (
 )
 from gpudisc.metrics.parameter_types import Seed
 from gpudisc.metrics.roc.measures import PROPORTIONS
-from gpudisc.results import plain
+from gpudisc.results import Columns, TableResult, columns_by_label, plain
 from gpudisc.text import cell, table
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ PerClass = float | np.ndarray  # a number for the positive one of two classes, o
 
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
-class Confusion(ReadOnly):
+class Confusion(ReadOnly, TableResult):
     """A confusion matrix with its rates and tests, made by `confusion`, `Roc.at` or `Roc.best`.
 
     With two classes, the counts and rates are numbers, for the positive class. With more, they
@@ -523,31 +523,42 @@ class Confusion(ReadOnly):
             names = "tp", "fp", "tn", "fn", *_OVERALL, *_BY_CLASS
             return super().to_dict() | {name: plain(getattr(self, name)) for name in names}
 
-    def __str__(self) -> str:
-        labels = [str(label) for label in self.classes.tolist()]
-        values = self.to_dict()
+    def _columns(self) -> Columns:
+        return {"truth": self.classes, **columns_by_label("predicted", self.classes, self.matrix.T)}
+
+    def _label_columns(self) -> list[str]:
+        return ["truth"]
+
+    def _caption(self) -> str:
         title = "Confusion matrix"
-        if len(labels) == 2:
-            title += f", positive class {cell(labels[1])}"
+        if len(self.classes) == 2:
+            title += f", positive class {cell(str(self.classes.tolist()[1]))}"
         if self.threshold is not None:
             title += f", threshold {self.threshold}"
-        counts = [[label, *row] for label, row in zip(labels, values["matrix"], strict=True)]
+        return with_clusters(title, self._tally.n_clusters)
+
+    def _other_tables(self) -> list[tuple[list[Any], list[Any]]]:
+        labels, values = [str(label) for label in self.classes.tolist()], self.to_dict()
         overall = [[text, values[name]] for name, text in _OVERALL.items()]
         if self._chosen is None:  # printing never starts a bootstrap
             with quietly():
                 exact = self.interval("accuracy")
             ends = f"{cell(exact.low)} to {cell(exact.high)}"
             overall.insert(1, [f"{percent(exact.level)} interval", ends])
-        matrix = table(counts, ["truth \\ predicted", *labels]) if len(labels) <= WIDEST else ""
         if len(labels) == 2:
-            parts = [matrix, table(overall + [[text, values[n]] for n, text in _BY_CLASS.items()])]
-        elif len(labels) <= WIDEST:
+            return [([], overall + [[text, values[name]] for name, text in _BY_CLASS.items()])]
+        if len(labels) <= WIDEST:
             rates = [[text, *values[name]] for name, text in _BY_CLASS.items()]
-            parts = [matrix, table(overall), table(rates, ["class", *labels])]
-        else:
-            rows = zip(labels, *(values[name] for name in _BY_CLASS), strict=True)
-            parts = [table(overall), table(rows, ["class", *_BY_CLASS])]
-        return "\n\n".join([with_clusters(title, self._tally.n_clusters), *parts])
+            return [([], overall), (["class", *labels], rates)]
+        rows = zip(labels, *(values[name] for name in _BY_CLASS), strict=True)
+        return [([], overall), (["class", *_BY_CLASS], list(rows))]
+
+    def __str__(self) -> str:
+        labels, tables = [str(label) for label in self.classes.tolist()], self._other_tables()
+        if len(labels) <= WIDEST:
+            counts = [[k, *row] for k, row in zip(labels, self.matrix.tolist(), strict=True)]
+            tables.insert(0, (["truth \\ predicted", *labels], counts))
+        return "\n\n".join([self._caption(), *(table(rows, header) for header, rows in tables)])
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the matrix, with each cell shaded by its share of the true class.

@@ -12,6 +12,7 @@ from gpudisc.inputs.options import whole
 from gpudisc.metrics.estimates import ReadOnly
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
 from gpudisc.metrics.roc.ranked import Ranked
+from gpudisc.results import Columns, TableResult
 from gpudisc.text import table
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ MAX_BINS = 100_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Gains(ReadOnly):
+class Gains(ReadOnly, TableResult):
     """The gains and lift table, made by `Roc.gains`.
 
     Each attribute has a value for each bin, from the highest rank down. Bins hold about equal
@@ -57,6 +58,12 @@ class Gains(ReadOnly):
     depth: np.ndarray
     gain: np.ndarray
     cumulative_lift: np.ndarray
+
+    def _columns(self) -> Columns:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _label_columns(self) -> list[str]:
+        return ["threshold"]
 
     def __str__(self) -> str:
         columns = self.to_dict() | {"threshold": map(str, self.threshold.tolist())}

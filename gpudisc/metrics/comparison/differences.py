@@ -31,7 +31,7 @@ from gpudisc.metrics.estimates import (
 from gpudisc.metrics.parameter_types import Alternative, Scale, TestMethod
 from gpudisc.metrics.roc import delong
 from gpudisc.metrics.uncertainty import REFITS, Contrast, Uncertainty, student_quantile
-from gpudisc.results import Result
+from gpudisc.results import Columns, TableResult
 from gpudisc.text import cell, table
 
 # With this many units of the scarcer class for each degree of freedom, χ² is adequate.
@@ -42,7 +42,7 @@ RANK_TOLERANCE = 1e-9  # on the correlation scale
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Difference(Result):
+class Difference(TableResult):
     """The difference between two scores' AUCs, with its test and its interval.
 
     Attributes
@@ -88,17 +88,29 @@ class Difference(Result):
     df: float | None = None  # of the t reference; None for a normal one
     _clusters: int = 0
 
-    def __str__(self) -> str:
-        claim = {
+    @property
+    def _claim(self) -> str:
+        return {
             "two-sided": "difference ≠ 0",
             "greater": f"difference > {0 - self.margin:g}",
             "less": f"difference < {self.margin:g}",
         }[self.alternative]
+
+    def _columns(self) -> Columns:
+        names = "a", "b", "difference", "low", "high", "se", "statistic", "pvalue"
+        return {name: [getattr(self, name)] for name in names}
+
+    def _caption(self) -> str:
+        method = with_clusters(self.method, self._clusters)
+        interval = f"{percent(self.level)} interval: {method}"
+        return f"{self.name} of a less that of b. {interval}. The p-value is for {self._claim}."
+
+    def __str__(self) -> str:
         rows = [
             ("difference", self.difference),
             (f"{percent(self.level)} interval", f"{cell(self.low)} to {cell(self.high)}"),
             ("z" if self.df is None else f"t, {self.df:,.1f} degrees of freedom", self.statistic),
-            (f"p-value, {claim}", self.pvalue),
+            (f"p-value, {self._claim}", self.pvalue),
         ]
         method = with_clusters(self.method, self._clusters)
         title = f"{self.name} of {quoted(self.a)} less that of {quoted(self.b)} ({method})"
@@ -184,9 +196,12 @@ class AucTest(Estimate):
         pvalue = hypothesis.pvalue(z)
         return cls(**vars(auc), null=null, alternative=alternative, statistic=z, pvalue=pvalue)
 
-    def __str__(self) -> str:
+    def _columns(self) -> Columns:
+        return {**super()._columns(), "null": [self.null], "pvalue": [self.pvalue]}
+
+    def _caption(self) -> str:
         sign = {"two-sided": "≠", "greater": ">", "less": "<"}[self.alternative]
-        return f"{super().__str__()}\np-value, AUC {sign} {self.null:g}: {cell(self.pvalue)}"
+        return f"{super()._caption()}\np-value, AUC {sign} {self.null:g}: {cell(self.pvalue)}"
 
 
 @dataclass(frozen=True)
@@ -357,7 +372,7 @@ def joint_pvalue(statistic: float, rank: int, denominator: float | None) -> floa
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PairedAucs(ReadOnly):
+class PairedAucs(ReadOnly, TableResult):
     """The AUCs of scores of the same rows, with their covariance, in the order of `names`."""
 
     names: tuple[Any, ...]
@@ -643,19 +658,25 @@ class PairedAucs(ReadOnly):
             names = "statistic", "df", "denominator_df", "delong_pvalue", "pvalue"
             return super().to_dict() | {name: getattr(self, name) for name in names}
 
-    def __str__(self) -> str:
+    def _columns(self) -> Columns:
         with quietly():
-            each = [(str(name), self.auc(name)) for name in self.names]
+            each = [self.auc(name) for name in self.names]
+        ends = {f"auc_{key}": [getattr(e, key) for e in each] for key in ("low", "high", "se")}
+        directions = ["lower" if lower else "higher" for lower in self._lower]
+        return {"score": self.names, "auc": self.aucs, **ends, "direction": directions}
+
+    def _caption(self) -> str:
+        with quietly():
             pvalue = self.pvalue
         joint = f"p = {cell(pvalue)}"
         if math.isnan(pvalue):
             units = "clusters" if self._freedom.clusters else "rows of a class"
             joint = f"not tested, as there are too many scores for so few {units}"
-        rows = [[name, e.value, e.low, e.high, e.se] for name, e in each]
-        header = ["score", "AUC", "low", "high", "se"]
-        if any(self._lower):
-            header.append("direction")
-            for row, lower in zip(rows, self._lower, strict=True):
-                row.append("lower" if lower else "higher")
         method = with_clusters(delong.adjusted(self.method), self._freedom.clusters)
-        return f"{table(rows, header)}\n95% intervals: {method}\nAll AUCs equal: {joint}"
+        return f"95% intervals: {method}\nAll AUCs equal: {joint}"
+
+    def __str__(self) -> str:
+        header = ["score", "AUC", "low", "high", "se", *["direction"] * any(self._lower)]
+        _, *columns = list(self._columns().values())[: len(header)]
+        rows = zip(map(str, self.names), *columns, strict=True)
+        return f"{table(rows, header)}\n{self._caption()}"

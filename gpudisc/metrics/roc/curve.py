@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import Array, check_aligned, is_dask, like_input
+from gpudisc.inputs.arrays import Array, as_array, check_aligned, is_dask, like_input, to_host
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.sample import binary_sample
 from gpudisc.inputs.score_columns import ScoreColumns
@@ -47,7 +47,8 @@ from gpudisc.metrics.roc.delong import (
 from gpudisc.metrics.roc.measures import Best, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked, Ranking, is_lower, rank
 from gpudisc.metrics.roc.segmented import Segmented
-from gpudisc.results import Result, plain
+from gpudisc.results import Columns as TableColumns
+from gpudisc.results import TableResult, plain
 from gpudisc.text import cell, table
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ if TYPE_CHECKING:
 
 @on_own_card
 @dataclass(frozen=True, repr=False, eq=False)
-class Roc(Result):
+class Roc(TableResult):
     """A ROC curve, made by `roc`.
 
     It has a point for the origin and one for each distinct score. Its arrays live where the
@@ -616,7 +617,12 @@ class Roc(Result):
         names = "auc", *self._STATISTICS, "classes", "direction", "n_negative", "n_positive"
         return {name: plain(getattr(self, name)) for name in names}
 
-    def __str__(self) -> str:
+    def _columns(self) -> TableColumns:
+        names = {"threshold": "thresholds", "fpr": "fpr", "tpr": "tpr", "precision": "precision"}
+        return {key: to_host(as_array(getattr(self, name), name)) for key, name in names.items()}
+
+    def _shown(self) -> tuple[list[str], list[list[Any]], list[str]]:
+        """The summary, which is of more use than a few of the points."""
         with quietly():
             interval = self.interval()
         negative, positive = (cell(quoted(label)) for label in self.classes.tolist())
@@ -629,7 +635,11 @@ class Roc(Result):
             *((label, getattr(self, name)) for name, label in self._STATISTICS.items()),
         ]
         title = f"{self._TITLE}, {self.direction} scores positive"
-        return f"{with_clusters(title, self._ranking.n_clusters)}\n{table(rows)}"
+        return [with_clusters(title, self._ranking.n_clusters), ""], list(map(list, rows)), []
+
+    def __str__(self) -> str:
+        (title, _), rows, _ = self._shown()
+        return f"{title}\n{table(rows)}"
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the curve, or with `kind` its precision and recall, rates or densities.

@@ -124,3 +124,32 @@ def test_classes_that_meet_at_one_probability_have_no_slope(sign):
         y, counts = [*(sign * p > sign * cut), False, True], 10 ** rng.integers(0, 6, 10)
         with pytest.warns(RuntimeWarning, match="slope and intercept are undefined"):
             assert np.isnan(gd.calibration(y, [*p, cut, cut], counts=counts).slope)
+
+
+def test_grades_are_never_merged_however_small_or_alike():
+    grade = np.repeat(["AAA", "AA", "B", "C"], [2, 3, 195, 200])
+    p = np.repeat([0.01, 0.01, 0.1, 0.3], [2, 3, 195, 200])
+    y = np.arange(400) % 5 == 0
+    result = gd.calibration(y, p, by=grade)
+    assert result.groups.tolist() == result.to_frame()["group"].tolist() == ["AA", "AAA", "B", "C"]
+    assert result.rows.tolist() == [3, 2, 195, 200]
+    assert result.expected == approx([0.01, 0.01, 0.1, 0.3])
+    assert result.observed == approx([0, 0.5, 0.2, 0.2])
+    assert result.low[3] == approx(binomtest(40, 200).proportion_ci().low)
+    assert result.brier == gd.calibration(y, p).brier
+    assert "AAA" in str(result)
+
+
+def test_counts_in_many_grades_are_repeated_rows():
+    rng = np.random.default_rng(0)
+    grade, counts, p = rng.integers(200, size=900), rng.integers(3, size=900), rng.random(900)
+    y = rng.random(900) < p
+    counted = gd.calibration(y, p, by=grade, counts=counts)
+    repeated = gd.calibration(y.repeat(counts), p.repeat(counts), by=grade.repeat(counts))
+    assert counted.groups.tolist() == sorted(set(grade[counts > 0]))
+    assert counted.to_frame().to_numpy() == approx(repeated.to_frame().to_numpy())
+
+
+def test_by_does_not_go_with_bins():
+    with pytest.raises(gd.InputError, match="Leave out bins"):
+        gd.calibration([0, 1], [0.2, 0.6], 5, by=["a", "b"])
