@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from gpudisc.models.moments import class_moments
     from gpudisc.projection.estimator import ProjectionPursuit
     from gpudisc.projection.indices.projection_index import projection_index
+    from gpudisc.validation.cross_validation import cross_validate
+    from gpudisc.validation.optimism import optimism
 
 __version__ = "0.1.0"
 
@@ -37,10 +39,12 @@ __all__ = [
     "compare",
     "compare_unpaired",
     "confusion",
+    "cross_validate",
     "likelihood_ratio_test",
     "load",
     "mahalanobis",
     "multiclass_auc",
+    "optimism",
     "projection_index",
     "roc",
 ]
@@ -63,6 +67,8 @@ _HOMES = {
     "Logistic": "models.estimators",
     "load": "models.estimators",
     "class_moments": "models.moments",
+    "cross_validate": "validation.cross_validation",
+    "optimism": "validation.optimism",
     "ProjectionPursuit": "projection.estimator",
     "projection_index": "projection.indices.projection_index",
 }

@@ -20,6 +20,7 @@ LEVELS = {
     "models": 3,
     "metrics": 4,
     "projection": 4,
+    "validation": 5,
     "tables": 5,
     "bench": 5,
     "report": 6,

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gpudisc.errors import InputError, argument
+from gpudisc.inputs.arrays import Array, namespace
 from gpudisc.inputs.schema import MISSING, Schema
 from gpudisc.models.moments import ClassSums
 
@@ -121,14 +122,18 @@ def lower_triangle(whitener: np.ndarray) -> np.ndarray:
 
 
 def oas(correlations: np.ndarray, rows: float) -> float:
+    squares = np.einsum("ij,ij->", correlations, correlations)
+    return float(oas_amount(squares, len(correlations), rows))
+
+
+def oas_amount(squares: Array, d: Array, rows: Array) -> Array:
     """The oracle approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
 
-    As in scikit-learn, their terms in 2/d are left out.
+    `squares` is the sum of d × d squared correlations. As in scikit-learn, the terms in 2/d are
+    left out.
     """
-    d = len(correlations)
-    squares = float(np.einsum("ij,ij->", correlations, correlations))
-    spread = (rows + 1) * (squares - d)
-    return min(1.0, (squares + d * d) / spread) if spread > 0 else 1.0
+    top = squares + d * d
+    return top / namespace(squares).maximum((rows + 1) * (squares - d), top)
 
 
 def shrink(matrix: np.ndarray, amount: float) -> np.ndarray:
@@ -178,21 +183,27 @@ def is_constant(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return sd <= EPSILON * np.abs(mean)
 
 
-def examine_pooled(moments: ClassSums, covariance: np.ndarray, model: str) -> PooledCovariance:
-    """Find the features that vary in the pooled `covariance`, and refuse a leak of the label."""
+def varying_features(moments: ClassSums, sd: np.ndarray, model: str) -> np.ndarray:
+    """The features whose pooled `sd` is more than rounding. No other may differ between classes."""
     schema, means = moments.coded.schema, moments.coded.sums.mean
-    sd, size = np.sqrt(np.maximum(covariance.diagonal(), 0)), np.abs(means).max(axis=0)
+    size = np.abs(means).max(axis=0)
     flat = is_constant(sd, size)
-    varying = np.flatnonzero(~flat)
-    if len(varying) < len(sd):
-        if len(leaks := np.flatnonzero(flat & (np.ptp(means, axis=0) > 8 * EPSILON * size))):
-            raise _leak(model, "each of " * (len(leaks) > 1) + schema.describe(leaks))
-        covariance, means, sd = covariance[np.ix_(varying, varying)], means[:, varying], sd[varying]
-    if len(varying) == 0:
+    if flat.any() and len(leaks := np.flatnonzero(flat & (np.ptp(means, 0) > 8 * EPSILON * size))):
+        raise _leak(model, "each of " * (len(leaks) > 1) + schema.describe(leaks))
+    if flat.all():
         raise InputError(
             f"{model} cannot fit: every column of {argument('X')} is constant. Give one that "
             "varies."
         )
+    return np.flatnonzero(~flat)
+
+
+def examine_pooled(moments: ClassSums, covariance: np.ndarray, model: str) -> PooledCovariance:
+    """Find the features that vary in the pooled `covariance`, and refuse a leak of the label."""
+    schema, means = moments.coded.schema, moments.coded.sums.mean
+    sd = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    if len(varying := varying_features(moments, sd, model)) < len(sd):
+        covariance, means, sd = covariance[np.ix_(varying, varying)], means[:, varying], sd[varying]
     degrees = int(moments.sums.count.sum()) - len(means)
     within = PooledCovariance(varying, sd, correlation(covariance, sd), degrees)
     if not within.few_rows and within.is_singular:

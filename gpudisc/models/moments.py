@@ -16,7 +16,7 @@ from gpudisc.backends.choice import Work, choose, resolve
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Moments
 from gpudisc.errors import InputError, argument, listed, warn
-from gpudisc.inputs.arrays import namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
@@ -68,6 +68,21 @@ def check_identifiers(schema: Schema, rows: float) -> None:
         if len(levels) > max(FEW_LEVELS, rows / 2):
             evidence = f"{len(levels):,} levels in {rows:,.0f} rows, under two rows for each"
             raise identifier(schema.column(place), evidence)
+
+
+def class_sizes(weight: Array, count: Array) -> Array:
+    """Each class's count: its weight, or its rows of positive weight if they are more."""
+    return namespace(weight).maximum(weight, count)
+
+
+def class_shares(sizes: Array, weight: Array, lost: int) -> Array:
+    """What turns each class's scatter into its covariance, with divisors n_k − `lost`."""
+    return sizes / weight / namespace(sizes).where(sizes > lost, sizes - lost, 1)
+
+
+def pooled_shares(sizes: Array, weight: Array, lost: int) -> Array:
+    """What pools the scatters of the classes along the last axis, with divisor n − K × `lost`."""
+    return sizes / weight / (sizes.sum(axis=-1, keepdims=True) - lost * sizes.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +152,7 @@ class ClassSums:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """Each class's count: its weight, or its rows of positive weight if they are more."""
-        return np.maximum(self.sums.weight, self.sums.count)
+        return class_sizes(self.sums.weight, self.sums.count)
 
     @property
     def means(self) -> np.ndarray:
@@ -147,16 +161,15 @@ class ClassSums:
 
     def class_covariances(self, lost: int) -> np.ndarray:
         """With divisors n_k − `lost`; zero for a class of one row."""
-        factor = self.sizes / self.sums.weight / np.where(self.sizes > lost, self.sizes - lost, 1)
+        factor = class_shares(self.sizes, self.sums.weight, lost)
         return self.coded.sums.scatter * factor[:, None, None]
 
     def pooled_covariance(self, lost: int) -> np.ndarray:
         """Pooled by counts, with divisor n − K × `lost`."""
         scatter, rows = self.coded.sums.scatter, self.sizes.sum()
-        divisor = rows - lost * len(self.classes)
         if self.summed:
-            return scatter[0] * (rows / self.sums.weight.sum() / divisor)
-        return np.einsum("k,kij->ij", self.sizes / self.sums.weight / divisor, scatter)
+            return scatter[0] * (rows / self.sums.weight.sum() / (rows - lost * len(self.classes)))
+        return np.einsum("k,kij->ij", pooled_shares(self.sizes, self.sums.weight, lost), scatter)
 
     def __add__(self, other: "ClassSums") -> "ClassSums":
         self, other = self._typed_like(other.schema), other._typed_like(self.schema)

@@ -94,7 +94,7 @@ class Options:
     def class_priors(self, classes: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The priors in the order of `classes`; by default their shares of the `weight`."""
         if self.priors is None:
-            return weight / weight.sum()
+            return weight / weight.sum(axis=-1, keepdims=True)
         labels, given = classes.tolist(), self.priors
         by_label = isinstance(given, Mapping) or (
             hasattr(given, "iloc")

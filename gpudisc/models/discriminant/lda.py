@@ -25,6 +25,24 @@ from gpudisc.models.options import Options, as_dtype
 from gpudisc.models.summaries import DiscriminantSummary
 
 LARGEST_OFFSET = {"float64": 1e7, "float32": 1e3}  # for log-odds good to about 1e-8 and 1e-3
+_REDUNDANT = "Remove what is redundant."
+
+
+class _Deferrable:
+    """A field that may be given a function, which is called when the field is first read."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, _: type | None = None) -> Any:
+        if model is None:
+            raise AttributeError(self._name)  # which tells `dataclass` that there is no default
+        if callable(value := vars(model)[self._name]):
+            value = vars(model)[self._name] = value()
+        return value
+
+    def __set__(self, model: Any, value: Any) -> None:
+        vars(model)[self._name] = value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,9 +50,12 @@ class LinearModel(GaussianModel):
     name = "LDA"
 
     scorer: Linear  # centred on the mean of the class means, weighted by the priors
-    whitener: np.ndarray  # (rank, d): W, with W′W the inverse of the covariance
     scalings: np.ndarray  # (d, axes)
     explained: np.ndarray  # (axes,): shares of the variance between classes
+    # A fit in the rows' space puts off making the fields that have d × d numbers.
+    whitener: Any = _Deferrable()  # (rank, d): W, with W′W the inverse of the covariance
+    covariance: Any = _Deferrable()
+    moments: Any = _Deferrable()
 
     @cached_property
     def distances(self) -> Quadratic:
@@ -80,20 +101,28 @@ def fit_lda(moments: ClassSums, options: Options | None = None) -> LinearModel:
     whitener = np.zeros((len(standard), len(covariance)))
     whitener[:, within.varying] = standard / within.sd
 
-    centre = means[0] + priors @ (means - means[0])
-    whitened = (means - centre) @ whitener.T
     sd = np.sqrt(np.abs(covariance.diagonal()))
-    scalings, explained = _axes(whitened, priors, whitener, sd, options.n_components)
     return LinearModel(
         **fields,
+        **linear_fields(means, priors, whitener, sd, options.n_components),
         covariance=covariance,
         shrinkage=np.array(amount),
-        scorer=_scorer(whitened, priors, whitener, centre),
         whitener=whitener,
-        scalings=scalings,
-        explained=explained,
-        warnings=_warn_of_dropped(moments, within, standard),
+        warnings=warn_of_dropped(
+            moments, within.varying, _lost_directions(moments, within, standard)
+        ),
     )
+
+
+def linear_fields(
+    means: np.ndarray, priors: np.ndarray, whitener: np.ndarray, sd: np.ndarray, wanted: int | None
+) -> dict[str, Any]:
+    """The scorer and the `wanted` axes, from a whitener of at least the means' differences."""
+    centre = means[0] + priors @ (means - means[0])
+    whitened = (means - centre) @ whitener.T
+    scalings, explained = _axes(whitened, priors, whitener, sd, wanted)
+    scorer = _scorer(whitened, priors, whitener, centre)
+    return {"scorer": scorer, "scalings": scalings, "explained": explained}
 
 
 def _scorer(
@@ -126,21 +155,25 @@ def _axes(
     return axes.T + 0.0, variance[: len(axes)] / (variance.sum() or 1)
 
 
-def _warn_of_dropped(
+def _lost_directions(
     moments: ClassSums, within: PooledCovariance, whitener: np.ndarray
+) -> tuple[str, str] | None:
+    """A phrase for the directions that `whitener` leaves out, and the remedy."""
+    if not (lost := whitener.shape[1] - len(whitener)):
+        return None
+    columns = within.varying[collinear(whitener)]
+    remedy = _REDUNDANT + collinear_hint(moments, columns)
+    if within.few_rows:
+        remedy = f"There are too few rows for so many columns: set {keyword('shrinkage', 'auto')}."
+    directions = f"{lost:,} collinear direction{'s' * (lost > 1)}"
+    return f"{directions} among {moments.coded.schema.describe(columns)}", remedy
+
+
+def warn_of_dropped(
+    moments: ClassSums, varying: np.ndarray, lost: tuple[str, str] | None = None
 ) -> tuple[str, ...]:
-    schema, remedy = moments.coded.schema, "Remove what is redundant."
-    phrases = constant_columns(schema, within.varying)
-    if lost := whitener.shape[1] - len(whitener):
-        columns = within.varying[collinear(whitener)]
-        directions = f"{lost:,} collinear direction{'s' * (lost > 1)}"
-        phrases.append(f"{directions} among {schema.describe(columns)}")
-        remedy += collinear_hint(moments, columns)
-        if within.few_rows:
-            remedy = (
-                f"There are too few rows for so many columns: set {keyword('shrinkage', 'auto')}."
-            )
-    if not phrases:
+    phrase, remedy = lost or ("", _REDUNDANT)
+    if not (phrases := constant_columns(moments.coded.schema, varying) + [phrase] * bool(lost)):
         return ()
     warn(message := Message(f"LDA dropped {', and '.join(phrases)}. {remedy}"))
     return (message,)

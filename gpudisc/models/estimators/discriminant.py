@@ -20,6 +20,7 @@ from gpudisc.models.discriminant.gaussian import GaussianModel
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.leave_one_out import check_closed_form, leave_one_out
 from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
+from gpudisc.models.discriminant.row_space import fit_in_row_space
 from gpudisc.models.estimators.base import Classifier, NotReady, fitted, suggesting_indicators
 from gpudisc.models.moments import (
     MOST_CELLS,
@@ -117,6 +118,10 @@ class Discriminant(Classifier):
         data = self._data(X, y, sample_weight, counts)
         if isinstance(data, Data) and not self._pooled:
             check_enough_rows(data.features.rows, len(data.features.text), options)
+        elif isinstance(data, Data) and (
+            model := fit_in_row_space(data, options, self._treatment())
+        ):
+            return self._adopt(model, model.schema.raw, has_names(X))
         moments = summarise(data, self._pooled, self.backend, treatment=self._treatment())
         return self._adopt(type(self)._finish(moments, options), moments.schema, has_names(X))
 

@@ -102,6 +102,11 @@ def total_covariance(moments: ClassSums) -> np.ndarray:
     return sums.scatter.sum(axis=0) / sums.weight.sum() + share.prod() * np.outer(gap, gap)
 
 
+def start_trust(distance: Array, l2: float, lightest: Array) -> Array:
+    """The share of LDA's slopes to start from, given the means' distance and a class's weight."""
+    return FARTHEST_START / distance.clip(FARTHEST_START) / (1 + 4 * l2 / lightest)
+
+
 def standardize(moments: ClassSums, l2: float) -> tuple[Standardization, np.ndarray, list[str]]:
     """The scale, coefficients to start from, and a warning if any column has to be dropped."""
     schema, sums = moments.coded.schema, moments.coded.sums
@@ -129,8 +134,8 @@ def standardize(moments: ClassSums, l2: float) -> tuple[Standardization, np.ndar
     whitener = None if singular else within.whitener * (sd[kept] / within.sd)
     if whitener is not None:
         whitened = whitener @ (gap[kept] / sd[kept])
-        distance = float(np.linalg.norm(whitened))
-        trust = FARTHEST_START / max(distance, FARTHEST_START) / (1 + 4 * l2 / sums.weight.min())
+        distance = np.linalg.norm(whitened)
+        trust = start_trust(distance, l2, sums.weight.min())
         start[0] += trust * distance**2 * (share[1] - 0.5)
         start[1:] = trust * (whitened @ whitener)
     scale = Standardization(sums.mean[0] + share[1] * gap, kept, sd[kept], whitener, aliases)

@@ -1,0 +1,1 @@
+"""Honest figures for a model, by refitting it: folds, permutations and bootstrap replicates."""

@@ -1,0 +1,79 @@
+"""Running the batches of a job, here or on an executor's workers."""
+
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.shared.blas_threads import one_blas_thread
+from gpudisc.inputs.arrays import Array, on_device
+from gpudisc.metrics.long_runs import on_executor
+from gpudisc.threads import parallel_map, spans, thread_count
+from gpudisc.validation.refits import Refits
+
+BATCH_CELLS, DEVICE_BATCH_CELLS = 2**20, 2**27  # in the arrays of one batch
+KEPT_BYTES = 31 * 2**20  # just under the most that glibc takes account of
+ROUND = 16  # batches for each thread between reports of progress
+
+
+class Job(Protocol):
+    """Batches that are cut by the shape of the work alone, so that no thread count matters."""
+
+    @property
+    def refits(self) -> Refits: ...
+
+    def __len__(self) -> int:
+        """The number of batches."""
+
+    def run(self, cells: Array, batch: int, stop: threading.Event) -> Any:
+        """One batch's result. It gives up early if `stop` is set."""
+
+
+def batch_cells(cells: Array) -> int:
+    return DEVICE_BATCH_CELLS if on_device(cells) else BATCH_CELLS
+
+
+def _run_here(job: Job, cells: Array, batches: range) -> Iterator[Any]:
+    # glibc gives freed memory back to the system beyond twice the largest array that it has seen
+    # freed. Without this one, which is never touched, each batch would fault its pages in again.
+    np.empty(KEPT_BYTES, np.uint8)
+    stop = threading.Event()
+
+    @np.errstate(all="ignore")
+    def task(batch: int) -> Any:
+        try:
+            return job.run(cells, batch, stop)
+        except NotFinite:
+            stop.set()
+            for problem in range(len(cells)):
+                job.refits.rows.refuse_if_not_finite(problem)
+            job.refits.rows.features.refuse_not_finite()
+        except BaseException:
+            stop.set()
+            raise
+
+    try:
+        for part in spans(len(batches), 1 if on_device(cells) else ROUND * thread_count()):
+            with one_blas_thread():
+                results = parallel_map(task, batches[part])
+            yield from results
+    finally:
+        stop.set()
+
+
+def _on_worker(job: Job, batches: range) -> list[Any]:
+    with job.refits.engine.resident(job.refits.rows.cells) as cells:
+        return list(_run_here(job, cells, batches))
+
+
+def run_batches(job: Job, cells: Array, executor: Any) -> Generator[Any, None, None]:
+    """Each batch's result, in order. `cells` are the job's, where its backend wants them."""
+    if executor is None:
+        yield from _run_here(job, cells, range(len(job)))
+        return
+    with closing(on_executor(executor, _on_worker, job, range(len(job)), ROUND)) as parts:
+        for part in parts:
+            yield from part

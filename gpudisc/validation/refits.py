@@ -1,0 +1,251 @@
+"""One model refitted many times: in a batch where that is safe, and otherwise by the single fit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import load, resolve
+from gpudisc.backends.protocol import Backend
+from gpudisc.backends.shared.segments import Segments, Wanted
+from gpudisc.backends.shared.stacks import Stack
+from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
+from gpudisc.inputs.arrays import Array, namespace, to_device_of
+from gpudisc.inputs.sources import Data
+from gpudisc.metrics.estimates import warn_unreliable
+from gpudisc.models.discriminant.lda import fit_lda
+from gpudisc.models.discriminant.qda import fit_qda
+from gpudisc.models.discriminant.row_space import fit_in_row_space
+from gpudisc.models.logistic.fit import fit_logistic
+from gpudisc.models.many_fits import ManyMoments, fit_many_lda, fit_many_qda
+from gpudisc.models.moments import summarise
+from gpudisc.models.options import AS_GIVEN, Options, Treatment, check_l2
+from gpudisc.models.scoring import Model
+from gpudisc.validation.rows import Rows
+
+WIDEST = 400  # columns, past which a single fit's matrix products are quicker than a batch
+FAILED = "failed, and are left out"
+CENTRE_ROWS = 9  # whose median is near the bulk of a column, whatever outliers it has
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A kind of model with its options."""
+
+    name: str  # "LDA", "QDA" or "Logistic"
+    options: Options = field(default_factory=Options)
+    l2: float = 0.0
+    treatment: Treatment = AS_GIVEN
+
+    @classmethod
+    def of(cls, model: Any) -> "Learner":
+        from gpudisc.models.estimators import LDA, QDA, Logistic
+
+        if isinstance(model, Logistic):
+            check_l2(model.l2)
+            return cls("Logistic", l2=model.l2, treatment=model._treatment())
+        if isinstance(model, LDA | QDA):
+            name = "LDA" if isinstance(model, LDA) else "QDA"
+            return cls(name, model._options(), treatment=model._treatment())
+        raise InputError(
+            f"model is {model!r}. Give an instance of gpudisc's LDA, QDA or Logistic, as in LDA()."
+        )
+
+    def fit(self, data: Data, backend: str) -> Model:
+        if self.name == "LDA" and (model := fit_in_row_space(data, self.options, self.treatment)):
+            return model
+        moments = summarise(data, self.name != "QDA", backend, treatment=self.treatment)
+        if self.name == "Logistic":
+            return fit_logistic(data, self.l2, backend=backend, moments=moments)
+        return (fit_lda if self.name == "LDA" else fit_qda)(moments, self.options)
+
+    def check(self, rows: Rows) -> None:
+        """Refuse what would make every fit fail."""
+        rows.check_usable()
+        if self.name == "Logistic" and len(rows.classes) > 2:
+            raise InputError(
+                f"Logistic takes two classes, and {argument('y')} has {len(rows.classes):,}: "
+                f"{listed(rows.classes.tolist())}. Merge them into two, or use LDA or QDA."
+            )
+        self.options.class_priors(rows.classes, rows.class_weights)
+
+    def parameters(self, d: int, k: int) -> int:
+        """The numbers that are estimated and can change a ranking."""
+        return (k - 1) * (d * (d + 3) // 2 if self.name == "QDA" else d)
+
+
+@dataclass
+class Troubles:
+    """How many fits gave each error, and how many each warning."""
+
+    failures: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Troubles") -> None:
+        self.failures.update(other.failures)
+        self.warnings.update(other.warnings)
+
+    def warn(self, total: int, members: str) -> None:
+        """Warn once of each kind."""
+        for found, outcome in (self.failures, FAILED), (self.warnings, "gave a warning"):
+            for sentence in summed_up(found, total, f"{members} {outcome}"):
+                warn_unreliable(sentence)
+
+
+def summed_up(reasons: Mapping[str, int], total: int, outcome: str) -> list[str]:
+    """A sentence with the count and the commonest reason, if there is any."""
+    if not reasons:
+        return []
+    reason = Message(max(reasons, key=reasons.__getitem__)).template
+    most = "Most often: " * (len(reasons) > 1)
+    return [Message(f"{sum(reasons.values()):,} of {total:,} {outcome}. {most}{reason}")]
+
+
+@dataclass(frozen=True)
+class Refits:
+    """A model, the rows to refit it on, and the backend. It is all that a worker is sent."""
+
+    learner: Learner
+    rows: Rows
+    backend: str  # as the caller named it, which is what single fits are given
+    chosen: str  # for the batches
+
+    @classmethod
+    def planned(cls, learner: Learner, rows: Rows, backend: str, fits: int) -> "Refits":
+        learner.check(rows)
+        size, d = rows.cells.size * fits, rows.cells.shape[2]
+        return cls(learner, rows, backend, resolve(backend, "fits", size, rows.cells[0], d / 2))
+
+    @property
+    def engine(self) -> Backend:
+        return load(self.chosen)
+
+    @cached_property
+    def is_batched(self) -> bool:
+        # A column's fill does not matter beside its indicator, unless slopes are shrunk.
+        shrunk = self.learner.l2 or self.learner.options.shrinkage
+        return 0 < self.rows.cells.shape[2] <= WIDEST and not (
+            shrunk and self.rows.has_made_features
+        )
+
+    def stack(self, cells: Array, rows: np.ndarray, bounds: np.ndarray) -> Stack:
+        xp, n = namespace(cells), cells.shape[1]
+        sample = cells[:, (xp.arange(CENTRE_ROWS) * 2 + 1) * n // (2 * CENTRE_ROWS)]
+        centre = xp.sort(xp.ascontiguousarray(sample.swapaxes(1, 2), np.float64))
+        centre = xp.ascontiguousarray(centre[:, :, CENTRE_ROWS // 2])
+        return Stack(cells, centre, to_device_of(cells, rows), bounds)
+
+    def gaussian(self, moments: ManyMoments, leaks: bool = True) -> tuple[Array, Array]:
+        fit = fit_many_lda if self.learner.name == "LDA" else fit_many_qda
+        return fit(self.engine, moments, self.learner.options, self.rows.classes, leaks)
+
+    def has_same_features(self, tally: Callable[[np.ndarray, int], np.ndarray]) -> Any:
+        """Which training sets would be given the features that all the rows are.
+
+        `tally(codes, k)` counts each set's rows of each of k codes, along its last axis.
+        """
+        same: Any = True
+        for codes, least, most in self.rows.conditions:
+            rows = tally(codes, len(least))
+            same = same & ((rows >= least) & (rows <= most)).all(axis=-1)
+        return same
+
+    def scores(self, stack: Stack, coefficients: Array, usual: Array) -> Array:
+        """(P, B, values, N): the log-odds of two classes, or the probabilities of more.
+
+        `coefficients` is (P, G, B, outputs, lines, D). An unusual member gives finite nonsense.
+        """
+        xp, squared = namespace(coefficients), self.learner.name == "QDA"
+        problems, parts, members, outputs, *line = coefficients.shape
+        coefficients = xp.where(usual[..., None, None, None], coefficients, 0.0)
+        raw = self.engine.stack_scores(
+            stack, coefficients.reshape(problems, parts, -1, *line), squared
+        )
+        raw = raw.reshape(problems, members, outputs, -1)
+        if len(self.rows.classes) == 2:
+            return (raw[:, :, :1] - raw[:, :, 1:]) / 2 if squared else raw
+        raw = raw / -2 if squared else xp.concatenate([xp.zeros_like(raw[:, :, :1]), raw], axis=2)
+        odds = xp.exp(raw - raw.max(axis=2, keepdims=True))
+        return odds / odds.sum(axis=2, keepdims=True)
+
+    def single(
+        self,
+        problem: int,
+        training: tuple[np.ndarray, np.ndarray, np.ndarray | None],
+        test: np.ndarray,
+        troubles: Troubles,
+    ) -> Array | None:
+        """As `scores`, (values, rows), from the single fit to some rows, labels and counts.
+
+        Gives None, and notes the reason, if there is no such model.
+        """
+        data = self.rows
+        order = training[0].argsort(kind="stable")
+        rows, labels, counts = (None if a is None else a[order] for a in training)
+        sampling = None if data.sampling is None else data.sampling[rows]
+        weight = np.bincount(labels, data.weights(rows, counts), len(data.classes))
+        if not weight.all():
+            absent = listed(data.classes[weight == 0].tolist())
+            troubles.failures[f"No training row is of class {absent}."] += 1
+            return None
+        try:
+            with quietly():
+                source = Data(
+                    data.taken(problem, rows),
+                    data.classes[labels],
+                    sampling,
+                    counts,
+                    gaps=data.treatment.fills,
+                )
+                model = self.learner.fit(source, self.backend)
+            output = "log_odds" if len(data.classes) == 2 else "proba"
+            scores = model.lenient.compared(data.taken(problem, test), output, backend=self.backend)
+        except BackendError:
+            raise
+        except InputError as error:
+            data.refuse_if_not_finite(problem)
+            troubles.failures[Message(error)] += 1
+            return None
+        troubles.warnings.update(model.warnings[:1])
+        return scores.reshape(len(test), -1).T
+
+    def aucs(self, scores: Array, bounds: np.ndarray, weights: Array | None) -> np.ndarray:
+        """(columns, segments): the AUCs of `scores` (columns, values, N), or Hand and Till's.
+
+        Each segment's entries are sorted by class, and `bounds` has the ends of every such cell.
+        `weights` is (1 or columns, N). A segment that lacks a class has NaN.
+        """
+        k, lengths = len(self.rows.classes), np.diff(bounds)
+        if k == 2:
+            scores, sides = scores[:, 0], lengths
+        else:
+            pairs = np.array(list(permutations(range(k), 2)))  # the rival, then the column's class
+            cells = (np.arange(0, len(lengths), k)[:, None, None] + pairs).ravel()
+            sides, own = lengths[cells], np.resize(pairs[:, 1].repeat(2), len(cells))
+            entries = np.arange(sides.sum()) + (bounds[cells] - sides.cumsum() + sides).repeat(
+                sides
+            )
+            places = to_device_of(scores, entries + own.repeat(sides) * scores.shape[2])
+            scores = scores.reshape(len(scores), -1).take(places, axis=1)
+            weights = (
+                None if weights is None else weights.take(to_device_of(scores, entries), axis=1)
+            )
+        count = len(sides) // 2
+        positive = np.resize([False, True], len(sides)).repeat(sides)[None]
+        numbers = np.arange(count, dtype=np.uint8 if count < 256 else np.int32)
+        segment = numbers.repeat(sides[::2] + sides[1::2]) if count > 1 else None
+        segments = Segments(
+            scores, to_device_of(scores, positive), to_device_of(scores, segment), count, weights
+        )
+        aucs = self.engine.rank_segments(segments, Wanted()).auc
+        return aucs if k == 2 else aucs.reshape(len(scores), -1, len(pairs)).mean(axis=2)
+
+
+def mean_of_defined(values: np.ndarray, axis: Any) -> np.ndarray:
+    """The mean without NaN, or NaN if there is nothing else."""
+    count = (~np.isnan(values)).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(count, count, np.nan)

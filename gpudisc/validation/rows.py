@@ -1,0 +1,205 @@
+"""The labelled rows that a model is refitted on, read once for all of its fits."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpudisc.errors import InputError, Message, argument, listed
+from gpudisc.inputs.arrays import (
+    Array,
+    as_array,
+    check_aligned,
+    namespace,
+    refuse_dask,
+    to_device_of,
+    to_host,
+)
+from gpudisc.inputs.blocks import Design, as_floats, is_block
+from gpudisc.inputs.features import Features, as_features
+from gpudisc.inputs.labels.classes import Labels, encode
+from gpudisc.inputs.sample import as_counts, as_weights
+from gpudisc.inputs.schema import MISSING
+from gpudisc.inputs.sources import Data
+from gpudisc.models.moments import check_identifiers, check_size, summarise
+from gpudisc.models.options import AS_GIVEN, Treatment
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Only the features may be on a device."""
+
+    features: Features  # with text coded; of the first problem, if there are several
+    stack: Array | None  # (problems, rows, d), if X has an axis of problems
+    classes: np.ndarray
+    labels: np.ndarray
+    sampling: np.ndarray | None
+    counts: np.ndarray | None
+    clusters: np.ndarray | None
+    treatment: Treatment
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, sample_weight: Any, counts: Any, cluster: Any, treatment: Treatment
+    ) -> "Rows":
+        check_aligned(X=X, y=y, sample_weight=sample_weight, counts=counts, cluster=cluster)
+        refuse_dask(X, "X")
+        stack = None
+        if isinstance(X, list | tuple) or getattr(X, "ndim", 0) > 2:
+            X = as_array(X, "X")
+            if X.ndim > 3 or (X.ndim == 3 and not X.shape[2]):
+                raise InputError(
+                    f"X has shape {X.shape}. Give (rows, features), or (rows, features, problems) "
+                    "with at least one problem."
+                )
+            if X.ndim == 3:
+                as_features(X[:, :, 0])
+                stack = (X if is_block(X) else as_floats(X, "X")).transpose(2, 0, 1)
+        features = as_features(X if stack is None else stack[0], gaps=treatment.fills)
+        labels, n = encode(y, "y", features.rows), features.rows
+        if features.matrix is None:
+            features = replace(features, columns=features.read(slice(0, n)).columns)
+        return cls(
+            features=features,
+            stack=stack,
+            classes=labels.classes,
+            labels=to_host(labels.codes),
+            sampling=to_host(as_weights(sample_weight, "sample_weight", n)),
+            counts=to_host(as_counts(counts, n)),
+            clusters=None if cluster is None else to_host(encode(cluster, "cluster", n).codes),
+            treatment=treatment,
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        """The features of a model that is fitted to every row."""
+        design = self.features.read(slice(0, len(self.labels)))
+        schema = replace(design.schema, baseline=design.schema.has_text)
+        if self.stack is None and self._is_treated(design):
+            data = Data(
+                self.features, self.labels, self.sampling, self.counts, gaps=self.treatment.fills
+            )
+            moments = summarise(data, True, treatment=self.treatment)
+            schema = replace(moments.coded.schema, lenient=True)
+        return design.under(schema)
+
+    def _is_treated(self, design: Design) -> bool:
+        if self.treatment != AS_GIVEN and design.schema.has_text:
+            return True
+        return self.treatment.fills and bool(design.with_gaps(None).schema.gaps)
+
+    @property
+    def has_made_features(self) -> bool:
+        """Whether any feature stands for gaps or for rare levels."""
+        schema = self.design.schema
+        return bool(schema.gaps or schema.merged) or any(
+            MISSING in (own or ()) for own in schema.levels
+        )
+
+    @cached_property
+    def conditions(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """What a training set must hold to be given the same features as all the rows.
+
+        Each has a code for each row, and the fewest and most rows that each code may have.
+        """
+        schema, rare, conditions = self.design.schema, self.treatment.rare, []
+        for j, levels in enumerate(schema.levels):
+            if levels:
+                column = self.features.columns[j]
+                own = column.classes.tolist()
+                merged = np.array(
+                    [(j, level) in schema.merged or level not in levels for level in own]
+                )
+                # A level that is absent gets no slope, so it is scored as the baseline, as it
+                # should be unless it is the baseline or there is a level for rare ones.
+                least = np.where(
+                    merged, 0, rare if rare > 1 else np.arange(len(own)) == merged.argmin()
+                )
+                conditions.append((column.codes, least, np.where(merged, max(rare - 1, 0), np.inf)))
+            elif j in schema.gaps:
+                matrix = self.features.matrix
+                values = self.features.columns[j] if matrix is None else to_host(matrix[:, j])
+                gaps = np.isnan(as_floats(np.asarray(values), "X")).view(np.uint8)
+                conditions.append((gaps, np.ones(2), np.full(2, np.inf)))
+        return conditions
+
+    @cached_property
+    def cells(self) -> Array:
+        """Those features as numbers, (problems, rows, d)."""
+        if self.stack is not None:
+            return self.stack
+        return self.design.block(slice(0, len(self.labels)))[None]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker makes the numbers again sooner than it could be sent them.
+        return {
+            name: value for name, value in vars(self).items() if name not in ("design", "cells")
+        }
+
+    def weights(self, rows: Any, counts: Array | None) -> Array | None:
+        """The weight of entries for those rows, each standing for `counts` copies."""
+        if self.sampling is None:
+            return counts
+        sampling = self.sampling[rows]
+        return sampling if counts is None else counts * to_device_of(counts, sampling)
+
+    @cached_property
+    def class_weights(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights(slice(None), self.counts))
+
+    def check_usable(self) -> None:
+        """Refuse what would make every fit of any model fail."""
+        if len(self.classes) < 2:
+            raise InputError(
+                f"{argument('y')} has only one class, {listed(self.classes.tolist())}. "
+                "Give rows of two classes or more."
+            )
+        if weightless := self.classes[self.class_weights == 0].tolist():
+            raise InputError(
+                f"Every row of class {listed(weightless)} has a weight or count of zero. "
+                "Give each class some weight, or drop its rows."
+            )
+        if self.clusters is not None and not self.clusters.any():
+            raise InputError(
+                f"{argument('cluster')} puts every row in a single cluster. Give two clusters or "
+                "more, or leave it out."
+            )
+
+        schema = self.design.schema
+        check_size(schema, self.classes, 0)
+        check_identifiers(schema, len(self.labels) if self.counts is None else self.counts.sum())
+
+    def taken(self, problem: int, rows: np.ndarray) -> Features:
+        """Some rows of one problem, with only the levels that they hold."""
+
+        def take(column: Any) -> Any:
+            if not isinstance(column, Labels):
+                return np.asarray(column)[rows]
+            held, codes = np.unique(column.codes[rows], return_inverse=True)
+            return Labels(column.classes[held], codes.astype(column.codes.dtype))
+
+        features = self._of_problem(problem)
+        matrix = (
+            None
+            if features.matrix is None
+            else features.matrix[to_device_of(features.matrix, rows)]
+        )
+        columns = [take(column) for column in features.columns]
+        return replace(features, rows=len(rows), matrix=matrix, columns=columns)
+
+    def _of_problem(self, problem: int) -> Features:
+        if self.stack is None:
+            return self.features
+        return replace(self.features, matrix=self.stack[problem])
+
+    def refuse_if_not_finite(self, problem: int) -> None:
+        cells = self.cells[problem]
+        xp = namespace(cells)
+        if (xp.isinf(cells) if self.treatment.fills else ~xp.isfinite(cells)).any():
+            try:
+                self._of_problem(problem).refuse_not_finite()
+            except InputError as error:
+                if self.stack is None:
+                    raise
+                raise InputError(f"In problem {problem}: {Message(error).template}") from None

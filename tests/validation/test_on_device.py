@@ -1,0 +1,44 @@
+"""Many fits on a device give the host's answers, from rows that cross the link once."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import gpudisc as gd
+from tests.cuda.test_device_data import cupy, pretend  # noqa: F401
+from tests.validation.loops import MODELS, sample, weighting
+
+
+@pytest.mark.parametrize("place", ["device", "host"])
+@pytest.mark.parametrize("kind", ["plain", "both", "clusters"])
+@pytest.mark.parametrize(("model", "classes"), MODELS, ids=str)
+def test_a_device_gives_the_hosts_answers(model, classes, kind, place, cupy):  # noqa: F811
+    X, y = sample(classes=classes)
+    given = {"cluster": np.arange(150) % 17} if kind == "clusters" else weighting(kind, 150)
+    given |= {"X": X, "y": y}
+    moved = {name: cupy.asarray(values) for name, values in given.items()}
+    moved = moved if place == "device" else given | {"backend": "cupy"}
+    given = given | {"backend": "numpy"}
+    found, expected = (gd.optimism(model, n_resamples=9, **own) for own in (moved, given))
+    assert_allclose(found.to_frame().corrected, expected.to_frame().corrected, atol=1e-9)
+
+    for own in moved, given:
+        own["X"] = own["X"][:, :, None] * (own["X"][:3, 0] + 1)
+    found, expected = (gd.cross_validate(model, permutations=3, **own) for own in (moved, given))
+    assert isinstance(found.scores, cupy.ndarray) == (place == "device")
+    scores = found.scores.get() if place == "device" else found.scores
+    assert_allclose(scores, expected.scores, atol=1e-9)
+    for name in "fold_aucs", "accuracy", "null":
+        assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-9)
+    assert_allclose(found.interval().low, expected.interval().low, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*gave a warning")
+@pytest.mark.parametrize("model", [gd.LDA(), gd.Logistic()], ids=str)
+def test_unusual_members_on_a_device_go_to_the_single_fit(model, cupy):  # noqa: F811
+    X, y = sample()
+    X[:, 2] = X[:, 1]
+    found, expected = (gd.cross_validate(model, own, y) for own in (cupy.asarray(X), X))
+    assert_allclose(found.scores.get(), expected.scores, atol=1e-8)
+    found, expected = (gd.optimism(model, own, y, 3) for own in (cupy.asarray(X), X))
+    assert found.corrected == pytest.approx(expected.corrected)
