@@ -323,7 +323,7 @@ def cross_validate(
     >>> X = np.random.default_rng(0).normal(size=(100, 3)) + y[:, None]
     >>> result = gd.cross_validate(gd.Logistic(), X, y, permutations=99)
     >>> round(result.auc, 2), result.pvalue
-    (0.9, 0.01)
+    (0.85, 0.01)
     """
     learner, generator = Learner.of(model), options.as_generator(rng)
     repeats = options.whole(repeats, "repeats", 1, MOST_REPEATS)

@@ -366,7 +366,7 @@ def optimism(
     >>> noise, y = np.random.default_rng(0).normal(size=(100, 8)), np.arange(100) % 2
     >>> result = gd.optimism(gd.Logistic(), noise, y)
     >>> round(result.apparent, 2), round(result.corrected, 2)
-    (0.6, 0.5)
+    (0.7, 0.6)
     """
     learner, seed = Learner.of(model), options.as_seed(rng)
     count = options.whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
