@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpudisc.metrics.roc.curve import auc, roc
     from gpudisc.metrics.roc.multiclass import multiclass_auc
     from gpudisc.metrics.roc.power import auc_power
+    from gpudisc.metrics.roc.table import roc_table
     from gpudisc.models.estimators import LDA, QDA, Logistic, load
     from gpudisc.models.mahalanobis import mahalanobis
     from gpudisc.models.moments import class_moments
@@ -47,6 +48,7 @@ __all__ = [
     "optimism",
     "projection_index",
     "roc",
+    "roc_table",
 ]
 
 # Each name is imported on first use: the estimators alone cost a second of scikit-learn.
@@ -56,6 +58,7 @@ _HOMES = {
     "compare_unpaired": "metrics.comparison.compare",
     "auc": "metrics.roc.curve",
     "roc": "metrics.roc.curve",
+    "roc_table": "metrics.roc.table",
     "confusion": "metrics.classification.confusion",
     "multiclass_auc": "metrics.roc.multiclass",
     "calibration": "metrics.classification.calibration",
