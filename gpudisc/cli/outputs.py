@@ -57,7 +57,11 @@ def picture_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
 
 
 def show_findings(
-    findings: "Findings", report: Path | None, as_json: bool, timed: bool = False
+    findings: "Findings",
+    report: Path | None,
+    as_json: bool,
+    timed: bool = False,
+    output: Path | None = None,
 ) -> None:
     """Show the findings, and write the report if one is asked for."""
     from gpudisc.report import text
@@ -70,7 +74,11 @@ def show_findings(
             write_report(findings, report)
     if as_json:
         return show_json(text.as_data(findings))
-    show(text.as_text(findings, timed), [f"The report is in {report}."] * (report is not None))
+    files = {"table": output, "report": report}
+    show(
+        text.as_text(findings, timed),
+        [f"The {n} is in {path}." for n, path in files.items() if path],
+    )
 
 
 def decision_rule(model: "Model") -> str:

@@ -10,6 +10,7 @@ from gpudisc.inputs.labels.classes import Labels
 
 if TYPE_CHECKING:
     from gpudisc.models.scoring import Model
+    from gpudisc.report.segments import SegmentFindings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ class Setting:
     weights: str | None = None  # the names of those columns
     counts: str | None = None
     cluster: str | None = None
-    by: str | None = None
+    by: str | None = None  # with commas between several
     costs: tuple[float, float] | None = None  # of a false positive and a false negative
     level: float = 0.95  # of every interval
     replicates: int = 0  # of each bootstrap; 0 if there was none
@@ -62,7 +63,6 @@ class Assessment:
 class Group:
     """The assessments of the same rows: all the evaluated ones, or a segment of them."""
 
-    name: Any = None  # a segment's label
     rows: int  # a row with a count is that many
     positives: int | None = None  # rows of the positive class, unweighted
     clusters: int | None = None  # that hold those rows
@@ -109,7 +109,7 @@ class Findings:
     evaluated: np.ndarray | None = None  # which rows `overall` assesses, as a mask; None for all
     overall: Group
     backend: str = "auto"  # as the user chose it, for the work that the report adds
-    segments: tuple[Group, ...] = ()  # for `roc --by`
+    segments: "SegmentFindings | None" = None  # for `roc --by`
     notes: tuple[str, ...] = ()  # sentences: what was left out or assumed, and warnings
     seconds: dict[str, float] = field(default_factory=dict)  # each step's time, in order
 

@@ -11,12 +11,15 @@ import numpy as np
 from gpudisc.errors import listed
 from gpudisc.metrics.estimates import percent
 from gpudisc.report.findings import Assessment, Findings, Group
+from gpudisc.report.segments import END_SEGMENTS, MOST_DETAILED
 from gpudisc.results import plain
 from gpudisc.text import cell, printable, shortened, table
 
 _WIDTH = 100
 _LONGEST_NOTE = 1500  # characters
 _WIDEST_MATRIX = 12  # classes
+_MOST_SEGMENTS = 60  # that a terminal shows in full
+_MOST_UNASSESSED = 5  # segments that the notes name
 _RATES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
@@ -110,7 +113,7 @@ def used(findings: Findings) -> list[tuple[str, str]]:
     return [*lines, ("Backend", setting.backend), ("Seed", str(setting.seed))]
 
 
-def tables(findings: Findings) -> dict[str, list[TextTable]]:
+def tables(findings: Findings, most_segments: int = MOST_DETAILED) -> dict[str, list[TextTable]]:
     """Every table of results, by subject, in the order to show them."""
     if findings.setting.positive is None:
         decisions = [table for one in findings.overall.assessments for table in _by_class(one)]
@@ -120,7 +123,7 @@ def tables(findings: Findings) -> dict[str, list[TextTable]]:
         "aucs": [_aucs(findings)],
         "tests": [_tests(findings)],
         "decisions": decisions,
-        "segments": _segments(findings) if findings.segments else [],
+        "segments": _segments(findings, most_segments),
     }
     return {subject: [one for one in each if one.rows] for subject, each in found.items()}
 
@@ -128,9 +131,12 @@ def tables(findings: Findings) -> dict[str, list[TextTable]]:
 def remarks(findings: Findings) -> list[str]:
     """Sentences on what failed, and on what was left out or assumed."""
     lines = [f"{name} was not fitted: {why}" for name, why in findings.overall.failures.items()]
-    for group in findings.segments:
-        for why in dict.fromkeys(group.failures.values()):
-            lines.append(f"{findings.setting.by} {group.name} was not assessed: {why}")
+    if segments := findings.segments:
+        for place in segments.unassessed[:_MOST_UNASSESSED]:
+            why = next(iter(segments.group(place).failures.values()))
+            lines.append(f"{findings.setting.by} {segments.name(place)} was not assessed: {why}")
+        if (count := len(segments.unassessed)) > _MOST_UNASSESSED:
+            lines.append(f"In all, {count:,} of {len(segments):,} segments were not assessed.")
     return [*lines, *findings.notes]
 
 
@@ -230,11 +236,13 @@ def _by_class(one: Assessment) -> list[TextTable]:
     ]
 
 
-def _segments(findings: Findings) -> list[TextTable]:
+def _segments(findings: Findings, most: int) -> list[TextTable]:
+    if not (segments := findings.segments):
+        return []
     by, columns = findings.setting.by, _auc_columns(findings)
     aucs, tests, decisions = [], [], []
-    for group in findings.segments:
-        name = str(group.name)
+    for place in segments.shown(most):
+        name, group = segments.name(place), segments.group(place)
         tests += [[name, *row] for row in _test_rows(group)]
         for one in group.assessments:
             aucs.append([name, one.name, group.rows, group.positives, *_auc_cells(one)])
@@ -242,9 +250,16 @@ def _segments(findings: Findings) -> list[TextTable]:
                 counts = [getattr(one.confusion, key) for key in _COUNTS]
                 rates = [_rate(one.rates[key]) for key in ("sensitivity", "specificity")]
                 decisions.append([name, one.name, *counts, *rates])
+    width = max(map(len, aucs), default=0)  # not every segment has a bootstrap
+    aucs, columns = [row + [None] * (width - len(row)) for row in aucs], columns[: width - 4]
+    part = f", the first and last {END_SEGMENTS} of {len(segments):,} (--output writes them all)"
     header = [by, "score", *map(str.upper, _COUNTS), "sensitivity", "specificity"]
     return [
-        TextTable(f"AUC by {by}", [by, "score", "rows", "positives", *columns], aucs),
+        TextTable(
+            f"AUC by {by}{part * (len(segments) > most)}",
+            [by, "score", "rows", "positives", *columns],
+            aucs,
+        ),
         TextTable(f"Paired tests by {by}", [by, *_tests(findings).header], tests),
         TextTable(f"Decisions by {by}", header, decisions),
     ]
@@ -263,7 +278,7 @@ def _wrapped(text: str, first: str = "") -> str:
 
 def as_text(findings: Findings, timed: bool = False) -> str:
     """The findings for a terminal."""
-    shown = [one for each in tables(findings).values() for one in each]
+    shown = [one for each in tables(findings, _MOST_SEGMENTS).values() for one in each]
     shown += [timings(findings)] * timed
     parts = ["\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings))]
     for title, header, rows in shown:
@@ -313,6 +328,9 @@ def as_data(findings: Findings) -> dict[str, Any]:
         "classes": findings.labels.classes,
         **_group_data(findings.overall, findings),
     }
-    if findings.segments:
-        data["segments"] = {str(one.name): _group_data(one, findings) for one in findings.segments}
+    if segments := findings.segments:
+        data["segments"] = {
+            segments.name(place): _group_data(segments.group(place), findings)
+            for place in range(len(segments))
+        }
     return plain(data | {"notes": findings.notes, "seconds": findings.seconds})

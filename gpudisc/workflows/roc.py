@@ -1,16 +1,23 @@
 """The job of `roc`: columns of scores assessed on all rows, and in each segment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.choice import recording
 from gpudisc.errors import InputError, keyword, listed, quoted
+from gpudisc.inputs.groups import as_groups, pair_numbers
 from gpudisc.inputs.labels.classes import Labels
+from gpudisc.metrics.estimates import quietly
+from gpudisc.metrics.roc.table import OWN_COLUMNS, STATISTICS, roc_table
 from gpudisc.report.findings import Findings, Group
+from gpudisc.report.segments import MOST_DETAILED, SegmentFindings
+from gpudisc.tables.formats.output import write_table
 from gpudisc.tables.parsing.dates import time_order
 from gpudisc.tables.parsing.labels import typed_labels
 from gpudisc.tables.table import Table
@@ -20,30 +27,37 @@ from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import IntervalOptions
 from gpudisc.workflows.roles import Roles, check_class_count, columns_named, positive_class
 
-MOST_SEGMENTS = 1000
-
 
 @dataclass(frozen=True, kw_only=True)
 class RocOptions(IntervalOptions):
     score: Sequence[str]
     lower: Sequence[str] = ()
-    by: str | None = None
+    by: Sequence[str] = ()
     threshold: float | None = None  # in the scores' own units
+    as_json: bool = False  # which has a bootstrap of each segment, even if none was asked for
 
 
 def assess_scores(
-    table: Table, options: RocOptions, journal: Journal, command: str = "", client: Any = None
+    table: Table,
+    options: RocOptions,
+    journal: Journal,
+    command: str = "",
+    client: Any = None,
+    output: Path | None = None,
 ) -> Findings:
-    """Assess and compare the scores. With a Dask `client`, its workers share the bootstrap."""
+    """Assess and compare the scores, and write the table of segments to any `output`.
+
+    With a Dask `client`, its workers share the bootstrap.
+    """
     names, lower = columns_named(table, options.score), columns_named(table, options.lower)
     if odd := [name for name in lower if name not in names]:
         raise InputError(
             f"{keyword('lower')} names {listed(odd)}, which {keyword('score')} does not. "
             "List it in both."
         )
-    by = None if options.by is None else table.find(options.by)
+    by = columns_named(table, options.by)
     roles = Roles.assign(table, options).with_scores(names)
-    rows = roles.read(roles.request(labels=[by] if by else []), options.backend, journal)
+    rows = roles.read(roles.request(labels=by), options.backend, journal)
     data = roles.dataset(rows)
     check_class_count(data.labels, roles.target)
     if len(classes := data.labels.classes) > 2:
@@ -58,52 +72,89 @@ def assess_scores(
     assessor = Assessor(options, replicates, journal, client)
     assess = partial(_assess_columns, positive=positive, lower=lower, cutoff=options.threshold)
     with recording() as backends:
-        segments = tuple(
-            replace(assess(part, replace(assessor, subject=f"{by} {name}")), name=name)
-            for name, part in (_segments(data, rows.labels[by], by) if by else ())
-        )
-        overall = assess(data, assessor)
+        overall, segments = assess(data, assessor), None
+        if by or output:
+            keys = {name: rows.labels[name] for name in by}
+            segments = _segments(data, keys, assessor, options, assess, output)
     for one in overall.assessments:
         if one.auc.high < 0.5 and not one.lower:
             journal.note(
                 f"{quoted(one.name)} does worse than chance. If its low values mean "
                 f"{quoted(positive)}, give {keyword('lower', one.name)}."
             )
-    setting = roles.names | {"command": command, "positive": positive, "by": by}
-    return assessor.findings(data, backends, setting, overall=overall, segments=segments)
+    setting = roles.names | {"command": command, "positive": positive, "by": ", ".join(by) or None}
+    return assessor.findings(
+        data, backends, setting, overall=overall, segments=segments if by else None
+    )
 
 
-def _segments(data: Dataset, labels: Labels, column: str) -> Iterator[tuple[Any, Dataset]]:
-    """Each segment's name and rows, in the order of time if the segments are dates or periods."""
-    if len(labels.classes) > MOST_SEGMENTS:
-        raise InputError(
-            f"{keyword('by', column)} makes {len(labels.classes):,} segments, and the limit "
-            f"is {MOST_SEGMENTS:,}. Name a column with fewer values."
+def _segments(
+    data: Dataset,
+    columns: dict[str, Labels],
+    assessor: Assessor,
+    options: RocOptions,
+    assess: "partial[Group]",
+    output: Path | None,
+) -> SegmentFindings:
+    """All segments' AUCs at once, and then what each needs beyond them, if they are few enough."""
+    journal, lower = assessor.journal, assess.keywords["lower"]
+    y = data.is_class(assess.keywords["positive"])
+    with journal.step("segments"), quietly():  # the notes below say what is undefined
+        keys = {"by_" * (name in OWN_COLUMNS) + name: _in_order(c) for name, c in columns.items()}
+        direction: Any = dict.fromkeys(lower, "lower")
+        statistics = STATISTICS if output else ["auc"]
+        how: dict[str, Any] = data.weighting | {"level": options.level, "backend": options.backend}
+        table = roc_table(
+            y, data.columns, keys or None, statistics=statistics, direction=direction, **how
         )
-    order = time_order(labels.classes.tolist())
-    labels = typed_labels(labels) if order is None else labels
-    names, ends = labels.classes.tolist(), np.bincount(labels.codes).cumsum()
-    members = np.split(labels.codes.argsort(kind="stable"), ends[:-1])
-    for place in range(len(names)) if order is None else order:
-        yield names[place], data.take(members[place])
+        groups = as_groups(keys, len(data))
+        codes = np.zeros(len(data), np.uint8) if groups.codes is None else groups.codes
+        rows = np.bincount(pair_numbers(codes, y, 2), data.counts, 2 * len(groups))
+    if output:
+        with journal.step("write"):
+            write_table(output, table.to_frame("pyarrow"))
+    found = SegmentFindings(table, lower, rows.astype(np.int64).reshape(-1, 2), {})
+    if not columns:
+        return found
+    if count := np.isnan(table["auc_se"][:: len(table.scores)]).sum() - len(found.unassessed):
+        journal.note(
+            f"The interval is undefined in {count:,} of {len(found):,} segments, which have "
+            f"fewer than two {'rows' if data.clusters is None else 'clusters'} of a class."
+        )
+    if options.bootstrap is None and not options.as_json:
+        assessor = replace(assessor, replicates=0)
+    if not (assessor.replicates or len(table.scores) > 1 or options.threshold is not None):
+        return found
+    if len(found) > MOST_DETAILED:
+        journal.note(
+            f"Each of the {len(found):,} segments has its AUC and interval. Paired tests, "
+            f"decisions and the bootstrap are given for up to {MOST_DETAILED:,} segments."
+        )
+        return found
+    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    detailed = {}
+    for place in sorted(set(range(len(found))) - set(found.unassessed.tolist())):
+        subject = f"{', '.join(columns)} {found.name(place)}"
+        with suppress(InputError):  # as when its rows are one cluster; the table's figures stand
+            part = data.take(members[place])
+            detailed[place] = assess(part, replace(assessor, subject=subject))
+    return replace(found, detailed=detailed)
+
+
+def _in_order(labels: Labels) -> Labels:
+    """Dates and periods in the order of time, and other labels in that of their natural type."""
+    if (order := time_order(labels.classes.tolist())) is None:
+        return typed_labels(labels)
+    return Labels(labels.classes[order], order.argsort().astype(labels.codes.dtype)[labels.codes])
 
 
 def _assess_columns(
     data: Dataset, assessor: Assessor, positive: Any, lower: list[str], cutoff: Any
 ) -> Group:
-    """Every column assessed as a score. If that cannot be done in a segment, the group says why."""
-    y, scores = data.is_class(positive), dict[str, Any](data.columns)
-    try:
-        if len(data.labels.classes) < 2:
-            raise InputError(f"Every row is of class {listed(data.labels.classes.tolist())}.")
-        group = assessor.assess(y, scores, data, lower)
-        if cutoff is None:
-            return group
-        decide = partial(assessor.with_decisions, threshold=cutoff, cutoff=cutoff)
-        decided = (decide(one, one.curve.at(cutoff)) for one in group.assessments)
-        return replace(group, assessments=tuple(decided))
-    except InputError as error:
-        if not assessor.subject:
-            raise
-        failures = dict.fromkeys(scores, assessor.journal.text(error))
-        return Group(rows=data.size(), positives=data.size(y), failures=failures)
+    """Every column assessed as a score."""
+    group = assessor.assess(data.is_class(positive), dict[str, Any](data.columns), data, lower)
+    if cutoff is None:
+        return group
+    decide = partial(assessor.with_decisions, threshold=cutoff, cutoff=cutoff)
+    decided = (decide(one, one.curve.at(cutoff)) for one in group.assessments)
+    return replace(group, assessments=tuple(decided))

@@ -16,7 +16,7 @@ def test_no_repeated_option_is_dropped(shell):
         for option in command.params
         if option.opts[0].startswith("--") and not (option.multiple or option.is_flag)
     ]
-    assert ("roc", "--by") in single
+    assert ("roc", "--output") in single
     for name, option in single:
         assert f"{option} takes one value" in shell.error(f"{name} {option} 2 {option}=3")
 

@@ -47,6 +47,70 @@ def test_each_segment_is_assessed_or_says_why_not(shell):
     assert "npreg 17 was not assessed" in shell.text(line)
 
 
+def payments(rows, shops):
+    rng = np.random.default_rng(0)
+    y = rng.random(rows) < 0.4
+    columns = {"y": y, "a": rng.normal(size=rows) + y, "b": rng.normal(size=rows) - y}
+    months = rng.choice(["Jan 2024", "Feb 2024", "Dec 2023"], rows)
+    return pd.DataFrame(columns | {"month": months, "shop": rng.integers(shops, size=rows)})
+
+
+@pytest.mark.filterwarnings("ignore:.*NaN")
+@pytest.mark.parametrize("name", ["auc.csv", "auc.parquet"])
+def test_the_table_of_several_columns_is_written_in_the_order_of_time(shell, name):
+    rows = payments(300, 12)
+    rows.to_parquet("a.parquet")
+    line = f"roc a.parquet --target y --score a,b --lower b --by month,shop --output {name}"
+    assert f"The table is in {name}." in shell.text(line)
+    found = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(name)
+    months = pd.Categorical(rows.month, ["Dec 2023", "Jan 2024", "Feb 2024"], ordered=True)
+    by, statistics = {"month": months, "shop": rows.shop}, ["gini", "ks", "average_precision"]
+    expected = gd.roc_table(
+        rows.y, rows[["a", "b"]], by, statistics=statistics, direction={"b": "lower"}
+    )
+    pd.testing.assert_frame_equal(found, expected.to_frame(), check_dtype=False)
+    assert found.auc_se.isna().any() and b"nan" not in Path(name).read_bytes().split(b",")
+
+
+def test_without_segments_the_table_has_a_row_for_each_score(shell):
+    shell.text(f"{ROC} --score glu,bmi --output auc.csv")
+    assert pd.read_csv("auc.csv").score.tolist() == ["glu", "bmi"]
+
+
+def test_thousands_of_segments_print_short_and_all_reach_the_json(shell):
+    rows = payments(12_000, 1500)
+    rows.to_csv("a.csv")
+    line = "roc a.csv --target y --score a,b --by shop --bootstrap 0"
+    shown = shell.text(f"{line} --report a.html")
+    assert len(shown.splitlines()) < 80 and f"last 10 of {rows.shop.nunique():,}" in shown
+    assert "up to 1,000 segments" in shown and "segments were not assessed" in shown
+    assert Path("a.html").stat().st_size < 2e6
+    segments, own = shell.json(line)["segments"], rows[rows.shop == 2]
+    assert len(segments) == rows.shop.nunique()
+    assert (segments["2"]["rows"], segments["2"]["positives"]) == (len(own), own.y.sum())
+    found, curve = segments["2"]["scores"]["a"], gd.roc(own.y, own.a)
+    assert found["auc"]["low"] == pytest.approx(curve.interval().low)
+    assert found["delong_auc"]["low"] == pytest.approx(curve.delong().low)
+
+
+def test_few_segments_each_have_their_tests_and_bootstrap(shell):
+    rows = payments(300, 2)
+    rows.to_csv("a.csv")
+    segment = shell.json("roc a.csv --target y --score a,b --by month --by shop")["segments"]
+    own, found = rows[(rows.month == "Feb 2024") & (rows.shop == 1)], segment["Feb 2024, 1"]
+    test = gd.compare(own.y, own[["a", "b"]]).pair("a", "b")
+    assert found["pairs"][0]["pvalue"] == pytest.approx(test.pvalue)
+    assert "bootstrap_auc" in found["scores"]["a"]
+
+
+def test_keys_stay_distinct_and_stay_text(shell):
+    keys = {"p": ["a, b", "a", "=1+1"] * 4, "score": ["c", "b, c", "c"] * 4}
+    pd.DataFrame(keys | {"y": [0] * 6 + [1] * 6, "s": range(12)}).to_csv("a.csv")
+    found = shell.json("roc a.csv --target y --score s --by p,score --output b.csv")
+    assert list(found["segments"]) == ["=1+1, c", 'a, "b, c"', '"a, b", c']
+    assert pd.read_csv("b.csv").loc[0, ["p", "by_score"]].tolist() == ["'=1+1", "c"]
+
+
 def test_scores_are_ranked_exactly_as_stored(shell):
     y, steps = [0, 0, 0, 1, 1, 1], np.array([1, 2, 4, 3, 5, 6])
     pd.DataFrame({"y": y, "s": 2**60 + steps}).to_parquet("a.parquet")
@@ -66,7 +130,9 @@ def test_scores_are_ranked_exactly_as_stored(shell):
         (f"{ROC} --score gluc", 'Did you mean "glu"?'),
         ("roc Default.csv --target default --score student", '"No" at line 2'),
         ("roc iris.csv --target Species --score Petal.Width", "3 classes"),
-        ("roc Default.csv --target default --score balance --by income", "limit is 1,000"),
+        (f"{ROC} --score glu --by npreg,agee", 'Did you mean "age"?'),
+        (f"{ROC} --score glu --by npreg --output auc.xlsx", "End its name in"),
+        (f"{ROC} --score glu --by npreg --output Pima.csv", "would overwrite an input"),
     ],
 )
 def test_a_mistake_is_named(shell, line, message):

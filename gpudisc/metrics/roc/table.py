@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 STATISTICS = "auc", "gini", "ks", "average_precision"
-_OWN_COLUMNS = "score", "n_negative", "n_positive", "auc_low", "auc_high", "auc_se", *STATISTICS
+_ENDS = "", "_low", "_high", "_se"
+OWN_COLUMNS = "score", "n_negative", "n_positive", *(f"auc{end}" for end in _ENDS), *STATISTICS[1:]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -100,8 +101,17 @@ class RocTable(TableResult):
         return with_clusters(f"{percent(self.level)} intervals: {self._method}", self._clusters)
 
     @property
+    def _textbook(self) -> str:
+        """The method of the standard errors."""
+        return "DeLong" if self._means == {} else "Obuchowski"
+
+    @property
     def _method(self) -> str:
-        return adjusted("DeLong" if self._means == {} else "Obuchowski")
+        return adjusted(self._textbook)
+
+    def _estimate(self, row: int) -> Estimate:
+        value, low, high, se = (self._table[f"auc{end}"].item(row) for end in _ENDS)
+        return Estimate(value, low, high, se, self.level, "AUC", self._method)
 
     def __len__(self) -> int:
         return self._figures.auc.size
@@ -258,7 +268,7 @@ def roc_table(
     (['a', 'b'], [0.75, 1.0], [0.5, 1.0])
     """
     statistics, level, keys = _checked(statistics), as_level(level), key_columns(by)
-    if taken := [name for name in keys if name in _OWN_COLUMNS]:
+    if taken := [name for name in keys if name in OWN_COLUMNS]:
         raise InputError(
             f"by has a column named {quoted(taken[0])}, as the table has already. Rename it, as in "
             'by={"band": column}.'

@@ -19,8 +19,9 @@ from gpudisc.report import plots
 from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.page.curves import ScoreCurves, best_assessments
 from gpudisc.report.page.rendering import MARGINS, SIZE, Picture, drawing, picture
-from gpudisc.report.plots import models, scatters, style, summaries
+from gpudisc.report.plots import groups, models, scatters, style
 from gpudisc.report.plots.sampling import PlotSample, balanced_sample, sample_size
+from gpudisc.report.segments import SegmentFindings
 
 MOST_SINGLE = 3  # models or scores that have pictures of their own
 RARE = 0.15  # prevalence under which calibration is drawn on square-root axes
@@ -83,29 +84,24 @@ def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[P
                 for k, n, c in calibrated
             ],
         )
-    if any(group.assessments for group in findings.segments):
-        yield _segments(findings)
+    if findings.segments and len(findings.segments.unassessed) < len(findings.segments):
+        yield _segments(findings, findings.segments)
 
 
-def _segments(findings: Findings) -> Picture:
-    """Every segment in its place, since a gap in a run of months would not be noticed."""
-    shown = [findings.overall, *findings.segments]
-    aucs = [{one.name: one.auc for one in group.assessments} for group in shown]
-    series = {
-        one.name: [a.get(one.name) for a in aucs] for one in best_assessments(findings, MOST_SINGLE)
-    }
-    names = ["all rows", *(group.name for group in shown[1:])]
+def _segments(findings: Findings, segments: SegmentFindings) -> Picture:
+    overall = [one.auc for one in findings.overall.assessments]
     caption = f"With {percent(findings.setting.level)} intervals."
-    if not all(group.assessments for group in shown):
+    if len(segments.unassessed):
         caption += " An empty line is a segment that could not be assessed."
-    if len(shown) > summaries.MOST_LINES:
-        caption += f" All {len(findings.segments):,} segments are drawn, and some are named."
-    lines = min(len(shown), summaries.MOST_LINES)
+    if len(segments) > groups.MOST_LINES:
+        caption = f"How the AUCs of the {len(segments):,} segments are spread."
+    elif len(segments) >= groups.MOST_NAMED:
+        caption += f" All {len(segments):,} segments are drawn, and some are named."
     return picture(
         f"AUC by {findings.setting.by}",
         caption,
-        lambda ax: summaries.intervals(series, names, ax).set_xlabel("AUC"),
-        (SIZE[0], max(SIZE[1], 1 + lines * (0.14 + 0.05 * len(series)))),
+        lambda ax: plots.roc_table(segments.table, ax, overall=overall),
+        (SIZE[0], max(SIZE[1], groups.height(len(segments), len(overall)))),
         margins=None,
     )
 

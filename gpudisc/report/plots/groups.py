@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gpudisc.metrics.estimates import percent
+from gpudisc.metrics.estimates import Estimate, percent
 from gpudisc.metrics.roc.table import RocTable
 from gpudisc.report.plots import style
 from gpudisc.results import label_text
@@ -16,8 +16,16 @@ MOST_LINES = 1000  # of more groups, the histogram of their values is drawn
 _NAMES = {"auc": "AUC", "gini": "Gini", "ks": "KS", "average_precision": "average precision"}
 
 
-def roc_table(table: RocTable, ax: Axes | None = None, statistic: str = "auc") -> Axes:
-    """A line for each group, or for each score if there are no groups."""
+def roc_table(
+    table: RocTable,
+    ax: Axes | None = None,
+    statistic: str = "auc",
+    overall: Sequence[Estimate] = (),
+) -> Axes:
+    """A line for each group, or for each score if there are no groups.
+
+    `overall` has each score's estimate on all rows, for a line above those.
+    """
     name, values = _NAMES[statistic], table[statistic]
     ends = np.array([table["auc_low"], table["auc_high"]])
     ends = {"auc": ends, "gini": 2 * ends - 1}.get(statistic, ends * np.nan)
@@ -30,8 +38,12 @@ def roc_table(table: RocTable, ax: Axes | None = None, statistic: str = "auc") -
         ax = style.axes(ax, name, f"{'groups' if table._keys else 'scores'}, of {lines:,}")
         _histograms(ax, figures[:, 0], series)
     else:
-        ax = style.axes(ax, name, size=(style.SIZE[0], height(lines, len(figures))))
+        size = style.SIZE[0], max(style.SIZE[1], height(lines, len(figures)))
+        ax = style.axes(ax, name, size=size)
         names = [", ".join(map(label_text, key)) for key in zip(*keys, strict=True)]
+        if overall:
+            first = np.array([[one.value, one.low, one.high] for one in overall[: len(figures)]])
+            figures, names = np.dstack([first, figures]), ["all rows", *names]
         _lines(ax, figures, series, names)
         if statistic in ("auc", "gini"):
             ax.set_xlabel(f"{name}, with {percent(table.level)} intervals")
@@ -45,7 +57,7 @@ def roc_table(table: RocTable, ax: Axes | None = None, statistic: str = "auc") -
 def height(lines: int, series: int) -> float:
     """The inches that give room to every named line."""
     named = 0 if lines > MOST_LINES else min(lines, MOST_NAMED)
-    return max(style.SIZE[1], 1 + named * (0.14 + 0.05 * min(series, len(style.COLOURS))))
+    return 1 + (named + 1) * (0.14 + 0.05 * min(series, len(style.COLOURS)))
 
 
 def _lines(ax: Axes, figures: np.ndarray, series: Sequence[Any], names: list[str]) -> None:

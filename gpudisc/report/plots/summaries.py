@@ -1,6 +1,5 @@
 """Plots of small results: calibration, gains, confusion, replicates and intervals."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ from gpudisc.inputs.options import flag
 from gpudisc.metrics.classification.calibration import Calibration
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.classification.gains import Gains
-from gpudisc.metrics.estimates import BootstrapEstimate, Estimate, percent
+from gpudisc.metrics.estimates import BootstrapEstimate, percent
 from gpudisc.report.plots import style
 from gpudisc.report.plots.style import bin_edges
 
 MOST_MARKERS = 25  # on a line; more would hide it
 MOST_WRITTEN = 10  # classes whose counts fit in the cells of a matrix
 MOST_NAMED = 30  # classes whose names fit along its sides
-MOST_LINES = 120  # the most intervals that are all named; with more, only some are
 _ROOT_TICKS = np.array([0, 0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1])
 
 
@@ -38,7 +36,8 @@ def calibration(
     style.diagonal(ax, [0, 1])
     name = "" if label is None else f"{style.plain_label(label)}: "
     name, marked = f"{name}Brier {result.brier:#.3g}", len(result.rows) <= MOST_MARKERS
-    drawn = style.series(ax, result.expected, result.observed, name, marked, **line)
+    order = result.expected.argsort()  # grades may be in any order
+    drawn = style.series(ax, result.expected[order], result.observed[order], name, marked, **line)
     drawn.set_clip_on(False)
     ax.vlines(result.expected, result.low, result.high, drawn.get_color(), lw=1, alpha=0.5)
     if root:
@@ -119,25 +118,4 @@ def replicates(result: BootstrapEstimate, ax: Axes | None = None) -> Axes:
     ax.fill_betweenx(height, *ends, color=style.GREY, alpha=0.15, lw=0, label=interval, zorder=0)
     ax.plot([result.value] * 2, height, c=style.colour(1), label=f"estimate {result.value:.4g}")
     style.legend(ax, "top")
-    return ax
-
-
-def intervals(
-    series: Mapping[Any, Sequence[Estimate | None]], names: Sequence[Any], ax: Axes | None = None
-) -> Axes:
-    """A line for each of `names`, with the estimate of each series and its interval."""
-    ax = style.axes(ax)
-    step = -(-len(names) // MOST_LINES)
-    labels = style.plain_labels(series, 20)
-    for place, (label, estimates) in enumerate(zip(labels, series.values(), strict=True)):
-        value, low, high = np.transpose(
-            [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in estimates]
-        )
-        height = np.arange(len(names)) + 0.6 * (place - (len(series) - 1) / 2) / len(series)
-        look: dict[str, Any] = {"color": style.colour(place), "rasterized": step > 1}
-        ax.hlines(height, low, high, linewidth=1.3 / step**0.5, **look)
-        ax.plot(value, height, style.marker(place), ms=5 / step**0.5, label=label, **look)
-    ax.set_yticks(range(0, len(names), step), style.plain_labels(names[::step], 20))
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small", frameon=False)
     return ax

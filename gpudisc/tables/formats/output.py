@@ -59,6 +59,16 @@ def writing(path: Path) -> Iterator[Callable[[pa.Table], None]]:
             pending.result()
 
 
+def write_table(path: Path, rows: pa.Table) -> None:
+    """Write a whole table of results, in which an undefined number is an empty cell."""
+    columns = [
+        pc.if_else(pc.is_nan(column), None, column) if pa.types.is_floating(column.type) else column
+        for column in rows.columns
+    ]
+    with writing(path) as add:
+        add(pa.table(columns, rows.column_names))
+
+
 def _writer(path: Path, suffix: str, schema: pa.Schema, files: ExitStack) -> Any:
     codec = "gzip" if suffix.endswith(".gz") else None
     stream = files.enter_context(pa.output_stream(str(path), codec))
