@@ -19,6 +19,8 @@ from gpudisc.errors import InputError, warn
 class NumbaOrNumPy:
     """A backend whose calls go to `numba` until one fails, and from then on to `plain()`."""
 
+    reads_gaps = True  # NumPy's backend slices a block, which fills it
+
     def __init__(self, numba: Backend, plain: Callable[[], Backend]) -> None:
         self._numba, self._plain, self.failed = numba, plain, False
 

@@ -7,6 +7,8 @@ Every array argument may be on the host or on a device, and may be read-only. Sm
 
 A *block* is a (rows, d) array of float32 or float64 with any strides and at least one row.
 *Codes* are contiguous uint8 or int32. *Weights* are contiguous float64, or None for all ones.
+A backend whose attribute `reads_gaps` is true may also be given an `inputs.blocks.Filled` on the
+host for a block. Any other gets the filled copy, a few megabytes at a time.
 
 Not all array work is behind the seam. What is a short chain of array operations is written once,
 above it, for NumPy and CuPy alike (`inputs.arrays.namespace`), and runs where the data lives

@@ -75,6 +75,7 @@ class Design:
     rows: int
     matrix: Array | None  # all the columns, if they are numbers in one array
     columns: list[Any]  # otherwise each column: numbers, or `Labels` for text
+    lazy: bool = False  # whether blocks with gaps are left as `Filled`
 
     def under(self, schema: Schema, any_level: bool = False) -> "Design":
         """The same rows with a fitted model's features. `any_level` accepts those it never met."""
@@ -131,6 +132,24 @@ class Design:
         gaps = tuple(columns[gapped].tolist())
         return replace(self, schema=replace(self.schema, gaps=gaps, fills=tuple(every.tolist())))
 
+    def take(self, rows: np.ndarray) -> "Design":
+        """The rows with those numbers, which keep all the levels."""
+        if self.matrix is not None:
+            return replace(
+                self, rows=len(rows), matrix=self.matrix[to_device_of(self.matrix, rows)]
+            )
+        columns = [
+            Labels(c.classes, c.codes[rows]) if isinstance(c, Labels) else self._numbers(j, rows)
+            for j, c in enumerate(self.columns)
+        ]
+        return replace(self, rows=len(rows), columns=columns)
+
+    def for_backend(self, backend: Any) -> "Design":
+        """These rows, with their gaps left for `backend` to fill as it reads, if it can."""
+        if not (self.schema.fills_gaps and getattr(backend, "reads_gaps", False)):
+            return self
+        return replace(self, lazy=self._filling[2] is None and not on_device(self.matrix))
+
     def _reordered(self, names: tuple[str, ...]) -> "Design":
         order = [(self.schema.names or ()).index(name) for name in names]
         columns = self.columns if self.matrix is None else list(self.matrix.T)
@@ -144,8 +163,10 @@ class Design:
         if not self.schema.fills_gaps:
             return self._unfilled(rows)
         fills, marked, kept = self._filling
-        block = Filled(self._unfilled(rows), fills, marked)[:]
-        return block if kept is None else block[:, to_device_of(block, kept)]
+        filled = Filled(self._unfilled(rows), fills, marked)
+        if self.lazy:
+            return filled
+        return filled[:] if kept is None else filled[:][:, to_device_of(filled.values, kept)]
 
     @cached_property
     def _stored(self) -> Schema:
@@ -168,7 +189,7 @@ class Design:
         ]
         kept = np.flatnonzero([key not in schema.omitted for key in keys] + [True] * len(marked))
         is_all = len(kept) == len(keys) + len(marked)
-        return np.array(fills), np.array(marked, np.int64), None if is_all else kept
+        return np.array(fills, float), np.array(marked, np.int64), None if is_all else kept
 
     def _unfilled(self, rows: slice | np.ndarray) -> Array:
         if self.matrix is not None:
@@ -210,7 +231,8 @@ class Design:
     @property
     def is_whole(self) -> bool:
         """Whether the rows are one block as they stand."""
-        return self.matrix is not None and is_block(self.matrix) and not self.schema.fills_gaps
+        is_plain = self.lazy or not self.schema.fills_gaps
+        return is_plain and self.matrix is not None and is_block(self.matrix)
 
     @property
     def typical(self) -> Array:
@@ -233,12 +255,12 @@ class Design:
     def fold(self, function: Callable[[Array, slice], Sum], cells: int) -> Sum:
         """The sum of `function(block, rows)` over the blocks; each sum holds `cells` numbers."""
         if self.is_whole:
-            return function(self.matrix, slice(0, self.rows))
+            return function(self.block(rows := slice(0, self.rows)), rows)
         return self.fold_blocks(function, cells)
 
     def fold_blocks(self, function: Callable[[Array, slice], Sum], cells: int) -> Sum:
         """As `fold`, for a function that does not cut a whole array up by itself."""
-        return self._each(function, self.schema.width, cells)
+        return self._each(function, (self._stored if self.lazy else self.schema).width, cells)
 
     def _each(self, function: Callable[[Array, slice], Any], width: int, cells: int) -> Any:
         wide = cells > BLOCK_CELLS // 4

@@ -372,7 +372,7 @@ def _summed(batch: Batch, design: Design, pooled: bool | None, backend: str) -> 
     summed = pooled is not False and (cells > MOST_CELLS if sampled or not pooled else not free)
     check_size(design.schema, labels.classes, 1 if summed else k)
     engine = choose(backend, "moments", design.rows * d, design.typical, d / 2)
-    sums = design.fold(
+    sums = design.for_backend(engine).fold(
         lambda block, rows: engine.moments(
             block, labels.codes[rows], k, None if weights is None else weights[rows], summed
         ),

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.errors import InputError, argument, keyword, listed, quoted, warn
 from gpudisc.inputs.arrays import (
@@ -58,10 +58,14 @@ def scoring_function(
 def _direct(
     design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
 ) -> Callable[[Array], Array]:
+    engine = _engine(design, scorer, backend)
+    return lambda block: to_device_of(block, engine.score(block, scorer, output, dtype))
+
+
+def _engine(design: Design, scorer: Scorer, backend: str) -> Backend:
     d, values = design.schema.width, len(scorer.offsets)
     intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
-    engine = choose(backend, "score", design.rows * d, design.typical, intensity)
-    return lambda block: to_device_of(block, engine.score(block, scorer, output, dtype))
+    return choose(backend, "score", design.rows * d, design.typical, intensity)
 
 
 def _is_expanded(scorer: Scorer, output: Output, rows: int, matrix: Array | None) -> bool:
@@ -157,30 +161,32 @@ def _score_features(
     schema: Schema,
     any_level: bool,
 ) -> Array:
-    def score(rows: slice, into: Array | None = None) -> Array:
+    expanded = _is_expanded(scorer, output, features.rows, features.matrix)
+    at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
+    result = None
+    for rows in [slice(0, features.rows)] if features.is_whole else features.slabs():
         given = features.read(rows)
         design = given.under(schema, any_level)
         if schema.declared and not any_level:
             _warn_of_unfitted(given.schema, schema)
         raw = scoring_function(design, scorer, output, backend, dtype)
-        function = raw if finish is None else lambda block: finish(raw(block))
-        if into is None:
-            return function(design.block(slice(0, design.rows)))
-        design.fill(
-            into, lambda block, _: function(block), len(scorer.offsets), scorer_cells(scorer)
-        )
-        return into
-
-    at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
-    at_once &= not _is_expanded(scorer, output, features.rows, features.matrix)
-    if at_once and features.is_whole and not schema.fills_gaps:
-        return score(slice(0, features.rows))
-    like = empty()
-    xp = namespace(features.matrix) if like.dtype.kind in "biuf" else np
-    result = xp.empty((features.rows, *like.shape[1:]), like.dtype)
-    for rows in features.slabs():
-        score(rows, result[rows])
+        function = partial(_finished, raw, finish)
+        if schema.fills_gaps and not expanded:
+            design = design.for_backend(_engine(design, scorer, backend))
+        if at_once and design.is_whole and features.is_whole and not expanded:
+            return function(design.block(rows), rows)
+        if result is None:
+            like = empty()
+            xp = namespace(features.matrix) if like.dtype.kind in "biuf" else np
+            result = xp.empty((features.rows, *like.shape[1:]), like.dtype)
+        design.fill(result[rows], function, len(scorer.offsets), scorer_cells(scorer))
     return result
+
+
+def _finished(
+    raw: Callable[[Array], Array], finish: Callable[[Array], Array] | None, block: Array, _: slice
+) -> Array:
+    return raw(block) if finish is None else finish(raw(block))
 
 
 def warn_of_names(X: Any, schema: Schema, owner: str) -> None:

@@ -349,3 +349,32 @@ def test_plots(kind):
 
     X, y = loans()
     assert gd.LDA(**OPTIONS).fit(X, y).plot(X, y, kind, Figure().subplots()).figure.axes
+
+
+@pytest.mark.parametrize(("kind", "rare"), [(gd.LDA, 0), (gd.LDA, 8), (gd.LDA, 9), (gd.QDA, 8)])
+def test_leave_one_out_learns_nothing_from_the_row_left_out(kind, rare):
+    X, y = loans(200)
+    if kind is gd.LDA:
+        X.loc[30, "age"], X.loc[31, "job"] = np.nan, "spy"
+    model = kind([0.5, 0.5], missing="indicator", rare=rare, fill_missing=True)
+    found, rows = model.leave_one_out(X, y), [0, 9, *range(24, 40)]
+    expected = [model.fit(X.drop(r), np.delete(y, r)).predict_proba(X.loc[[r]])[0] for r in rows]
+    assert_allclose(found[rows], expected, atol=1e-9)
+
+
+@each_model
+def test_rows_in_many_slabs(kind, monkeypatch):
+    X, y = loans()
+    monkeypatch.setattr("gpudisc.inputs.features.SLAB_ROWS", 7)
+    assert_same(kind(**OPTIONS).fit(X, y), X, kind().fit(by_hand(X), y), by_hand(X))
+
+
+@given(columns=st.integers(1, 26), gapped=st.integers(1, 2**26), order=st.sampled_from("CF"))
+def test_any_choice_of_columns_may_have_gaps(real_backend, columns, gapped, order):
+    X, y = with_gaps(2500, columns, share=0.2)
+    clean = (gapped >> np.arange(columns)) % 2 == 0
+    X[:, clean] = np.nan_to_num(X[:, clean])
+    X, weights = np.asarray(X, order=order), np.linspace(1, 300, len(y))
+    for kind in gd.QDA, gd.Logistic:
+        model = kind(missing="indicator", backend=real_backend).fit(X, y, weights)
+        assert_same(model, X, kind(backend="numpy").fit(marked(X), y, weights), marked(X), 1e-7)

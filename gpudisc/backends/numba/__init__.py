@@ -29,6 +29,8 @@ _HOMES = {
 class _Numba:
     """Imports each primitive on first use, so that a call loads only the kernels it needs."""
 
+    reads_gaps = True
+
     def __getattr__(self, name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(name)

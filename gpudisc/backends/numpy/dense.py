@@ -81,7 +81,7 @@ def score(block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Arra
             _score(x, scorer, output, dtype, result[span][rows])
 
     if len(block) <= step:
-        _score(to_host(block), scorer, output, dtype, result)
+        _score(to_host(block[:]), scorer, output, dtype, result)
     else:
         with one_blas_thread():
             parallel_map(fill, spans(len(block), TASK_CHUNKS * step))

@@ -3,20 +3,29 @@
 Taking row x out of its class c, of n rows, moves that class's mean and takes a·uu′ from the
 scatter, where u = x − mean and a = n / (n − 1). The Sherman–Morrison formula then gives every new
 distance from the old ones. Arrays here are (classes, rows), so that arithmetic runs along rows.
+
+The fill of a gap needs no update, since beside its indicator it changes no posterior. But a row
+may decide whether a level is merged or an indicator exists, and for each such row there is a refit.
 """
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from gpudisc.backends.shared.dense import Linear
-from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import Array, namespace, to_device_of
+from gpudisc.errors import InputError, Message, listed
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.blocks import total
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.sources import Batch, Data
 from gpudisc.models.discriminant.gaussian import GaussianModel
-from gpudisc.models.discriminant.lda import LinearModel
-from gpudisc.models.options import Options
+from gpudisc.models.discriminant.lda import LinearModel, fit_lda
+from gpudisc.models.discriminant.qda import fit_qda
+from gpudisc.models.moments import ClassSums, batch_moments
+from gpudisc.models.options import AS_GIVEN, Options
 from gpudisc.models.scoring import scorer_cells, scoring_function
 
 Update: TypeAlias = Callable[[Array, Array, Array], Array]
@@ -51,6 +60,8 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
     softmax = Linear(np.zeros(k), -np.eye(k) / 2, offsets)  # of offsets − distances / 2
     result = namespace(data.features.matrix).empty((data.features.rows, k))
 
+    refitted = _at_edge_of_rarity(model.moments, data)
+
     def fill(first: int, batch: Batch) -> None:
         design, double = batch.design.under(model.schema), np.dtype(np.float64)
         distances = scoring_function(design, model.distances, "raw", backend, double)
@@ -64,7 +75,9 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
             xp = namespace(block)
             table, own = xp.ascontiguousarray(distances(block).T), places.take(codes[rows])
             left = update(table, own, own * len(own) + xp.arange(len(own)))
-            if left.min() <= _NOTHING_LEFT:
+            if model.moments.treatment != AS_GIVEN:
+                refitted[first:][rows] |= to_host(left <= _NOTHING_LEFT)
+            elif left.min() <= _NOTHING_LEFT:
                 raise InputError(
                     f"Row {first + rows.start + int(left.argmin())} cannot be left out: without it "
                     "the covariance is singular, as when it alone has some level, varies in some "
@@ -76,7 +89,53 @@ def leave_one_out(model: GaussianModel, data: Data, lost: int, backend: str) -> 
 
     for slab, batch in data.batches():
         fill(slab.start, batch)
+    if refitted.any():
+        _refit(model, data, refitted, result, backend)
     return result
+
+
+def _at_edge_of_rarity(moments: ClassSums, data: Data) -> np.ndarray:
+    """Which rows have a level that would be rare without them."""
+    found, rare = np.zeros(data.features.rows, bool), moments.treatment.rare
+    if rare and (edge := {key for key, rows in moments.level_rows.items() if rows == rare}):
+        for slab, batch in data.batches():
+            for name, column in zip(moments.schema.column_names, batch.design.columns, strict=True):
+                if isinstance(column, Labels):
+                    levels = column.classes.tolist()
+                    found[slab] |= np.array([(name, v) in edge for v in levels])[column.codes]
+    return found
+
+
+def _refit(
+    model: GaussianModel, data: Data, chosen: np.ndarray, result: Array, backend: str
+) -> None:
+    """Set each `chosen` row of `result` from a fit to the other rows, after one more pass."""
+    is_linear, treatment = isinstance(model, LinearModel), model.moments.treatment
+    options = Options(model.priors, covariance=model.parameters["covariance"])
+
+    def moments_of(batch: Batch, kept: np.ndarray) -> ClassSums | None:
+        counted = replace(batch, counts=kept.astype(float))
+        return batch_moments(counted, is_linear, backend, None, treatment)
+
+    rest, parts = None, []
+    for slab, batch in data.batches():
+        rest = total([rest, moments_of(batch, ~chosen[slab])])
+        if len(rows := np.flatnonzero(chosen[slab])):
+            labels = Labels(batch.labels.classes, to_host(batch.labels.codes)[rows])
+            parts.append((slab.start + rows, Batch(batch.design.take(rows), labels, None, None)))
+    for numbers, part in parts:
+        for place, row in enumerate(numbers.tolist()):
+            moments = total([rest, *(moments_of(batch, rows != row) for rows, batch in parts)])
+            try:
+                with warnings.catch_warnings(action="ignore"):  # the fit to all rows has warned
+                    fitted = (fit_lda if is_linear else fit_qda)(moments, options).lenient
+            except InputError as error:
+                raise InputError(
+                    f"Row {row} cannot be left out. Without it, {Message(error).template}"
+                ) from None
+            design = part.design.under(fitted.schema)
+            score = scoring_function(design, fitted.distances, "proba", backend, np.dtype(float))
+            result[row] = score(design.block(slice(place, place + 1)))[0]
 
 
 def _linear(model: LinearModel, lost: int) -> Update:

@@ -100,7 +100,7 @@ def _sums(
         own = None if weights is None else weights[rows]
         return engine.logistic(block, batch.labels.codes[rows], own, model, bool(sandwich))
 
-    return (design.fold if kept is None else design.fold_blocks)(sums, d * d)
+    return (design.for_backend(engine).fold if kept is None else design.fold_blocks)(sums, d * d)
 
 
 def _gradient(batch: Batch, model: Linear) -> np.ndarray:

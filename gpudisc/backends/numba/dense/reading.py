@@ -1,7 +1,8 @@
 """Reads a few rows of a block into cache, as doubles, in the order that a kernel wants.
 
 Kernels are given addresses and strides rather than arrays. Type, layout and flags are then
-decided at run time, once for each vector, and each kernel is compiled once for them all.
+decided at run time, once for each vector, and each kernel is compiled once for them all. The gaps
+of a `Filled` block are filled and marked here too, while its rows are in cache.
 """
 
 from typing import Any, TypeAlias
@@ -16,10 +17,13 @@ from gpudisc.backends.numba.simd import (
     INT32,
     LANES,
     Vector,
+    alike,
     at,
     call,
     first_lanes,
     instruction,
+    keep_rolled,
+    load,
     nothing,
     place,
     pointer,
@@ -27,12 +31,15 @@ from gpudisc.backends.numba.simd import (
     suffix,
     touch,
     transposed,
+    zeros,
 )
 from gpudisc.backends.numba.tasks import address
+from gpudisc.inputs.blocks import Filled
 
-BlockLayout: TypeAlias = tuple[int, int, int, int, int, int]
+BlockLayout: TypeAlias = tuple[int, int, int, int, int, int, tuple[int, int, int, int]]
 """A block's address, its strides between rows and between columns, its columns, a cell's bytes,
-and the bytes by which to prefetch ahead."""
+the bytes by which to prefetch ahead, and its gaps. Those are the columns that are stored, the
+addresses of their fills (or 0) and of the marked ones, and how many of the first are all marked."""
 
 LabelAddresses: TypeAlias = tuple[int, int, int]
 """The codes' address, a code's bytes, and the weights' address or 0."""
@@ -45,12 +52,17 @@ _VECTOR = Vector(types.float64, LANES)
 AHEAD_BYTES, AHEAD_ROWS, AHEAD_ROWS_BY_COLUMN = 8192, 32, 96
 
 
-def layout_of(block: np.ndarray) -> BlockLayout:
+def layout_of(block: np.ndarray | Filled) -> BlockLayout:
+    if isinstance(block, Filled):
+        start, stride, step, stored, size, ahead, _ = layout_of(block.values)
+        leading = int((block.marked == np.arange(len(block.marked))).sum())
+        gaps = stored, address(block.fills), address(block.marked), leading
+        return start, stride, step, block.shape[1], size, ahead, gaps
     assert block.dtype in (np.float64, np.float32)
     (stride, step), columns, size = block.strides, block.shape[1], block.itemsize
     least = AHEAD_ROWS if abs(stride) > abs(step) else AHEAD_ROWS_BY_COLUMN
     ahead = stride * max(least, AHEAD_BYTES // (columns * size))
-    return address(block), stride, step, columns, size, ahead
+    return address(block), stride, step, columns, size, ahead, (columns, 0, 0, 0)
 
 
 def label_addresses(codes: np.ndarray, weights: np.ndarray | None) -> LabelAddresses:
@@ -192,14 +204,64 @@ def _copy(start: int, size: int, ahead: int, lines: Any, along: Any, out: Any) -
                 store(out, line * line_gap + v * gap, _scattered(cell, stride, left, size, ahead))
 
 
+@instruction(lambda *_: _VECTOR)
+def _if_nan(builder: Any, values: Any, then: Any, otherwise: Any) -> Any:
+    values, then, otherwise = alike(builder, values, then, otherwise)
+    return builder.select(builder.fcmp_unordered("uno", values, values), then, otherwise)
+
+
+@inlined
+def _fill_rows(layout: BlockLayout, rows: int, out: Any, gap: int, panel_gap: int) -> None:
+    """Put the indicators after the columns that `read_rows` has copied, and fill those columns."""
+    columns, (stored, fills, marked, leading) = layout[3], layout[6]
+    panels, last = (stored + LANES - 1) // LANES, (columns - 1) // LANES
+    if last >= panels:
+        for r in range(rows):
+            store(out, r * gap + last * panel_gap, zeros(out, LANES))
+    # A panel's indicators are stored as one vector if they lie together in `out`.
+    whole = leading // LANES if panel_gap == LANES or stored % LANES == 0 else 0
+    for i in range(whole * LANES, columns - stored):
+        j, k = pointer(marked, np.int64)[i], stored + i
+        source = at(out, j // LANES * panel_gap + j % LANES)
+        target = at(out, k // LANES * panel_gap + k % LANES)
+        for r in range(rows):
+            keep_rolled()
+            target[r * gap] = source[r * gap] != source[r * gap]
+    marks = at(out, stored // LANES * panel_gap + stored % LANES)
+    for p in range(panels - 1, -1, -1):
+        fill = _adjacent(fills + 8 * LANES * p, stored - LANES * p, 8, 0)
+        for r in range(rows):
+            cell = r * gap + p * panel_gap
+            values = load(out, cell, LANES)
+            store(out, cell, _if_nan(values, fill, values))
+            if p < whole:
+                store(marks, cell, _if_nan(values, 1.0, 0.0))
+
+
+@inlined
+def _fill_columns(layout: BlockLayout, rows: int, out: Any, gap: int) -> None:
+    """As `_fill_rows`, for the columns that `read_columns` has copied."""
+    columns, (stored, fills, marked, _) = layout[3], layout[6]
+    for i in range(columns - stored):
+        source, target = at(out, pointer(marked, np.int64)[i] * gap), at(out, (stored + i) * gap)
+        for r in range(0, rows, LANES):
+            store(target, r, _if_nan(load(source, r, LANES), 1.0, 0.0))
+    for j in range(stored):
+        for r in range(0, rows, LANES):
+            values = load(out, j * gap + r, LANES)
+            store(out, j * gap + r, _if_nan(values, pointer(fills, np.float64)[j], values))
+
+
 @inlined
 def read_rows(
     layout: BlockLayout, first: int, rows: int, out: Any, gap: int, panel_gap: int
 ) -> None:
     """Put columns LANES p and on of row `first` + r in the vector at out[r gap + p panel_gap]."""
-    start, stride, step, columns, size, ahead = layout
+    start, stride, step, _, size, ahead, (columns, fills, _, _) = layout
     lines, along = (rows, stride, gap), (columns, step, panel_gap)
     _copy(start + first * stride, size, ahead, lines, along, out)
+    if fills:
+        _fill_rows(layout, rows, out, gap, panel_gap)
 
 
 @inlined
@@ -208,8 +270,9 @@ def view_rows(layout: BlockLayout, first: int, rows: int, stop: int, spare: Any,
 
     Each row may be read on to `width`, which is why the last few before `stop` are always copied.
     """
-    start, stride, step, _, size, ahead = layout
-    if step == size == 8 and stride > 0 and stride % 8 == 0 and first + rows + LANES <= stop:
+    start, stride, step, _, size, ahead, (_, fills, _, _) = layout
+    plain = not fills and step == size == 8 and stride > 0 and stride % 8 == 0
+    if plain and first + rows + LANES <= stop:
         return pointer(start + first * stride, np.float64), stride // 8, ahead // 8
     read_rows(layout, first, rows, spare, width, LANES)
     return spare, width, 0
@@ -218,6 +281,8 @@ def view_rows(layout: BlockLayout, first: int, rows: int, stop: int, spare: Any,
 @inlined
 def read_columns(layout: BlockLayout, first: int, rows: int, out: Any, gap: int) -> None:
     """Put column j of row `first` + r at out[j gap + r]."""
-    start, stride, step, columns, size, ahead = layout
+    start, stride, step, _, size, ahead, (columns, fills, _, _) = layout
     lines, along = (columns, step, gap), (rows, stride, LANES)
     _copy(start + first * stride, size, ahead, lines, along, out)
+    if fills:
+        _fill_columns(layout, rows, out, gap)
