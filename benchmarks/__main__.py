@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 SECTIONS = {
     "targets": "the CPU's targets for speed, memory and start-up",
     "many_curves": "groups, columns and paired tests in one call, and growth to 50 million rows",
+    "many_fits": "cross-validation, optimism and permutations, beside scikit-learn and MNE",
     "backends": "each primitive and workload on every backend",
     "shapes": "shapes and types that nothing was tuned to",
     "threads": "the gain from threads, and the serial share",
@@ -29,7 +30,7 @@ SECTIONS = {
     "dask": "a local cluster: data four times its memory, and the gain from a second worker",
     "sweep": "every public function, method and command at three sizes",
 }
-PACKAGES = "numpy numba scipy scikit-learn scikit-learn-intelex rapidstats torchmetrics"
+PACKAGES = "numpy numba scipy scikit-learn scikit-learn-intelex rapidstats torchmetrics mne"
 
 
 class Gatherer:

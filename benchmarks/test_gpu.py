@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpudisc as gd
-from benchmarks import backends, ceilings, curves, data, many_curves, models
+from benchmarks import backends, ceilings, curves, data, many_curves, many_fits, models
 from benchmarks.measuring import Case, Job, Peer, agree, measure
 from gpudisc.bench.workloads import WORKLOADS, Shape, some_rows
 
@@ -108,6 +108,16 @@ def groups(rows, count):
     return many_curves.groups_on_device(*data.scores(rows, library="cupy"), count)
 
 
+def optimism(shape, replicates):
+    job = many_fits.optimism(*data.features(*shape, "cupy"), replicates)
+    return many_fits.beside_the_cpu(job, lambda result: result.corrected)
+
+
+def decoding(shape, permutations):
+    job = many_fits.decoding(*many_fits.epochs(*shape, "cupy"), "auto", permutations)
+    return many_fits.beside_the_cpu(job, lambda result: result.null)
+
+
 def kernel(name, shape):
     if name in backends.ON_SCORES:
         arrays = data.scores(shape, library="cupy")
@@ -184,6 +194,16 @@ CASES = [
     Case(
         "auc of 20,000 columns of 300 rows",
         partial(many_curves.columns_on_device, 300, 20_000),
+        {"numba": 20},
+    ),
+    Case(
+        "optimism of Logistic, 1,000 replicates of 100k × 16",
+        partial(optimism, (100_000, 16, 2), 1000),
+        {"numba": 20},
+    ),
+    Case(
+        "5-fold LDA, 200 × 64 × 300 problems, 1,000 permutations",
+        partial(decoding, (200, 64, 300), 1000),
         {"numba": 20},
     ),
     Case("LDA fit, 2M × 32, 4 classes", partial(array_api, (2_000_000, 32, 4)), {"*": 1}),
