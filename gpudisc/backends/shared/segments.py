@@ -7,11 +7,12 @@ classes, and ū the mean placement of the row's own class, its *influence* is w 
 how far one such row moves the AUC, but for the sign of a negative's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpudisc.backends.shared.ordering import PlacementSums
 from gpudisc.inputs.arrays import Array
 
 # The planes of `SegmentSums.planes`. Those from COUNT on, and WEIGHT, come in pairs, with the
@@ -86,6 +87,17 @@ class SegmentSums:
 
     planes: np.ndarray  # (`Wanted.planes`, columns, segments)
     placements: Array | None = None  # (columns, rows), on a device only if the scores are
+
+    @classmethod
+    def of_curves(cls, curves: Sequence[PlacementSums]) -> "SegmentSums":
+        """Of columns that are each one segment of unweighted rows, without KS and precision."""
+        planes = np.zeros((PLANES, len(curves), 1))
+        for own, sums in zip(planes[..., 0].T, curves, strict=True):
+            own[WINS], pairs = sums.wins, max(sums.negative.count * sums.positive.count, 1)
+            for k, rows in enumerate([sums.negative, sums.positive]):
+                own[[WEIGHT + k, COUNT + k, SQUARE + k]] = rows.count
+                own[SCATTER + k] = rows.scatter / pairs**2
+        return cls(planes)
 
     @property
     def weight(self) -> np.ndarray:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.costs import Work
+from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.resampling import stretches
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
@@ -16,7 +17,7 @@ from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample
-from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.inputs.score_columns import LONG, ScoreColumns
 from gpudisc.metrics.roc.ranked import directions, is_lower
 from gpudisc.threads import parallel_map
 
@@ -54,6 +55,9 @@ class Segmented:
         else:
             lower = np.full(len(scores.names), is_lower(direction))
         weights = [None if w is None else w[None] for w in (sample.counts, sample.sampling)]
+        simple = sample.weights is None and self.segment is None
+        simple = simple and not (wanted.curve or wanted.placements)
+        engines: dict[tuple[Work, Any], Backend] = {}
         for places, given in scores.batches():
             batch = given
             if sample.kept is not None:
@@ -61,9 +65,15 @@ class Segmented:
                 batch = given.take(to_device_of(given, sample.kept), axis=1)
             classes = sample.positive[None] if positive is None else positive(places)
             rows = Segments(batch, classes, self.segment, self.n_segments, *weights, lower[places])
-            engine = choose(backend, "rank_segments", len(lower) * batch.shape[1], batch[0])
+            # A long, plain column on the host is sorted faster alone, without its row numbers.
+            alone = simple and batch.shape[1] > LONG and namespace(batch) is np
+            work: Work = "rank" if alone else "rank_segments"
+            if (work, batch.dtype) not in engines:
+                size = len(lower) * batch.shape[1]
+                engines[work, batch.dtype] = choose(backend, work, size, batch[0])
+            engine = engines[work, batch.dtype]
             try:
-                sums = engine.rank_segments(rows, wanted)
+                sums = _one_by_one(engine, rows) if alone else engine.rank_segments(rows, wanted)
             except NotFinite:
                 scores.refuse_missing(places, given)
                 raise
@@ -114,6 +124,12 @@ class Segmented:
 
         parallel_map(centre, stretches(cells, len(cells)))
         return placed
+
+
+def _one_by_one(engine: Backend, rows: Segments) -> SegmentSums:
+    columns = zip(rows.scores, rows.reversed_in(slice(None)).tolist(), strict=True)
+    orderings = (engine.rank(column, rows.positive[0], lower, False) for column, lower in columns)
+    return SegmentSums.of_curves([engine.placement_sums(ordering) for ordering in orderings])
 
 
 def centres_and_scales(sums: SegmentSums) -> tuple[np.ndarray, np.ndarray]:

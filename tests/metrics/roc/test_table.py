@@ -214,3 +214,15 @@ def test_the_plot_has_a_line_for_each_group_or_a_histogram_of_very_many():
     table = gd.roc_table(y, scores["a"], by)
     (steps,) = table.plot(Figure().add_subplot()).patches
     assert steps.get_data().values.sum() == np.isfinite(table["auc"]).sum()
+
+
+def test_long_columns_without_groups_equal_their_curves(real_backend):
+    y, scores, _, _ = portfolio(140_000, digits=3)
+    matrix, direction = np.column_stack(list(scores.values())), {1: "lower"}
+    table = gd.roc_table(y, matrix, level=0.9, direction=direction, backend=real_backend)
+    for row, way in enumerate(["higher", "lower"]):
+        expected = of_one_curve(y, matrix[:, row], direction=way)
+        assert_allclose([table[column][row] for column in FIGURES[:6]], expected[:6], rtol=1e-9)
+    matrix[77, 1] = np.nan
+    with pytest.raises(gd.InputError, match=r"score 1 has 1 missing.*row 77"):
+        gd.auc(y, matrix, backend=real_backend)

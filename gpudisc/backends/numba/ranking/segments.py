@@ -22,8 +22,6 @@ import numpy as np
 
 from gpudisc.backends.numba.ranking import segment_kernels as kernels
 from gpudisc.backends.numba.ranking.keys import encoding, key_range, key_type, to_key
-from gpudisc.backends.numba.ranking.placements import placement_sums
-from gpudisc.backends.numba.ranking.sorting import rank
 from gpudisc.backends.numba.tasks import read_only
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.segments import KS, WEIGHT, WINS, Segments, SegmentSums, Wanted
@@ -120,10 +118,6 @@ def _rank_long(
     segments: Segments, wanted: Wanted, planes: np.ndarray, placements: np.ndarray, column: int
 ) -> None:
     """One long column, whose results go to that column of `planes` and `placements`."""
-    plain_rows = segments.counts is None and segments.sampling is None
-    if plain_rows and segments.n_segments == 1 and not (wanted.curve or wanted.placements):
-        planes[:, column, 0] = _of_one_curve(segments)[: len(planes)]
-        return
     buckets, collect = _dealt(segments)
     dtype, reverse = segments.scores.dtype, segments.reversed_in(slice(0, 1))
     large: list[list[int]] = []  # the buckets of each segment that has several
@@ -167,15 +161,6 @@ def _rank_long(
             joined[KS] = sums[:, KS].max()
     if wanted.placements:
         collect(placements[column])
-
-
-def _of_one_curve(segments: Segments) -> list[float]:
-    """The planes of one long, unweighted segment, which `rank` sorts without row numbers."""
-    given = segments.scores[0], read_only(segments.positive[0]), bool(segments.reverse)
-    sums = placement_sums(rank(*given, False))
-    sizes, spreads = [sums.negative.count, sums.positive.count], (sums.negative, sums.positive)
-    scatters = [spread.scatter / max(sizes[0] * sizes[1], 1) ** 2 for spread in spreads]
-    return [*sizes, sums.wins, 0, 0, *sizes, *sizes, *scatters]
 
 
 def _dealt(segments: Segments) -> tuple[list[_Block], Callable[[np.ndarray], Any]]:
