@@ -66,6 +66,12 @@ RESULTS = {
         "se",
         "standard_errors",
     ),
+    "moments": (
+        lambda: gd.class_moments(X, NAMES),
+        "class count mean_x0 mean_x1",
+        "count",
+        "counts",
+    ),
     "projection": (
         lambda: gd.ProjectionPursuit(n_components=1).fit(X, Y).summary(),
         "feature component_1 standardized_1",

@@ -24,7 +24,7 @@ from gpudisc.inputs.schema import MISSING, Schema, identifier
 from gpudisc.inputs.sources import Batch, BatchSource, Data, as_source
 from gpudisc.models import gaps
 from gpudisc.models.options import AS_GIVEN, Treatment
-from gpudisc.results import Result, plain
+from gpudisc.results import Columns, TableResult, columns_by_label, plain
 from gpudisc.text import table
 
 MOST_CLASSES = 10_000
@@ -424,7 +424,7 @@ def summarise(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ClassMoments(Result):
+class ClassMoments(TableResult):
     """The count, mean and covariance of each class. `a + b` merges the moments of two sets of rows.
 
     Attributes
@@ -495,6 +495,13 @@ class ClassMoments(Result):
         names = "classes", "features", "counts", "means", "covariances", "pooled"
         absent = "covariances" if self._sums.summed else None
         return {name: None if name == absent else plain(getattr(self, name)) for name in names}
+
+    def _columns(self) -> Columns:
+        means = columns_by_label("mean", self.features, self.means.T)
+        return {"class": self.classes, "count": self.counts, **means}
+
+    def _label_columns(self) -> list[str]:
+        return ["class"]
 
     def __str__(self) -> str:
         columns = self.classes.tolist(), self.counts.tolist(), self.means.tolist()
