@@ -18,6 +18,8 @@ from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.labels.classes import as_decisions
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample
+from gpudisc.metrics.classification import composites
+from gpudisc.metrics.classification.composites import COMPOSITES
 from gpudisc.metrics.classification.proportions import (
     Tally,
     against_the_rest,
@@ -59,6 +61,9 @@ _BY_CLASS = {
     "detection_rate": "detection rate",
     "detection_prevalence": "detection prevalence",
     "balanced_accuracy": "balanced accuracy",
+    "lr_positive": "positive likelihood ratio",
+    "lr_negative": "negative likelihood ratio",
+    "odds_ratio": "diagnostic odds ratio",
 }
 _ALIASES = {"recall": "sensitivity", "precision": "ppv"}
 WIDEST = 12  # classes in a printed matrix
@@ -342,6 +347,64 @@ class Confusion(ReadOnly, TableResult):
         """
         return (self.sensitivity + self.specificity) / 2
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _rate_ratio(self, name: str) -> PerClass:
+        values = COMPOSITES[name](*self._cells)
+        if np.isnan(values).any():
+            warn_unreliable(f"The {_BY_CLASS[name]} is zero over zero, so it is NaN.")
+        return self._reported(values)
+
+    @property
+    def lr_positive(self) -> PerClass:
+        """The positive likelihood ratio, sensitivity / (1 − specificity). It may be infinite.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> result = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(result.lr_positive, 4)
+        4.5
+        """
+        return self._rate_ratio("lr_positive")
+
+    @property
+    def lr_negative(self) -> PerClass:
+        """The negative likelihood ratio, (1 − sensitivity) / specificity.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> result = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(result.lr_negative, 4)
+        0.3
+        """
+        return self._rate_ratio("lr_negative")
+
+    @property
+    def odds_ratio(self) -> PerClass:
+        """The diagnostic odds ratio, (TP × TN) / (FP × FN). It may be infinite.
+
+        Returns
+        -------
+        float or ndarray of shape (K,)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> result = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+        >>> round(result.odds_ratio, 4)
+        15.0
+        """
+        return self._rate_ratio("odds_ratio")
+
     @property
     def accuracy(self) -> float:
         """The share of rows that are predicted correctly.
@@ -455,7 +518,7 @@ class Confusion(ReadOnly, TableResult):
     def interval(
         self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Seed = 0
     ) -> Estimate:
-        """A proportion with its interval, which allows for it if the data chose the threshold.
+        """A measure with its interval, which allows for a threshold that the data chose.
 
         At a fixed threshold it is Clopper and Pearson's (1934), or with weights or clusters Korn
         and Graubard's (1998), widened where few units carry the errors. At the best threshold its
@@ -465,7 +528,8 @@ class Confusion(ReadOnly, TableResult):
         ----------
         name : str, default="accuracy"
             "accuracy", "sensitivity" or "recall", "specificity", "ppv" or "precision", "npv",
-            "prevalence", "detection_rate" or "detection_prevalence".
+            "prevalence", "detection_rate", "detection_prevalence", "f1", "balanced_accuracy",
+            "kappa", "lr_positive", "lr_negative" or "odds_ratio".
         level : float, default=0.95
             The confidence level.
         n_resamples : int, default=2000
@@ -486,12 +550,32 @@ class Confusion(ReadOnly, TableResult):
         >>> round(estimate.low, 3), round(estimate.high, 3)
         (0.588, 0.873)
         """
-        name = _ALIASES.get(one_of(name, "The proportion", [*PROPORTIONS, *_ALIASES]), name)
+        name = _ALIASES.get(
+            one_of(name, "The measure", [*PROPORTIONS, *_ALIASES, *COMPOSITES]), name
+        )
         level, value = as_level(level), getattr(self, name)
+        if name in COMPOSITES:
+            rate = partial(self.interval, level=level, n_resamples=n_resamples, rng=rng)
+            return self._estimate(name, value, level, *self._composite(name, level, rate))
         fixed = partial(self._at_fixed_threshold, name, value)
         if self._chosen is None or name == "prevalence" or math.isnan(value):
             return fixed(level)
         return self._chosen(name, fixed, level, n_resamples, rng)
+
+    def _composite(self, name: str, level: float, rate: Callable[[str], Estimate]) -> tuple:
+        """The ends, standard error and method of a measure that is not a proportion."""
+        is_plain = self._tally.plain and self._chosen is None
+        table = self._tally.rows.reshape(self.matrix.shape)
+        cells = table.reshape(4, 1) if len(table) == 2 else against_the_rest(table)
+        if is_plain and (found := composites.textbook(name, cells, table, level)):
+            return found
+        if name == "kappa" and len(table) > 2:
+            shares, accuracy = self.matrix / self.matrix.sum(), rate("accuracy")
+            chance = shares.sum(axis=0) @ shares.sum(axis=1)
+            ends = np.array([[accuracy.low - chance], [accuracy.high - chance], [accuracy.se]])
+            return *(ends / (1 - chance)).clip(-1), f"{accuracy.method}, from the accuracy"
+        rates = [rate(each) for each in ("sensitivity", "specificity", "prevalence")]
+        return composites.propagated(name, rates)
 
     def _at_fixed_threshold(self, name: str, value: Any, level: float) -> Estimate:
         share = np.atleast_1d(value)
@@ -500,7 +584,11 @@ class Confusion(ReadOnly, TableResult):
             warn_unreliable(
                 f"The rows of the {name} lie in a single cluster, so its interval is NaN."
             )
-        low, high, se = map(self._reported, ends)
+        return self._estimate(name, value, level, *ends, method)
+
+    def _estimate(self, name: str, value: Any, level: float, *found: Any) -> Estimate:
+        *ends, method = found
+        low, high, se = (self._reported(np.where(np.isnan(value), np.nan, end)) for end in ends)
         kind = partial(ByClass, classes=self.classes) if np.ndim(value) else Estimate
         clusters = self._tally.n_clusters
         return kind(value, low, high, se, level=level, name=name, method=method, _clusters=clusters)
