@@ -25,6 +25,7 @@ from tests.distributed.samples import (
     partitioned,
     weighting,
 )
+from tests.models import test_gaps
 
 MODELS = ["LDA", "QDA", "Logistic"]
 
@@ -234,3 +235,16 @@ def test_rows_shuffled_into_different_partitions_are_refused():
     frame = dd.from_pandas(loans().assign(id=range(ROWS)), 4)
     X, y = (frame.shuffle("id", npartitions=k, shuffle_method="tasks") for k in (2, 3))
     assert "columns of one Dask frame" in message(gd.LDA().fit, X[["a"]], y["status"])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_gaps_and_rare_levels_are_learnt_from_all_the_partitions(name):
+    X, y = test_gaps.loans()
+    X.loc[525:, ["job", "debt"]] = None  # which leaves the last partition with no value in them
+    data = dd.from_pandas(X.assign(y=y), npartitions=8)
+    expected = getattr(gd, name)(**test_gaps.OPTIONS).fit(X, y)
+    found = getattr(gd, name)(**test_gaps.OPTIONS).fit(data[list(X)], data["y"])
+    assert_same_model(found, expected, X)
+    assert_allclose(found.predict_proba(data).compute(), expected.predict_proba(X), 1e-8)
+    with pytest.raises(gd.InputError, match=r'600 missing.*missing="indicator"'):
+        getattr(gd, name)().fit(data[["age"]] * np.nan, data["y"])

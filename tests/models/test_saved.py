@@ -24,6 +24,27 @@ def test_the_kept_files_of_format_1_open_and_give_rs_posteriors(backend, name):
     assert_allclose(posteriors, REFERENCE["default"][name]["first_posteriors"], rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("lda", [0.8200348896048, 0.8259572803155, 0.1894433875320]),
+        ("qda", [0.99900200931470, 0.99100590949189, 0.03378138422494]),
+        ("logistic", [0.8325899711550, 0.8331666565985, 0.1972029178816]),
+    ],
+)
+def test_the_kept_files_of_format_2_open_and_give_rs_posteriors(name, expected):
+    """These files were fitted to the loans of `test_gaps`. Never write them again."""
+    rows = {"income": [np.nan, 60, 45], "job": ["pilot", None, "nurse"], "age": [40, 30, 50]}
+    rows = pd.DataFrame(rows | {"debt": [1, np.nan, -1]})
+    assert_allclose(gd.load(KEPT / f"{name}-2.json").predict_proba(rows)[:, 1], expected, rtol=1e-9)
+
+
+def test_a_model_of_format_1_can_fill_a_gap_with_its_training_mean():
+    data, model = dataset("Default"), gd.load(KEPT / "lda-1.json").set_params(fill_missing=True)
+    expected = model.predict_proba(data[:5].assign(balance=data["balance"].mean()))
+    assert_allclose(model.predict_proba(data[:5].assign(balance=np.nan)), expected, rtol=1e-12)
+
+
 def test_the_kept_threshold_gives_the_textbook_confusion():
     data, model = dataset("Default"), gd.load(KEPT / "qda-1.json")
     assert (model.positive_, model.threshold_) == ("Yes", 0.2)
