@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gpudisc.backends.choice import available_backends
     from gpudisc.metrics.classification.calibration import calibration
     from gpudisc.metrics.classification.confusion import confusion
+    from gpudisc.metrics.classification.net_benefit import net_benefit
     from gpudisc.metrics.comparison.compare import compare, compare_unpaired
     from gpudisc.metrics.comparison.likelihood_ratio import likelihood_ratio_test
     from gpudisc.metrics.roc.curve import auc, roc
@@ -45,6 +46,7 @@ __all__ = [
     "load",
     "mahalanobis",
     "multiclass_auc",
+    "net_benefit",
     "optimism",
     "projection_index",
     "roc",
@@ -64,6 +66,7 @@ _HOMES = {
     "calibration": "metrics.classification.calibration",
     "likelihood_ratio_test": "metrics.comparison.likelihood_ratio",
     "auc_power": "metrics.roc.power",
+    "net_benefit": "metrics.classification.net_benefit",
     "mahalanobis": "models.mahalanobis",
     "LDA": "models.estimators",
     "QDA": "models.estimators",

@@ -37,6 +37,7 @@ from gpudisc.metrics.parameter_types import (
     Threshold,
 )
 from gpudisc.metrics.roc import measures, operating_points
+from gpudisc.metrics.roc.binormal import Binormal, fit_binormal
 from gpudisc.metrics.roc.delong import (
     auc_estimate,
     auc_of,
@@ -530,6 +531,21 @@ class Roc(TableResult):
         """
         measure = measures.PartialArea.checked(specificity, sensitivity, standardize)
         return measure.of(self._ranked).item()
+
+    def binormal(self) -> Binormal:
+        """The smooth binormal curve through these points, as pROC's `smooth` fits it.
+
+        Returns
+        -------
+        Binormal
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> round(gd.roc([0, 0, 1, 0, 1, 0, 1, 1], range(8)).binormal().b, 4)
+        2.0
+        """
+        return fit_binormal(self._ranked)
 
     def gains(self, bins: int = 10) -> Gains:
         """The gains and lift table.

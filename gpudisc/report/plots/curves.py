@@ -12,6 +12,7 @@ from gpudisc.metrics.bootstrap.statistics import Bootstrap, Resampler
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import Comparison
 from gpudisc.metrics.estimates import Band, percent
+from gpudisc.metrics.roc.binormal import Binormal
 from gpudisc.metrics.roc.curve import Roc
 from gpudisc.report.plots import style
 from gpudisc.report.plots.thresholds import ThinnedCurve, densities, tradeoff
@@ -76,6 +77,20 @@ def band(
     drawn = style.series(ax, *points, name, False, **line)
     fill(grid, rates[1], rates[2], color=drawn.get_color(), alpha=0.18, linewidth=0)
     style.legend(ax, "best" if labels else "lower right")
+    return ax
+
+
+def binormal(
+    result: Binormal, ax: Axes | None = None, *, x: str = "fpr", label: Any = None, **line: Any
+) -> Axes:
+    """The smooth curve in the ROC plane."""
+    from scipy.special import ndtr
+
+    deviates, ax = np.array([-np.inf, *np.linspace(-6, 6, 241), np.inf]), _plane(ax, x)
+    name = f"{'binormal' if label is None else style.plain_label(label)}: AUC {result.auc:.4f}"
+    points = _across(ndtr(-deviates), x), ndtr(result.a + result.b * deviates)
+    style.series(ax, *points, name, False, **line)
+    style.legend(ax, "lower right")
     return ax
 
 

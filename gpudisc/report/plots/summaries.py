@@ -10,6 +10,7 @@ from gpudisc.inputs.options import flag
 from gpudisc.metrics.classification.calibration import Calibration
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.classification.gains import Gains
+from gpudisc.metrics.classification.net_benefit import NetBenefit
 from gpudisc.metrics.estimates import BootstrapEstimate, percent
 from gpudisc.report.plots import style
 from gpudisc.report.plots.style import bin_edges
@@ -59,6 +60,25 @@ def _spaced(ticks: np.ndarray, gap: float) -> list[float]:
     for tick in ticks.tolist():
         kept += [tick] * bool(tick**0.5 - kept[-1] ** 0.5 >= gap)
     return kept
+
+
+def net_benefit(
+    result: NetBenefit, ax: Axes | None = None, *, label: Any = "model", **line: Any
+) -> Axes:
+    """A decision curve with its intervals, beside treating all and treating none."""
+    ax, order = style.axes(ax, "threshold probability", "net benefit"), result.thresholds.argsort()
+    cuts, everyone = result.thresholds[order], result.treat_all[order]
+    if not any(drawn.get_gid() == "treat-all" for drawn in ax.lines):
+        look: Any = {"color": style.GREY, "linewidth": 1}
+        ax.plot(cuts, everyone, linestyle="--", label="treat all", gid="treat-all", **look)
+        ax.axhline(0, label="treat none", **look)
+    name, marked = style.plain_label(label), len(cuts) <= MOST_MARKERS
+    colour = style.series(ax, cuts, result.net_benefit[order], name, marked, **line).get_color()
+    ax.fill_between(cuts, result.low[order], result.high[order], color=colour, alpha=0.15, lw=0)
+    top = 1.1 * max(result.high.max(), everyone.max(), 1e-6)
+    ax.set_ylim(-top / 4, top)  # The curves plunge far below the range that matters.
+    style.legend(ax)
+    return ax
 
 
 def gains(result: Gains, ax: Axes | None = None, *, label: Any = None, **line: Any) -> Axes:
