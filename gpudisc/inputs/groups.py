@@ -27,6 +27,9 @@ def key_columns(by: Any) -> dict[str, Any]:
     if by is None:
         return {}
     by = native(by)
+    if isinstance(by, list | tuple) and by and len(getattr(by[0], "shape", ())) == 1:
+        named = {name_of(column, f"group_{k}"): column for k, column in enumerate(by)}
+        return named if len(named) == len(by) else key_columns(dict(enumerate(by)))
     if isinstance(by, Mapping) or len(getattr(by, "shape", ())) == 2:
         columns = named_columns(by, "by") or {}
         return {n if isinstance(n, str) else f"group_{n}": c for n, c in columns.items()}

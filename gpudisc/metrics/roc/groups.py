@@ -11,6 +11,7 @@ import numpy as np
 
 from gpudisc.backends.shared.ordering import PlacementSums
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
+from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, to_device_of, to_host
 from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.metrics.roc.delong import auc_of
@@ -18,6 +19,7 @@ from gpudisc.metrics.roc.segmented import ClusterUnits, Segmented
 from gpudisc.metrics.uncertainty import Uncertainty
 
 WEIGHTINGS = "rows", "equal", "pairs"
+LIGHTEST = 1e-100  # of a class in a group: the weight of lighter pairs would underflow
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ def group_figures(
     wanted = Wanted(curve, spread=True, placements=clusters is not None)
     for places, sums in rows.ranked(scores, direction, wanted, backend):
         sizes, weights = sums.count[:, 0], sums.weight[:, 0]
+        if ((weights > 0) & (weights < LIGHTEST)).any():
+            raise InputError(
+                f"In some group, a class weighs under {LIGHTEST:g} of the largest "
+                f"{argument('sample_weight')}. Rescale that group's weights."
+            )
         auc[places] = areas = sums.auc
         if curve:
             of_curve[:, places] = np.where(np.isnan(areas), np.nan, [sums.ks, sums.precision])

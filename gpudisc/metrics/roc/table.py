@@ -113,6 +113,8 @@ class RocTable(TableResult):
         value, low, high, se = (self._table[f"auc{end}"].item(row) for end in _ENDS)
         return Estimate(value, low, high, se, self.level, "AUC", self._method)
 
+    __iter__ = None  # or Python would iterate by asking for the columns 0, 1 and so on
+
     def __len__(self) -> int:
         return self._figures.auc.size
 

@@ -95,11 +95,12 @@ def test_groups_of_one_class_have_nan_and_one_warning():
     assert table["n_negative"][::2].tolist() == [2, 2, 0, 1]
 
 
-@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table, None])
 def test_several_keys_are_sorted_in_turn(make):
     y, scores, by, _ = portfolio()
     keys = {"region": np.array(["south", "north"])[by % 2], "year": 2024 - by // 2}
-    frame = gd.roc_table(y, make(scores), make(keys)).to_frame()
+    by = make(keys) if make else [pd.Series(values, name=name) for name, values in keys.items()]
+    frame = gd.roc_table(y, (make or dict)(scores), by).to_frame()
     assert list(frame) == ["region", "year", "score", *FIGURES[:6]]
     rows = pd.DataFrame({**keys, **scores, "y": y}).groupby(["region", "year"])
     expected = [[*key, name, gd.auc(own.y, own[name])] for key, own in rows for name in "ab"]
@@ -157,6 +158,7 @@ def test_dates_of_every_kind_reach_every_frame(kind, keys):
         ({"scores": {"a": [1, 2, 3, 4], "b": [1, 2, 3, np.nan]}}, 'score "b" has 1 missing.*row 3'),
         ({"scores": [1, np.nan, 3, 4], "counts": [1, 0, 1, 1]}, "scores has 1 missing.*row 1"),
         ({"statistics": ["auc", "f1"]}, '"f1". The choices'),
+        ({"by": [0, 1, 0, 1], "sample_weight": [1, 1e-200, 1, 1e-200]}, "Rescale that group"),
         ({"level": 95}, "between 0 and 1"),
         ({"y": [0, 0, 0, 0]}, "only one class"),
     ],
