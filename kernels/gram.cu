@@ -195,8 +195,35 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 4 ? 2 : 1)
     gram.write(records + record * Gram<T>::RECORD, shift, (double)counted, 0.0);
 }
 
-// With z = x − centre, p = 1 / (1 + exp(−offset − slopes · z)), r = w (p − y), and the curvature
-// h = w p (1 − p), or r² for a sandwich: Σ h z z′, Σ h z and Σ h, then Σ r z, Σ r and the loss.
+// With p = 1 / (1 + exp(−odds)): a row's loss, its residual r = w (p − y), and its curvature
+// h = w p (1 − p), or r² for a sandwich.
+DEVICE void logistic_row(double odds, int y, double w, int sandwich, double& loss, double& r, double& h) {
+    const double sign = y ? -1.0 : 1.0;
+    const double against = sign * odds, small = exp(-fabs(odds)), large = 1 / (1 + small);
+    r = w * sign * (against > 0 ? large : small * large);
+    loss += w * ((against > 0 ? against : 0.0) + log1p(small));
+    h = sandwich ? r * r : w * small * large * large;
+}
+
+// Those terms for every row, from which `gram_panels` makes the sums of wide data.
+__global__ void logistic_terms(const double* odds,     // (rows)
+                               const u8* codes,        // (rows)
+                               const double* weights,  // (rows), or null
+                               i64 rows, int sandwich,
+                               double* residuals,      // (rows)
+                               double* curvatures,     // (rows)
+                               double* losses) {       // (gridDim.x)
+    double loss = 0;
+    for (i64 row = grid_thread(); row < rows; row += grid_threads()) {
+        const double w = weights ? weights[row] : 1.0;
+        logistic_row(odds[row], codes[row], w, sandwich, loss, residuals[row], curvatures[row]);
+    }
+    loss = block_sum(loss);
+    if (threadIdx.x == 0) losses[blockIdx.x] = loss;
+}
+
+// With z = x − centre and the odds offset + slopes · z: Σ h z z′, Σ h z and Σ h, then Σ r z, Σ r
+// and the loss.
 template <class In, int T>
 __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 3 ? 2 : 1)
     logistic(MATRIX,
@@ -222,14 +249,11 @@ __global__ void __launch_bounds__(GRAM_WARPS * WARP, T <= 3 ? 2 : 1)
         for (int row = threadIdx.x; row < count; row += blockDim.x) {
             double odds = offset;
             for (int j = 0; j < d; ++j) odds += slopes[j] * (tile[row * pitch + j] - centre[j]);
-            const double sign = labels.code(buffer, row) ? -1.0 : 1.0;
-            const double against = sign * odds, small = exp(-fabs(odds));
-            const double w = labels.weight(buffer, row), large = 1 / (1 + small);
-            const double r = w * sign * (against > 0 ? large : small * large);
-            loss += w * ((against > 0 ? against : 0.0) + log1p(small));
+            double r, h;
+            logistic_row(odds, labels.code(buffer, row), labels.weight(buffer, row), sandwich, loss, r, h);
             residuals += r;
             residual[row] = r;
-            curvature[row] = sandwich ? r * r : w * small * large * large;
+            curvature[row] = h;
         }
         __syncthreads();
         for (int base = gram.rows() * warp(); base < count; base += gram.rows() * GRAM_WARPS) {

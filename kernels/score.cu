@@ -21,12 +21,13 @@ template <class Real, int B> struct __align__(B * sizeof(Real) < 16 ? B * sizeof
     Real of[B];
 };
 
-template <class Real> struct Finisher {
+// It computes in Real and writes Out.
+template <class Real, class Out = Real> struct Finisher {
     bool distances;  // whether the class scores are offsets − raw / 2, or else offsets + raw
     int m;
-    const Real* offsets;
+    const Out* offsets;
     int output;
-    Real* result;
+    Out* result;
     int* labels;
     int* not_finite;
 
@@ -35,7 +36,7 @@ template <class Real> struct Finisher {
 
     // The output of one row with two classes, which needs no loops and is written at once.
     DEVICE void finish_two(Real first, Real second, i64 row) const {
-        if (first * 0 + second * 0 != 0) *not_finite = 1;
+        if ((Out)first * 0 + (Out)second * 0 != 0) *not_finite = 1;
         const Real half = distances ? -0.5 : 1;
         const Real low = offsets[0] + half * first;
         const Real odds = m == 1 ? low : offsets[1] + half * second - low;
@@ -45,14 +46,14 @@ template <class Real> struct Finisher {
         const Real gap = odds > 0 ? -odds : odds, small = exp(gap);
         const Real likely = output == PROBA ? 1 / (1 + small) : -log1p(small);
         const Real unlikely = output == PROBA ? small * likely : gap + likely;
-        ((Pack<Real, 2>*)result)[row] = {{odds > 0 ? unlikely : likely, odds > 0 ? likely : unlikely}};
+        ((Pack<Out, 2>*)result)[row] = {{(Out)(odds > 0 ? unlikely : likely), (Out)(odds > 0 ? likely : unlikely)}};
     }
 
     // Turns one row's raw values into its output, in place.
     DEVICE void finish(Real* v, i64 row) const {
-        Real zero = 0;
+        Out zero = 0;
         for (int k = 0; k < m; ++k) {
-            zero += v[k] * 0;
+            zero += (Out)v[k] * 0;
             if (!distances) v[k] += offsets[k];
             else if (output != RAW) v[k] = offsets[k] - v[k] / 2;
         }
@@ -100,7 +101,7 @@ template <class Real> struct Finisher {
             if (lane() < rows) finish(values + (base + lane()) * pitch(), start + base + lane());
             if (output == LABEL) continue;
             __syncwarp();
-            Real* to = result + (start + base) * m;
+            Out* to = result + (start + base) * m;
             int row = base + first_row, column = first_column;
             for (int cell = lane(); cell < rows * m; cell += WARP) {
                 to[cell] = values[row * pitch() + column];
@@ -170,7 +171,7 @@ __global__ void __launch_bounds__(SCORE_WARPS * WARP, 4)
 // A load that the compiler will not lift out of its loop into a register.
 DEVICE double fresh(const double* from) { return *(const volatile double*)from; }
 
-// raw[k] = |factor[k] (x − centres[k])|² in float64, for d ≤ 8 T.
+// raw[k] = |factor[k] (x − centres[k])|² in float64 whatever the output's type, for d ≤ 8 T.
 //
 // A warp takes one class and a slice of the tile. It holds the triangular factor in registers, as
 // B operands, and puts 16 rows at a time through it.
@@ -178,13 +179,13 @@ template <class In, class Real, int T>
 __global__ void __launch_bounds__(SCORE_WARPS * WARP, T <= 4 ? 3 : 1)
     quadratic(MATRIX,
               const double* centres,  // (m, d)
-              const Real* factors,    // (n_factors, T (T + 1), WARP): the operands, in order of use
+              const double* factors,  // (n_factors, T (T + 1), WARP): the operands, in order of use
               int n_factors,          // m, or 1 if shared
               RESULT) {
-    const Finisher<Real> finisher{true, m, offsets, output, result, labels, not_finite};
+    const Finisher<double, Real> finisher{true, m, offsets, output, result, labels, not_finite};
     SharedMemory shared;
     const Tiles<In> tiles(shared, x, rows, d, row_stride, column_stride, tile_rows, pitch);
-    Real* values = shared.take<Real>(tile_rows * finisher.pitch());
+    double* values = shared.take<double>(tile_rows * finisher.pitch());
     // As few slices as give every warp the same work.
     const int slices = m % 4 == 0 ? 1 : m % 2 == 0 ? 2 : 4, slice_rows = tile_rows / slices;
     constexpr int OPERANDS = T * (T + 1);
@@ -195,7 +196,7 @@ __global__ void __launch_bounds__(SCORE_WARPS * WARP, T <= 4 ? 3 : 1)
     tiles.each([&](const In* tile, int, i64 start, int count) {
         for (int job = warp(); job < m * slices; job += SCORE_WARPS) {
             const int k = job / slices, first = job % slices * slice_rows;
-            const Real* from = factors + (i64)(k % n_factors) * OPERANDS * WARP + lane();
+            const double* from = factors + (i64)(k % n_factors) * OPERANDS * WARP + lane();
             if (FITS && k != held && (held < 0 || n_factors > 1)) {
 #pragma unroll
                 for (int i = 0; i < OPERANDS; ++i) factor[i] = from[i * WARP];
@@ -288,12 +289,52 @@ __global__ void __launch_bounds__(SCORE_WARPS * WARP, 4)
     });
 }
 
-// The output from raw values that cuBLAS has made, for models too large for shared memory.
+// The output from raw values in device memory, for models too large for shared memory. A team of
+// neighbouring lanes shares each row, so that it is read and written coalesced.
 template <class Real>
-__global__ void finish(Real* values,  // (rows, pitch), overwritten
-                       i64 rows, int distances, RESULT) {
-    const Finisher<Real> finisher{distances != 0, m, offsets, output, result, labels, not_finite};
-    const i64 start = (i64)blockIdx.x * blockDim.x;
-    const int count = (int)lesser<i64>(blockDim.x, rows - start);
-    finisher.finish_rows(values + start * finisher.pitch(), start, count);
+__global__ void finish(const Real* values,  // (rows, m), without a linear scorer's offsets
+                       i64 rows, int distances,
+                       int team,            // a power of two, up to a warp
+                       RESULT) {
+    const i64 row = lesser(grid_thread() / team, rows - 1);
+    const Real* raw = values + row * m;
+    // Lanes past the last row have no values, but take part in the exchanges.
+    const int first = grid_thread() / team < rows ? threadIdx.x % team : m;
+    if (m <= 2 && output != RAW) {
+        const Finisher<Real> finisher{distances != 0, m, offsets, output, result, labels, not_finite};
+        if (first == 0) finisher.finish_two(raw[0], raw[m - 1], row);
+        return;
+    }
+    auto score = [&](int k) {
+        return !distances ? raw[k] + offsets[k] : output == RAW ? raw[k] : offsets[k] - raw[k] / 2;
+    };
+    int best = 0;
+    Real top = score(0), zero = 0;
+    for (int k = first; k < m; k += team) {
+        const Real value = score(k);
+        zero += raw[k] * 0;
+        if (value > top) top = value, best = k;
+        if (output == RAW) result[row * m + k] = value;
+    }
+    if (zero != 0) *not_finite = 1;
+    if (output == RAW) return;
+    for (int step = 1; step < team; step *= 2) {
+        const Real value = __shfl_xor_sync(ALL_LANES, top, step);
+        const int k = __shfl_xor_sync(ALL_LANES, best, step);
+        if (value > top || (value == top && k < best)) top = value, best = k;
+    }
+    if (output == LABEL) {
+        if (first == 0) labels[row] = best;
+        return;
+    }
+    Real* own = result + row * m;
+    Real others = 0;
+    for (int k = first; k < m; k += team) {
+        const Real gap = k == best ? 0 : score(k) - top, odds = exp(gap);
+        if (k != best) others += odds;
+        own[k] = output == PROBA ? odds : gap;
+    }
+    others = warp_sum(others, team);
+    const Real total = output == PROBA ? 1 / (1 + others) : log1p(others);
+    for (int k = first; k < m; k += team) own[k] = output == PROBA ? own[k] * total : own[k] - total;
 }

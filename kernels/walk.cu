@@ -16,6 +16,10 @@
 constexpr int AHEAD = 16;      // counts loaded before the first is used
 constexpr u32 POSITIVE = 1, NEGATIVE = 2, VERTEX = 4;  // padding is none of these
 
+// What a unit is. The counts of rows are bytes, as in counts.cuh. Those of groups of equal rows may
+// be of any size, and are an i64 matrix (units, replicates).
+enum { ROWS, WEIGHTED_ROWS, GROUPS };
+
 // The planes of `state`, each (segments, replicates). After tally they hold a segment's own sums;
 // after stitch the START planes hold those of all earlier segments.
 // HEAD is a segment's first vertex and VERTEX its last; both are zero if it has none.
@@ -145,6 +149,38 @@ __global__ void tally(WALK) {
     }
 }
 
+// Calls visit(flags, mass) on each of a segment's entries, where the units are groups.
+template <class Visit>
+DEVICE void each_group(const u64* entries, const double* weights, int segment, int length,
+                       const u8* counts, int replicates, int replicate, Visit visit) {
+    for (i64 i = (i64)segment * length; i < (segment + 1ll) * length && entries[i]; ++i) {
+        const double drawn = (double)((const i64*)counts)[(i64)(u32)entries[i] * replicates + replicate];
+        visit((u32)(entries[i] >> 32), weights ? drawn * weights[i] : drawn);
+    }
+}
+
+// As tally, for groups. A thread takes one replicate.
+__global__ void tally_groups(WALK) {
+    const int segment = (int)(grid_thread() / replicates), replicate = (int)(grid_thread() % replicates);
+    if (segment >= segments) return;
+    double sums[START_FP] = {};
+    bool seen_vertex = false;
+    each_group(entries, weights, segment, length, counts, replicates, replicate, [&](u32 flags, double mass) {
+        if (flags & POSITIVE) sums[TP] += mass;
+        if (flags & NEGATIVE) sums[FP] += mass;
+        if (!(flags & VERTEX)) return;
+        if (!seen_vertex) sums[HEAD_FP] = sums[FP], sums[HEAD_TP] = sums[TP];
+        sums[AREA] += (sums[FP] - sums[VERTEX_FP]) * (sums[TP] + sums[VERTEX_TP]);
+        sums[VERTEX_FP] = sums[FP];
+        sums[VERTEX_TP] = sums[TP];
+        seen_vertex = true;
+    });
+#pragma unroll
+    for (int plane = 0; plane < START_FP; ++plane) {
+        state[(i64)plane * segments * replicates + grid_thread()] = sums[plane];
+    }
+}
+
 // One replicate's column of `state`.
 struct Column {
     double* first;
@@ -207,7 +243,7 @@ struct Vertex {
 };
 
 // One thread's walk down one segment for one replicate.
-template <bool WEIGHTED> struct Trace {
+template <int UNIT> struct Trace {
     const u64* entries;
     const double* weights;
     const u8* counts;
@@ -230,8 +266,7 @@ template <bool WEIGHTED> struct Trace {
     // Calls visit(vertex) at each vertex, with `last` the one before.
     template <class Visit> DEVICE void each_vertex(Visit visit) {
         double fp = at(START_FP, segment), tp = at(START_TP, segment);
-        auto step = [&](u32 flags, double weight, u32 drawn) {
-            const double mass = WEIGHTED ? drawn * weight : drawn;
+        auto step = [&](u32 flags, double mass) {
             if (flags & POSITIVE) tp += mass;
             if (flags & NEGATIVE) fp += mass;
             if (flags & VERTEX) {
@@ -241,22 +276,28 @@ template <bool WEIGHTED> struct Trace {
                 last = vertex;
             }
         };
-        auto stretch = [&](const u32* flags, const u32* drawn, const double* weight) {
+        const int replicates = (int)at.replicates;
+        if constexpr (UNIT == GROUPS) {
+            each_group(entries, weights, segment, length, counts, replicates, replicate, step);
+        } else {
+            auto stretch = [&](const u32* flags, const u32* drawn, const double* weight) {
 #pragma unroll
-            for (int i = 0; i < AHEAD; ++i) step(flags[i], WEIGHTED ? weight[i] : 1.0, drawn[i]);
-        };
-        each_stretch<u8>(entries, weights, segment, length, counts, (int)at.replicates, replicate,
-                         stretch);
+                for (int i = 0; i < AHEAD; ++i) {
+                    step(flags[i], UNIT == WEIGHTED_ROWS ? drawn[i] * weight[i] : drawn[i]);
+                }
+            };
+            each_stretch<u8>(entries, weights, segment, length, counts, replicates, replicate, stretch);
+        }
     }
 };
 
 #define START_TRACE                                                                             \
-    Trace<WEIGHTED> trace(entries, weights, segments, length, counts, replicates, state,        \
-                          previous, vertices, totals);                                          \
+    Trace<UNIT> trace(entries, weights, segments, length, counts, replicates, state,            \
+                      previous, vertices, totals);                                              \
     if (trace.segment >= segments) return
 
 // Each segment's Σ ΔTP × TP / (TP + FP).
-template <bool WEIGHTED>
+template <int UNIT>
 __global__ void trace_precision(TRACE, double* sums) {  // (segments, replicates)
     START_TRACE;
     double sum = 0;
@@ -266,18 +307,49 @@ __global__ void trace_precision(TRACE, double* sums) {  // (segments, replicates
     sums[grid_thread()] = sum;
 }
 
+DEVICE double objective(double a, double b, double fp, double tp) {
+    return __dmul_rn(a, tp) - __dmul_rn(b, fp);  // never fused
+}
+
+// Each replicate's greatest a TP − b FP over the segments' last vertices. A warp takes a replicate.
+__global__ void best_of_ends(int segments, int replicates, double* state,
+                             const int* previous, const double* totals,
+                             double a, double b, int rates,
+                             double* reached) {  // (replicates)
+    const int replicate = (int)(grid_thread() / WARP);
+    if (replicate >= replicates) return;
+    if (rates) a *= totals[3 * replicate], b *= totals[3 * replicate + 1];
+    const Column at{state + replicate, segments, replicates};
+    double top = 0;
+#pragma unroll 4
+    for (int s = lane(); s < segments; s += WARP) {
+        top = fmax(top, objective(a, b, at.vertex_fp(previous[s]), at.vertex_tp(previous[s])));
+    }
+    for (int step = 1; step < WARP; step *= 2) top = fmax(top, __shfl_xor_sync(ALL_LANES, top, step));
+    if (lane() == 0) reached[replicate] = top;
+}
+
 // Each segment's first vertex with the greatest a TP − b FP, or the origin if none beats that.
-template <bool WEIGHTED>
+//
+// A segment's vertices lie in the box between its ends. It is walked only if the box's best corner
+// is as good as a vertex that is already known, which holds for few segments but those at the peak.
+template <int UNIT>
 __global__ void trace_best(TRACE, double a, double b, int rates,
-                           double* best) {  // (4, segments, replicates): value, FP, TP, number
+                           const double* reached,  // from best_of_ends
+                           double* best) {         // (4, segments, replicates): value, FP, TP, number
     START_TRACE;
     if (rates) a *= trace.negatives, b *= trace.positives;
+    const int s = trace.segment;
+    const double fp = trace.at(START_FP, s) + (b < 0 ? trace.at(FP, s) : 0);
+    const double tp = trace.at(START_TP, s) + (a > 0 ? trace.at(TP, s) : 0);
     double top = 0;
     Vertex found{};
-    trace.each_vertex([&](Vertex v) {
-        const double value = __dmul_rn(a, v.tp) - __dmul_rn(b, v.fp);  // never fused
-        if (value > top) top = value, found = v;
-    });
+    if (objective(a, b, fp, tp) >= reached[trace.replicate]) {
+        trace.each_vertex([&](Vertex v) {
+            const double value = objective(a, b, v.fp, v.tp);
+            if (value > top) top = value, found = v;
+        });
+    }
     const i64 plane = (i64)segments * replicates;
     best += grid_thread();
     best[0] = top;
@@ -287,7 +359,7 @@ __global__ void trace_best(TRACE, double a, double b, int rates,
 }
 
 // The vertices on either side of each probe. Segments that hold no probe are not walked.
-template <bool WEIGHTED>
+template <int UNIT>
 __global__ void trace_probes(TRACE,
                              const double* probes,  // (n_probes), ascending
                              int n_probes,

@@ -95,11 +95,14 @@ def plan(y, scores, *, weights=None, clusters=None, groups=None, stratified=Fals
         sides, distinct = [], np.unique(-score)
         for members, first in ((~y).nonzero()[0], 0), (y.nonzero()[0], runs[0]):
             rows = members[np.argsort(-score[members], kind="stable")]
-            ranged = ranges and number == 0
+            ranged, own = ranges and number == 0, None
+            if weights is not None:  # rounded for the class's whole weight, groups included
+                more = 0 if groups is None else weights[members] @ (groups[members] - 1)
+                own = summable(np.append(weights[rows], more))[:-1]
             sides.append(
                 Side(
                     range(first, first + len(rows)) if ranged else units[rows].astype(np.int32),
-                    None if weights is None else summable(weights[rows]),
+                    own,
                     (-score[rows]).searchsorted(distinct, "right"),
                 )
             )

@@ -27,6 +27,7 @@
 #define __align__(n) alignas(n)
 
 using std::exp;
+using std::fmax;
 using std::log1p;
 
 struct Index {

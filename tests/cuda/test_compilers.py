@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from gpudisc.backends.cupy import bootstrap, gram, kernels, ranking, scoring, segments
+from gpudisc.backends.cupy import bootstrap, gram, kernels, panels, ranking, scoring, segments
 from gpudisc.backends.shared import draws
 from tests.conftest import require
 
@@ -58,6 +58,8 @@ def test_parameters_are_read_through_macros_and_templates():
         ("walk", "UNITS_TOGETHER", bootstrap.UNITS_TOGETHER),
         ("gram", "GRAM_WARPS", gram.WARPS),
         ("score", "SCORE_WARPS", scoring.THREADS // 32),
+        ("panels", "PANEL", panels.PANEL),
+        ("panels", "PANEL_WARPS", panels.WARPS),
         ("rank", "RANK_THREADS", ranking.THREADS),
         ("segments", "TILE", segments.TILE),
         ("rank", "SPLIT_ROWS", ranking.SPLIT_ROWS),

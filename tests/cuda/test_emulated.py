@@ -1,11 +1,14 @@
 """The emulator catches planted bugs, and the host code's other paths give the same answers."""
 
+from dataclasses import astuple
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from gpudisc.backends.choice import load
-from gpudisc.backends.cupy import CudaBackend, bootstrap, transfer
+from gpudisc.backends.cupy import CudaBackend, bootstrap, panels, scoring, transfer
 from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
@@ -27,6 +30,22 @@ def gram(backend, x=X):
 
 def score(backend, x=X):
     return [backend.score(x, s, "log_proba", np.dtype(float)) for s in (LINEAR, QUADRATIC)]
+
+
+def wide(backend, d=67, k=41):
+    """Two classes are absent, one has no weight, and one is long enough for several segments."""
+    rng = np.random.default_rng(d)
+    x, w = rng.normal(size=(1000, d)) + 1e4, rng.random(1000)
+    codes = np.where(rng.random(1000) < 0.6, 3, rng.integers(1, k - 1, 1000)).astype(np.uint8)
+    w[(codes == 5) | (w < 0.1)] = 0
+    for pooled in False, True:
+        yield from astuple(backend.moments(x, codes, k, w, pooled))
+    slopes = rng.normal(size=(k, d)) / d
+    yield from astuple(backend.logistic(x, codes % 2, w, Linear(x[0], slopes[:1], w[:1]), True))
+    factor = np.tril(rng.normal(size=(1, d, d))) / d
+    for scorer in Linear(x[0], slopes, w[:k]), Quadratic(x[:k], factor, w[:k]):
+        for output in "raw", "proba", "log_proba", "label":
+            yield backend.score(x[:45], scorer, output, np.dtype(float))
 
 
 def rank(backend, x=X):
@@ -57,6 +76,7 @@ def check(job, gpu, *args):
         (gram, "__syncthreads();\n        for (int base = gram", "for (int base = gram"),
         (score, "}\n        __syncthreads();\n        finisher", "} finisher"),
         (score, "tile[lower * pitch + column]", "tile[lower * (pitch - 1) + column]"),
+        (wide, "__syncwarp();\n    const volatile", "const volatile"),
         (rank, "x[row * stride]", "x[row]"),
         (rank, "__syncthreads();\n    total = 0;", "total = 0;"),
         (resample, "__syncthreads();\n\n    u32* mine", "u32* mine"),
@@ -99,6 +119,20 @@ def test_replicates_do_not_depend_on_the_batches(emulator_folder, monkeypatch):
     monkeypatch.setattr(bootstrap, "MOST_REPLICATES", 16)
     monkeypatch.setattr(bootstrap, "BATCHES_PER_FETCH", 2)
     check(resample, EmulatedDevice(emulator_folder))
+
+
+@pytest.mark.parametrize("d", [3, 30, 31, 32, 65])
+def test_large_models_in_several_batches(emulator_folder, monkeypatch, d):
+    monkeypatch.setattr(panels, "BATCH_CELLS", 2**14)
+    monkeypatch.setattr(scoring, "WIDE_CELLS", 2**10)
+    check(partial(wide, d=d), EmulatedDevice(emulator_folder))
+
+
+def test_the_first_of_equal_classes_is_the_label_of_a_large_model(emulator_folder):
+    offsets = np.isin(np.arange(70), [19, 21, 34, 69]).astype(float)
+    scorer = Linear(np.zeros(D), np.zeros((70, D)), offsets)
+    backend = CudaBackend(EmulatedDevice(emulator_folder))
+    assert backend.score(X[:9], scorer, "label", np.dtype(float)).tolist() == [19] * 9
 
 
 @pytest.mark.parametrize("mask", [CODES.astype(int), CODES[::2], CODES.tolist()])

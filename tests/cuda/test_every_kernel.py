@@ -21,7 +21,7 @@ FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 def dense(backend, rng):
     for dtype, (d, k, order) in product(
-        FLOATS, zip([3, 16, 19, 32, 44, 64, 130], [2, 3, 9, 4, 2, 3, 5], "CCFCCFC", strict=True)
+        FLOATS, zip([3, 16, 19, 32, 44, 64, 70], [2, 3, 9, 4, 2, 3, 5], "CCFCCFC", strict=True)
     ):
         rows = 2501 if d < 40 else 501
         x, codes = rng.normal(size=(rows, d)).astype(dtype, order), rng.integers(k, size=rows)
@@ -38,6 +38,19 @@ def dense(backend, rng):
         yield from astuple(backend.logistic(x, (codes % 2).astype(np.uint8), weights, odds, False))
         for scorer, precision in product(scorers, FLOATS):
             yield backend.score(x, scorer, "proba", precision)
+
+
+def single_precision(backend, rng):
+    """As on a card with slow float64."""
+    with pytest.MonkeyPatch.context() as patch:
+        if isinstance(backend, CudaBackend):
+            patch.setattr(backend.gpu, "float64_slowness", lambda: 32)
+        for dtype, (d, k) in product(FLOATS, [(19, 9), (70, 20)]):
+            x, slopes = rng.normal(size=(301, d)).astype(dtype), rng.normal(size=(k, d)) / d
+            factors = np.tril(rng.normal(size=(k, d, d))) / d
+            yield backend.score(x, Linear(slopes[0], slopes, np.ones(k)), "proba", FLOATS[0])
+            for own in factors, factors[:1]:
+                yield backend.score(x, Quadratic(slopes, own, np.ones(k)), "proba", FLOATS[0])
 
 
 def ranks(backend, rng):
@@ -69,12 +82,16 @@ def replicates(backend, rng):
         walk = tuple(map(Side, units, weights, (end[fresh] for end in ends)))
         batches = backend.resample(Plan(Sampling(runs, False), (walk,)), request, 1, range(35))
         yield from astuple(Reductions.joined(batches))
+        groups = Sampling(runs, True, np.where(rng.random(sum(runs)) < 0.01, 1000, 1))
+        yield from astuple(
+            Reductions.joined(backend.resample(Plan(groups, (walk,)), request, 1, range(5)))
+        )
 
 
 def check_every_kernel(gpu, monkeypatch):
     launched, run = set(), gpu._run
     monkeypatch.setattr(gpu, "_run", lambda name, *args: launched.add(name) or run(name, *args))
-    for job in dense, ranks, segments, replicates:
+    for job in dense, single_precision, ranks, segments, replicates:
         results = (job(b, np.random.default_rng(0)) for b in (CudaBackend(gpu), load("numpy")))
         for found, expected in zip(*results, strict=True):
             tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10

@@ -1,7 +1,8 @@
 """Resampling, by `kernels/draw.cu` and `kernels/walk.cu`.
 
 A batch of replicates is drawn into a table of byte counts, which each ordering then walks. The
-host draws the next batch's block totals while the card works.
+host draws the next batch's block totals while the card works. For groups of equal rows, those
+totals are the counts.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ import numpy as np
 
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
-from gpudisc.backends.numpy import bootstrap as on_host
 from gpudisc.backends.shared.draws import BLOCK_TILES, NODES, TILE, Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from gpudisc.inputs.arrays import Array
@@ -27,17 +27,21 @@ WARP_REPLICATES = 256  # enough to fill two warps of `tally`
 BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
 MOST_REPLICATES = 2**13  # in a batch
 BATCHES_PER_FETCH = 32
+# For each kind of unit, the kernel that tallies it and the replicates that a thread takes.
+TALLIES = {
+    "ROWS": ("tally<u32,u64>", 4),
+    "WEIGHTED_ROWS": ("tally<double,double>", 4),
+    "GROUPS": ("tally_groups", 1),
+}
 
 
 def resample(
     gpu: Device, plan: Plan, query: CurveQuery, seed: int, replicates: range
 ) -> Iterator[Reductions]:
-    if plan.sampling.groups is not None:  # the host's multinomial is then all of the work
-        yield from on_host.resample(plan, query, seed, replicates)
-        return
-    units = _Units(gpu, plan.sampling)
-    walks = [_Walk(gpu, *sides, query) for sides in plan.walks]
-    size = _batch_size(gpu, plan.sampling.units, walks[0], query)
+    grouped = plan.sampling.groups is not None
+    units = (_Groups if grouped else _Units)(gpu, plan.sampling)
+    walks = [_Walk(gpu, *sides, query, grouped) for sides in plan.walks]
+    size = _batch_size(gpu, plan.sampling.units * units.BYTES, walks[0], query)
     for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
         numbers = replicates[stretch]
         started = []
@@ -54,9 +58,11 @@ def resample(
         yield result
 
 
-def _batch_size(gpu: Device, units: int, walk: "_Walk", query: CurveQuery) -> int:
-    wanted = BATCH_DRAWS // max(units, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
-    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
+def _batch_size(gpu: Device, count_bytes: int, walk: "_Walk", query: CurveQuery) -> int:
+    wanted = BATCH_DRAWS // max(count_bytes, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
+    each = (
+        count_bytes + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
+    )
     room = gpu.free_bytes() // 2 // each // GROUP * GROUP
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
@@ -69,8 +75,24 @@ def _pairwise_sum(rows: Array) -> Array:
     return rows[0].copy()
 
 
+class _Groups:
+    """The groups of a `Sampling`."""
+
+    BYTES = 16  # for a count, as it arrives and as it is walked
+
+    def __init__(self, gpu: Device, sampling: Sampling) -> None:
+        self.gpu, self.sampling = gpu, sampling
+
+    def counts(self, seed: int, replicates: range) -> Array:
+        """(units, replicates) int64."""
+        totals = upload(self.gpu, self.sampling.draw(seed, replicates).totals)
+        return self.gpu.xp.ascontiguousarray(totals.T)
+
+
 class _Units:
     """The tiles of a `Sampling`."""
+
+    BYTES = 1  # for a count
 
     def __init__(self, gpu: Device, sampling: Sampling) -> None:
         self.gpu, self.sampling = gpu, sampling
@@ -102,8 +124,11 @@ class _Units:
 class _Walk:
     """One ordering as a list of entries, cut into segments."""
 
-    def __init__(self, gpu: Device, negative: Side, positive: Side, query: CurveQuery) -> None:
+    def __init__(
+        self, gpu: Device, negative: Side, positive: Side, query: CurveQuery, grouped: bool
+    ) -> None:
         self.gpu, self.query, xp = gpu, query, gpu.xp
+        self.unit = "GROUPS" if grouped else "ROWS" if negative.weights is None else "WEIGHTED_ROWS"
         self.probes = upload(gpu, np.asarray(query.probes, np.float64))
         rows = len(negative.units) + len(positive.units)
         self.length = min(LONGEST, SHORTEST * max(1, rows // SEGMENTS // SHORTEST))
@@ -126,17 +151,25 @@ class _Walk:
     def reduce(self, counts: Array) -> dict[str, Array]:
         """Start the work for the fields of `Reductions`, each with the replicates first."""
         gpu, xp, query = self.gpu, self.gpu.xp, self.query
-        size, segments, weighted = counts.shape[1], self.segments, self.weights is not None
+        size, segments = counts.shape[1], self.segments
         state, totals = xp.empty((PLANES, segments, size)), xp.empty((size, 3))
-        given = self.entries, self.weights, segments, self.length, counts, size, state
-        tally = "tally<double,double>" if weighted else "tally<u32,u64>"
-        gpu.launch(tally, -(-segments * size // 4 // THREADS), THREADS, *given)
+        given = (
+            self.entries,
+            self.weights,
+            segments,
+            self.length,
+            counts.view(np.uint8),
+            size,
+            state,
+        )
+        tally, together = TALLIES[self.unit]
+        gpu.launch(tally, -(-segments * size // together // THREADS), THREADS, *given)
         threads = min(512, 32 * -(-segments // 128))
         known = self.previous, self.vertices, totals
         gpu.launch("stitch", size, threads, segments, size, state, *known)
 
         def trace(name: str, shape: tuple[int, ...], *args: Any) -> Array:
-            kernel, result = f"trace_{name}<{str(weighted).lower()}>", xp.empty(shape)
+            kernel, result = f"trace_{name}<{self.unit}>", xp.empty(shape)
             gpu.launch(
                 kernel, -(-segments * size // THREADS), THREADS, *given, *known, *args, result
             )
@@ -148,7 +181,10 @@ class _Walk:
         if query.objectives:
             found = []
             for a, b in query.objectives:
-                best = trace("best", (4, segments, size), a, b, query.rates)
+                objective = a, b, query.rates, xp.empty(size)
+                ends = segments, size, state, self.previous, totals
+                gpu.launch("best_of_ends", -(-32 * size // THREADS), THREADS, *ends, *objective)
+                best = trace("best", (4, segments, size), *objective)
                 found.append(best[1:, best[0].argmax(axis=0), xp.arange(size)].T)
             fields["best"] = xp.stack(found, axis=1)
         if probes := len(self.probes):

@@ -1,22 +1,21 @@
-"""Class moments and the logistic pass, by `kernels/gram.cu`, or by cuBLAS for wide data."""
+"""Class moments and the logistic pass, by `kernels/gram.cu`, or by `panels` for large models."""
 
-from functools import cache, reduce
-from operator import add
+from functools import cache
 
 import numpy as np
 
+from gpudisc.backends.cupy import panels, scoring
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, upload
-from gpudisc.backends.numpy.dense import finite_total, logistic_sums
+from gpudisc.backends.numpy.dense import finite_total
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments
 from gpudisc.inputs.arrays import Array
-from gpudisc.threads import spans
 
 WARPS = 8
 BUDGET = 110 * 1024  # of shared memory: the largest tiles of which Hopper holds two blocks
-WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
+MOST_FUSED_CLASSES = 2 * WARPS  # the fused kernel reads X once for each WARPS classes
 
 
 def _tiling(gpu: Device, name: str, block: Array, row_bytes: int) -> Tiling | None:
@@ -57,7 +56,7 @@ def moments(
     tiling = _tiling(gpu, "moments", block, 2 + 16 * (weights is not None) + 2 * WARPS // team)
 
     def of_chunk(x: Array, y: Array, w: Array | None) -> Moments:
-        if tiling is None or n_classes > 256:
+        if tiling is None or n_classes > MOST_FUSED_CLASSES:
             return _wide_moments(gpu, x, y, w, n_classes, pooled)
         xp, d = gpu.xp, x.shape[1]
         y, first = y.astype(np.uint8, copy=False), xp.full(n_classes, len(x), np.uint64)
@@ -78,26 +77,20 @@ def moments(
 def _wide_moments(
     gpu: Device, x: Array, codes: Array, w: Array | None, n_classes: int, pooled: bool
 ) -> Moments:
-    xp, d = gpu.xp, x.shape[1]
-    count, weight = np.zeros(n_classes, np.int64), xp.zeros(n_classes)
-    shift, total = xp.zeros((n_classes, d)), xp.zeros((n_classes, d))
-    products = xp.zeros((1 if pooled else n_classes, d, d))
     # Each class's rows lie together, with those of positive weight first.
-    keys = codes.astype(np.int32) * 2 + (0 if w is None else w == 0)
-    order = xp.argsort(keys)
-    edges = gpu.fetch(xp.searchsorted(keys[order], xp.arange(2 * n_classes + 1, dtype=keys.dtype)))
-    for k in np.flatnonzero(edges[2::2] > edges[:-1:2]).tolist():
-        members = order[edges[2 * k] : edges[2 * k + 2]]
-        count[k], shift[k] = edges[2 * k + 1] - edges[2 * k], x[members[:1]][0]
-        for part in spans(len(members), max(1, WIDE_CELLS // d)):
-            z = x[members[part]].astype(np.float64, copy=False)
-            z -= shift[k]
-            mass = xp.ones(len(z)) if w is None else w[members[part]]
-            weight[k] += mass.sum()
-            total[k] += mass @ z
-            products[0 if pooled else k] += z.T @ (z if w is None else z * mass[:, None])
-    products = (products + products.transpose(0, 2, 1)) / 2
-    return Moments.about(gpu.fetch(shift), count, *map(gpu.fetch, (weight, total, products)))
+    keys = codes.astype(np.min_scalar_type(2 * n_classes))
+    keys *= 2
+    if w is not None:
+        keys += w == 0
+    order = keys.argsort()
+    places = keys[order].searchsorted(gpu.xp.arange(2 * n_classes + 1, dtype=keys.dtype))
+    firsts = order[gpu.xp.minimum(places[:-1:2], len(x) - 1)]
+    shift, edges = x[firsts].astype(np.float64, order="C"), gpu.fetch(places)
+    products, margins = panels.gram(
+        gpu, x, shift, edges[::2], order=order, weights=w, pooled=pooled
+    )
+    count, weight, total = edges[1::2] - edges[:-1:2], margins[:, 0, -1].copy(), margins[:, 0, :-1]
+    return Moments.about(gpu.fetch(shift), count, weight, total, products)
 
 
 def logistic(
@@ -107,16 +100,28 @@ def logistic(
     vectors = upload(gpu, np.stack([model.centre, model.weights[0]]))
 
     def of_chunk(x: Array, y: Array, w: Array | None) -> LogisticSums:
-        d = x.shape[1]
+        d, y = x.shape[1], y.astype(np.uint8, copy=False)
         if tiling is None:
-            parts = spans(len(x), max(1, WIDE_CELLS // d))
-            rows = ((x[part], y[part], None if w is None else w[part]) for part in parts)
-            return reduce(add, (logistic_sums(*some, model, sandwich) for some in rows))
-        grid, y = tiling.grid(gpu, x), y.astype(np.uint8, copy=False)
-        records = gpu.xp.empty((1, grid * WARPS, _record_size(d)))
-        tiling.launch(gpu, grid, x, y, w, vectors, model.offsets[0], sandwich, records)
-        inner, edge, gradient, corner, residual, loss = (f[0] for f in _summed(gpu, records, d))
+            sums = _wide_logistic(gpu, x, y, w, model, vectors[:1], sandwich)
+        else:
+            grid = tiling.grid(gpu, x)
+            records = gpu.xp.empty((1, grid * WARPS, _record_size(d)))
+            tiling.launch(gpu, grid, x, y, w, vectors, model.offsets[0], sandwich, records)
+            sums = tuple(field[0] for field in _summed(gpu, records, d))
+        inner, edge, gradient, corner, residual, loss = sums
         hessian = np.block([[corner, edge], [edge[:, None], inner]])
         return LogisticSums(float(loss), np.append(residual, gradient), hessian)
 
     return finite_total(of_chunk(x, y, w) for _, x, y, w in chunks(gpu, block, codes, weights))
+
+
+def _wide_logistic(
+    gpu: Device, x: Array, y: Array, w: Array | None, model: Linear, centre: Array, sandwich: bool
+) -> tuple[np.ndarray, ...]:
+    """The fused kernel's sums, from one pass for the log-odds and another for the products."""
+    odds, rows = scoring.score(gpu, x, model, "log_odds", np.dtype(np.float64)), len(x)
+    grid = min(gpu.resident_blocks("logistic_terms", 256), -(-rows // 256))
+    r, h, losses = map(gpu.xp.empty, (rows, rows, grid))
+    gpu.launch("logistic_terms", grid, 256, odds, y, w, rows, sandwich, r, h, losses)
+    (inner,), (margins,) = panels.gram(gpu, x, centre, np.array([0, rows]), weights=h, residuals=r)
+    return inner, *margins[:, :-1], *margins[:, -1], gpu.fetch(losses).sum()

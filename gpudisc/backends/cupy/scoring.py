@@ -1,10 +1,14 @@
-"""Scoring, by `kernels/score.cu`; cuBLAS does the products for models too large for it."""
+"""Scoring, by `kernels/score.cu`; `panels` does the products for models too large for it.
+
+Only a card with slow float64 multiplies in float32: elsewhere the tensor cores make float64 faster.
+"""
 
 from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
 
+from gpudisc.backends.cupy import panels
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
@@ -16,9 +20,11 @@ from gpudisc.threads import spans
 
 THREADS = 128
 BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for three blocks on Hopper
-MOST_FUSED_VALUES = 16  # past this, a linear scorer is a matrix product that cuBLAS does better
+# Past either, a linear scorer of several values is a matrix product for the tensor cores.
+MOST_FUSED_VALUES, MOST_FUSED_WEIGHTS = 16, 256
 CACHED_BYTES = 2**16  # of float32 factors, which must stay in L1
-WIDE_CELLS = 2**25  # rows × columns in a copy for cuBLAS
+WIDE_CELLS = 2**25  # in the values of a large model that are held at once
+LANE_VALUES = 8  # of a row, for each lane of `finish`
 
 # Scores a block into an array, given the kernels' last arguments for a slice of its rows.
 Runner = Callable[[Array, Callable[[slice], tuple[Any, ...]]], None]
@@ -26,7 +32,8 @@ Runner = Callable[[Array, Callable[[slice], tuple[Any, ...]]], None]
 
 def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
     xp = gpu.xp
-    run = _fused(gpu, block, scorer, dtype) or _wide(gpu, scorer, dtype)
+    single = dtype == np.float32 and gpu.float64_slowness() > 1
+    run = _fused(gpu, block, scorer, dtype, single) or _wide(gpu, scorer, dtype, single)
     offsets, not_finite = upload(gpu, scorer.offsets.astype(dtype)), xp.zeros(1, np.int32)
     kind = get_args(Output).index(output)
 
@@ -51,10 +58,6 @@ def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.d
     return result
 
 
-def _values_pitch(scorer: Scorer) -> int:
-    return len(scorer.offsets) | 1
-
-
 def _packed(matrix: np.ndarray, size: int) -> np.ndarray:
     """(…, m, d) as (…, ⌈m / size⌉, d, size): each column's next `size` rows lie together."""
     *outer, m, d = matrix.shape
@@ -72,34 +75,36 @@ def _operands(factors: np.ndarray, blocks: int) -> np.ndarray:
     return pieces[:, np.arange(blocks) >= np.arange(2 * blocks)[:, None] // 2]
 
 
-def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner | None:
+def _fused(
+    gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype, single: bool
+) -> Runner | None:
     d, m = block.shape[1], len(scorer.offsets)
     types = f"{c_type(block.dtype)},{c_type(dtype)}"
     pitch, fixed, least, blocks = None, 0, 0, blocks_for(d)
     if isinstance(scorer, Linear):
-        if m > MOST_FUSED_VALUES:
+        if m > MOST_FUSED_VALUES or (m > 1 and m * d > MOST_FUSED_WEIGHTS and not single):
             return None
         size = 1 if m == 1 else 4 if m <= 4 else 8
-        kernel, matrix = f"linear<{types},{size}>", _packed(scorer.weights, size)
-        fixed, least = 8 * d + matrix.size * dtype.itemsize, 4
+        kernel, matrix = f"linear<{types},{size}>", _packed(scorer.weights, size).astype(dtype)
+        fixed, least = 8 * d + matrix.nbytes, 4
     elif blocks is None:
         return None
-    elif dtype == np.float64:
+    elif not single:
         kernel, matrix = f"quadratic<{types},{blocks}>", _operands(scorer.factors, blocks)
         # Four columns of each of eight rows then fall in different banks; slices are of 16 rows.
         pitch, least = d + (4 - d) % 8 if d % 2 == 0 else None, 64
     else:
-        kernel, matrix = f"quadratic_single<{types}>", _packed(scorer.factors, 8)
+        kernel, matrix = f"quadratic_single<{types}>", _packed(scorer.factors, 8).astype(dtype)
         fixed, least = d * THREADS * dtype.itemsize, 32
-        if matrix.size * dtype.itemsize > CACHED_BYTES:
+        if matrix.nbytes > CACHED_BYTES:
             return None
-    sizes = {"row_bytes": _values_pitch(scorer) * dtype.itemsize, "fixed_bytes": fixed}
+    sizes = {"row_bytes": (m | 1) * matrix.itemsize, "fixed_bytes": fixed}
     tiling = Tiling.fitting(
         gpu, kernel, THREADS, block, **sizes, pitch=pitch, budget=BUDGET, least_rows=least
     )
     if tiling is None:
         return None
-    coefficients = upload(gpu, matrix.astype(dtype, order="C"))
+    coefficients = upload(gpu, np.ascontiguousarray(matrix))
     model: tuple[Any, ...] = (
         (upload(gpu, scorer.centre), coefficients)
         if isinstance(scorer, Linear)
@@ -108,29 +113,40 @@ def _fused(gpu: Device, block: Array, scorer: Scorer, dtype: np.dtype) -> Runner
     return lambda x, last: tiling.launch(gpu, tiling.grid(gpu, x), x, *model, *last(slice(None)))
 
 
-def _wide(gpu: Device, scorer: Scorer, dtype: np.dtype) -> Runner:
-    xp, m, pitch = gpu.xp, len(scorer.offsets), _values_pitch(scorer)
+def _wide(gpu: Device, scorer: Scorer, dtype: np.dtype, single: bool) -> Runner:
+    m, distances = len(scorer.offsets), isinstance(scorer, Quadratic)
+    values_of = _single_values(gpu, scorer) if single else panels.raw_values(gpu, scorer, dtype)
+    kernel, team = f"finish<{c_type(dtype)}>", min(32, 1 << ((m - 1) // LANE_VALUES).bit_length())
+
+    def run(x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
+        copied = single * x.shape[1] * (m if distances else 1)
+        for rows in spans(len(x), max(1, WIDE_CELLS // (m + copied))):
+            values = values_of(x[rows])
+            grid = -(-len(values) * team // THREADS)
+            gpu.launch(kernel, grid, THREADS, values, len(values), distances, team, *last(rows))
+
+    return run
+
+
+def _single_values(gpu: Device, scorer: Scorer) -> Callable[[Array], Array]:
+    """As `panels.raw_values`, by cuBLAS in float32, with all the classes in one batched product."""
     if isinstance(scorer, Quadratic):
         centres, matrices = scorer.centres, scorer.factors
     else:
         centres, matrices = scorer.centre[None], scorer.weights[None]
-    centres, matrices = upload(gpu, centres), upload(gpu, matrices.astype(dtype, copy=False))
-    distances = isinstance(scorer, Quadratic)
+    centres, matrices = (
+        upload(gpu, centres),
+        upload(gpu, matrices.swapaxes(1, 2).astype(np.float32)),
+    )
 
     @np.errstate(invalid="ignore", over="ignore")
-    def run(x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
-        for rows in spans(len(x), max(1, WIDE_CELLS // max(x.shape[1], pitch))):
-            count = rows.stop - rows.start
-            values = xp.empty((count, pitch), dtype)
-            for k in range(len(centres)):
-                z = (x[rows] - centres[k]).astype(dtype, copy=False)
-                if distances:
-                    whitened = matrices[k % len(matrices)] @ z.T
-                    whitened *= whitened
-                    values[:, k] = xp.ones(len(whitened), dtype) @ whitened
-                else:
-                    values[:, :m] = z @ matrices[0].T
-            kernel, grid = f"finish<{c_type(dtype)}>", -(-count // THREADS)
-            gpu.launch(kernel, grid, THREADS, values, count, distances, *last(rows))
+    def values_of(x: Array) -> Array:
+        centred = gpu.xp.empty((len(centres), *x.shape), np.float32)
+        gpu.xp.subtract(x, centres[:, None], out=centred)
+        products = centred @ matrices
+        if isinstance(scorer, Linear):
+            return products[0]
+        products *= products
+        return gpu.xp.ascontiguousarray((products @ gpu.xp.ones(x.shape[1], np.float32)).T)
 
-    return run
+    return values_of

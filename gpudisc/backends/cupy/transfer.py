@@ -48,6 +48,15 @@ def download(gpu: Device, array: Array, result: np.ndarray) -> None:
     parallel_map(lambda piece: copy(result[piece], array[piece]), _pieces(result))
 
 
+def fetched(gpu: Device, array: Array) -> np.ndarray:
+    """A C-ordered array of any size on the host."""
+    if array.nbytes < DIRECT_BYTES:
+        return gpu.fetch(array)
+    result = np.empty(array.shape, array.dtype)
+    download(gpu, array.reshape(-1), result.reshape(-1))
+    return result
+
+
 def chunks(
     gpu: Device, block: Array, *columns: Array | None, more_bytes: int = 0
 ) -> Iterator[tuple[Array, ...]]:
