@@ -31,7 +31,7 @@ VARIANCES = 1e-100, 1e100  # between which their squares neither underflow nor o
 LEAKING = 50
 
 MOST_PASSES = 30
-TOLERANCE = 3e-12  # of each term's share in the log-odds of a typical row
+TOLERANCE = 1e-11  # of each term's share in the log-odds of a typical row
 NEAR = 1e-3  # after so short a step, the last Hessian serves as well as a new one
 LONGEST_STEP = 4.0  # in log-odds, for a typical row
 
@@ -262,7 +262,8 @@ def fit_many_logistic(
         result = xp.where(done[:, None], point, result)
         going, before = sound & ~done, size
         point = xp.where(going[:, None], point, np.nan)
-        urgency = int((going * (1 + ((size > NEAR) | (rate > 0.1)))).max())
+        # 0 if all are done; 2 if any needs a new Hessian, being far off or slow to close in.
+        urgency = int((going * (1 + ((size > NEAR) | ((rate > 0.1) & (passes > 0))))).max())
         if not urgency:
             break
         fresh = urgency > 1

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from gpudisc.models.estimators import LDA, QDA, Logistic
 
 MOST_RESAMPLES = 10**7
-FEW_REPLICATES = 8  # in a batch, if memory allows: enough to repay gathering the rows
+FEW_REPLICATES = 12  # in a batch, if memory allows: enough to repay gathering the rows
+MOST_CELLS = 2**24  # in a batch that is enlarged for that reason
 SLOPE_TOLERANCE = 5e-10
 STATISTICS = "auc", "brier", "slope"
 
@@ -74,7 +75,7 @@ class Replicates:
     def step(self) -> int:
         k, terms = len(self.refits.rows.classes), self.refits.rows.cells.shape[2] + 1
         each = 4 * len(self.rows) * (k - 1) ** 2 + 3 * k * terms**2
-        most = max(self.room // each, min(FEW_REPLICATES, 64 * self.room // each), 1)
+        most = max(self.room // each, min(FEW_REPLICATES, MOST_CELLS // each), 1)
         return most if self.refits.is_batched else 1
 
     def __len__(self) -> int:

@@ -149,8 +149,11 @@ def _line(z: Any, d: int, coefficients: Any, value: Any) -> Any:
 
 @inlined
 def _copy(source: Any, target: Any, count: int) -> None:
+    """Members take turns too quickly for the processor to fetch each one's next block itself."""
     for r in range(0, count - LANES + 1, LANES):
         keep_rolled()
+        prefetch(source, r + BLOCK)
+        prefetch(target, r + BLOCK)
         store(target, r, load(source, r, LANES))
     for r in range(count - count % LANES, count):
         keep_rolled()
@@ -351,15 +354,22 @@ def stack_scores(stack: Stack, coefficients: np.ndarray, squared: bool) -> np.nd
 
 
 @bare_kernel
-def _draw(keys: np.ndarray, counts: np.ndarray) -> None:
-    units = counts.shape[1]
+def _draw(keys: np.ndarray, tally: np.ndarray, picks: np.ndarray, counts: np.ndarray) -> None:
+    """Picks are made ahead in a loop that vectorises, and counted in bytes that stay in cache."""
+    units = len(tally)
     for replicate in range(len(keys)):
-        for draw in range(units):
-            fraction = np.int64(stream_word(keys[replicate], draw) >> np.uint64(12))
-            counts[replicate, np.uint64(np.int64(fraction * (units / 2**52)))] += 1
+        key, own = keys[replicate], counts[replicate]
+        for first in range(0, units, len(picks)):
+            for j in range(len(picks)):
+                fraction = np.int64(stream_word(key, first + j) >> np.uint64(12))
+                picks[j] = np.int64(fraction * (units / 2**52))
+            for j in range(min(len(picks), units - first)):
+                tally[picks[j]] += 1
+        for unit in range(units):
+            own[unit], tally[unit] = tally[unit], 0
 
 
 def draw_counts(keys: np.ndarray, units: int) -> np.ndarray:
-    counts = np.zeros((len(keys), units))
-    _draw(keys, counts)
+    counts = np.empty((len(keys), units))
+    _draw(keys, np.zeros(units, np.uint8), np.empty(BLOCK, np.uint64), counts)
     return counts
