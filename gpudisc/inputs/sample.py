@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import eq, mul
 from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.shared.deterministic_sums import FEW_CODES, totals_by
 from gpudisc.errors import InputError, argument, quoted
 from gpudisc.inputs.arrays import (
     Array,
@@ -21,7 +23,8 @@ from gpudisc.inputs.arrays import (
     to_host,
 )
 from gpudisc.inputs.labels.classes import binary, encode
-from gpudisc.inputs.labels.numbers import each_chunk, extremes
+from gpudisc.inputs.labels.numbers import extremes
+from gpudisc.inputs.stretches import DealtRows, is_long, looked_up, mapped, over, rows_where, summed
 
 MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
 NEGLIGIBLE = 1e-50  # of the largest weight: a lighter class's variance would underflow
@@ -53,64 +56,100 @@ class Sample:
     @cached_property
     def weights(self) -> Array | None:
         """Count × sampling weight."""
-        return _product(self.counts, self.sampling)
+        return product(self.counts, self.sampling)
 
     @cached_property
     def squares(self) -> Array | None:
         """Count × sampling weight², by which a row enters a variance."""
-        return _product(self.weights, self.sampling)
+        return product(self.weights, self.sampling)
 
     @cached_property
     def members(self) -> list[Array]:
         """The row numbers of each class."""
-        return [(self.codes == k).nonzero()[0] for k in range(len(self.classes))]
+        return [rows_where(partial(eq, k), self.codes) for k in range(len(self.classes))]
 
     def by_class(self, values: Array | None) -> list[Any]:
-        return [None if values is None else values.take(rows) for rows in self.members]
+        return [None if values is None else looked_up(values, rows) for rows in self.members]
+
+    def class_totals(self, values: Array | None) -> np.ndarray:
+        """Each class's sum of the values, or its rows, on the host."""
+        xp, k = namespace(self.codes), len(self.classes)
+        if k != 2:
+            return to_host(totals_by(self.codes, values, k))
+        if values is None:
+            positives = int(summed(xp.count_nonzero, self.codes))
+            return np.array([len(self.codes) - positives, positives])
+
+        def sums(codes: Array, part: Array) -> np.ndarray:
+            positive = part * codes
+            return to_host(xp.stack([(part - positive).sum(), positive.sum()]))
+
+        return summed(sums, self.codes, values)
 
     @cached_property
     def sizes(self) -> list[int]:
         """The rows that each class stands for."""
-        if self.counts is None:
-            return [len(rows) for rows in self.members]
-        return [int(counts.sum()) for counts in self.by_class(self.counts)]
+        return [int(total) for total in self.class_totals(self.counts)]
+
+    @cached_property
+    def class_weights(self) -> list[float]:
+        if self.sampling is None:
+            return [float(size) for size in self.sizes]
+        return self.class_totals(self.weights).tolist()
+
+    @cached_property
+    def _class_squares(self) -> list[float]:
+        return self.class_totals(self.squares).tolist()
+
+    @cached_property
+    def _totals_by_cell(self) -> Callable[[Array | None], Array]:
+        size = len(self.classes) * self.n_clusters
+        dtype = np.int32 if size < 2**31 else np.int64
+        cells = mapped(
+            lambda k, c: k.astype(dtype) * self.n_clusters + c, self.codes, self.clusters
+        )
+        if size > FEW_CODES and is_long(cells):
+            return DealtRows(cells, size).totals
+        return partial(totals_by, cells, size=size)
+
+    def cluster_totals(self, values: Array | None) -> Array:
+        """Of shape (classes, clusters): the sum of the values, or the number of rows."""
+        return self._totals_by_cell(values).astype(float, copy=False).reshape(-1, self.n_clusters)
+
+    @cached_property
+    def _cluster_sums(self) -> np.ndarray:
+        """By class, the clusters that hold it, and the sum of its squared weights in them."""
+        xp = namespace(self.codes)
+
+        def sums(part: Array) -> np.ndarray:
+            return to_host(xp.stack([(part.T > 0).sum(axis=1), (part.T * part.T).sum(axis=1)]))
+
+        return summed(sums, self.cluster_totals(self.weights).T)
 
     @cached_property
     def units(self) -> list[int]:
         """The independent units, rows or clusters, that hold each class."""
-        if self.clusters is None:
-            return self.sizes
-        return [int(namespace(self.codes).count_nonzero(w)) for w in self.cluster_weights]
-
-    @cached_property
-    def cluster_weights(self) -> list[Array]:
-        """For each class, its weight in each cluster."""
-        parts = zip(self.by_class(self.clusters), self.by_class(self.weights), strict=True)
-        return [namespace(self.codes).bincount(c, w, self.n_clusters) * 1.0 for c, w in parts]
+        return self.sizes if self.clusters is None else [int(n) for n in self._cluster_sums[0]]
 
     @cached_property
     def effective_units(self) -> list[float]:
         """`units`, or Kish's effective rows where unequal sampling weights make those fewer."""
         if self.sampling is None:
             return list(self.units)
-        sums = zip(
-            self.units, self.by_class(self.weights), self.by_class(self.squares), strict=True
-        )
+        sums = zip(self.units, self.class_weights, self._class_squares, strict=True)
         # Rounded, so that equal weights give the rows exactly.
-        return [min(n, round(float(w.sum()) ** 2 / float(q.sum()), 6)) for n, w, q in sums]
+        return [min(n, round(weight**2 / square, 6)) for n, weight, square in sums]
 
     @cached_property
     def shares(self) -> tuple[list[float], list[float]]:
         """Σ weight² / (Σ weight)² in each class that has rows: over them, and over its units."""
-        present = [k for k, size in enumerate(self.sizes) if size]
+        present, weights = [k for k, size in enumerate(self.sizes) if size], self.class_weights
         rows = [1 / self.sizes[k] for k in present]
         if self.sampling is not None:
-            squares, weights = self.by_class(self.squares), self.by_class(self.weights)
-            rows = [float(squares[k].sum() / weights[k].sum() ** 2) for k in present]
+            rows = [self._class_squares[k] / weights[k] ** 2 for k in present]
         if self.clusters is None:
             return rows, rows
-        totals = [self.cluster_weights[k] for k in present]
-        return rows, [float((each * each).sum() / each.sum() ** 2) for each in totals]
+        return rows, [float(self._cluster_sums[1, k]) / weights[k] ** 2 for k in present]
 
     def select(self, values: Array) -> Array:
         """Of a value for each given row, those of the rows that count."""
@@ -124,11 +163,20 @@ class Sample:
 
     def owned(self) -> "Sample":
         """A sample that later changes to the caller's labels cannot reach."""
-        return replace(self, codes=self.codes.copy())
+        return replace(self, codes=_copy(self.codes))
 
 
-def _product(a: Array | None, b: Array | None) -> Array | None:
-    return b if a is None else a if b is None else a * b
+def product(a: Array | None, b: Array | None) -> Array | None:
+    """Row by row, where None stands for ones."""
+    return b if a is None else a if b is None else mapped(mul, a, b)
+
+
+def _copy(values: Array) -> Array:
+    return mapped(lambda part: part.copy(), values)
+
+
+def _total(values: Array) -> float:
+    return summed(lambda part: float(part.sum()), values)
 
 
 def weighted_sum(values: Array, weights: Array | None) -> float:
@@ -145,58 +193,57 @@ def as_sample(
     )
     counts = to_device_of(codes, as_counts(counts, rows))
     if counts is not None:
-        if float(counts.max()) > MAX_COUNT or float(counts.sum()) > MAX_COUNT:
+        if extremes(counts)[1] > MAX_COUNT or _total(counts) > MAX_COUNT:
             raise InputError(
                 f"{argument('counts')} add up to more than 2^53. "
                 f"Pass them as {argument('sample_weight')}."
             )
-        counts = counts.copy()
+        counts = _copy(counts)
     clusters = (
         None if cluster is None else to_device_of(codes, encode(cluster, "cluster", rows).codes)
     )
-    weights, kept = _product(counts, sampling), None
-    if weights is not None and math.isinf(unit * float(weights.sum())):
+    weights, kept = product(counts, sampling), None
+    if weights is not None and math.isinf(unit * _total(weights)):
         raise InputError(
             f"{argument('sample_weight')} adds up to more than float64 can hold. Scale it down."
         )
-    if weights is not None and not weights.min() > 0:
-        kept = weights.nonzero()[0]
+    if weights is not None and not extremes(weights)[0] > 0:
+        kept = rows_where(lambda part: part > 0, weights)
         if not len(kept):
             raise InputError("Every row has a weight or count of zero. Give some a positive one.")
         codes, counts, sampling, clusters = (
-            None if column is None else column[kept]
+            None if column is None else looked_up(column, kept)
             for column in (codes, counts, sampling, clusters)
         )
-    return Sample(classes, codes, rows, kept, counts, sampling, unit, *_numbered(clusters))
+    return Sample(classes, codes, rows, kept, counts, sampling, unit, *_numbered(clusters, kept))
 
 
 def _rescaled(weights: Array | None) -> tuple[Array | None, float]:
     """Weights near 1, whose powers cannot overflow. A power of two rescales them exactly."""
     if weights is None:
         return None, 1.0
-    unit = math.ldexp(1, math.frexp(float(weights.max()))[1] - 1)
-    return weights / unit, unit
+    unit = math.ldexp(1, math.frexp(extremes(weights)[1])[1] - 1)
+    return mapped(lambda part: part / unit, weights), unit
 
 
-def _numbered(clusters: Array | None) -> tuple[Array | None, int]:
+def _numbered(clusters: Array | None, kept: Array | None) -> tuple[Array | None, int]:
     if clusters is None:
         return None, 0
-    xp = namespace(clusters)
-    numbers = (xp.bincount(clusters) > 0).cumsum()
-    if int(numbers[-1]) < 2:
+    if kept is not None:  # some clusters may have lost all their rows
+        clusters = looked_up((namespace(clusters).bincount(clusters) > 0).cumsum() - 1, clusters)
+    if (count := extremes(clusters)[1] + 1) < 2:
         raise InputError(
             f"{argument('cluster')} puts every row in a single cluster, which leaves no variance "
             f"to estimate. Give two clusters or more, or leave {argument('cluster')} out."
         )
-    return (numbers - 1).astype(np.int32).take(clusters), int(numbers[-1])
+    return clusters.astype(np.int32, copy=False), count
 
 
 def refuse_weightless_class(sample: Sample) -> None:
     weights = sample.sampling
-    if sample.kept is None and (weights is None or weights.min() >= NEGLIGIBLE):
+    if sample.kept is None and (weights is None or extremes(weights)[0] >= NEGLIGIBLE):
         return
-    totals = namespace(sample.codes).bincount(sample.codes, weights, len(sample.classes))
-    if light := sample.classes[to_host(totals) < NEGLIGIBLE].tolist():
+    if light := sample.classes[sample.class_totals(weights) < NEGLIGIBLE].tolist():
         raise InputError(
             f"Every row of class {quoted(light[0])} has a weight or count of zero, or under "
             f"{NEGLIGIBLE:g} of the largest. Give each class some weight."
@@ -219,7 +266,7 @@ def as_weights(value: Any, name: str, rows: int) -> Array | None:
     if value is None:
         return None
     weights = _as_floats(as_vector(value, name, rows), name)
-    if not _everywhere(_in_range, weights):
+    if not all(over(_in_range, weights)):
         refuse_missing(weights != weights, name)
         refuse_rows(weights < 0, name, "negative", "Weights must be zero or more.")
         refuse_rows(weights == np.inf, name, "infinite", "Weights must be finite.")
@@ -229,7 +276,7 @@ def as_weights(value: Any, name: str, rows: int) -> Array | None:
 def as_counts(value: Any, rows: int) -> Array | None:
     """Whole numbers, as float64, that say how many rows each row stands for."""
     counts = as_weights(value, "counts", rows)
-    if counts is not None and not _everywhere(lambda part: not _fractional(part).any(), counts):
+    if counts is not None and any(over(lambda part: _fractional(part).any(), counts)):
         remedy = f"Counts are whole numbers; pass other weights as {argument('sample_weight')}."
         refuse_rows(_fractional(counts), "counts", "fractional", remedy)
     return counts
@@ -255,14 +302,8 @@ def _holds_text(values: Array) -> bool:
     return values.dtype.kind == "O" and any(isinstance(item, str | bytes) for item in values)
 
 
-def _everywhere(holds: Callable[[Array], bool], values: Array) -> bool:
-    if isinstance(values, np.ndarray):
-        return all(each_chunk(lambda rows: holds(values[rows]), len(values)))
-    return holds(values)
-
-
 def _in_range(weights: Array) -> bool:
-    low, high = extremes(weights)
+    low, high = extremes(weights) if len(weights) else (0, 0)
     return low >= 0 and high < np.inf
 
 

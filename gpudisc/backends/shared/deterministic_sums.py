@@ -1,10 +1,14 @@
-"""Sums on a device that come out the same in every run."""
+"""Sums that come out the same in every run, on a device or on any number of threads."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace
+from gpudisc.inputs.stretches import add_by, is_long, stretches, summed
+
+FEW_CODES = 2**13  # up to this many, each stretch of rows has a table of totals of its own
+SHORT = 2**13  # up to this many rows, `bincount` is the quickest to start
 
 
 def rounded_for_summing(values: Array, spare_bits: int = 1) -> Array:
@@ -34,7 +38,18 @@ def running_total(values: Array) -> Array:
 
 
 def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
-    """`bincount`: the sum of the values, or the number of rows, for each code."""
+    """`bincount`: the sum of the values, or the number of rows, for each code.
+
+    The codes are less than `size`, unless that is 0.
+    """
+    dtype = np.intp if values is None else float
+    if 0 < size <= FEW_CODES and is_long(codes):
+        return summed(lambda *part: add_by(np.zeros(size, dtype), *part), codes, values)
+    if size and isinstance(codes, np.ndarray) and len(codes) > SHORT:
+        totals = np.zeros(size, dtype)
+        for rows in stretches(codes, len(codes)):  # so that the codes are widened in cache
+            add_by(totals, codes[rows], None if values is None else values[rows])
+        return totals
     count = namespace(codes).bincount
     if values is None:
         return count(codes, minlength=size)

@@ -16,9 +16,9 @@ import numpy as np
 from gpudisc.backends.shared.deterministic_sums import deterministically, rounded_for_summing
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
-from gpudisc.threads import parallel_map, spans
+from gpudisc.inputs.stretches import stretches
+from gpudisc.threads import parallel_map
 
-STRETCH = 2**16  # steps of a curve at a time, whose temporaries stay in cache
 MAX_UNITS = 2**31 - 1  # of units, and of rows in an ordering: both are numbered in 32 bits
 
 
@@ -87,11 +87,6 @@ def summable(weights: Array) -> Array:
     between vertices alike. Five bits are kept spare for a replicate that outweighs the sample.
     """
     return rounded_for_summing(weights, spare_bits=5)
-
-
-def stretches(like: Array, steps: int) -> list[slice]:
-    """Spans of a curve's steps to work on side by side. A device takes them all at once."""
-    return spans(steps, STRETCH if namespace(like) is np else steps)
 
 
 def _along_curves(operation: Callable[..., Array], values: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace, refuse_missing, to_host
+from gpudisc.inputs.stretches import over
 from gpudisc.threads import parallel_map, spans
 
 Coded: TypeAlias = tuple[np.ndarray, Array]
@@ -97,7 +98,8 @@ def extremes(values: Array) -> tuple[Any, Any]:
     if isinstance(values, np.ndarray):
         if len(values) <= SHORT:  # where these start up several times faster than min and max
             return values.item(values.argmin()), values.item(values.argmax())
-        return values.min().item(), values.max().item()
+        ends = np.array(over(lambda part: (part.min(), part.max()), values))
+        return ends.min().item(), ends.max().item()
     low, high = namespace(values).stack([values.min(), values.max()]).tolist()  # waits only once
     return low, high
 

@@ -16,16 +16,16 @@ from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.dense import Linear, LogisticSums
-from gpudisc.backends.shared.deterministic_sums import running_total, totals_by
+from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
-from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
+from gpudisc.inputs.stretches import stretches, summed
 from gpudisc.metrics.classification.proportions import (
     Tally,
     cell_sums,
@@ -39,11 +39,13 @@ from gpudisc.metrics.estimates import (
     warn_unreliable,
     with_clusters,
 )
+from gpudisc.metrics.quantiles import quantiles
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
 from gpudisc.metrics.uncertainty import student_quantile
 from gpudisc.models.logistic.newton import minimise, solve
 from gpudisc.results import Columns, TableResult, label_text
 from gpudisc.text import table
+from gpudisc.threads import parallel_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -300,14 +302,7 @@ def _edges(bins: Any, strategy: str, p: Array, weights: Array | None) -> np.ndar
     shares = np.arange(1, options.whole(bins, "bins", 1, MAX_BINS)) / bins
     if strategy == "uniform":
         return np.array([0, *shares, 1.0])
-    xp, depths = namespace(p), to_device_of(p, shares - RATE_TOLERANCE)
-    if weights is None:
-        inner = xp.sort(p)[(depths * len(p)).astype(np.int64)]
-    else:
-        order = p.argsort()
-        reached = running_total(weights[order])[1:]
-        inner = p[order[reached.searchsorted(depths * reached[-1])]]
-    return np.array([0, *np.unique(to_host(inner)), 1.0])
+    return np.array([0, *np.unique(quantiles(p, weights, shares - RATE_TOLERANCE)), 1.0])
 
 
 def _bins_between(
@@ -323,6 +318,11 @@ def bin_numbers(values: Array, edges: Array) -> Array:
     """How many of the rising edges each value exceeds."""
     if len(edges) > FEW_EDGES:
         return edges.searchsorted(values)
+    if isinstance(values, np.ndarray):  # where broadcasting would hold the interpreter lock
+        numbers = np.zeros(len(values), np.uint8)
+        for edge in edges:
+            numbers += (values > edge).view(np.uint8)
+        return numbers
     return (values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
 
 
@@ -358,7 +358,7 @@ def _binned(
 
 def _sum_over_chunks(function: Callable[[slice], Any], rows: Array) -> Any:
     """The sum of the function over chunks of the rows; on a device they are all one chunk."""
-    return sum(each_chunk(function, len(rows))) if namespace(rows) is np else function(slice(None))
+    return sum(parallel_map(function, stretches(rows, len(rows))))
 
 
 def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray, np.ndarray]:
@@ -460,7 +460,8 @@ def _logistic_line(
         few = [None if a is None else a[:: step + 1].copy() for a in (x, y, weights)]
         if pilot := _logistic_line(few[0], few[1], few[2], backend):
             start = pilot[0]
-    centre, engine = x.mean(keepdims=True), choose(backend, "logistic", len(x), x)
+    centre = summed(lambda part: part.sum(keepdims=True), x) / len(x)
+    engine = choose(backend, "logistic", len(x), x)
     uncentre = np.array([[1, -centre.item()], [0, 1]])
 
     def evaluate(point: np.ndarray) -> LogisticSums:

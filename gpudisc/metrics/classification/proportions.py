@@ -12,25 +12,18 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.metrics.uncertainty import Uncertainty, rate_step
-from gpudisc.threads import spans
 
-CHUNK_ROWS = 2**18  # `bincount` copies its codes to 64 bits, and this many still fit the cache
 ROUNDING = 4e-16  # the share of a total that subtraction may leave in an empty cell
 MAX_PAIRS = 1000  # pairs of classes in a clustered test of symmetry
 
 
 def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
     """The weight in each of `size` cells, on the host."""
-    xp = namespace(cells)
-    step = max(CHUNK_ROWS, 4 * size) if xp is np else len(cells)
-    parts = spans(len(cells), step)
-    return to_host(
-        sum(totals_by(cells[s], None if weights is None else weights[s], size) for s in parts)
-    )
+    return to_host(totals_by(cells, weights, size))
 
 
 def against_the_rest(matrix: np.ndarray) -> np.ndarray:

@@ -298,7 +298,7 @@ def paired_fields(
     sample: Sample,
     lower: dict[Any, bool],
     aucs: Any,
-    influences: list[list[Array]],
+    influences: list[Array],
     means: int = 1,
     counted: Sample | None = None,
     between: np.ndarray | None = None,
@@ -315,7 +315,7 @@ def paired_fields(
     variances = terms - 2 * covariance
     for a, b in combinations(range(len(aucs)), 2):
         if variances[a, b] < CANCELLED * terms[a, b]:
-            apart = [u - v for u, v in zip(influences[a], influences[b], strict=True)]
+            apart = influences[a] - influences[b]
             within = delong.covariance(sample, [apart], means).item()
             variances[a, b] = variances[b, a] = within + np.square(between[a] - between[b]).sum()
     return {

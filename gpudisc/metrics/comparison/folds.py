@@ -111,7 +111,7 @@ def _means(
 ) -> PairedAucs:
     """`found` has each score's AUC in each fold, and each row's influence on its own fold's."""
     sample, count, areas = rows.sample, rows.n_segments, np.array([each for each, _ in found])
-    influences = [sample.by_class(influence / count) for _, influence in found]
+    influences = [influence / count for _, influence in found]
     # As a mean over folds weighs the rows, each class has a weight of 1 in each fold.
     sampling = 1 if sample.sampling is None else sample.sampling
     counted = replace(sample, sampling=sampling / rows.class_weights.take(rows.cells))

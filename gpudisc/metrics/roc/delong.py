@@ -6,19 +6,19 @@ Clarke-Pearson, 1988). A row's influence is how far a unit of its weight moves t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.shared.blas_threads import one_blas_thread
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
-from gpudisc.backends.shared.resampling import stretches
-from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.options import as_level, one_of
-from gpudisc.inputs.sample import Sample, weighted_sum
+from gpudisc.inputs.sample import Sample, product, weighted_sum
+from gpudisc.inputs.stretches import is_long, looked_up, over, summed
 from gpudisc.metrics.estimates import (
     MIN_DIFFERENCE,
     MIN_SE,
@@ -27,15 +27,31 @@ from gpudisc.metrics.estimates import (
     warn_unreliable,
 )
 from gpudisc.metrics.uncertainty import Uncertainty
-from gpudisc.threads import parallel_map
 
 
 def weighted_sums(placements: Array, sample: Sample) -> PlacementSums:
     """The sums of a backend's `placements`, for rows with weights or counts."""
-    placed, weights = sample.by_class(placements), sample.by_class(sample.weights)
-    squares = weights if sample.sampling is None else sample.by_class(sample.squares)
-    negative, positive = map(_class_spread, placed, weights, squares, sample.sizes)
-    return PlacementSums(negative, positive, weighted_sum(placed[1], weights[1]))
+    parts = over(_stretch_sums, placements, sample.codes, sample.counts, sample.sampling)
+    return reduce(_joined, parts)
+
+
+def _stretch_sums(
+    placed: Array, codes: Array, counts: Array | None, sampling: Array | None
+) -> PlacementSums:
+    spreads = []
+    for k in range(2):
+        rows = (codes == k).nonzero()[0]
+        u, c, w = (None if a is None else a.take(rows) for a in (placed, counts, sampling))
+        weights = product(c, w)
+        count = len(rows) if c is None else int(c.sum())
+        spreads.append(_class_spread(u, weights, product(weights, w), count))
+    return PlacementSums(spreads[0], spreads[1], weighted_sum(u, weights))
+
+
+def _joined(a: PlacementSums, b: PlacementSums) -> PlacementSums:
+    return PlacementSums(
+        a.negative.joined(b.negative, 0), a.positive.joined(b.positive, 0), a.wins + b.wins
+    )
 
 
 def _class_spread(placed: Array, weights: Array, squares: Array, count: int) -> ClassPlacements:
@@ -64,24 +80,25 @@ def _correction(units: float, means: int = 1) -> float:
     return units / (units - means) if units > means else math.nan
 
 
-def influences(placed: Sequence[Array], weights: Sequence[Any]) -> tuple[float, list[Array]]:
-    """The AUC, and the influences of the negatives and of the positives.
+def influences(placed: Array, sample: Sample) -> tuple[float, Array]:
+    """The AUC and each row's influence on it, which is written over a backend's placements."""
+    negatives, positives = sample.class_weights
+    wins = summed(lambda u, y, w: weighted_sum(u * y, w), placed, sample.codes, sample.weights)
+    pairs = negatives * positives
+    centres = to_device_of(placed, np.array([(pairs - wins) / negatives, wins / positives]))
+    scales = to_device_of(placed, np.array([-1 / pairs, 1 / pairs]))
 
-    `placed` holds each class's part of a backend's `placements`, and is overwritten.
-    """
-    totals = [len(u) if w is None else float(w.sum()) for u, w in zip(placed, weights, strict=True)]
-    pairs = totals[0] * totals[1]
-    wins = weighted_sum(placed[1], weights[1])
-    negative, positive = placed
-    negative -= (pairs - wins) / totals[0]
-    negative *= -1 / pairs
-    positive -= wins / totals[1]
-    positive *= 1 / pairs
-    return min(wins / pairs, 1.0), [negative, positive]
+    def centre(u: Array, codes: Array) -> None:
+        own = codes.astype(np.intp) if namespace(codes) is np else codes
+        u -= looked_up(centres, own)
+        u *= looked_up(scales, own)
+
+    over(centre, placed, sample.codes)
+    return min(wins / pairs, 1.0), placed
 
 
-def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 1) -> np.ndarray:
-    """The covariance of statistics, given each one's influences on the rows of each class.
+def covariance(sample: Sample, columns: Sequence[Array], means: int = 1) -> np.ndarray:
+    """The covariance of statistics, given each row's influence on each.
 
     With clusters it is Obuchowski's (1997). `means` is the number of means that were estimated
     within each class, such as one for each fold.
@@ -90,30 +107,37 @@ def covariance(sample: Sample, columns: Sequence[Sequence[Array]], means: int = 
 
 
 def _covariance_and_apart(
-    sample: Sample, columns: Sequence[Sequence[Array]], means: int
+    sample: Sample, columns: Sequence[Array], means: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The covariance and, with clusters, each statistic's sum of their squared class totals."""
-    by_class, apart = list(zip(*columns, strict=True)), np.zeros(len(columns))
+    xp, apart = namespace(sample.codes), np.zeros(len(columns))
     corrections = [_correction(units, means) for units in sample.units]
     if sample.clusters is None:
-        squares = sample.by_class(sample.squares)
-        return np.tensordot(corrections, list(map(_gram, by_class, squares)), 1), apart
-    xp, overall = namespace(sample.codes), _correction(sample.n_clusters, means)
-    parts = zip(by_class, *map(sample.by_class, (sample.clusters, sample.weights)), strict=True)
-    whole = xp.zeros((len(columns), sample.n_clusters))
-    result = np.zeros((len(columns), len(columns)))
-    for correction, (part, clusters, w) in zip(corrections, parts, strict=True):
-        totals = [totals_by(clusters, u if w is None else u * w, sample.n_clusters) for u in part]
-        whole += xp.stack(totals)
-        products = _gram(totals)
-        result += (correction - overall) * products
-        apart += products.diagonal()
-    return result + overall * _gram(whole), apart
+        factors = to_device_of(sample.codes, np.sqrt(corrections))
+
+        def of_rows(codes: Array, squares: Array | None, *parts: Array) -> np.ndarray:
+            matrix = xp.stack(parts)
+            matrix *= looked_up(factors, codes)
+            if squares is not None:
+                matrix *= xp.sqrt(squares)
+            return _gram(matrix)
+
+        return _summed_products(of_rows, sample.codes, sample.squares, *columns), apart
+
+    def of_clusters(*parts: Array) -> np.ndarray:
+        by_class = xp.stack([part.T for part in parts], axis=1)
+        return np.array([_gram(totals) for totals in (by_class.sum(axis=0), *by_class)])
+
+    overall = _correction(sample.n_clusters, means)
+    totals = [sample.cluster_totals(product(u, sample.weights)).T for u in columns]
+    whole, *by_class = _summed_products(of_clusters, *totals)
+    within = np.tensordot(np.subtract(corrections, overall), by_class, 1)
+    return within + overall * whole, np.sum(by_class, axis=0).diagonal()
 
 
 def variation(
     sample: Sample,
-    columns: Sequence[Sequence[Array]],
+    columns: Sequence[Array],
     means: int = 1,
     counted: Sample | None = None,
     between: np.ndarray | None = None,
@@ -132,26 +156,20 @@ def variation(
     if sample.clusters is None:
         df = (1 / share - means) * max(sum(shares) / (2 * share), 1)
         return matrix, Uncertainty(matrix.diagonal(), part * share, df)
-    squares = sample.by_class(sample.squares)
-    rows = np.array([sum(map(weighted_sum, (u * u for u in c), squares)) for c in columns])
+    rows = np.array(
+        [summed(lambda u, q: weighted_sum(u * u, q), c, sample.squares) for c in columns]
+    )
     found = Uncertainty.of_clusters(matrix.diagonal(), apart, rows, row_share, share)
     return matrix, Uncertainty(found.variance, part * found.step, found.df)
 
 
-def _gram(columns: Sequence[Array], weights: Array | None = None) -> np.ndarray:
-    xp = namespace(columns[0])
+def _gram(matrix: Array) -> np.ndarray:
+    return to_host(matrix.dot(matrix.T))
 
-    def products(rows: slice) -> np.ndarray:
-        matrix = xp.stack([column[rows] for column in columns])
-        if weights is not None:
-            matrix *= xp.sqrt(weights[rows])
-        return to_host(matrix @ matrix.T)
 
-    parts = stretches(columns[0], len(columns[0]))
-    if len(parts) < 2:
-        return products(slice(None))
-    with one_blas_thread():
-        return reduce(np.add, parallel_map(products, parts))
+def _summed_products(function: Callable[..., np.ndarray], *arrays: Any) -> np.ndarray:
+    with one_blas_thread() if is_long(arrays[0]) else nullcontext():
+        return summed(function, *arrays)
 
 
 def warn_of_too_few() -> None:

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.backends.shared.resampling import stretches
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
@@ -21,6 +20,7 @@ from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class
 from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.inputs.stretches import looked_up, mapped, over, stretches
 from gpudisc.metrics.estimates import Estimate
 from gpudisc.metrics.parameter_types import Columns, Scale
 from gpudisc.metrics.roc.delong import (
@@ -106,7 +106,7 @@ def multiclass_auc(
     average = one_versus_one if method == "ovo" else _one_versus_rest
     areas, influence = average(Segmented(sample), columns, backend)
     auc = areas.item()
-    covariance, uncertainty = variation(sample, [sample.by_class(influence)])
+    covariance, uncertainty = variation(sample, [influence])
     how: dict[str, Any] = {"method": method_name(sample), "name": name}
     how["clusters"] = sample.n_clusters
     if scale is not None:
@@ -147,7 +147,7 @@ class ClassColumns(NamedTuple):
 def _one_versus_rest(rows: Segmented, columns: ClassColumns, backend: str) -> tuple[Any, Array]:
     """The mean AUC of each class against all other rows, and each row's influence on it."""
     codes, k = rows.sample.codes, len(columns.owners)
-    influence, area = namespace(codes).zeros_like(codes, dtype=float), 0.0
+    influence, area = namespace(codes).zeros(len(codes)), 0.0
 
     def add(own: Array, placed: Array, centres: Array, scales: Array, part: slice) -> None:
         positive = codes[part] == own  # which picks by arithmetic, as `where` would branch
@@ -169,9 +169,11 @@ def one_versus_one(rows: Segmented, columns: ClassColumns, backend: str) -> tupl
     placement of a row of the column's own class is the sum of its placements among the others.
     """
     sample, cells, k = rows.sample, rows.cells, len(columns.owners)
-    xp, sizes = namespace(cells), rows.class_weights.take(cells)
-    shares = (1 if sample.weights is None else sample.weights) / sizes
-    wins, losses = xp.zeros_like(shares), xp.zeros_like(shares)
+    xp, sizes = namespace(cells), rows.class_weights * 1.0
+    shares = mapped(
+        lambda c, w: (1 if w is None else w) / looked_up(sizes, c), cells, sample.weights
+    )
+    wins, losses = xp.zeros(len(cells)), xp.zeros(len(cells))
 
     def add(own: Array, placed: Array, part: slice) -> None:
         won = placed[:, part] * (sample.codes[part] == own)
@@ -181,10 +183,23 @@ def one_versus_one(rows: Segmented, columns: ClassColumns, backend: str) -> tupl
     balanced = replace(rows, sample=replace(sample, counts=None, sampling=shares))
     for own, sums in columns.ranked(balanced, backend):
         parallel_map(partial(add, own, sums.placements), stretches(cells, len(cells)))
-    pairs, lost = k * (k - 1), to_host(totals_by(cells, shares * losses)).reshape(-1, k)
-    wins -= losses
-    wins -= totals_by(cells, shares * wins).take(cells)
-    wins /= pairs * sizes
+
+    def weigh(won: Array, lost: Array, share: Array) -> None:
+        """Leave each row's wins net of its losses, and put their weighted values in the others."""
+        won -= lost
+        lost *= share
+        share *= won
+
+    over(weigh, wins, losses, shares)
+    lost = to_host(totals_by(cells, losses, len(sizes))).reshape(-1, k)
+    pairs, means = k * (k - 1), totals_by(cells, shares, len(sizes))
+    scales = pairs * sizes
+
+    def centre(won: Array, own: Array) -> None:
+        won -= looked_up(means, own)
+        won /= looked_up(scales, own)
+
+    over(centre, wins, cells)
     # A perfect score loses exactly nothing, while its wins are rounded.
     return np.maximum(1 - lost.sum(axis=1) / pairs, 0), wins
 

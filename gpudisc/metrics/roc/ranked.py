@@ -24,13 +24,14 @@ from gpudisc.backends.shared.ordering import (
     PlacementSums,
     sorted_weights,
 )
-from gpudisc.backends.shared.resampling import CurveQuery, Reductions, Traces, stretches
+from gpudisc.backends.shared.resampling import CurveQuery, Reductions, Traces
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
 from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import Scores, read_threshold
+from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.classification.proportions import Tally
 from gpudisc.metrics.roc import delong
 from gpudisc.metrics.uncertainty import Uncertainty
@@ -128,11 +129,10 @@ class Ranked(Ranking):
     def placements(self) -> Array:
         return load(self.ranker).placements(self.ordering, self.weights)
 
-    def influences(self) -> tuple[float, list[Array]]:
-        """The AUC and each class's influences on it."""
+    def influences(self) -> tuple[float, Array]:
+        """The AUC and each row's influence on it."""
         assert self.sample is not None
-        by_class = self.sample.by_class
-        return delong.influences(by_class(self.placements()), by_class(self.weights))
+        return delong.influences(self.placements(), self.sample)
 
     @cached_property
     def sums(self) -> PlacementSums:  # type: ignore[override]

@@ -11,13 +11,13 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.costs import Work
 from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.backends.shared.resampling import stretches
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.score_columns import LONG, ScoreColumns
+from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.roc.ranked import directions, is_lower
 from gpudisc.threads import parallel_map
 

@@ -65,5 +65,5 @@ def test_the_stretches_of_a_long_curve_change_nothing(weighted, monkeypatch):
         return [curve.ks, curve.average_precision, curve.partial_auc(), *points, *curve.tpr]
 
     expected = results()
-    monkeypatch.setattr("gpudisc.backends.shared.resampling.STRETCH", 7)
+    monkeypatch.setattr("gpudisc.inputs.stretches.STRETCH", 7)
     assert results() == approx(expected, rel=1e-13)
