@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gpudisc.projection.indices.projection_index import projection_index
     from gpudisc.validation.cross_validation import cross_validate
     from gpudisc.validation.optimism import optimism
+    from gpudisc.workflows.evaluation import evaluate
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "compare_unpaired",
     "confusion",
     "cross_validate",
+    "evaluate",
     "likelihood_ratio_test",
     "load",
     "mahalanobis",
@@ -71,6 +73,7 @@ _HOMES = {
     "LDA": "models.estimators",
     "QDA": "models.estimators",
     "Logistic": "models.estimators",
+    "evaluate": "workflows.evaluation",
     "load": "models.estimators",
     "class_moments": "models.moments",
     "cross_validate": "validation.cross_validation",

@@ -109,6 +109,27 @@ class BackendError(InputError, RuntimeError):
     """
 
 
+class Refusals:
+    """Collects the errors of independent checks, so that the user learns of them all at once."""
+
+    def __init__(self) -> None:
+        self.errors: list[InputError] = []
+
+    @contextmanager
+    def collected(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.errors.append(error)
+
+    def raise_any(self) -> None:
+        if len(self.errors) == 1:
+            raise self.errors[0]
+        if self.errors:
+            lines = (line for e in self.errors for line in Message(e).template.split("\n"))
+            raise InputError("\n".join(dict.fromkeys(lines)))
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's own code that called gpudisc."""
     if _quiet.get():

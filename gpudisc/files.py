@@ -1,9 +1,14 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Output files: checked before the long work starts, and replaced whole or not at all."""
 
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from gpudisc.errors import InputError, argument
+
+_TABLES = ".csv", ".tsv", ".gz", ".zst", ".parquet", ".xlsx"
 
 
 @contextmanager
@@ -24,3 +29,31 @@ def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
+    """The path of an output file, which can be written and is none of the `inputs`."""
+    path = Path(name)
+    if not name or name.endswith(("/", os.sep)) or (path.exists() and not path.is_file()):
+        raise InputError(f"{option} {name} is a folder or a device. Name a file.")
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f"{option} {name} would overwrite an input. Name another file.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{option} {name} is read-only. Name another file.")
+    try:
+        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{option} {name} cannot be written: {error.strerror}. Check its folder."
+        ) from error
+    return path
+
+
+def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
+    """The path of the report. A table's name is refused, as an unquoted pattern may give one."""
+    if name is None:
+        return None
+    path = writable(name, argument("report"), inputs)
+    if path.suffix.lower() in _TABLES:
+        raise InputError(f"{argument('report')} {name} is the name of a table. End it in .html.")
+    return path

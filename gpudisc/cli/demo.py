@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from gpudisc.cli import options as o
-from gpudisc.cli.outputs import report_path, show_findings
+from gpudisc.cli.outputs import show_findings
 from gpudisc.cli.terminal import journal_on_terminal
+from gpudisc.files import report_path
 
 EXAMPLES = ["gpudisc demo", "gpudisc demo --rows 100000 --report report.html"]
 

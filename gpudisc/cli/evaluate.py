@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from gpudisc.cli import options as o
-from gpudisc.cli.outputs import report_path, show_findings
+from gpudisc.cli.outputs import show_findings
 from gpudisc.cli.terminal import journal_on_terminal
+from gpudisc.files import report_path
 
 EXAMPLES = [
     "gpudisc evaluate loans.csv --target default",
@@ -41,9 +42,10 @@ def command(
     cost_fp: o.CostFp = None,
     cost_fn: o.CostFn = None,
     priors: o.Priors = None,
-    shrinkage: o.Shrinkage = "0",
-    pooling: o.Pooling = 0.0,
+    shrinkage: o.Shrinkage = None,
+    pooling: o.Pooling = None,
     l2: o.L2 = 0.0,
+    rare: o.Rare = o.RARE_ROWS,
     weights: o.Weights = None,
     counts: o.Counts = None,
     cluster: o.Cluster = None,

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from gpudisc.cli import options as o
-from gpudisc.cli.outputs import decision_rule, writable
+from gpudisc.cli.outputs import decision_rule
 from gpudisc.cli.terminal import journal_on_terminal, note_lines, show, show_json
+from gpudisc.files import writable
 
 EXAMPLES = [
     "gpudisc fit loans.csv --target default --output model.json",
@@ -28,9 +29,10 @@ def command(
     positive: o.Positive = None,
     threshold: o.Threshold = None,
     priors: o.Priors = None,
-    shrinkage: o.Shrinkage = "0",
-    pooling: o.Pooling = 0.0,
+    shrinkage: o.Shrinkage = None,
+    pooling: o.Pooling = None,
     l2: o.L2 = 0.0,
+    rare: o.Rare = o.RARE_ROWS,
     weights: o.Weights = None,
     counts: o.Counts = None,
     backend: o.Backend = "auto",

@@ -12,15 +12,15 @@ import typer
 
 from gpudisc.cli.terminal import say
 from gpudisc.errors import InputError, quoted
-from gpudisc.workflows.options import JobOptions, split_commas
+from gpudisc.workflows.options import MOST_REPLICATES as MOST_REPLICATES
+from gpudisc.workflows.options import RANGES, JobOptions, split_commas
+from gpudisc.workflows.options import RARE_ROWS as RARE_ROWS
 
 if TYPE_CHECKING:
     from gpudisc.tables.options import ReadOptions
     from gpudisc.tables.table import Table
 
 Job = TypeVar("Job", bound=JobOptions)
-
-MOST_REPLICATES = 10_000_000
 
 
 def option(name: str, metavar: str | None, text: str, **settings: Any) -> Any:
@@ -39,10 +39,8 @@ def _within(holds: Callable[[float], bool], demand: str) -> Callable[[float | No
     return check
 
 
-_PROBABILITY = _within(lambda value: 0 < value < 1, "between 0 and 1")
-_SHARE = _within(lambda value: 0 <= value <= 1, "from 0 to 1")
-_POSITIVE = _within(lambda value: 0 < value < math.inf, "above 0 and finite")
-_PENALTY = _within(lambda value: 0 <= value < math.inf, "0 or more, and finite")
+_PROBABILITY, _SHARE = _within(*RANGES["level"]), _within(*RANGES["threshold"])
+_POSITIVE, _PENALTY = _within(*RANGES["cost_fp"]), _within(*RANGES["l2"])
 
 
 def _score(text: str) -> float:
@@ -67,7 +65,7 @@ File = Annotated[
 Target = Annotated[str, option("--target", "COL", "The column of classes.")]
 Positive = Annotated[
     str | None,
-    option("--positive", "V", "The positive class, unless it is 1, yes or true."),
+    option("--positive", "V", "The positive class, if not 1, yes or true. Models take the rarer."),
 ]
 Features = Annotated[
     list[str] | None,
@@ -90,13 +88,18 @@ Priors = Annotated[
     option("--priors", "CLASS=P,...", 'Priors of LDA and QDA: "No=0.9,Yes=0.1", or "equal".'),
 ]
 Shrinkage = Annotated[
-    str, option("--shrinkage", "S", 'Shrink LDA and QDA toward the diagonal: 0 to 1, or "auto".')
+    str | None,
+    option("--shrinkage", "S", 'Shrink LDA and QDA toward the diagonal: 0 to 1, or "auto".'),
 ]
 Pooling = Annotated[
-    float, option("--pooling", "P", "Blend QDA toward the pooled covariance.", callback=_SHARE)
+    float | None,
+    option("--pooling", "P", "Blend QDA toward the pooled covariance.", callback=_SHARE),
 ]
 L2 = Annotated[
     float, option("--l2", "L", "Ridge penalty of the logistic model.", callback=_PENALTY)
+]
+Rare = Annotated[
+    int, option("--rare", "N", "Merge the levels that have under N training rows.", min=0)
 ]
 
 # Decisions and intervals

@@ -1,48 +1,18 @@
 """Where a command's results go. Output files are checked before the long work starts."""
 
-import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpudisc.cli.terminal import progress_bar, show, show_json
 from gpudisc.errors import InputError, listed
+from gpudisc.files import writable
 
 if TYPE_CHECKING:
     from gpudisc.models.scoring import Model
     from gpudisc.report.findings import Findings
 
-_TABLES = ".csv", ".tsv", ".gz", ".zst", ".parquet", ".xlsx"
 _PICTURES = ".png", ".svg", ".pdf"
-
-
-def writable(name: str, option: str, inputs: Iterable[str | Path]) -> Path:
-    """The path of an output file, which can be written and is none of the `inputs`."""
-    path = Path(name)
-    if not name or name.endswith(("/", os.sep)) or (path.exists() and not path.is_file()):
-        raise InputError(f"{option} {name} is a folder or a device. Name a file.")
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise InputError(f"{option} {name} would overwrite an input. Name another file.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"{option} {name} is read-only. Name another file.")
-    try:
-        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
-    except OSError as error:
-        raise InputError(
-            f"{option} {name} cannot be written: {error.strerror}. Check its folder."
-        ) from error
-    return path
-
-
-def report_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:
-    """The path of the report. A table's name is refused, as an unquoted pattern may give one."""
-    if name is None:
-        return None
-    path = writable(name, "--report", inputs)
-    if path.suffix.lower() in _TABLES:
-        raise InputError(f"--report {name} is the name of a table. End it in .html.")
-    return path
 
 
 def picture_path(name: str | None, inputs: Iterable[str | Path]) -> Path | None:

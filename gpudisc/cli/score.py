@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from gpudisc.cli import options as o
-from gpudisc.cli.outputs import decision_rule, writable
+from gpudisc.cli.outputs import decision_rule
 from gpudisc.cli.terminal import journal_on_terminal, note_lines, show, show_json
+from gpudisc.files import writable
 
 EXAMPLES = [
     "gpudisc score model.json applicants.csv --keep id --output scores.csv",
@@ -26,6 +27,9 @@ def command(
     drop_missing: Annotated[
         bool, o.option("--drop-missing", None, "Write empty scores for rows with a missing cell.")
     ] = False,
+    fill_missing: Annotated[
+        bool, o.option("--fill-missing", None, "Accept gaps and levels that training never met.")
+    ] = False,
     backend: o.Backend = "auto",
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
@@ -44,7 +48,14 @@ def command(
     path = writable(output, "--output", [model, *table.paths])
     with o.dask_client(scheduler) as client, journal_on_terminal() as journal:
         counts = score(
-            fitted, table, path, journal, keep=keep or (), backend=backend, client=client
+            fitted,
+            table,
+            path,
+            journal,
+            keep=keep or (),
+            fill_missing=fill_missing,
+            backend=backend,
+            client=client,
         )
 
     predicted = {str(label): count for label, count in counts.items()}

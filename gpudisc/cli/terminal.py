@@ -1,7 +1,6 @@
 """What a command shows: its result on standard output, and all else on standard error."""
 
 import json
-import math
 import os
 import re
 import sys
@@ -39,19 +38,9 @@ def show(result: str, remarks: Sequence[str] = ()) -> None:
 
 def show_json(result: Any) -> None:
     """A command's result as strict JSON, with null for NaN and "inf" or "-inf" for infinity."""
-    from gpudisc.results import plain
+    from gpudisc.results import plain, strict
 
-    show(json.dumps(_strict(plain(result)), indent=2, allow_nan=False, default=str))
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value
+    show(json.dumps(strict(plain(result)), indent=2, allow_nan=False, default=str))
 
 
 @contextmanager

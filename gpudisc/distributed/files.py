@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Generator
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from gpudisc.inputs.blocks import total
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.scoring import Model
 from gpudisc.tables.formats.folders import File, file_version
-from gpudisc.tables.rows import ColumnRequest
+from gpudisc.tables.rows import ColumnRequest, Spellings, Tally
 from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Batches
 from gpudisc.workflows.fit import TableBatches
@@ -63,9 +64,19 @@ class _Share(Table):
 
 
 def _read_share(job: tuple[Any, ...], file: File) -> tuple[Any, ...]:
-    work, *table = job
+    work, spellings, *table = job
     share = _Share(file, *table)
-    return work(share), share.complete, share.dropped, share.notes, share.spellings
+    share.spellings = deepcopy(spellings)
+    return work(share), share.complete, share.dropped, share.tally, share.notes, share.spellings
+
+
+def _agree(ours: Spellings, theirs: Spellings) -> bool:
+    """Whether labels that both have met are spelled alike."""
+    return all(
+        ours.get(column, {}).get(key, label) == label
+        for column, labels in theirs.items()
+        for key, label in labels.items()
+    )
 
 
 def _each_file(
@@ -80,16 +91,19 @@ def _each_file(
     files = [replace(file, path=file.path.absolute()) for file in table.files]
     first = files[table.paths.index(table.first.reader.path)]
     how = first, table.keys, table.reading, table.wanted
-    table.dropped = complete = 0
-    with closing(on_workers(client, _read_share, (work, *how), files)) as results:
-        for number, (result, rows, dropped, notes, spellings) in enumerate(results):
-            if any(table.spellings.setdefault(k, label) != label for k, label in spellings.items()):
-                share = _Share(files[number], *how)
-                share.spellings = table.spellings
-                for _ in share.batches(request):  # raises the error that names the cell's place
-                    pass
+    table.dropped, table.tally, complete = 0, Tally(), 0
+    job = work, deepcopy(table.spellings), *how
+    with closing(on_workers(client, _read_share, job, files)) as results:
+        for number, found in enumerate(results):
+            if not _agree(table.spellings, found[-1]):  # an earlier file has another spelling
+                job = work, deepcopy(table.spellings), *how
+                (found,) = on_workers(client, _read_share, job, [files[number]])
+            result, rows, dropped, tally, notes, spellings = found
+            for column, labels in spellings.items():
+                table.spellings.setdefault(column, {}).update(labels)
             table.check_unchanged(table.files[number].path)
             complete, table.dropped = complete + rows, table.dropped + dropped
+            table.tally += tally
             table.notes = list(dict.fromkeys([*table.notes, *notes]))
             advance((number + 1) / len(files))
             yield result

@@ -56,7 +56,13 @@ class Assessment:
     cutoff: float | None = None  # the same on the scale of `scores`; None if each fold chose one
     model: "Model | None" = None  # with folds, the one fitted to all rows
     features: tuple[str, ...] = ()  # the model's columns
+    regularised: bool = False  # whether this QDA's pooling or shrinkage had to be chosen
     converged: bool = True  # whether every fit behind the scores did
+
+    @property
+    def label(self) -> str:
+        """The name as the table of AUCs and the closing sentence show it."""
+        return self.name + " (regularised)" * self.regularised
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

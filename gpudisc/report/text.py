@@ -57,7 +57,7 @@ def headline(findings: Findings) -> str:
     if findings.has_models:
         rows = "training rows" if setting.in_sample else "held-out rows"
     sentence = (
-        f"{best.name} has {'the highest AUC,' if others else 'an AUC of'} {best.auc.value:.4f} "
+        f"{best.label} has {'the highest AUC,' if others else 'an AUC of'} {best.auc.value:.4f} "
         f"({percent(setting.level)} interval {_span(best.auc)}){',' * bool(others)} "
         f"on {group.rows:,} {rows}"
     )
@@ -175,7 +175,7 @@ def _aucs(findings: Findings) -> TextTable:
     return TextTable(
         f"AUC, with {percent(findings.setting.level)} intervals",
         ["model" if findings.has_models else "score", *_auc_columns(findings)],
-        [[one.name, *_auc_cells(one)] for one in findings.overall.assessments],
+        [[one.label, *_auc_cells(one)] for one in findings.overall.assessments],
     )
 
 
@@ -300,6 +300,10 @@ def _assessment_data(one: Assessment, findings: Findings) -> dict[str, Any]:
         if findings.setting.costs:
             data["cost"] = _cost(one, findings.setting.costs)
     if one.model:
+        if one.regularised:  # the amounts are those of the model that is summarised
+            data["regularised"] = one.model.extras.get(
+                "regularised", {"pooling": 0, "shrinkage": 0}
+            )
         return data | {"features": one.features, "summary": one.model.summary()}
     return data | {"direction": "lower" if one.lower else "higher"}
 

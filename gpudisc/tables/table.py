@@ -6,21 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, keyword, listed, quoted
+from gpudisc.errors import InputError, Refusals, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.tables.formats.folders import File, PartitionReader, file_version, find_files
 from gpudisc.tables.formats.reader import Reader
 from gpudisc.tables.options import ReadOptions
-from gpudisc.tables.parsing.cells import spelling_key, tidy
+from gpudisc.tables.parsing.cells import is_number, spelling_key, tidy
 from gpudisc.tables.parsing.columns import ColumnParser
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.parsing.labels import drop_unused_classes
 from gpudisc.tables.parsing.number_formats import looks_numeric
-from gpudisc.tables.rows import ColumnRequest, Rows
+from gpudisc.tables.rows import ColumnRequest, Rows, Spellings, Tally
+
+_MOST_REFUSED = 5  # files whose faults one message lists
 
 
 def _is_workbook(path: Path) -> bool:
@@ -75,8 +78,7 @@ class Table:
 
     def __init__(self, pattern: str, reading: ReadOptions, wanted: Sequence[str] = ()) -> None:
         self.pattern, self.reading, self.wanted = pattern, reading, wanted
-        self.files, passed = find_files(pattern)
-        self.versions = {path: file_version(path) for path in self.paths}
+        self.files, passed = self._find_files()
         keys = dict.fromkeys(name for file in self.files for name in file.keys)
         self.keys = {key: sorted({file.keys.get(key, "") for file in self.files}) for key in keys}
         for file in self.files:  # an empty file cannot tell what its columns hold
@@ -87,10 +89,21 @@ class Table:
         self.notes: list[str] = []
         if passed:
             self.notes.append(f'Passed over, for a leading "_": {listed(map(str, passed), 3)}.')
-        self.spellings: dict[str, str] = {}  # the labels seen; related tables share this
+        self.spellings: Spellings = {}  # the labels seen; related tables share this
         self.dropped = 0  # rows left out of the latest reading for a missing cell
+        self.tally = Tally()  # of the latest reading
         if not has_rows:  # reading tells why: there are no rows, or none of the header's width
             list(self.batches(ColumnRequest(kept=self.names[:1])))
+
+    def _find_files(self) -> tuple[list[File], list[Path]]:
+        files, passed = find_files(self.pattern)
+        self.versions = {file.path: file_version(file.path) for file in files}
+        return files, passed
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(path.stat().st_size for path in self.paths)
 
     @property
     def paths(self) -> list[Path]:
@@ -134,6 +147,11 @@ class Table:
             return False
         numeric = any(map(looks_numeric, set(self.sample(name))))
         return numeric and self.kind(name) in (Kind.NUMBER, Kind.TEXT)
+
+    def stores_numbers(self, name: str) -> bool:
+        """Whether the file keeps that column as numbers, and not as text."""
+        stored = self.first.reader.types[name]
+        return is_number(stored.value_type if pa.types.is_dictionary(stored) else stored)
 
     def as_stored(self, name: str, number: float) -> float:
         """`number` as that column would hold it: in float32, 0.7 is a little under 0.7."""
@@ -186,40 +204,76 @@ class Table:
 
     def _read(self, request: ColumnRequest, whole: bool) -> Iterator[Rows]:
         self.settle_formats(request)
-        self.dropped = complete = 0
+        self.dropped, self.tally, complete, refusals = 0, Tally(), 0, Refusals()
         for number, file in enumerate(self.files):
             try:
-                for rows in self._read_file(file, request, whole):
-                    complete += len(rows)
-                    self.dropped += 0 if rows.complete is None else len(rows.complete) - len(rows)
-                    yield replace(rows, progress=(number + rows.progress) / len(self.files))
+                with refusals.collected():
+                    for rows in self._read_file(file, request, whole):
+                        complete += len(rows)
+                        self.dropped += (
+                            0 if rows.complete is None else len(rows.complete) - len(rows)
+                        )
+                        yield replace(rows, progress=(number + rows.progress) / len(self.files))
             except Exception:
                 self.check_unchanged(file.path)  # if the file changed, report that instead
                 raise
             self.check_unchanged(file.path)
+            # Files that are read in batches may be far too many to check before refusing one.
+            if len(refusals.errors) == (_MOST_REFUSED if whole else 1):
+                break
+        refusals.raise_any()
         self.check_rows(complete, request)
 
     def _read_file(self, file: File, request: ColumnRequest, whole: bool) -> Iterator[Rows]:
         self.current = self._opened(file)
         reader = self.current.reader
         own = {name: _find(reader, name) for name in request.names}
-        for rows in self.current.read(request.renamed(own), whole, self.spellings):
+        tally = Tally()
+        for rows in self.current.read(request.renamed(own), whole, self.spellings, tally):
             self.check_unchanged(file.path)
             yield replace(
                 rows,
                 numbers={name: rows.numbers[own[name]] for name in request.numbers},
                 labels={name: rows.labels[own[name]] for name in request.all_labels},
             )
+        self.tally += tally
         self.notes = list(dict.fromkeys([*self.notes, *reader.notes]))
 
     def check_rows(self, complete: int, request: ColumnRequest) -> None:
         """Refuse a reading that found no rows to use."""
         if self.dropped and not complete and not request.every_row:
+            worst = [name for name, _ in self.tally.missing.most_common(3)]
             raise InputError(
-                f"Every row of {self.pattern} has a missing cell. Leave out the empty columns."
+                f"Every row of {self.pattern} has a missing cell, most often in {listed(worst)}. "
+                "Fill those in, or leave out the empty columns."
             )
         if not complete + self.dropped:
             raise InputError(f"{self.pattern} has no rows below its header. Export it again.")
+
+
+class FrameTable(Table):
+    """A pandas, polars or Arrow frame, read as a Parquet file of it would be."""
+
+    def __init__(self, frame: Any, name: str, reading: ReadOptions) -> None:
+        from gpudisc.tables.formats.frame import as_arrow
+
+        self.cells = as_arrow(frame, name)
+        super().__init__(name, reading)
+
+    def _find_files(self) -> tuple[list[File], list[Path]]:
+        return [File(Path(self.pattern), {})], []
+
+    @property
+    def size(self) -> int:
+        return int(self.cells.nbytes)
+
+    def _columns(self, file: File) -> ColumnParser:
+        from gpudisc.tables.formats.frame import FrameReader
+
+        return ColumnParser(FrameReader(self.cells, file.path, self.reading))
+
+    def check_unchanged(self, path: Path) -> None:
+        """An Arrow table never changes."""
 
 
 def concatenate_rows(parts: Sequence[Rows]) -> Rows:

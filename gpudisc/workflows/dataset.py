@@ -1,7 +1,7 @@
 """Labelled rows in memory, as the models take them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,7 +24,7 @@ Column: TypeAlias = np.ndarray | Labels
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows whose cells have been checked: none is missing, and every feature is finite."""
+    """Rows whose cells have been checked: a feature is finite, or NaN or `MISSING` in a gap."""
 
     columns: dict[str, Column]
     labels: Labels
@@ -81,8 +81,19 @@ class Dataset:
     def design(self, features: Sequence[str]) -> Design:
         return design_of({name: self.columns[name] for name in features}, len(self))
 
-    def batch(self, features: Sequence[str]) -> Batch:
-        return Batch(self.design(features), self.labels, self.weights, self.counts)
+    def batch(self, features: Sequence[str]) -> "DatasetBatch":
+        rows = replace(self, columns={name: self.columns[name] for name in features})
+        return DatasetBatch(self.design(features), self.labels, self.weights, self.counts, rows)
+
+    def source(self, features: Sequence[str]) -> "Batches":
+        return Batches(lambda: [self.batch(features)])
+
+
+@dataclass(frozen=True)
+class DatasetBatch(Batch):
+    """A batch that keeps its `Dataset`, so that it can be split."""
+
+    rows: Dataset
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,7 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
 
 
 def score_design(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
-    """A model's `output` for each row. A level that it has not seen counts as the baseline."""
+    """A model's `output` for each row."""
     text = [levels is not None for levels in design.schema.levels]
     features = Features(design.rows, design.schema.names, design.matrix, design.columns, text)
-    return model.compared(features, output, backend=backend, unseen_as_baseline=True)
+    return model.compared(features, output, backend=backend)

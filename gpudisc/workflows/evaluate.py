@@ -1,6 +1,8 @@
 """The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,39 +13,55 @@ from gpudisc.metrics.classification.confusion import confusion
 from gpudisc.metrics.comparison.folds import fold_multiclass_aucs
 from gpudisc.metrics.estimates import Estimate, expit, quietly
 from gpudisc.report.findings import Assessment, Findings, Group
+from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table
 from gpudisc.workflows import splits
 from gpudisc.workflows.assessment import Assessor, replicates_for
-from gpudisc.workflows.candidates import Candidates, Prediction
+from gpudisc.workflows.candidates import Candidates, Prediction, note_unseen_levels
 from gpudisc.workflows.dataset import Dataset
-from gpudisc.workflows.fit import class_priors
+from gpudisc.workflows.fit import check_options, chosen_positive
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import MODELS, EvaluateOptions, IntervalOptions
-from gpudisc.workflows.roles import Roles, check_class_count, positive_class
+from gpudisc.workflows.roles import Roles, check_class_count
+from gpudisc.workflows.screening import with_second_look
 from gpudisc.workflows.splits import Split
 from gpudisc.workflows.thresholds import as_probability
 
 
 def evaluate(
-    table: Table, options: EvaluateOptions, journal: Journal, command: str = ""
+    table: Table,
+    options: EvaluateOptions,
+    journal: Journal,
+    command: str = "",
+    test: Table | None = None,
 ) -> Findings:
-    """Fit and compare the models. The findings record `command` as the way to repeat the job."""
-    test = None if options.test is None else _open_test_table(options.test, table)
+    """Fit and compare the models. The findings record `command` as the way to repeat the job.
+
+    `test` is the table that `options.test` names, if it is open already.
+    """
+    if test is None and options.test is not None:
+        test = _open_test_table(options.test, table)
     boundary = (
         None if options.test_from is None else splits.Boundary.parse(options.test_from, table)
     )
     if boundary and not options.features:
         options = replace(options, exclude=[*options.exclude, boundary.column])
     roles = Roles.assign(table, options).with_features(options, journal)
-    if boundary:
-        rows, split = boundary.read(roles, options.backend, journal)
-    elif test:
-        rows, split = splits.read_with_test_table(roles, test, options.backend, journal)
-    else:
-        rows, split = roles.read(roles.request(), options.backend, journal), splits.IN_SAMPLE
+    options = replace(options, target=roles.target)
+
+    def read(roles: Roles) -> tuple[Rows, Split]:
+        if boundary:
+            return boundary.read(roles, options.backend, journal)
+        if test:
+            return splits.read_with_test_table(roles, test, options.backend, journal)
+        return roles.read(roles.request(), options.backend, journal), splits.IN_SAMPLE
+
+    check = partial(check_options, options=options)
+    roles, (rows, split) = with_second_look(read, roles, check, journal)
     data = roles.dataset(rows)
     del rows  # frees the columns that served only the split
     check_class_count(data.labels, roles.target)
+    check(data.labels.classes)
     splits.note_shared_clusters(data, split, journal)
     if not (boundary or test or options.in_sample):
         with journal.step("split"):
@@ -51,7 +69,6 @@ def evaluate(
                 data, split = splits.default_split(data, options.seed, journal)
             else:
                 data, split = splits.cross_validation(data, options.folds, options.seed)
-    options = replace(options, target=roles.target)
     return evaluate_rows(data, split, options, journal, command=command, **roles.names)
 
 
@@ -73,14 +90,13 @@ def evaluate_rows(
     **names: Any,
 ) -> Findings:
     """Evaluate rows that are already in memory and split. `names` are fields of the `Setting`."""
-    positive = _positive_class(data.labels.classes, options, journal)
-    class_priors(options, data.labels.classes)  # wrong priors would be a failure of each model
+    positive = _positive_class(data, split, options, journal)
     kinds = options.model_names() or list(MODELS)
     if len(data.labels.classes) > 2 and not options.model:
         kinds.remove("logistic")
         journal.note("Logistic regression is left out, as it takes only two classes.")
     journal.note(*options.unused_by(kinds))
-    candidates = Candidates(kinds, feature_sets, options, positive, journal)
+    candidates = Candidates(kinds, feature_sets, options, positive, journal, not options.features)
     assessor = Assessor(options, _replicates(data, split, positive, options, journal), journal)
     with recording() as backends:
         overall = _assess(data, split, candidates, assessor)
@@ -91,23 +107,26 @@ def evaluate_rows(
             "With more than two classes, models are not tested against each other. "
             f"{keyword('positive')} tests them on one class against the rest."
         )
+    feature_sets = tuple(
+        tuple(name for name in features if name not in candidates.left_out)
+        for features in feature_sets
+    )
     setting = names | {"feature_sets": feature_sets, "costs": options.costs, "positive": positive}
     setting |= {"split": split.description, "in_sample": split.in_sample}
     setting["training_rows"] = data.size(None if split.held is None else ~split.held)
     return assessor.findings(data, backends, setting, evaluated=split.held, overall=overall)
 
 
-def _positive_class(classes: np.ndarray, options: EvaluateOptions, journal: Journal) -> Any:
+def _positive_class(data: Dataset, split: Split, options: EvaluateOptions, journal: Journal) -> Any:
     """The positive class, or None if several classes are compared with each other."""
-    if len(classes) > 2 and options.positive is None:
-        if options.threshold is not None or options.costs:
-            raise InputError(
-                f"A threshold or cost is for one of the classes {listed(classes.tolist())}. "
-                f"Name it with {keyword('positive')}."
-            )
-        return None
-    positive = positive_class(classes, options.positive, options.target)
-    if len(classes) > 2:
+    classes, training = data.labels.classes, True if split.held is None else ~split.held
+    weights = [values for values in (data.weights, data.counts) if values is not None]
+    sizes = np.zeros(len(classes))
+    for place in range(2 * (len(classes) == 2)):
+        rows = (data.labels.codes == place) & training
+        sizes[place] = math.prod(weights, start=rows).sum() if weights else np.count_nonzero(rows)
+    positive = chosen_positive(classes, sizes, options, journal)
+    if len(classes) > 2 and positive is not None:
         rest = [label for label in classes.tolist() if label != positive]
         journal.note(f"{quoted(positive)} is assessed against {listed(rest)} together.")
     return positive
@@ -133,6 +152,9 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
             train, test = (data, data) if split.held is None else data.divide(split.held)
         _check_classes_on_both_sides(train, test, candidates.positive, assessor.options.target)
         predictions = candidates.predict(train, test)
+        for prediction in predictions.values():
+            note_unseen_levels(prediction.model, test, assessor.journal)
+    candidates.note(predictions)
     if candidates.positive is None:
         group = Group(rows=test.size(), clusters=test.count_clusters())
         found = [_assess_many_classes(*one, test, split, assessor) for one in predictions.items()]
@@ -157,6 +179,7 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
             model=prediction.model,
             features=prediction.model.schema.names or (),
             converged=prediction.converged,
+            regularised=prediction.regularised,
         )
         for one, prediction in zip(found, predictions.values(), strict=True)
     )

@@ -1,31 +1,42 @@
 """The job of `fit`: one model fitted to a table of any length, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, keyword, listed
+from gpudisc.errors import InputError, Refusals, keyword, listed, quoted
 from gpudisc.inputs.sources import Batch, BatchSource
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.logistic.fit import fit_logistic
 from gpudisc.models.moments import ClassSums, summarise
-from gpudisc.models.options import Options
+from gpudisc.models.options import Options, Treatment
 from gpudisc.models.scoring import Model
 from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Batches
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import ModelOptions
-from gpudisc.workflows.roles import Roles, class_named, note_reading, positive_class
+from gpudisc.workflows.regularisation import regularisation_note, regularised_qda
+from gpudisc.workflows.roles import (
+    Roles,
+    class_named,
+    note_gaps,
+    note_left_out,
+    note_reading,
+    positive_class,
+)
+from gpudisc.workflows.screening import TOO_MANY_LEVELS, useless_columns, with_second_look
 
 _CACHED_BYTES = 1 << 28  # a table under this size is read once, however many passes a fit makes
 
 
 def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = None) -> Model:
-    """The model, with its threshold if the positive class is named or can be inferred.
+    """The model, with its threshold if there is a positive class.
 
     With a Dask `client`, its workers read the table's files.
     """
@@ -39,23 +50,38 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
         raise InputError(f"{unused[0]} Leave it out, or change {keyword('model')}.")
     roles = Roles.assign(table, options).with_features(options, journal)
     with journal.step("fit") as advance:
-        source: BatchSource = Batches(TableBatches(roles, advance, cache=kind == "logistic"))
-        if client:
-            from gpudisc.distributed.files import Files
 
-            source = Files(client, roles, advance)
-        moments = summarise(source, kind != "qda", options.backend)
-        positive = None
-        is_needed = options.positive is not None or options.threshold is not None
-        with nullcontext() if is_needed else suppress(InputError):
-            positive = positive_class(moments.classes, options.positive, roles.target)
+        def summed(roles: Roles) -> tuple[BatchSource, ClassSums]:
+            source: BatchSource = Batches(TableBatches(roles, advance, cache=kind == "logistic"))
+            if client:
+                from gpudisc.distributed.files import Files
+
+                source = Files(client, roles, advance)
+            return source, summarise(
+                source, kind != "qda", options.backend, treatment=treatment(options)
+            )
+
+        check = partial(check_options, options=replace(options, target=roles.target))
+        roles, (source, moments) = with_second_look(summed, roles, check, journal)
+        check(moments.classes)
+        # LDA and logistic regression ignore a constant column, which saves a pass.
+        useless = useless_columns(moments, roles.is_default)
+        if useless and (kind == "qda" or TOO_MANY_LEVELS in useless.values()):
+            note_left_out(useless, journal)
+            source, moments = summed(roles := roles.without(useless))
         model = fit_model(kind, source, moments, options)
     note_reading(table, journal)
+    note_gaps(table, journal)
+    note_model(kind, model, journal)
+    sizes = moments.sums.weight
+    positive = chosen_positive(
+        moments.classes, sizes, replace(options, target=roles.target), journal
+    )
     if positive is not None:
         model = model.deciding(positive, options.probability)
     # `score` must read cells alike, or it would take -999 for a number and 45.2 for 45.2%.
     reading = table.reading.for_model(list(roles.numbers), roles.target)
-    return replace(model, extras={"target": roles.target} | reading)
+    return replace(model, extras=model.extras | {"target": roles.target} | reading)
 
 
 def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: ModelOptions) -> Model:
@@ -63,10 +89,74 @@ def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: Model
     if kind == "logistic":
         weighted, backend = options.weights is not None, options.backend
         return fit_logistic(source, options.l2, sandwich=weighted, backend=backend, moments=moments)
-    priors = class_priors(options, moments.classes)
+    options_at = partial(_discriminant_options, options)
     if kind == "lda":
-        return fit_lda(moments, Options(priors, options.shrinkage))
-    return fit_qda(moments, Options(priors, options.shrinkage, pooling=options.pooling))
+        return fit_lda(moments, options_at(moments.classes, 0.0, options.shrinkage))
+    try:
+        return fit_qda(moments, options_at(moments.classes, options.pooling, options.shrinkage))
+    except InputError:
+        if None not in (options.pooling, options.shrinkage):
+            raise
+    return regularised_qda(
+        source, moments, options_at, options.pooling, options.shrinkage, options.backend
+    )
+
+
+def _discriminant_options(
+    options: ModelOptions, classes: np.ndarray, pooling: float | None, shrinkage: Any
+) -> Options:
+    return Options(class_priors(options, classes), shrinkage or 0.0, pooling=pooling or 0.0)
+
+
+def treatment(options: ModelOptions) -> Treatment:
+    """What the commands' models do with gaps and rare levels."""
+    return Treatment("indicator", options.rare)
+
+
+def note_model(name: str, model: Model, journal: Journal) -> None:
+    """Note the levels that a fit merged, and how it was regularised."""
+    schema, merged = model.schema, Counter(column for column, _ in model.schema.merged)
+    # A lone rare level only changes its name.
+    if columns := [schema.column_names[j] for j in sorted(merged) if merged[j] > 1]:
+        journal.note(
+            f"Levels with under {model.parameters['rare']} training rows are merged into one, in "
+            f"{listed(columns, 20)}."
+        )
+    if "regularised" in model.extras:
+        journal.note(regularisation_note(name, model))
+
+
+def check_options(classes: np.ndarray, options: ModelOptions) -> None:
+    """Refuse, together, the options that do not suit those classes."""
+    refusals = Refusals()
+    with refusals.collected():
+        chosen_positive(classes, np.ones(len(classes)), options, Journal())
+    with refusals.collected():
+        class_priors(options, classes)
+    refusals.raise_any()
+
+
+def chosen_positive(
+    classes: np.ndarray, sizes: np.ndarray, options: ModelOptions, journal: Journal
+) -> Any:
+    """The positive class, or None if several classes are compared with each other.
+
+    Of two whose labels do not tell, it is the rarer by `sizes`, unless a threshold depends on it.
+    """
+    decides = options.threshold is not None or getattr(options, "costs", None)
+    if len(classes) != 2 and options.positive is None:
+        if decides and len(classes) > 2:
+            raise InputError(
+                f"A threshold or cost is for one of the classes {listed(classes.tolist())}. "
+                f"Name it with {keyword('positive')}."
+            )
+        return None
+    with nullcontext() if decides or options.positive is not None else suppress(InputError):
+        return positive_class(classes, options.positive, options.target)
+    label = classes.tolist()[int(sizes[1] <= sizes[0])]
+    which = "second of two equal classes" if sizes[0] == sizes[1] else "rarer class"
+    journal.note(f"The labels do not tell which is positive, so the {which} is: {quoted(label)}.")
+    return label
 
 
 def class_priors(options: ModelOptions, classes: np.ndarray) -> Sequence[float] | None:

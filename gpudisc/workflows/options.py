@@ -1,11 +1,29 @@
 """The options that jobs share, under the command line's names. docs/command-line.md has each."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpudisc.errors import InputError, keyword, listed, quoted
 
 MODELS = ("lda", "qda", "logistic")
+RARE_ROWS = 10
+MOST_REPLICATES = 10_000_000
+# What the command line and Python both demand of an option's value.
+WHOLE_RANGES: dict[str, tuple[int, float]] = {
+    "folds": (2, 100),
+    "bootstrap": (0, MOST_REPLICATES),
+    "seed": (0, math.inf),
+    "rare": (0, math.inf),
+}
+RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "level": (lambda value: 0 < value < 1, "between 0 and 1"),
+    "threshold": (lambda value: 0 <= value <= 1, "from 0 to 1"),
+    "pooling": (lambda value: 0 <= value <= 1, "from 0 to 1"),
+    "cost_fp": (lambda value: 0 < value < math.inf, "above 0 and finite"),
+    "cost_fn": (lambda value: 0 < value < math.inf, "above 0 and finite"),
+    "l2": (lambda value: 0 <= value < math.inf, "0 or more, and finite"),
+}
 _EXCLUSIVE = (  # of each group, one option at most may differ from its default
     ("in_sample", "test", "test_from", "folds"),
     ("threshold", "cost_fp"),
@@ -28,7 +46,7 @@ class JobOptions:
 
     target: str
     positive: str | None = None
-    features: Sequence[str] = ()  # each item is one set of features
+    features: Sequence[Sequence[str]] = ()  # each item is one set of features
     exclude: Sequence[str] = ()
     categorical: Sequence[str] = ()
     weights: str | None = None
@@ -53,9 +71,10 @@ class ModelOptions(JobOptions):
     model: Sequence[str] = ()
     threshold: float | None = None
     priors: Mapping[str, float] | Sequence[float] | str | None = None  # the text is "equal"
-    shrinkage: float | str = 0.0
-    pooling: float = 0.0
+    shrinkage: float | str | None = None  # None is 0, unless QDA needs more
+    pooling: float | None = None
     l2: float = 0.0
+    rare: int = RARE_ROWS
 
     @property
     def probability(self) -> float:

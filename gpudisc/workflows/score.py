@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
+from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.models.scoring import Model
 from gpudisc.tables.formats.output import writing
 from gpudisc.tables.options import ReadOptions
@@ -29,14 +30,18 @@ def score(
     journal: Journal,
     *,
     keep: Sequence[str] = (),
+    fill_missing: bool = False,
     backend: str = "auto",
     client: Any = None,
 ) -> dict[Any, int]:
     """Write a row of scores for each row of `table`, and count the predictions of each class.
 
-    With a Dask `client`, its workers score the table's files.
+    `fill_missing` accepts gaps and levels that the model never met. With a Dask `client`, its
+    workers score the table's files.
     """
-    scoring = Scoring(model, table, columns_named(table, keep), backend)
+    scoring = Scoring(
+        model.lenient if fill_missing else model, table, columns_named(table, keep), backend
+    )
     with journal.step("score") as advance, writing(output) as write:
         if client:
             from gpudisc.distributed.files import score_files
@@ -47,6 +52,9 @@ def score(
                 write(scoring.output(rows))
                 advance(rows.progress)
     note_reading(table, journal)
+    places = {own: place for place, own in enumerate(scoring.inputs.values())}
+    if filled := [own for own in table.tally.gaps if not model.schema.takes_gaps(places[own])]:
+        journal.note(f"Gaps were filled in {listed(filled, 20)}, which had none in training.")
     return dict(zip(scoring.classes, scoring.predicted.tolist(), strict=True))
 
 
@@ -60,7 +68,7 @@ def open_for_model(model: Model, pattern: str, reading: ReadOptions) -> Table:
 
 def input_names(model: Model) -> list[str]:
     """The columns that a model reads; x0, x1 and so on if it was fitted to an array."""
-    return list(model.schema.names or model.features)
+    return model.schema.column_names
 
 
 class Scoring:
@@ -77,6 +85,7 @@ class Scoring:
             groups=[own for name, own in self.inputs.items() if self.levels[name]],
             kept=kept,
             every_row=True,
+            gaps=[own for j, own in enumerate(self.inputs.values()) if model.schema.takes_gaps(j)],
         )
         self.names = ["predicted", *(f"p_{label}" for label in self.classes)]
         self.names += ["log_odds"] * (len(self.classes) == 2)
@@ -114,12 +123,20 @@ class Scoring:
         if not known:
             return rows.numbers[own]
         found: Labels = rows.labels[own]
-        places = [self.place_of(name, text) for text in found.classes]
-        if None in places:
+        places = [
+            (len(known) - 1 if known[-1] is MISSING else None)
+            if text is MISSING
+            else self.place_of(name, text)
+            for text in found.classes
+        ]
+        if None in places and not self.model.schema.lenient:
             code = places.index(None)
             place = self.table.locate(rows, int((found.codes == code).argmax()), own)
             raise InputError(
                 f"Column {quoted(own)} has {quoted(found.classes[code])} at {place}, and the model "
-                f"knows only {listed(known)}. Recode it, or fit again with such rows."
+                f"knows only {listed(known)}. Recode it, fit again with such rows, or give "
+                f"{keyword('fill_missing', True)}."
             )
-        return drop_unused_classes(known, np.array(places, np.int32)[found.codes])
+        # A model that accepts new levels scores them all as it does RARE.
+        codes = np.array([len(known) if place is None else place for place in places], np.int32)
+        return drop_unused_classes([*known, RARE], codes[found.codes])

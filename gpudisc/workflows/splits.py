@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpudisc.errors import InputError, keyword, quoted
+from gpudisc.errors import InputError, Refusals, keyword, quoted
 from gpudisc.tables.parsing.dates import from_value_up
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.rows import Rows
@@ -65,13 +65,13 @@ def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, 
 
 def held_out_quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
     """A random quarter of each class held out."""
-    data, folds = _assign_folds(data, 4, seed)
+    data, folds = assign_folds(data, 4, seed)
     return data, Split(f"a held-out quarter{_stratification(data)}", held=folds == 3)
 
 
 def cross_validation(data: Dataset, count: int, seed: int) -> tuple[Dataset, Split]:
     """`count` random folds, each with its share of each class."""
-    data, folds = _assign_folds(data, count, seed)
+    data, folds = assign_folds(data, count, seed)
     classes, codes = data.labels.classes.tolist(), data.labels.codes
     cells = folds.astype(np.int64) * len(classes) + codes
     sizes = np.bincount(cells, minlength=count * len(classes)).reshape(count, -1)
@@ -88,7 +88,7 @@ def _stratification(data: Dataset) -> str:
     return ", stratified by class" + ", in whole clusters" * (data.clusters is not None)
 
 
-def _assign_folds(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
+def assign_folds(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
     """Each row's fold. A row that stands for several becomes one row in each of their folds."""
     rng, codes = np.random.default_rng(seed), data.labels.codes
     if data.clusters is not None:
@@ -182,7 +182,11 @@ def read_with_test_table(
 ) -> tuple[Rows, Split]:
     """The rows of the training table, followed by those of `test`."""
     roles.table.settle_formats(roles.request(), test)
-    parts = [roles.read(roles.request(), backend, journal, table) for table in (None, test)]
+    parts, refusals = [], Refusals()
+    for table in None, test:
+        with refusals.collected():
+            parts.append(roles.read(roles.request(), backend, journal, table))
+    refusals.raise_any()
     rows = concatenate_rows(parts)
     return rows, Split(f"the rows of {test.pattern}", held=np.arange(len(rows)) >= len(parts[0]))
 

@@ -146,13 +146,13 @@ def test_a_class_of_one_row_stays_in_training(shell):
     pima.to_csv("a.csv")
     found = shell.json("evaluate a.csv --target type --features glu")
     assert found["models"]["lda"]["confusion"]["classes"] == ["No", "Yes"]
-    assert '"Unsure"' in found["failures"]["qda"]
+    assert found["models"]["qda"]["regularised"]["pooling"] > 0
 
 
 def test_a_model_that_cannot_be_fitted_leaves_the_others_going(shell):
     loans = dataset("Default")
     loans.assign(fee=np.where(loans.default == "Yes", 0, loans.index % 7)).to_csv("a.csv")
-    found = shell.json("evaluate a.csv --target default --bootstrap 0")
+    found = shell.json("evaluate a.csv --target default --bootstrap 0 --pooling 0")
     assert list(found["models"]) == ["lda", "logistic"]
     assert '"fee"' in found["failures"]["qda"]
     assert "--pooling" in found["failures"]["qda"]
@@ -167,16 +167,6 @@ def test_a_level_found_only_in_the_test_rows_does_not_abort(shell):
     assert '"rare"' in found["notes"][0]
 
 
-def test_missing_cells_are_refused_unless_dropped(shell):
-    loans = dataset("Default")
-    loans.loc[[5, 9], "income"] = np.nan
-    loans.to_csv("Default.csv", index=False)
-    assert '"income" of Default.csv has 2 missing values, the first at line 7' in shell.error(
-        DEFAULT
-    )
-    assert shell.json(f"{DEFAULT} --in-sample --drop-missing")["rows"] == 9998
-
-
 def test_a_stray_word_among_numeric_classes_is_refused_by_line(shell):
     loans = dataset("Default").assign(default=lambda d: (d.default == "Yes").astype(int).map(str))
     loans.loc[9000, "default"] = "tbc"
@@ -189,7 +179,7 @@ def test_a_stray_word_among_numeric_classes_is_refused_by_line(shell):
     [
         ("evaluate Default.csv --target defualt", 'Did you mean "default"?'),
         ("evaluate Default.csv --target balance", "Name a column of classes"),
-        ("evaluate Smarket.csv --target Direction", "Name it with --positive."),
+        ("evaluate Smarket.csv --target Direction --cost-fn 2", "Name it with --positive."),
         ("evaluate iris.csv --target Species --threshold 0.3", "--positive"),
         ("evaluate iris.csv --target Species --model logistic", "two"),
         ("evaluate absent.csv --target y", "no file absent.csv"),

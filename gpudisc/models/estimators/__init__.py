@@ -5,6 +5,7 @@ import os
 from gpudisc.models.estimators.discriminant import LDA, QDA
 from gpudisc.models.estimators.logistic import Logistic
 from gpudisc.models.saved import load_model
+from gpudisc.models.scoring import Model
 
 __all__ = ["LDA", "QDA", "Logistic", "load"]
 
@@ -34,7 +35,11 @@ def load(path: str | os.PathLike[str]) -> LDA | QDA | Logistic:
     ...     gd.load(f"{folder}/model.json").predict([[5]]).tolist()
     ['b']
     """
-    model = load_model(path)
+    return as_estimator(load_model(path))
+
+
+def as_estimator(model: Model) -> LDA | QDA | Logistic:
+    """The fitted estimator whose `model_` is `model`."""
     kinds: dict[str, type[LDA | QDA | Logistic]] = {"LDA": LDA, "QDA": QDA, "Logistic": Logistic}
     named = not all(name.isdecimal() for name in model.schema.names or ())
     return kinds[model.name](**model.parameters)._adopt(model, model.schema, named)

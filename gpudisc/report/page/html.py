@@ -62,7 +62,7 @@ def _ranking_table(findings: Findings) -> TextTable:
     level, rows = findings.setting.level, []
     for one in findings.overall.assessments:
         auc = one.auc.value, one.auc.low, one.auc.high
-        row: list[Any] = [one.name, _over_interval(*auc)]
+        row: list[Any] = [one.label, _over_interval(*auc)]
         if one.curve:
             with quietly():
                 ks = one.curve.interval("ks", level)

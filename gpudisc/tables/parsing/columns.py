@@ -3,28 +3,50 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, argument, keyword, listed, quoted
+from gpudisc.errors import InputError, Refusals, argument, keyword, listed, quoted
+from gpudisc.inputs.schema import MISSING
 from gpudisc.tables.formats.reader import RawBatch, Reader
 from gpudisc.tables.parsing import number_formats
 from gpudisc.tables.parsing.cells import as_numpy, as_text, is_number, is_text, spelling_key, tidy
 from gpudisc.tables.parsing.footers import RunningSums, closing_remarks, closing_words
 from gpudisc.tables.parsing.kinds import Kind, infer_kind, mostly_numbers
-from gpudisc.tables.parsing.labels import drop_unused_classes, encode_labels, normalize_label
+from gpudisc.tables.parsing.labels import (
+    drop_unused_classes,
+    encode_labels,
+    normalize_label,
+    recoded,
+    respellings,
+    with_gaps,
+)
 from gpudisc.tables.parsing.number_formats import NumberFormat, is_boolean, looks_numeric
-from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows
+from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows, Spellings, Tally
 from gpudisc.threads import parallel_map
 
 _NO_HEADER = keyword("no_header", True)
-_Gaps = dict[str, tuple[int, int]]  # by column: the first missing record, and the count
+_MOST_LOCATED = 20  # cells in one message, as finding a line reads the file up to it
+_Coded = tuple[list[Any], np.ndarray]  # labels, and each row's place among them or -1
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
 _LONG = re.compile(r"-?\d{16,19}")
+
+
+@dataclass(frozen=True)
+class _Faults:
+    """What must be refused in a file. Each field holds a column's first record with that fault."""
+
+    strays: dict[str, int] = field(default_factory=dict)  # a cell that is not a number
+    breaches: dict[str, int] = field(default_factory=dict)  # a number that breaks its rule
+    gaps: dict[str, int] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.strays or self.breaches or self.gaps)
 
 
 class ColumnParser:
@@ -86,7 +108,9 @@ class ColumnParser:
         """Refuse a file whose width or number formats conflict with those of the other files."""
         reader, reading = self.reader, self.reader.reading
         if reading.no_header and not reader.hand_edited:
-            reader.notes.append(f"{_NO_HEADER} does not apply to Parquet, which has column names.")
+            reader.notes.append(
+                f"{_NO_HEADER} does not apply to Parquet or a frame, which has column names."
+            )
         elif reading.widths and len(reader.names) not in reading.widths:
             raise InputError(
                 f"{reader.path} has {len(reader.names)} columns where {reading.widths[0]} are "
@@ -104,12 +128,14 @@ class ColumnParser:
             reader.notes.append(f"Percentages were read as hundredths in {listed(shares)}.")
 
     def read(
-        self, request: ColumnRequest, whole: bool, spellings: dict[str, str]
+        self, request: ColumnRequest, whole: bool, spellings: Spellings, tally: Tally
     ) -> Iterator[Rows]:
-        """The rows in batches; `spellings` remembers labels from one file to the next."""
-        reader, sums = self.reader, RunningSums()
+        """The rows in batches. `spellings` remembers labels from one file to the next.
+
+        After a fault, the rest of the file is only checked, so that one message lists them all.
+        """
+        reader, sums, faults = self.reader, RunningSums(), _Faults()
         self._check_agreement(request)
-        gaps: _Gaps = {}
         batches = (raw for raw in self._raw_batches(request, whole) if len(raw.records))
         for raw, following in pairwise(chain(batches, [None])):
             assert raw is not None
@@ -118,22 +144,24 @@ class ColumnParser:
                 raw = self._without_named_totals(self._without_remarks(raw), request, sums)
                 if not len(raw.records):
                     break
-            numbers = self._all_numbers(raw, request)
+            numbers = self._all_numbers(raw, request, faults)
             if reader.hand_edited:
                 sums = sums.plus(numbers)
                 if last and sums.end_in_totals(numbers):
                     reader.notes.append("The closing row holds totals, and was left out.")
                     raw = raw[:-1]
                     numbers = {name: values[:-1] for name, values in numbers.items()}
-            rows = self._complete_rows(raw, request, numbers, gaps)
-            if reader.reading.drop_missing or not gaps:
+            labels = {
+                n: self._labels(raw, request, n, spellings, tally) for n in request.all_labels
+            }
+            missing = self._missing_cells(raw, request, numbers, labels, faults)
+            rows = self._complete_rows(raw, request, numbers, labels, missing, tally)
+            for name in request.levels:
+                self._find_numbers_as_text(rows, name, faults)
+            if not faults:
                 self._refuse_second_header(rows)
-                self._check_spellings(rows, request, spellings)
-                for name in request.levels:
-                    self._refuse_numbers_as_text(rows, name)
                 yield rows
-        if gaps and not reader.reading.drop_missing:
-            raise self._missing_error(gaps)
+        self._refuse(faults, request, tally)
 
     def _without_remarks(self, raw: RawBatch) -> RawBatch:
         """The last batch without its closing remarks, which a spreadsheet pads with empty cells."""
@@ -161,9 +189,8 @@ class ColumnParser:
 
         The word alone proves nothing: "average" is also a rating, and "Total" is a firm.
         """
-        try:
-            numbers = self._all_numbers(row, request)
-        except InputError:
+        numbers = self._all_numbers(row, request, faults := _Faults())
+        if faults:
             return True
         cells = {name: as_text(row.cells[name])[0].strip() for name in row.cells.column_names}
         first = next(name for name in self.reader.names if cells.get(name))
@@ -175,7 +202,7 @@ class ColumnParser:
             )
         ):
             return True
-        return earlier.plus(self._all_numbers(above, request)).match_row(numbers)
+        return earlier.plus(self._all_numbers(above, request, faults)).match_row(numbers)
 
     def _raw_batches(self, request: ColumnRequest, whole: bool) -> Iterator[RawBatch]:
         """The reader's batches, with hints on which columns it may parse by itself."""
@@ -203,11 +230,15 @@ class ColumnParser:
         scores = (name for name, rule in request.numbers.items() if rule is NumberRule.SCORE)
         return [name for name in scores if any(map(_LONG.fullmatch, self.sampled(name)))]
 
-    def _all_numbers(self, raw: RawBatch, request: ColumnRequest) -> dict[str, np.ndarray]:
-        arrays = parallel_map(partial(self._numbers, raw, request), list(request.numbers))
+    def _all_numbers(
+        self, raw: RawBatch, request: ColumnRequest, faults: _Faults
+    ) -> dict[str, np.ndarray]:
+        arrays = parallel_map(partial(self._numbers, raw, request, faults), list(request.numbers))
         return dict(zip(request.numbers, arrays, strict=True))
 
-    def _numbers(self, raw: RawBatch, request: ColumnRequest, name: str) -> np.ndarray:
+    def _numbers(
+        self, raw: RawBatch, request: ColumnRequest, faults: _Faults, name: str
+    ) -> np.ndarray:
         """A column as numbers, with NaN where missing."""
         cells, reading = raw.cells[name], self.reader.reading
         if is_text(cells.type) and name in self._long_scores(request):
@@ -218,7 +249,7 @@ class ColumnParser:
                 cells, self.number_formats[name], reading.missing_numbers
             )
             if stray >= 0:
-                raise self._stray_error(name, raw.records[stray])
+                faults.strays.setdefault(name, int(raw.records[stray]))
         elif not is_number(cells.type) and not pa.types.is_null(cells.type):
             raise InputError(
                 f"{self._describe(name)} holds {self.kind(name).value}. Use a column of numbers."
@@ -239,28 +270,69 @@ class ColumnParser:
             return np.where(marked, np.nan, values)
         return values
 
-    def _complete_rows(
-        self, raw: RawBatch, request: ColumnRequest, numbers: dict[str, np.ndarray], gaps: _Gaps
-    ) -> Rows:
-        """The rows with no missing cell; the others are counted in `gaps`."""
-        labels = {name: self._encode(raw, name) for name in request.all_labels}
+    def _labels(
+        self, raw: RawBatch, request: ColumnRequest, name: str, spellings: Spellings, tally: Tally
+    ) -> _Coded:
+        """A column of labels, each in its usual spelling unless the column is one of the groups."""
+        if name not in (*request.labels, *request.levels):
+            return self._encode(raw, name)
+        is_optional = name == request.target and request.skip_unlabelled
+        classes, codes = self._encode(raw, name, {"?"} if is_optional else set())
+        usual = respellings(classes, codes, spellings.setdefault(spelling_key(name), {}))
+        if not usual:
+            return classes, codes
+        sizes = _sizes(classes, codes)
+        tally.respelled.update({(name, own, other): sizes[own] for own, other in usual.items()})
+        return recoded([usual.get(label, label) for label in classes], codes)
+
+    def _missing_cells(
+        self,
+        raw: RawBatch,
+        request: ColumnRequest,
+        numbers: dict[str, np.ndarray],
+        labels: dict[str, _Coded],
+        faults: _Faults,
+    ) -> dict[str, np.ndarray]:
+        """A mask for each column with missing cells. Those that are not allowed are faults."""
         flawed = parallel_map(lambda values: not np.isfinite(values).all(), list(numbers.values()))
-        missing = {}
+        missing, breaches = {}, {}
         for (name, values), flaw in zip(numbers.items(), flawed, strict=True):
             rule = request.numbers[name]
             if flaw or rule in (NumberRule.WEIGHT, NumberRule.COUNT):
-                if len(bad := raw.records[rule.fails(values)]):
-                    place, value = self.reader.locate(int(bad[0]), name)
-                    found = f"{self._describe(name)} has {value.strip()} at {place}"
-                    raise InputError(f"{found}. It must be {rule.value}.")
-                missing[name] = np.isnan(values)
+                missing[name], breaches[name] = np.isnan(values), rule.fails(values)
         missing |= {name: codes < 0 for name, (_, codes) in labels.items()}
         missing = {name: mask for name, mask in missing.items() if mask.any()}
-        for name, mask in missing.items():
-            first, count = gaps.get(name, (int(raw.records[mask.argmax()]), 0))
-            gaps[name] = first, count + int(mask.sum())
-        complete = ~np.logical_or.reduce(list(missing.values())) if missing else None
+        allowed = {*request.gaps, *[request.target] * request.skip_unlabelled}
+        refused = {} if self.reader.reading.drop_missing else missing
+        for masks, found in (breaches, faults.breaches), (refused, faults.gaps):
+            for name, mask in masks.items():
+                if mask.any() and (masks is breaches or name not in allowed):
+                    found.setdefault(name, int(raw.records[mask.argmax()]))
+        return missing
+
+    def _complete_rows(
+        self,
+        raw: RawBatch,
+        request: ColumnRequest,
+        numbers: dict[str, np.ndarray],
+        labels: dict[str, _Coded],
+        missing: dict[str, np.ndarray],
+        tally: Tally,
+    ) -> Rows:
+        """The rows that have no missing cell, other than gaps that the request allows."""
+        drops_all = self.reader.reading.drop_missing
+        gaps = set() if drops_all else missing.keys() & request.gaps
+        dropping = {name: mask for name, mask in missing.items() if name not in gaps}
+        complete = ~np.logical_or.reduce(list(dropping.values())) if dropping else None
         keep = slice(None) if complete is None else complete
+        for name, mask in missing.items():
+            counts, cells = (tally.gaps, mask[keep]) if name in gaps else (tally.missing, mask)
+            counts[name] += int(np.count_nonzero(cells))
+        if drops_all and request.target:
+            classes, codes = labels[request.target]
+            tally.classes.update(_sizes(classes, codes))
+            tally.lost.update({} if complete is None else _sizes(classes, codes[~complete]))
+        labels = labels | {name: with_gaps(*labels[name]) for name in gaps & labels.keys()}
         return Rows(
             {name: values[keep] for name, values in numbers.items()},
             {
@@ -273,8 +345,8 @@ class ColumnParser:
             raw.progress,
         )
 
-    def _encode(self, raw: RawBatch, name: str) -> tuple[list[str], np.ndarray]:
-        missing = self.reader.missing_text
+    def _encode(self, raw: RawBatch, name: str, marks: Collection[str] = ()) -> _Coded:
+        missing = {*self.reader.missing_text, *marks}
         if is_number(raw.cells[name].type):
             missing |= {"nan"}
         try:
@@ -293,38 +365,69 @@ class ColumnParser:
                 place, _ = self.reader.locate(int(rows.records[again.argmax()]), min(rows.labels))
                 raise InputError(f"{self.reader.path} repeats its header at {place}. Delete it.")
 
-    def _check_spellings(self, rows: Rows, request: ColumnRequest, seen: dict[str, str]) -> None:
-        """Refuse a label that differs from an earlier one only as "YES" does from "Yes"."""
-        for name in (*request.labels, *request.levels):
-            labels = rows.labels[name]
-            for code, label in enumerate(labels.classes):
-                earlier = seen.setdefault(f"{name}\0{spelling_key(label)}", label)
-                if earlier == label:
-                    continue
-                mine = labels.codes == code
-                theirs = labels.classes[labels.codes] == earlier
-                if 0 < theirs.sum() < mine.sum():
-                    mine, label, earlier = theirs, earlier, label
-                place, _ = self.reader.locate(int(rows.records[mine.argmax()]), name)
-                raise InputError(
-                    f"{self._describe(name)} has {quoted(label)} at {place}, and {quoted(earlier)} "
-                    "elsewhere. Spell them alike or, if they differ, give "
-                    f"{keyword('categorical', name)}."
-                )
-
-    def _refuse_numbers_as_text(self, rows: Rows, name: str) -> None:
-        """Refuse a feature whose first rows looked like text, if most of its levels are numbers."""
+    def _find_numbers_as_text(self, rows: Rows, name: str, faults: _Faults) -> None:
+        """A feature whose first rows looked like text is at fault if most levels are numbers."""
         labels = rows.labels[name]
-        if mostly_numbers(labels.classes.tolist()):
-            words = np.array([not looks_numeric(label) for label in labels.classes])
-            raise self._stray_error(name, rows.records[words[labels.codes].argmax()])
+        texts = [label for label in labels.classes if label is not MISSING]
+        if self.kind(name) is not Kind.IDENTIFIER and mostly_numbers(texts):
+            words = np.array([not (c is MISSING or looks_numeric(c)) for c in labels.classes])
+            faults.strays.setdefault(name, int(rows.records[words[labels.codes].argmax()]))
+
+    def _refuse(self, faults: _Faults, request: ColumnRequest, tally: Tally) -> None:
+        """Raise one error for all the faults, if there are any."""
+        refusals = Refusals()
+        refusals.errors += self._stray_errors(faults.strays)
+        for name, record in list(faults.breaches.items())[:_MOST_LOCATED]:
+            place, value = self.reader.locate(record, name)
+            found = f"{self._describe(name)} has {value.strip()} at {place}"
+            refusals.errors.append(
+                InputError(f"{found}. It must be {request.numbers[name].value}.")
+            )
+        # A stray cell was read as NaN too.
+        if gaps := {
+            name: first for name, first in faults.gaps.items() if name not in faults.strays
+        }:
+            refusals.errors.append(self._missing_error(gaps, tally, request))
+        refusals.raise_any()
 
     def _describe(self, name: str) -> str:
         return f"Column {quoted(name)} of {self.reader.path}"
 
-    def _stray_error(self, name: str, record: int) -> InputError:
-        place, value = self.reader.locate(int(record), name)
-        found = f"{self._describe(name)} has {quoted(value.strip()[:60])} at {place}"
+    def _stray_errors(self, strays: dict[str, int]) -> list[InputError]:
+        """The errors for stray cells. Those that have the same remedy share one."""
+        names, errors, plain = [n for n in self.reader.names if n in strays], [], {}
+        for name in names[:_MOST_LOCATED]:
+            place, value = self.reader.locate(strays[name], name)
+            cell = f"{quoted(value.strip()[:60])} at {place}"
+            if error := self._decimal_error(name, value, f"{self._describe(name)} has {cell}"):
+                errors.append(error)
+            else:
+                plain[name] = cell
+        if plain:
+            first, *others = plain
+            hint = ""
+            if strays[first] == 0 and self.reader.hand_edited:
+                hint = f" If that row is a header, leave out {_NO_HEADER}."
+                hint = (
+                    hint
+                    if self.reader.reading.no_header
+                    else " If that row holds units, delete it."
+                )
+            more = "".join(f"; {quoted(name)} has {plain[name]}" for name in others)
+            it, holds = ("each", "the columns hold") if others else ("it", "the column holds")
+            errors.append(
+                InputError(
+                    f"{self._describe(first)} has {plain[first]}, which is not a number like the "
+                    f"others{more}. Correct {it}, name it with {argument('missing')}, or give "
+                    f"{keyword('categorical', ','.join(plain))} if {holds} labels.{hint}"
+                )
+            )
+        if unlocated := names[_MOST_LOCATED:]:
+            errors.append(InputError(f"There are also stray cells in {listed(unlocated, 50)}."))
+        return errors
+
+    def _decimal_error(self, name: str, value: str, found: str) -> InputError | None:
+        """The error for a stray cell that would be a number with the right decimal mark."""
         reading, form = self.reader.reading, self.number_formats.get(name)
         if form and form.assumed and number_formats.has_decimal_comma([value]):
             return InputError(
@@ -336,27 +439,29 @@ class ColumnParser:
                 f"{found}, which may have a decimal mark or a thousands separator. "
                 f"Give the decimal mark, as {keyword('decimal', '.')} or {keyword('decimal', ',')}."
             )
-        hint = ""
-        if record == 0 and self.reader.hand_edited:
-            hint = f" If that row is a header, leave out {_NO_HEADER}."
-            hint = hint if reading.no_header else " If that row holds units, delete it."
-        return InputError(
-            f"{found}, which is not a number like the others. Correct it, name it with "
-            f"{argument('missing')}, or give {keyword('categorical', name)} if the column holds "
-            f"labels.{hint}"
-        )
+        return None
 
-    def _missing_error(self, gaps: _Gaps) -> InputError:
-        name = min(gaps, key=lambda name: gaps[name][0])
-        record, count = gaps.pop(name)
+    def _missing_error(
+        self, gaps: dict[str, int], tally: Tally, request: ColumnRequest
+    ) -> InputError:
+        name = min(gaps, key=gaps.__getitem__)
+        record, count = gaps.pop(name), tally.missing[name]
         place, value = self.reader.locate(record, name)
         cells = "value, at" if count == 1 else "values, the first at"
         said = f" ({quoted(value.strip())})" if value.strip() else ""
-        others = [f"{quoted(other)} has {gap[1]:,}" for other, gap in gaps.items()]
-        more = "".join(f"; {other}" for other in others[:5]) + "; and so on" * (len(others) > 5)
+        others = [f"{quoted(other)} has {tally.missing[other]:,}" for other in gaps]
+        more = "".join(f"; {other}" for other in others[:50]) + "; and so on" * (len(others) > 50)
         remedy = f"Fill them in, or give {keyword('drop_missing', True)}"
+        if request.every_row:
+            remedy += f" or {keyword('fill_missing', True)}"
         if value.strip().isalpha() and value.strip().isupper():
             remedy += f" (or {keyword('missing', '')} if {quoted(value.strip())} is a label)"
         return InputError(
             f"{self._describe(name)} has {count:,} missing {cells} {place}{said}{more}. {remedy}."
         )
+
+
+def _sizes(classes: list[str], codes: np.ndarray) -> dict[str, int]:
+    """The rows that have each label."""
+    counts = np.bincount(codes + 1, minlength=len(classes) + 1)[1:]
+    return dict(zip(classes, counts.tolist(), strict=True))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpudisc.inputs.labels.classes import Labels
+from gpudisc.inputs.schema import MISSING
 from gpudisc.tables.parsing.cells import Cells, as_numpy, spelling_key, tidy
 from gpudisc.threads import spans
 
@@ -45,6 +46,30 @@ def encode_labels(cells: Cells, missing: Collection[str]) -> tuple[list[str], np
     return labels, codes
 
 
+def with_gaps(classes: Sequence[str], codes: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """What `encode_labels` gave, with the missing cells as a last level."""
+    return [*classes, MISSING], np.where(codes < 0, len(classes), codes)
+
+
+def respellings(classes: Sequence[str], codes: np.ndarray, known: dict[str, str]) -> dict[str, str]:
+    """The labels that differ from another only as "YES." does from "Yes", each with that other.
+
+    `known` has the labels met so far, by `spelling_key`. Of new ones, it takes the commonest.
+    """
+    keys, order = list(map(spelling_key, classes)), range(len(classes))
+    if len(set(keys)) < len(keys):
+        order = np.argsort(-np.bincount(codes + 1, minlength=len(keys) + 1)[1:], kind="stable")  # type: ignore[assignment]
+    usual = {classes[place]: known.setdefault(keys[place], classes[place]) for place in order}
+    return {label: other for label, other in usual.items() if other != label}
+
+
+def recoded(labels: Sequence[Any], codes: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """The distinct `labels` in order, and the codes as places among them; -1 stays -1."""
+    classes = sorted(set(labels))
+    places = {label: place for place, label in enumerate(classes)}
+    return classes, np.array([*map(places.get, labels), -1], np.int32)[codes]
+
+
 def drop_unused_classes(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
     """Labels with only those of `classes` that some row has."""
     classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
@@ -78,10 +103,18 @@ def typed_labels(labels: Labels) -> Labels:
     return Labels(classes[order], np.argsort(order).astype(labels.codes.dtype)[labels.codes])
 
 
+def typed_levels(levels: Labels) -> Labels:
+    """As `typed_labels`, for the levels of a feature, of which the last may be `MISSING`."""
+    texts = [level for level in levels.classes if level is not MISSING]
+    typed = [*as_natural_type(texts).tolist(), *levels.classes[len(texts) :]]
+    return drop_unused_classes(*recoded(typed, levels.codes))
+
+
 def find_label(text: str, known: Sequence[Any]) -> int | None:
     """The place of the one label among `known`, of any type, that `text` spells."""
+    labels = [(place, label) for place, label in enumerate(known) if label is not MISSING]
     for form in normalize_label, lambda label: spelling_key(normalize_label(label)):
-        places = [place for place, label in enumerate(known) if form(str(label)) == form(text)]
+        places = [place for place, label in labels if form(str(label)) == form(text)]
         if len(places) == 1:
             return places[0]
     return None

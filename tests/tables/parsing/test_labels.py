@@ -2,7 +2,6 @@
 
 import pytest
 
-from gpudisc import InputError
 from gpudisc.tables.parsing.labels import as_natural_type
 from tests.tables.reading import column, read
 
@@ -13,10 +12,9 @@ def test_labels_that_differ_by_spaces_or_accents_spelling_are_one(tmp_path):
 
 
 @pytest.mark.parametrize("odd", ["YES", "Yes.", "Ｙｅｓ"])
-def test_labels_that_differ_by_case_are_refused_at_the_rarer(tmp_path, odd):
-    path = column(tmp_path, ["Yes", "No", odd, "Yes"])
-    with pytest.raises(InputError, match=f'"{odd}" at line 4, and "Yes" elsewhere'):
-        read(path, [], ["x"])
+def test_labels_that_differ_by_case_take_the_commoner_spelling(tmp_path, odd):
+    path = column(tmp_path, [odd, "No", "Yes", "Yes"])
+    assert read(path, [], ["x"])["x"] == ["Yes", "No", "Yes", "Yes"]
 
 
 def test_labels_take_their_natural_type():
