@@ -92,8 +92,8 @@ class Trials:
         matrices = f * (d + 1) ** 2 * {"LDA": k, "QDA": 3 * k, "Logistic": 2}[name]
         if name == "LDA" and self.shares_scatter:
             matrices = 2 * f * k * (d + 1)
-        each = n * (f if name == "Logistic" else 2 * (k - 1) ** 2) + matrices
-        left = max(1, self.room // each) if self.refits.is_batched else 1
+        each = n * (f if name == "Logistic" else 2 if k == 2 else 4 * k) + matrices
+        left = max(1, self.room // each) if self.refits.can_batch(f) else 1
         across = min(problems, left, max(FEW_PROBLEMS, left // (repeats * self.labellings)))
         along = min(repeats, left // across)
         steps = across, left // across // along, along
@@ -111,7 +111,7 @@ class Trials:
         weights = None if weights is None else to_device_of(cells, weights)[None]
         if len(cells) > 1 and not on_device(cells) and cells.strides[0] < min(cells.strides[1:]):
             cells = np.ascontiguousarray(cells)  # or each pass would fetch a cache line for a cell
-        if refits.is_batched:
+        if refits.can_batch(self.folds.count):
             scores, usual = self._batched(cells, entries, weights)
         else:
             scores = xp.zeros((len(cells), 1 if k == 2 else k, len(entries.rows)))

@@ -74,9 +74,9 @@ class Replicates:
     @cached_property
     def step(self) -> int:
         k, terms = len(self.refits.rows.classes), self.refits.rows.cells.shape[2] + 1
-        each = 4 * len(self.rows) * (k - 1) ** 2 + 3 * k * terms**2
+        each = 4 * len(self.rows) * (1 if k == 2 else k) + 3 * k * terms**2
         most = max(self.room // each, min(FEW_REPLICATES, MOST_CELLS // each), 1)
-        return most if self.refits.is_batched else 1
+        return most if self.refits.can_batch(1) else 1
 
     def __len__(self) -> int:
         return -(-self.count // self.step)
@@ -104,7 +104,7 @@ class Replicates:
         """Each refit's statistics (replicates, 2, 3), in its own sample and in the original one."""
         refits, xp, k = self.refits, namespace(cells), len(self.refits.rows.classes)
         weights, troubles = refits.rows.weights(self.rows, drawn), Troubles()
-        if refits.is_batched:
+        if refits.can_batch(1):
             scores, usual, coefficients = self._batched(cells, drawn, weights)
         else:
             scores = xp.zeros((len(drawn), 1 if k == 2 else k, len(self.rows)))

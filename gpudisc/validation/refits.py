@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.choice import load, resolve
 from gpudisc.backends.protocol import Backend
+from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
-from gpudisc.inputs.arrays import Array, namespace, to_device_of
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.sources import Data
 from gpudisc.metrics.estimates import warn_unreliable
 from gpudisc.models.discriminant.lda import fit_lda
@@ -28,6 +27,7 @@ from gpudisc.models.scoring import Model
 from gpudisc.validation.rows import Rows
 
 WIDEST = 400  # columns, past which a single fit's matrix products are quicker than a batch
+MOST_CELLS = 2**24  # in the matrices of one set of folds, past which they are fitted one by one
 FAILED = "failed, and are left out"
 CENTRE_ROWS = 9  # whose median is near the bulk of a column, whatever outliers it has
 
@@ -124,13 +124,15 @@ class Refits:
     def engine(self) -> Backend:
         return load(self.chosen)
 
-    @cached_property
-    def is_batched(self) -> bool:
+    def can_batch(self, parts: int) -> bool:
+        """Whether a batch should fit the training sets that are made of so many parts."""
+        d, k = self.rows.cells.shape[2], len(self.rows.classes)
+        mixes = parts * k * (parts + d) * (k if self.learner.name == "QDA" else 1)
+        if not 0 < d <= WIDEST or parts * k * d * d + mixes > MOST_CELLS:
+            return False
         # A column's fill does not matter beside its indicator, unless slopes are shrunk.
         shrunk = self.learner.l2 or self.learner.options.shrinkage
-        return 0 < self.rows.cells.shape[2] <= WIDEST and not (
-            shrunk and self.rows.has_made_features
-        )
+        return not (shrunk and self.rows.has_made_features)
 
     def stack(self, cells: Array, rows: np.ndarray, bounds: np.ndarray) -> Stack:
         xp, n = namespace(cells), cells.shape[1]
@@ -219,30 +221,27 @@ class Refits:
         Each segment's entries are sorted by class, and `bounds` has the ends of every such cell.
         `weights` is (1 or columns, N). A segment that lacks a class has NaN.
         """
-        k, lengths = len(self.rows.classes), np.diff(bounds)
-        if k == 2:
-            scores, sides = scores[:, 0], lengths
-        else:
-            pairs = np.array(list(permutations(range(k), 2)))  # the rival, then the column's class
-            cells = (np.arange(0, len(lengths), k)[:, None, None] + pairs).ravel()
-            sides, own = lengths[cells], np.resize(pairs[:, 1].repeat(2), len(cells))
-            entries = np.arange(sides.sum()) + (bounds[cells] - sides.cumsum() + sides).repeat(
-                sides
-            )
-            places = to_device_of(scores, entries + own.repeat(sides) * scores.shape[2])
-            scores = scores.reshape(len(scores), -1).take(places, axis=1)
-            weights = (
-                None if weights is None else weights.take(to_device_of(scores, entries), axis=1)
-            )
-        count = len(sides) // 2
-        positive = np.resize([False, True], len(sides)).repeat(sides)[None]
+        xp, (columns, _, n), k = namespace(scores), scores.shape, len(self.rows.classes)
+        lengths, count = np.diff(bounds), (len(bounds) - 1) // k
         numbers = np.arange(count, dtype=np.uint8 if count < 256 else np.int32)
-        segment = numbers.repeat(sides[::2] + sides[1::2]) if count > 1 else None
-        segments = Segments(
-            scores, to_device_of(scores, positive), to_device_of(scores, segment), count, weights
-        )
-        aucs = self.engine.rank_segments(segments, Wanted()).auc
-        return aucs if k == 2 else aucs.reshape(len(scores), -1, len(pairs)).mean(axis=2)
+        segment = to_device_of(scores, numbers.repeat(np.diff(bounds[::k]))) if count > 1 else None
+        labels = np.resize(np.arange(k, dtype=np.min_scalar_type(k)), len(lengths)).repeat(lengths)
+        labels = to_device_of(scores, labels)
+        if k == 2:
+            segments = Segments(scores[:, 0], labels.view(np.bool_)[None], segment, count, weights)
+            return self.engine.rank_segments(segments, Wanted()).auc
+        # If every class weighs 1, a column's AUC against the rest is its mean against each.
+        weights = xp.ones((1, n)) if weights is None else weights
+        cells = to_device_of(scores, np.arange(len(lengths)).repeat(lengths))
+        cells = cells + len(lengths) * xp.arange(len(weights))[:, None]
+        totals = totals_by(cells.ravel(), weights.ravel(), len(weights) * len(lengths))
+        shares = weights / xp.where(totals > 0, totals, 1.0).take(cells)
+        by_class = scores.swapaxes(0, 1).reshape(-1, n)
+        shares = shares if len(shares) == 1 else xp.tile(shares, (k, 1))
+        segments = Segments(by_class, labels == xp.arange(k)[:, None], segment, count, shares)
+        aucs = self.engine.rank_segments(segments, Wanted()).auc.reshape(k, columns, count)
+        whole = to_host(totals).reshape(-1, count, k).all(axis=2)
+        return np.where(whole, aucs.mean(axis=0), np.nan)
 
 
 def mean_of_defined(values: np.ndarray, axis: Any) -> np.ndarray:

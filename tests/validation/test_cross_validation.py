@@ -211,6 +211,17 @@ def test_a_problem_that_leaks_the_label_does_not_end_the_rest(model, backend):
     assert_array_equal(np.isnan(result.interval().low), [False, True, False])
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_fold_that_lacks_a_class_has_scores_but_no_auc(classes, backend):
+    X, y = sample(classes=classes)
+    folds = np.where((FOLDS == 3) & (y == 1), 0, FOLDS)
+    with pytest.warns(RuntimeWarning, match="1 of 4 fits failed.*lacks a class"):
+        result = gd.cross_validate(gd.LDA(), X, y, folds=folds, backend=backend)
+    assert_array_equal(np.isnan(result.fold_aucs), [False, False, False, True])
+    assert not np.isnan(result.scores).any()
+    assert result.interval().value == pytest.approx(result.auc)
+
+
 def test_separation_is_one_warning():
     X, y = sample(shift=30)
     with pytest.warns(RuntimeWarning, match="5 of 5 fits gave a warning.*separation") as caught:
