@@ -25,7 +25,7 @@ from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
-from gpudisc.inputs.stretches import stretches, summed
+from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.classification.proportions import (
     Tally,
     cell_sums,
@@ -54,18 +54,21 @@ PILOT_ROWS = 2**15  # A fit to this many rows leaves the full fit about two Newt
 MAX_BINS = 1000
 FEW_EDGES = 32  # Up to this many edges, comparing with each is faster than a binary search.
 
-OverallMeasure = Literal["brier", "log_loss", "intercept", "slope"]
+OverallMeasure = Literal[
+    "brier", "log_loss", "intercept", "slope", "in_the_large", "observed_expected"
+]
 _BOUNDS = {
     "brier": (0, 1),
     "log_loss": (0, math.inf),
     "intercept": (-math.inf, math.inf),
     "slope": (-math.inf, math.inf),
+    "in_the_large": (-math.inf, math.inf),
 }
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Calibration(ReadOnly, TableResult):
-    """Observed against expected shares by bin, and four overall measures, made by `calibration`.
+    """Observed against expected shares by bin, and overall measures, made by `calibration`.
 
     Attributes
     ----------
@@ -86,6 +89,10 @@ class Calibration(ReadOnly, TableResult):
     intercept, slope : float
         Those of the logistic regression of y on logit p (Cox, 1958), ideally 0 and 1. A slope under
         1 means that the probabilities are too extreme.
+    in_the_large : float
+        The intercept with the slope held at 1, ideally 0. Above 0 the probabilities are too low.
+    observed_expected : float
+        The positives observed over those expected, ideally 1.
 
     Examples
     --------
@@ -107,18 +114,22 @@ class Calibration(ReadOnly, TableResult):
     log_loss: float
     intercept: float
     slope: float
-    _variances: tuple[float, ...]  # of the four overall measures
+    in_the_large: float
+    observed_expected: float
+    _variances: tuple[float, ...]  # of the measures in `_BOUNDS`
+    _tally: Tally  # of each bin's negatives and positives
     _clusters: int
     _share: float  # the largest of `Sample.shares` with sampling weights or clusters; otherwise 0
 
     def interval(self, name: OverallMeasure, level: float | None = None) -> Estimate:
-        """One of the four overall measures, with its interval.
+        """One of the overall measures, with its interval.
 
-        It is the normal one, or with sampling weights or clusters Student's.
+        It is the normal one, or with sampling weights or clusters Student's. That of
+        `observed_expected` is the interval of the share of positives, over the mean probability.
 
         Parameters
         ----------
-        name : {"brier", "log_loss", "intercept", "slope"}
+        name : {"brier", "log_loss", "intercept", "slope", "in_the_large", "observed_expected"}
             The measure.
         level : float, optional
             The confidence level. By default the result's own.
@@ -135,9 +146,11 @@ class Calibration(ReadOnly, TableResult):
         >>> estimate.value, round(estimate.se, 4)
         (0.1875, 0.0818)
         """
-        place = list(_BOUNDS).index(options.one_of(name, "The measure", _BOUNDS))
+        options.one_of(name, "The measure", get_args(OverallMeasure))
         level = self.level if level is None else options.as_level(level)
-        value, se = getattr(self, name), math.sqrt(self._variances[place])
+        if name == "observed_expected":
+            return self._ratio_interval(level)
+        value, se = getattr(self, name), math.sqrt(self._variances[list(_BOUNDS).index(name)])
         reach, method = normal_quantile(level) * se, "normal"
         if self._share:  # a sandwich variance is too small, and noisy, where few units weigh most
             df = max(1 / self._share - 2, 1)
@@ -148,6 +161,16 @@ class Calibration(ReadOnly, TableResult):
         return Estimate(
             value, low, high, se, level=level, name=shown, method=method, _clusters=self._clusters
         )
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _ratio_interval(self, level: float) -> Estimate:
+        positives = np.arange(len(self._tally.rows)) % 2.0
+        share = np.array([self._tally.weights @ positives / self._tally.weights.sum()])
+        source = self._tally, positives, np.ones(len(positives))
+        *ends, method = proportion_intervals(share, [source], level)
+        low, high, se = (np.ravel(ends) / np.average(self.expected, weights=self.rows)).tolist()
+        how: Any = {"level": level, "method": method, "_clusters": self._clusters}
+        return Estimate(self.observed_expected, low, high, se, name="observed / expected", **how)
 
     def _columns(self) -> Columns:
         figures = {k: getattr(self, k) for k in ("rows", "expected", "observed", "low", "high")}
@@ -329,7 +352,7 @@ def bin_numbers(values: Array, edges: Array) -> Array:
 def _binned(
     sample: Sample, p: Array, bins_of: Callable[[slice], Array], bins: int, level: float
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """The bins that have rows, and the fields of a `Calibration` that have a value for each."""
+    """The bins that have rows, and the fields of a `Calibration` that follow from them."""
     weights, cells = sample.weights, namespace(p).empty_like(p, dtype=np.int16)
 
     def place(rows: slice) -> np.ndarray:
@@ -347,7 +370,11 @@ def _binned(
     low, high, *_ = proportion_intervals(observed, sources, level)
     if np.isnan(low).any():
         warn_unreliable("The rows of a bin lie in a single cluster, so its interval is NaN.")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = float(tally.weights[1::2].sum() / expected.sum())
     return filled, {
+        "observed_expected": ratio,
+        "_tally": tally,
         "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,
         "expected": expected[filled] / weight,
         "observed": observed,
@@ -399,14 +426,17 @@ def _mean_losses(sample: Sample, p: Array) -> tuple[list[float], list[float]]:
     if math.isinf(means[1]):
         warn_unreliable(
             "Some probability is exactly 0 or 1, and wrong. The log loss is infinite, and the "
-            "slope and intercept leave such rows out."
+            "slope and intercepts leave such rows out."
         )
     about = scatter.diagonal()[1:] - 2 * means * scatter[0, 1:] + means**2 * scatter[0, 0]
     return means.tolist(), (np.maximum(about, 0) / totals[0] ** 2).tolist()
 
 
 def _calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[float], list[float]]:
-    """The intercept and slope, and their variances: sandwich ones with weights or clusters."""
+    """The intercept, slope and calibration-in-the-large, and their variances.
+
+    With sampling weights or clusters the variances are sandwich ones.
+    """
     xp = namespace(p)
     logit, finite = xp.empty_like(p, dtype=float), xp.empty_like(p, dtype=bool)
 
@@ -418,25 +448,32 @@ def _calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[floa
 
     kept = slice(None) if _sum_over_chunks(fill, p) == len(p) else finite
     weights = None if sample.weights is None else sample.weights[kept]
-    fit = _logistic_line(logit[kept], sample.codes[kept], weights, backend)
-    if fit is None:
+    rows = logit[kept], sample.codes[kept], weights, backend
+    sloped, shifted = _logistic_line(*rows, terms=2), _logistic_line(*rows, terms=1)
+    if sloped is None:
         warn_unreliable(
             "The calibration slope and intercept are undefined, so they are NaN: the "
             f"probabilities are all equal or separate the classes fully, or {argument('y')} has "
             "one class."
         )
-        return [math.nan] * 2, [math.nan] * 2
-    line, covariance = fit
-    if sample.sampling is not None or sample.clusters is not None:
-        logit[~finite] = 0
 
+    def variances(line: list[float], covariance: np.ndarray) -> list[float]:
         def scores(rows: slice) -> Array:
-            fitted = (1 + xp.tanh((line[0] + line[1] * logit[rows]) / 2)) / 2
+            x = xp.where(finite[rows], logit[rows], 0)
+            fitted = (1 + xp.tanh((line[0] + line[1] * x) / 2)) / 2
             residuals = (sample.codes[rows] - fitted) * finite[rows]
-            return xp.stack([residuals, residuals * logit[rows]])
+            return xp.stack([residuals, residuals * x][: len(covariance)])
 
-        covariance = covariance @ _totals(sample, scores)[1] @ covariance
-    return line, np.maximum(covariance.diagonal(), 0).tolist()
+        if sample.sampling is not None or sample.clusters is not None:
+            covariance = covariance @ _totals(sample, scores)[1] @ covariance
+        return np.maximum(covariance.diagonal(), 0).tolist()
+
+    values, spreads = [math.nan] * 3, [math.nan] * 3
+    if sloped is not None:
+        values[:2], spreads[:2] = sloped[0], variances(*sloped)
+    if shifted is not None:
+        values[2:], spreads[2:] = shifted[0][:1], variances(*shifted)
+    return values, spreads
 
 
 def _classes_overlap(x: Array, y: Array) -> bool:
@@ -450,26 +487,34 @@ def _classes_overlap(x: Array, y: Array) -> bool:
 
 
 def _logistic_line(
-    x: Array, y: Array, weights: Array | None, backend: str
+    x: Array, y: Array, weights: Array | None, backend: str, terms: int
 ) -> tuple[list[float], np.ndarray] | None:
-    """The coefficients of y on x, and the inverse Hessian; None if there is no single best fit."""
-    if len(x) == 0 or not _classes_overlap(x, y):
+    """The intercept and slope of y on x, and the inverse Hessian; None if no single fit is best.
+
+    With one term the slope is held at 1.
+    """
+    if len(x) == 0 or not (_classes_overlap(x, y) if terms == 2 else y.any() and not y.all()):
         return None
     start = [0.0, 1.0]
     if step := len(x) // PILOT_ROWS // 2 * 2:
         few = [None if a is None else a[:: step + 1].copy() for a in (x, y, weights)]
-        if pilot := _logistic_line(few[0], few[1], few[2], backend):
+        if pilot := _logistic_line(few[0], few[1], few[2], backend, terms):
             start = pilot[0]
-    centre = summed(lambda part: part.sum(keepdims=True), x) / len(x)
-    engine = choose(backend, "logistic", len(x), x)
+    centre, engine = to_host(x.mean(keepdims=True)), choose(backend, "logistic", len(x), x)
     uncentre = np.array([[1, -centre.item()], [0, 1]])
 
-    def evaluate(point: np.ndarray) -> LogisticSums:
-        model = Linear(to_host(centre), point[None, 1:].copy(), point[:1].copy())
-        return engine.logistic(x[:, None], y, weights, model, False)
+    def with_slope(point: np.ndarray) -> np.ndarray:
+        return np.append(point, 1.0)[:2]
 
-    fit = minimise(evaluate, np.linalg.solve(uncentre, start))
+    def evaluate(point: np.ndarray) -> LogisticSums:
+        model = Linear(centre, with_slope(point)[None, 1:].copy(), point[:1].copy())
+        sums = engine.logistic(x[:, None], y, weights, model, False)
+        return LogisticSums(sums.loss, sums.gradient[:terms], sums.hessian[:terms, :terms])
+
+    fit = minimise(evaluate, np.linalg.solve(uncentre, start)[:terms], bounded=terms == 1)
     if not fit.converged:
         return None
-    inverse = uncentre @ solve(fit.sums.hessian, uncentre.T)
-    return (uncentre @ fit.coefficients).tolist(), inverse
+    free = uncentre[:terms, :terms]
+    return (uncentre @ with_slope(fit.coefficients)).tolist(), free @ solve(
+        fit.sums.hessian, free.T
+    )
