@@ -11,6 +11,7 @@ from gpudisc.bench.workloads import fewest_rows, some_rows
 from gpudisc.inputs.arrays import on_device, to_host
 
 SOLVERS = {"LDA": ("lsqr", "eigen"), "QDA": ("eigen", "svd"), "Logistic": ("newton-cholesky",)}
+CLEAN = "our fit without gaps"
 SVD_ROWS = 10_000  # beyond which "svd" is never QDA's fastest solver, and takes seconds
 
 
@@ -73,6 +74,19 @@ def fit(kind, X, y, backend="auto", solvers=2):
         peers.append(Peer("oneDAL", partial(_onedal_logistic, X, y), answer, "", tolerance))
     cost = _cost(X, _label_bytes(y), X.shape[1] + 1)
     return Job(lambda: ours(kind, backend).fit(X, y), answer, peers, **cost)
+
+
+def fit_with_gaps(kind, X, y):
+    """One cell in twenty is missing, in every column."""
+    gapped = np.where(np.random.default_rng(0).random(X.shape, np.float32) < 0.05, np.nan, X)
+
+    def check(model):
+        assert len(model.features_) == 2 * X.shape[1]
+        means = np.average(model.model_.means, axis=0, weights=model.model_.counts)
+        np.testing.assert_allclose(means[: X.shape[1]], np.nanmean(gapped, axis=0), atol=1e-9)
+
+    peer = Peer(CLEAN, lambda: partial(ours(kind).fit, X, y), None, compiles=True)
+    return Job(partial(ours(kind, missing="indicator").fit, gapped, y), peers=[peer], check=check)
 
 
 def training(X, y):

@@ -24,6 +24,7 @@ def _fit_from_frame(X, y):
 
 
 JOBS = {
+    **{f"{kind} fit with gaps": partial(models.fit_with_gaps, kind) for kind in models.SOLVERS},
     **{f"{kind} fit": partial(models.fit, kind) for kind in models.SOLVERS},
     **{f"{kind} predict_proba": partial(models.score, kind) for kind in models.SOLVERS},
     "mahalanobis": models.mahalanobis,
@@ -37,6 +38,8 @@ MODEL_TARGETS = [
     (WIDE, "QDA predict_proba", {SKLEARN: 8}),
     (WIDE, "mahalanobis", {"SciPy": 10}),
     (WIDE, "class_moments", {"oneDAL": 6}),
+    *((WIDE, f"{kind} fit with gaps", {models.CLEAN: 1 / 3}) for kind in ("LDA", "QDA")),
+    *((LONG, f"{kind} fit with gaps", {models.CLEAN: 1 / 3}) for kind in models.SOLVERS),
     (LONG, "LDA fit", {SKLEARN: 15}),
     (LONG, "QDA fit", {SKLEARN: 10}),
     (LONG, "LDA predict_proba", {SKLEARN: 2.5}),

@@ -187,3 +187,21 @@ def test_wide_and_long_logistic_fits_and_shared_distances(cupy, rows, d):
     distances = model.mahalanobis(x[:5000])
     found = model.set_params(backend="auto").mahalanobis(cupy.asarray(x[:5000]))
     assert_allclose(found.get(), distances, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["LDA", "QDA", "Logistic"])
+def test_gaps_are_filled_on_the_device(to_device, name):
+    host, y = X[:5000].copy(), Y[:5000]
+    host[::7, 0], host[1:30:3, 2] = np.nan, np.nan
+    host[:, 3] = np.where(host[:, 3] > 0, 1, np.nan)
+    host[1, 4] = np.nan if name == "LDA" else 0
+    options = {"missing": "indicator", "fill_missing": True}
+    expected = getattr(gd, name)(backend="numpy", **options).fit(host, y)
+    model = getattr(gd, name)(**options).fit(to_device(host), to_device(y))
+    if name == "LDA":
+        found = on_host(model.leave_one_out(to_device(host), to_device(y)))
+        assert_allclose(found, expected.leave_one_out(host, y), rtol=1e-8)
+    host[5, 1] = np.nan
+    for method in "predict", "predict_proba":
+        found = on_host(getattr(model, method)(to_device(host)))
+        assert_allclose(found, getattr(expected, method)(host), rtol=1e-7, atol=1e-9)
