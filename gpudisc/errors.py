@@ -136,9 +136,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         return
     level = 1
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(
-        ("gpudisc.", "functools", "contextlib")
-    ):
+    while frame and frame.f_globals.get("__name__", "").startswith(("gpudisc.", "functools")):
         level, frame = level + 1, frame.f_back
     warnings.warn(Message(message), category, stacklevel=level)
 

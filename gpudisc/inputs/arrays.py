@@ -5,8 +5,7 @@ Inside the package an array is NumPy's or CuPy's.
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from types import ModuleType
@@ -246,18 +245,17 @@ class BadRows:
         return error
 
 
-@contextmanager
-def advising(on_gaps: str, on_levels: str = "") -> Iterator[None]:
-    """Add a remedy to any refusal of gaps in X, or of a level, which `on_levels` names as {}."""
-    try:
-        yield
-    except InputError as error:
-        bad, level = vars(error).get("bad_rows"), vars(error).get("unseen_level")
-        if bad and bad.fault.startswith("missing") and Message(bad.name).startswith("X"):
-            raise replace(bad, remedy=f"{bad.remedy} {on_gaps}").error() from None
-        if level and on_levels:
-            raise InputError(f"{Message(error).template} {on_levels.format(level)}") from None
-        raise
+def advised(error: InputError, on_gaps: str, on_levels: str = "") -> InputError:
+    """The error, with one more remedy if it refuses gaps in X or an unseen level.
+
+    In `on_levels`, {} stands for the level that would take the unseen one's place.
+    """
+    bad, level = vars(error).get("bad_rows"), vars(error).get("unseen_level")
+    if bad and bad.fault.startswith("missing") and Message(bad.name).startswith("X"):
+        return replace(bad, remedy=f"{bad.remedy} {on_gaps}").error()
+    if level and on_levels:
+        return InputError(f"{Message(error).template} {on_levels.format(level)}")
+    return error
 
 
 def shifted(error: InputError, rows: int) -> InputError:

@@ -30,7 +30,7 @@ def observed_means(sums: Moments, schema: Schema) -> tuple[np.ndarray, np.ndarra
     return weight, np.where(weight > 0, origin + total / np.where(weight > 0, weight, 1), 0)
 
 
-def joint_means(*parts: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def joint_means(*parts: np.ndarray) -> np.ndarray:
     """The means of two sets of rows together, from the `observed_means` of each."""
     (weight, mean), (added, other) = parts
     share = added / np.where(added > 0, weight + added, 1)

@@ -343,7 +343,7 @@ def batch_moments(
             moments = _summed(batch, design.with_gaps(weights, quick=True), pooled, backend)
         except NotFinite:
             moments = _summed(batch, design.with_gaps(weights), pooled, backend)
-    if treatment != AS_GIVEN:
+    if treatment is not AS_GIVEN:
         tallied = treatment.rare and batch.sample_weight is not None and design.schema.has_text
         moments = replace(moments, treatment=treatment, tally=_tally(batch) if tallied else None)
     if weights is None and not moments.schema.gaps:

@@ -5,7 +5,6 @@
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -18,7 +17,7 @@ from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, res
 from gpudisc.errors import InputError, argument, keyword, listed, quoted, warn
 from gpudisc.inputs.arrays import (
     Array,
-    advising,
+    advised,
     is_dask,
     like_input,
     namespace,
@@ -131,20 +130,23 @@ def score_rows(
         how: dict[str, Any] = {"schema": schema, "scorer": scorer, "output": output, "owner": owner}
         how |= {"backend": backend, "dtype": dtype}
         return lazily(partial(score_rows, **how, finish=finish), X, empty())
-    with advising(_TO_FILL, _TO_ACCEPT) if owner in OPTION_NAMES else nullcontext():
+    try:
         features = as_features(X, schema, owner)
         if features.rows == 0:
             raise InputError(f"{argument('X')} is empty. Give at least one row.")
-        score = partial(
-            _score_features, features, scorer, output, backend, precision, finish, empty
-        )
+        job = features, scorer, output, backend, precision, finish, empty
         # Filling costs time, so the columns that had no gaps are first assumed to have none still.
-        for layout in [replace(schema, lenient=False), schema] if schema.lenient else [schema]:
-            with suppress(NotFinite):
-                result = score(layout, schema.lenient)
+        for layout in (replace(schema, lenient=False), schema) if schema.lenient else (schema,):
+            try:
+                result = _score_features(*job, layout, schema.lenient)
                 break
+            except NotFinite:
+                continue
         else:
             features.refuse_not_finite(single=precision == np.float32)
+    except InputError as error:
+        shown = advised(error, _TO_FILL, _TO_ACCEPT) if owner in OPTION_NAMES else error
+        raise shown from error.__cause__
     if type(X) is np.ndarray or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)
@@ -161,10 +163,14 @@ def _score_features(
     schema: Schema,
     any_level: bool,
 ) -> Array:
-    expanded = _is_expanded(scorer, output, features.rows, features.matrix)
+    expanded, is_whole = (
+        _is_expanded(scorer, output, features.rows, features.matrix),
+        features.is_whole,
+    )
     at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
+    at_once &= is_whole and not expanded
     result = None
-    for rows in [slice(0, features.rows)] if features.is_whole else features.slabs():
+    for rows in [slice(0, features.rows)] if is_whole else features.slabs():
         given = features.read(rows)
         design = given.under(schema, any_level)
         if schema.declared and not any_level:
@@ -173,7 +179,7 @@ def _score_features(
         function = partial(_finished, raw, finish)
         if schema.fills_gaps and not expanded:
             design = design.for_backend(_engine(design, scorer, backend))
-        if at_once and design.is_whole and features.is_whole and not expanded:
+        if at_once and design.is_whole:
             return function(design.block(rows), rows)
         if result is None:
             like = empty()
@@ -300,8 +306,6 @@ class Model:
         raise NotImplementedError
 
     def _score(self, X: Any, scorer: Scorer, output: Output, **how: Any) -> Any:
-        if how.pop("unseen_as_baseline", False):
-            return self.lenient._score(X, scorer, output, **how)
         return score_rows(X, self.schema, scorer, output, owner=self.name, **how)
 
     def _labels(self, codes: Array) -> Array:

@@ -8,7 +8,6 @@ The fill of a gap needs no update, since beside its indicator it changes no post
 may decide whether a level is merged or an indicator exists, and for each such row there is a refit.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
@@ -16,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpudisc.backends.shared.dense import Linear
-from gpudisc.errors import InputError, Message, listed
+from gpudisc.errors import InputError, Message, listed, quietly
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.labels.classes import Labels
@@ -127,7 +126,7 @@ def _refit(
         for place, row in enumerate(numbers.tolist()):
             moments = total([rest, *(moments_of(batch, rows != row) for rows, batch in parts)])
             try:
-                with warnings.catch_warnings(action="ignore"):  # the fit to all rows has warned
+                with quietly():  # the fit to all rows has warned
                     fitted = (fit_lda if is_linear else fit_qda)(moments, options).lenient
             except InputError as error:
                 raise InputError(

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError, warn
-from gpudisc.inputs.arrays import Array, advising, check_aligned, is_dask, to_host
-from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.arrays import Array, advised, check_aligned, is_dask, to_host
+from gpudisc.inputs.cards import Decorated, on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import flag
 from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import BatchSource, as_source
 from gpudisc.models.moments import merged_classes
-from gpudisc.models.options import Missing, Treatment, as_dtype
+from gpudisc.models.options import AS_GIVEN, Missing, Treatment, as_dtype
 from gpudisc.models.saved import save_model
 from gpudisc.models.scoring import warn_of_names
 from gpudisc.models.summaries import DiscriminantSummary, LogisticSummary
@@ -33,8 +34,17 @@ class NotReady(InputError, NotFittedError):
     """The estimator is not fitted, or the batches given so far make no model."""
 
 
-suggesting_indicators = advising('To keep them, set missing="indicator".')
-"""Decorates a method that fits, so that its refusal of gaps names the option."""
+def suggesting_indicators(fit: Decorated) -> Decorated:
+    """Decorate a method that fits, so that its refusal of gaps names the option that keeps them."""
+
+    @wraps(fit)
+    def call(*args: Any, **options: Any) -> Any:
+        try:
+            return fit(*args, **options)
+        except InputError as error:
+            raise advised(error, 'To keep them, set missing="indicator".') from error.__cause__
+
+    return cast(Decorated, call)
 
 
 def fitted(source: str | Callable[[Any], Any], doc: str) -> Any:
@@ -312,9 +322,12 @@ class Classifier(ClassifierMixin, ModelEstimator):
 
     def _model_for(self, X: Any) -> Any:
         model = super()._model_for(X)
-        return model.lenient if flag(self.fill_missing, "fill_missing") else model
+        is_lenient = self.fill_missing is not False and flag(self.fill_missing, "fill_missing")
+        return model.lenient if is_lenient else model
 
     def _treatment(self) -> Treatment:
+        if self.missing is AS_GIVEN.missing and self.rare is AS_GIVEN.rare:
+            return AS_GIVEN  # checking the defaults would slow a small fit
         return Treatment(self.missing, self.rare)
 
     def _data(
