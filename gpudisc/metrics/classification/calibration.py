@@ -25,7 +25,7 @@ from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
 from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
-from gpudisc.inputs.stretches import stretches
+from gpudisc.inputs.stretches import stretches, summed
 from gpudisc.metrics.classification.proportions import (
     Tally,
     cell_sums,
@@ -500,7 +500,8 @@ def _logistic_line(
         few = [None if a is None else a[:: step + 1].copy() for a in (x, y, weights)]
         if pilot := _logistic_line(few[0], few[1], few[2], backend, terms):
             start = pilot[0]
-    centre, engine = to_host(x.mean(keepdims=True)), choose(backend, "logistic", len(x), x)
+    centre = to_host(summed(lambda part: part.sum(keepdims=True), x)) / len(x)
+    engine = choose(backend, "logistic", len(x), x)
     uncentre = np.array([[1, -centre.item()], [0, 1]])
 
     def with_slope(point: np.ndarray) -> np.ndarray:

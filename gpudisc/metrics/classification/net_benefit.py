@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import check_aligned, namespace, to_device_of
+from gpudisc.inputs.arrays import check_aligned, to_device_of
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import binary
-from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.sample import as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
+from gpudisc.inputs.stretches import mapped
 from gpudisc.metrics.bootstrap.intervals import at_least_wilson
 from gpudisc.metrics.classification.proportions import Tally
 from gpudisc.metrics.estimates import ReadOnly, normal_quantile, percent, with_clusters
@@ -155,15 +155,8 @@ def net_benefit(
     # A cell holds one class's rows between two neighbouring thresholds.
     limits = np.array([read_threshold(cut, given.float_type, 0.0) for cut in cuts.tolist()])
     edges, places = np.unique(limits, return_inverse=True)
-    cells, rising = namespace(p).empty_like(p, dtype=np.int16), to_device_of(p, edges)
-
-    def place(rows: slice) -> None:
-        cells[rows] = 2 * rising.searchsorted(p[rows], "right") + sample.codes[rows]
-
-    if namespace(p) is np:
-        each_chunk(place, len(p))
-    else:
-        place(slice(None))
+    find = to_device_of(p, edges).searchsorted
+    cells = mapped(lambda x, y: (2 * find(x, "right") + y).astype(np.int16), p, sample.codes)
     tally = Tally.of(cells, 2 * len(edges) + 2, sample)
     between, is_positive = np.divmod(np.arange(len(tally.rows)), 2)
     treated, shares = between > places[:, None], tally.weights / tally.weights.sum()

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import namespace, to_host
-from gpudisc.inputs.labels.numbers import each_chunk
+from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.stretches import summed
 from gpudisc.metrics.estimates import normal_cdf
 from gpudisc.metrics.roc.ranked import Ranked
 from gpudisc.results import Result
@@ -78,13 +78,13 @@ def fit_binormal(curve: Ranked) -> Binormal:
     xp = namespace(fp)
     ndtri = import_module("scipy.special" if xp is np else "cupyx.scipy.special").ndtri
 
-    def moments(points: slice) -> np.ndarray:
-        deviates = xp.stack([ndtri(tp[points] / tp[-1]), ndtri(fp[points] / fp[-1])])
+    def moments(true: Array, false: Array) -> np.ndarray:
+        deviates = xp.stack([ndtri(true / tp[-1]), ndtri(false / fp[-1])])
         inner = xp.isfinite(deviates).all(axis=0)
         terms = xp.vstack([inner, xp.where(inner, deviates, 0)])
         return to_host(xp.einsum("in,jn->ij", terms, terms))
 
-    sums: Any = sum(each_chunk(moments, len(fp))) if xp is np else moments(slice(None))
+    sums = summed(moments, tp, fp)
     means = sums[0] / max(sums[0, 0], 1)
     scatter = sums - np.outer(means, sums[0])
     if not scatter[1, 2] > 1e-12 * sums[0, 0]:
