@@ -48,6 +48,11 @@ def _frame(rows: DaskRows) -> dd.DataFrame:
     return dd.from_graph(graph.layers(keys[0][0]), meta, [None] * (len(keys) + 1), keys, "rows")
 
 
+def _partitions(rows: DaskRows) -> int:
+    """How many a shuffle makes: two for each range, as its cost grows with their square."""
+    return 2 * max(map(len, rows.cuts.values())) + 1
+
+
 def _each(function: Callable[[pd.DataFrame], Any], frame: dd.DataFrame) -> list[Any]:
     """`function` of each partition that has rows."""
 
@@ -97,7 +102,8 @@ def group_figures(
     labels = by if cluster is None else by | {"cluster": cluster}
     rows = DaskRows.checked(y, inputs, positive, sample_weight, counts, None, labels)
     of_partition = partial(_of_groups, rows.whole.classes, list(by), ways, curve, backend)
-    parts, figures = zip(*_each(of_partition, _frame(rows).shuffle(list(by))), strict=True)
+    frame = _frame(rows).shuffle(list(by), npartitions=_partitions(rows))
+    parts, figures = zip(*_each(of_partition, frame), strict=True)
     found = {name: np.concatenate(own) for name, *own in zip(keys, *parts, strict=True)}
     groups = as_groups(found, len(next(iter(found.values()))), like=keys)
     in_order = GroupFigures.joined(figures).take(np.argsort(groups.codes))
@@ -140,7 +146,7 @@ def influence_products(
     for name, own in slots.items():
         cuts = rows.cuts[name]
         frame = frame.map_partitions(partial(_addressed, name, cuts), meta=frame._meta.assign(to=0))
-        frame = frame.shuffle("to", npartitions=max(frame.npartitions, 2 * len(cuts)))
+        frame = frame.shuffle("to", npartitions=_partitions(rows))
         place = partial(alone, _placed, name, cuts, own, lower[name], backend)
         frame = frame.map_partitions(
             place, meta=frame._meta.drop(columns="to").astype({name: float})
