@@ -38,6 +38,16 @@ def command(
     folds: Annotated[
         int | None, o.option("--folds", "K", "Cross-validate in K folds.", min=2, max=100)
     ] = None,
+    repeats: Annotated[
+        int | None,
+        o.option("--repeats", "N", "Cross-validate N times, in new folds.", min=1, max=1000),
+    ] = None,
+    optimism: Annotated[
+        int | None,
+        o.option(
+            "--optimism", "N", "Correct the training AUC by N bootstrap refits.", min=2, max=10**7
+        ),
+    ] = None,
     threshold: o.Threshold = None,
     cost_fp: o.CostFp = None,
     cost_fn: o.CostFn = None,

@@ -57,6 +57,7 @@ class Assessment:
     model: "Model | None" = None  # with folds, the one fitted to all rows
     features: tuple[str, ...] = ()  # the model's columns
     regularised: bool = False  # whether this QDA's pooling or shrinkage had to be chosen
+    optimism: Any = None  # an Optimism, of the model on its training rows
     converged: bool = True  # whether every fit behind the scores did
 
     @property

@@ -33,6 +33,8 @@ _COUNTS = {
     "fn": "false negatives",
     "tp": "true positives",
 }
+_OPTIMISM = "apparent", "optimism", "corrected"
+_STATISTICS = {"auc": "AUC", "brier": "Brier score", "slope": "calibration slope"}
 _OTHERS = {
     "no_information_rate": "no-information rate",
     "balanced_accuracy": "balanced accuracy",
@@ -122,6 +124,7 @@ def tables(findings: Findings, most_segments: int = MOST_DETAILED) -> dict[str, 
     found = {
         "aucs": [_aucs(findings)],
         "tests": [_tests(findings)],
+        "optimism": [_optimism(findings)],
         "decisions": decisions,
         "segments": _segments(findings, most_segments),
     }
@@ -189,6 +192,18 @@ def _test_rows(group: Group) -> Iterator[list[Any]]:
 def _tests(findings: Findings) -> TextTable:
     header = ["pair", "difference", f"{percent(findings.setting.level)} interval", "p"]
     return TextTable("Paired tests of the AUCs", header, list(_test_rows(findings.overall)))
+
+
+def _optimism(findings: Findings) -> TextTable:
+    rows, count = [], 0
+    for one in findings.overall.assessments:
+        if one.optimism:
+            count, found = one.optimism.n_resamples, one.optimism.to_dict()["statistics"]
+            for statistic, figures in found.items():
+                cells = (_figure(figures[name]) for name in _OPTIMISM)
+                rows.append([f"{one.label}, {_STATISTICS[statistic]}", *cells])
+    title = f"On the training rows, corrected for optimism by {count:,} bootstrap refits"
+    return TextTable(title, ["", *_OPTIMISM], rows)
 
 
 def _cost(one: Assessment, costs: tuple[float, float]) -> float:
@@ -299,6 +314,8 @@ def _assessment_data(one: Assessment, findings: Findings) -> dict[str, Any]:
             del data["confusion"]["classes"]  # False and True
         if findings.setting.costs:
             data["cost"] = _cost(one, findings.setting.costs)
+    if one.optimism:
+        data["optimism"] = one.optimism
     if one.model:
         if one.regularised:  # the amounts are those of the model that is summarised
             data["regularised"] = one.model.extras.get(

@@ -27,7 +27,15 @@ from gpudisc.threads import spans
 from gpudisc.validation.batches import batch_cells, run_batches
 from gpudisc.validation.folds import Folds, Shuffles, deal_folds, one_by_one, repeated
 from gpudisc.validation.held_out import Trials
-from gpudisc.validation.refits import FAILED, Learner, Refits, Troubles, mean_of_defined, summed_up
+from gpudisc.validation.refits import (
+    FAILED,
+    Learner,
+    Refits,
+    Troubles,
+    mean_of_defined,
+    slope_count,
+    summed_up,
+)
 from gpudisc.validation.rows import Rows
 
 if TYPE_CHECKING:
@@ -376,7 +384,7 @@ def cross_validate(
         failures=dict(troubles.failures),
         _scores=scores,
         _entries=entries | {"counts": copies},
-        _parameters=learner.parameters(rows.cells.shape[2], len(rows.classes)),
+        _parameters=slope_count(learner.name, rows.cells.shape[2], len(rows.classes)),
         _backend=backend,
     )
 

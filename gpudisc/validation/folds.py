@@ -85,7 +85,9 @@ def _split(
             shares[members] = rng.multinomial(left, np.full(count, 1 / count))
             continue
         for fold in range(count):
-            hand = rng.multivariate_hypergeometric(left, -(-left.sum() // (count - fold)))
+            method = "count" if left.sum() < 8 * len(left) else "marginals"  # the quicker
+            size = -(-left.sum() // (count - fold))
+            hand = rng.multivariate_hypergeometric(left, size, method=method)
             shares[members, fold], left = hand, left - hand
     return shares
 

@@ -20,6 +20,7 @@ from gpudisc.validation.folds import Folds, Shuffles, replicate_keys
 from gpudisc.validation.refits import Refits, Troubles
 
 FEW_PROBLEMS = 8  # in a batch of many trials: enough to repay listing their entries
+LACKS_A_CLASS = "The held-out fold lacks a class, so it has no AUC."
 WEIGHT_CELLS = 2**24  # folds × entries, in the weights of logistic fits
 
 
@@ -127,7 +128,7 @@ class Trials:
             )
         aucs = refits.aucs(scores, entries.bounds, weights)
         if lacking := int((np.isnan(aucs) & ~failed).sum()):
-            troubles.failures["The held-out fold lacks a class, so it has no AUC."] += lacking
+            troubles.failures[LACKS_A_CLASS] += lacking
         shape = len(cells), labellings.stop - labellings.start, -1, self.folds.count
         aucs = np.where(failed, np.nan, aucs).reshape(shape)
         kept = None if self.shuffles else _in_order(scores, entries, failed)

@@ -73,9 +73,10 @@ class Learner:
             )
         self.options.class_priors(rows.classes, rows.class_weights)
 
-    def parameters(self, d: int, k: int) -> int:
-        """The numbers that are estimated and can change a ranking."""
-        return (k - 1) * (d * (d + 3) // 2 if self.name == "QDA" else d)
+
+def slope_count(name: str, d: int, k: int) -> int:
+    """The coefficients, intercepts aside, on which a model of d features and k classes depends."""
+    return (k - 1) * (d * (d + 3) // 2 if name == "QDA" else d)
 
 
 @dataclass
@@ -187,8 +188,8 @@ class Refits:
         """
         data = self.rows
         order = training[0].argsort(kind="stable")
-        rows, labels, counts = (None if a is None else a[order] for a in training)
-        sampling = None if data.sampling is None else data.sampling[rows]
+        rows, labels = training[0][order], training[1][order]
+        counts = None if training[2] is None else training[2][order]
         weight = np.bincount(labels, data.weights(rows, counts), len(data.classes))
         if not weight.all():
             absent = listed(data.classes[weight == 0].tolist())
@@ -196,16 +197,10 @@ class Refits:
             return None
         try:
             with quietly():
-                source = Data(
-                    data.taken(problem, rows),
-                    data.classes[labels],
-                    sampling,
-                    counts,
-                    gaps=data.treatment.fills,
-                )
-                model = self.learner.fit(source, self.backend)
+                model = self.fitted(problem, rows, labels, counts)
             output = "log_odds" if len(data.classes) == 2 else "proba"
-            scores = model.lenient.compared(data.taken(problem, test), output, backend=self.backend)
+            held = data.taken(problem, test, model.schema.names)
+            scores = model.lenient.compared(held, output, backend=self.backend)
         except BackendError:
             raise
         except InputError as error:
@@ -214,6 +209,15 @@ class Refits:
             return None
         troubles.warnings.update(model.warnings[:1])
         return scores.reshape(len(test), -1).T
+
+    def fitted(
+        self, problem: int, rows: np.ndarray, labels: np.ndarray, counts: np.ndarray | None
+    ) -> Model:
+        """The single fit to those rows."""
+        data = self.rows
+        sampling = None if data.sampling is None else data.sampling[rows]
+        given = data.taken(problem, rows), data.classes[labels], sampling, counts
+        return self.learner.fit(Data(*given, gaps=data.treatment.fills), self.backend)
 
     def aucs(self, scores: Array, bounds: np.ndarray, weights: Array | None) -> np.ndarray:
         """(columns, segments): the AUCs of `scores` (columns, values, N), or Hand and Till's.

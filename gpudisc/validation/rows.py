@@ -1,5 +1,6 @@
 """The labelled rows that a model is refitted on, read once for all of its fits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -170,8 +171,8 @@ class Rows:
         check_size(schema, self.classes, 0)
         check_identifiers(schema, len(self.labels) if self.counts is None else self.counts.sum())
 
-    def taken(self, problem: int, rows: np.ndarray) -> Features:
-        """Some rows of one problem, with only the levels that they hold."""
+    def taken(self, problem: int, rows: np.ndarray, names: Sequence[str] | None = None) -> Features:
+        """Some rows of one problem, with only the levels that they hold and any `names`."""
 
         def take(column: Any) -> Any:
             if not isinstance(column, Labels):
@@ -186,7 +187,12 @@ class Rows:
             else features.matrix[to_device_of(features.matrix, rows)]
         )
         columns = [take(column) for column in features.columns]
-        return replace(features, rows=len(rows), matrix=matrix, columns=columns)
+        features = replace(features, rows=len(rows), matrix=matrix, columns=columns)
+        if not (names and features.names) or len(names) == len(features.names):
+            return features
+        places, each = map(features.names.index, names), columns or list(matrix.T)
+        columns, text = zip(*((each[j], features.text[j]) for j in places), strict=True)
+        return replace(features, names=tuple(names), matrix=None, columns=[*columns], text=[*text])
 
     def _of_problem(self, problem: int) -> Features:
         if self.stack is None:

@@ -13,14 +13,13 @@ from gpudisc.backends.compiling import foresee
 from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import compare
-from gpudisc.metrics.comparison.folds import fold_aucs
+from gpudisc.metrics.comparison.differences import PairedAucs
 from gpudisc.metrics.estimates import normal_cdf, normal_quantile, quietly
 from gpudisc.metrics.roc.curve import roc
 from gpudisc.report.findings import Assessment, Findings, Group, Setting
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import IntervalOptions
-from gpudisc.workflows.splits import Split
 
 DEFAULT_REPLICATES = 2000
 # On many rows the bootstrap would be most of the work. Its interval is narrow there, so fewer
@@ -72,27 +71,24 @@ class Assessor:
         scores: Mapping[str, np.ndarray],
         data: Dataset,
         lower: Collection[str] = (),
-        split: Split | None = None,
-        slopes: Mapping[str, int] | None = None,
+        paired: bool = True,
+        over_folds: PairedAucs | None = None,
     ) -> Group:
-        """Each score's AUC with its intervals and, except on training rows, the paired tests.
+        """Each score's AUC with its intervals and, if `paired`, the tests between them.
 
-        If the split has folds, `slopes` has the number of coefficients refitted for each score.
+        For cross-validated scores those come from `over_folds`.
         """
         how: dict[str, Any] = data.weighting | {"backend": self.options.backend}
         level = self.options.level
         direction: Any = {name: "lower" if name in lower else "higher" for name in scores}
-        folds, paired = (split.folds, not split.in_sample) if split else (None, True)
-        together: Any = None
+        together: Any = over_folds
         foresee(self.options.backend, "resample", len(y) * len(scores) * self.replicates)
         with self.journal.step("AUC and DeLong", self.subject):
-            if paired and len(scores) > 1 and folds is None:
+            if paired and len(scores) > 1 and over_folds is None:
                 together = compare(y, scores, direction=direction, **how)
                 curves = together.curves
             else:
                 curves = {n: roc(y, s, direction=direction[n], **how) for n, s in scores.items()}
-            if folds is not None:
-                together = fold_aucs(y, scores, folds, parameters=slopes, **how)
             found = []
             for name, curve in curves.items():
                 auc = together.auc(name, level=level) if together else curve.interval(level=level)

@@ -1,6 +1,6 @@
 """The models that `evaluate` compares, fitted to some rows and applied to others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,14 +8,21 @@ import numpy as np
 
 from gpudisc.errors import InputError, Message, listed, quoted
 from gpudisc.inputs.labels.classes import Labels
-from gpudisc.inputs.schema import MOST_LEVELS
+from gpudisc.inputs.options import as_seed
+from gpudisc.inputs.schema import MISSING, MOST_LEVELS
 from gpudisc.metrics.estimates import logit
-from gpudisc.models.moments import ClassSums, summarise
+from gpudisc.models.moments import FEW_LEVELS, ClassSums, summarise
 from gpudisc.models.scoring import Model
+from gpudisc.validation.cross_validation import held_out
+from gpudisc.validation.folds import Folds
+from gpudisc.validation.held_out import LACKS_A_CLASS
+from gpudisc.validation.optimism import Optimism, estimate_optimism
+from gpudisc.validation.refits import Troubles, slope_count
 from gpudisc.workflows.dataset import Batches, Dataset, score_design
 from gpudisc.workflows.fit import fit_model, note_model, treatment
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import EvaluateOptions
+from gpudisc.workflows.refitting import refits_of
 from gpudisc.workflows.roles import note_left_out
 from gpudisc.workflows.screening import TOO_MANY_LEVELS, useless_columns
 from gpudisc.workflows.splits import Split
@@ -31,13 +38,12 @@ class Prediction:
     cutoff: Any  # the log-odds from which a row is called positive; for each row if folds chose it
     converged: bool  # whether every fit behind the scores did
     regularised: bool  # whether any of them was a QDA whose pooling or shrinkage had to be chosen
+    later: Sequence[np.ndarray] = ()  # the scores in each further repeat of the folds
 
     @property
     def slopes(self) -> int:
         """The number of fitted coefficients, intercepts aside, that the scores depend on."""
-        d = self.model.schema.width
-        each = d * (d + 3) // 2 if self.model.name == "QDA" else d
-        return each * (len(self.model.classes) - 1)
+        return slope_count(self.model.name, self.model.schema.width, len(self.model.classes))
 
 
 @dataclass(frozen=True)
@@ -71,10 +77,13 @@ class Candidates:
                         models[name] = fit_model(kind, *summed, self.options)
                 except InputError as error:
                     self.failures[name] = Message(error)
-        if not models:
+        self._check_any(models)
+        return models
+
+    def _check_any(self, fitted: Collection[str]) -> None:
+        if not fitted:
             first, *others = self.failures.values()
             raise InputError("No model fits. " * bool(others) + first.template)
-        return models
 
     def _summed(
         self, train: Dataset, features: Sequence[str], pooled: bool
@@ -114,18 +123,85 @@ class Candidates:
 
     def cross_validate(self, data: Dataset, split: Split) -> dict[str, Prediction]:
         """The models of all rows, and each row's score and cutoff from the fit that left it out."""
-        folds = [self.predict(*data.divide(held)) for held in split.fold_masks()]
+        if self._needs_each_model(data):
+            return self._fold_by_fold(data, split)
+        assert split.dealt is not None
         predictions = {}
         for name, model in self.fit(data).items():
-            scores = np.empty((len(data), *folds[0][name].scores.shape[1:]))
-            for held, fold in zip(split.fold_masks(), folds, strict=True):
-                scores[held] = fold[name].scores
-            cutoffs = np.array([fold[name].cutoff for fold in folds])
-            cutoff = cutoffs[split.folds] if self.options.costs else float(cutoffs[0])
-            converged = all(fold[name].converged for fold in folds)
-            regularised = any(fold[name].regularised for fold in folds)
-            predictions[name] = Prediction(model, scores, cutoff, converged, regularised)
+            with self.journal.step("cross-validate", name) as advance:
+                try:
+                    predictions[name] = self._in_batches(model, data, split.dealt, advance)
+                except InputError as error:
+                    self.failures[name] = Message(error)
+        self._check_any(predictions)
         return predictions
+
+    def _needs_each_model(self, data: Dataset) -> bool:
+        """Whether more is wanted of a fold's model than the scores that a batch gives.
+
+        That is its threshold, the log-odds of one class against several, or its own judgement of a
+        column that is nearly an identifier.
+        """
+        if self.options.costs or (self.positive is not None and len(data.labels.classes) > 2):
+            return True
+        return self.is_default and any(
+            8 * len(column.classes) > data.size((column.classes != MISSING)[column.codes])
+            for column in data.columns.values()
+            if isinstance(column, Labels) and len(column.classes) > FEW_LEVELS
+        )
+
+    def _in_batches(
+        self, model: Model, data: Dataset, folds: Folds, advance: Callable[[float], None]
+    ) -> Prediction:
+        refits = refits_of(model, data, self.options, len(folds.codes))
+        _, scores, _, troubles = held_out(refits, folds, 0, 0, None, lambda n, of: advance(n / of))
+        if np.isnan(scores).any():  # the paired tests need every fold of every model
+            raise InputError(next(why for why in troubles.failures if why != LACKS_A_CLASS))
+        Troubles(warnings=troubles.warnings).warn(len(folds.codes) * folds.count, "folds")
+        if self.positive is None:
+            first, *later = np.ascontiguousarray(scores[0].transpose(1, 2, 0))
+        else:
+            first, *later = (
+                scores[0, 0] if model.classes.tolist().index(self.positive) else -scores[0, 0]
+            )
+        converged, regularised = "unconverged" not in refits.events, "regularised" in refits.events
+        return Prediction(model, first, self._cutoff(model, data), converged, regularised, later)
+
+    def _fold_by_fold(self, data: Dataset, split: Split) -> dict[str, Prediction]:
+        repeats = [
+            (folds, [self.predict(*rows.divide(folds == k)) for k in range(int(folds.max()) + 1)])
+            for rows, folds in split.repeats(data)
+        ]
+        predictions = {}
+        for name, model in self.fit(data).items():
+            fits = [fold[name] for _, each in repeats for fold in each]
+            scores = np.empty((len(repeats), len(data), *fits[0].scores.shape[1:]))
+            for own, (folds, each) in zip(scores, repeats, strict=True):
+                for k, fold in enumerate(each):
+                    own[folds == k] = fold[name].scores
+            cutoffs = np.array([fit.cutoff for fit in fits])
+            cutoff = cutoffs[split.folds] if self.options.costs else float(cutoffs[0])
+            converged = all(fit.converged for fit in fits)
+            regularised = any(fit.regularised for fit in fits)
+            first, *later = scores
+            predictions[name] = Prediction(model, first, cutoff, converged, regularised, later)
+        return predictions
+
+    def optimism(self, name: str, model: Model, train: Dataset) -> Optimism | None:
+        """The bootstrap's correction of the model's figures on its training rows, if asked for."""
+        if not (count := self.options.optimism):
+            return None
+        with self.journal.step("optimism", name) as advance:
+            try:
+                refits = refits_of(model, train, self.options, count)
+                result, troubles = estimate_optimism(
+                    refits, count, as_seed(self.options.seed), None, lambda n, of: advance(n / of)
+                )
+            except InputError as error:
+                self.journal.note(f"{name} has no optimism. {Message(error).template}")
+                return None
+            troubles.warn(count, "replicates")
+        return result
 
     def _scores(self, model: Model, rows: Dataset) -> np.ndarray:
         design, backend = rows.design(model.schema.names or ()), self.options.backend

@@ -1,6 +1,7 @@
 """The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,8 +11,9 @@ import numpy as np
 from gpudisc.backends.choice import recording
 from gpudisc.errors import InputError, keyword, listed, quoted
 from gpudisc.metrics.classification.confusion import confusion
-from gpudisc.metrics.comparison.folds import fold_multiclass_aucs
-from gpudisc.metrics.estimates import Estimate, expit, quietly
+from gpudisc.metrics.comparison.differences import PairedAucs
+from gpudisc.metrics.comparison.folds import fold_aucs, fold_multiclass_aucs, over_repeats
+from gpudisc.metrics.estimates import expit, quietly
 from gpudisc.report.findings import Assessment, Findings, Group
 from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table
@@ -21,11 +23,13 @@ from gpudisc.workflows.candidates import Candidates, Prediction, note_unseen_lev
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.fit import check_options, chosen_positive
 from gpudisc.workflows.journal import Journal
-from gpudisc.workflows.options import MODELS, EvaluateOptions, IntervalOptions
+from gpudisc.workflows.options import MODELS, EvaluateOptions
 from gpudisc.workflows.roles import Roles, check_class_count
 from gpudisc.workflows.screening import with_second_look
 from gpudisc.workflows.splits import Split
 from gpudisc.workflows.thresholds import as_probability
+
+DEFAULT_FOLDS = 5  # where only repeats are asked for
 
 
 def evaluate(
@@ -65,10 +69,12 @@ def evaluate(
     splits.note_shared_clusters(data, split, journal)
     if not (boundary or test or options.in_sample):
         with journal.step("split"):
-            if options.folds is None:
+            if options.folds is None and options.repeats is None:
                 data, split = splits.default_split(data, options.seed, journal)
             else:
-                data, split = splits.cross_validation(data, options.folds, options.seed)
+                data, split = splits.cross_validation(
+                    data, options.folds or DEFAULT_FOLDS, options.seed, options.repeats or 1
+                )
     return evaluate_rows(data, split, options, journal, command=command, **roles.names)
 
 
@@ -146,7 +152,12 @@ def _replicates(
 def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Assessor) -> Group:
     """Fit the models, score the test rows, and assess the scores."""
     if split.folds is not None:
-        test, predictions = data, candidates.cross_validate(data, split)
+        train, test, predictions = data, data, candidates.cross_validate(data, split)
+        if any(prediction.later for prediction in predictions.values()):
+            assessor.journal.note(
+                "The AUCs and their tests are means over the repeats. Decisions and curves are "
+                "those of the first."
+            )
     else:
         with assessor.journal.step("split"):
             train, test = (data, data) if split.held is None else data.divide(split.held)
@@ -161,8 +172,9 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
     else:
         y, found = test.is_class(candidates.positive), []
         scores = {name: prediction.scores for name, prediction in predictions.items()}
-        slopes = {name: prediction.slopes for name, prediction in predictions.items()}
-        group = assessor.assess(y, scores, test, split=split, slopes=slopes)
+        with assessor.journal.step("AUC and DeLong"):
+            means = _over_folds(fold_aucs, y, predictions, test, split, assessor.options.backend)
+        group = assessor.assess(y, scores, test, paired=not split.in_sample, over_folds=means)
         for one, prediction in zip(group.assessments, predictions.values(), strict=True):
             cutoff, costs = prediction.cutoff, candidates.options.costs
             with assessor.journal.step("confusion", one.name):
@@ -180,6 +192,7 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
             features=prediction.model.schema.names or (),
             converged=prediction.converged,
             regularised=prediction.regularised,
+            optimism=candidates.optimism(one.name, prediction.model, train),
         )
         for one, prediction in zip(found, predictions.values(), strict=True)
     )
@@ -192,6 +205,24 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
         )
         return group.without_intervals()
     return group
+
+
+def _over_folds(
+    mean: Callable[..., PairedAucs],
+    y: np.ndarray,
+    predictions: dict[str, Prediction],
+    data: Dataset,
+    split: Split,
+    backend: str,
+) -> PairedAucs | None:
+    """The AUCs' means over any folds and repeats, since each fold's model has its own scale."""
+    if split.folds is None:
+        return None
+    slopes, found = {name: one.slopes for name, one in predictions.items()}, []
+    for repeat, (rows, folds) in enumerate(split.repeats(data)):
+        scores = {name: (one.scores, *one.later)[repeat] for name, one in predictions.items()}
+        found.append(mean(y, scores, folds, parameters=slopes, backend=backend, **rows.weighting))
+    return over_repeats(found)
 
 
 def _check_classes_on_both_sides(train: Dataset, test: Dataset, positive: Any, target: str) -> None:
@@ -238,8 +269,13 @@ def _assess_many_classes(
     if absent := [label for label in known if label not in tested]:
         assessor.journal.note(f"No test row is of class {listed(absent)}, so the AUC omits it.")
     with assessor.journal.step("AUC and DeLong", name):
-        scores = probabilities[:, places] if absent else probabilities
-        auc, delong = _multiclass_aucs(y, scores, test, split, prediction.slopes, assessor.options)
+        backend, level = assessor.options.backend, assessor.options.level
+        scores = {name: probabilities[:, places] if absent else probabilities}
+        aucs = _over_folds(fold_multiclass_aucs, y, {name: prediction}, test, split, backend)
+        aucs = aucs or fold_multiclass_aucs(y, scores, None, backend=backend, **how)
+        auc = aucs.auc(name, level=level)
+        with quietly():  # the default interval gave the warnings that matter
+            delong = aucs.auc(name, "auc", level=level)
     with assessor.journal.step("confusion", name):
         predicted = model.decide(probabilities)
         seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))
@@ -247,25 +283,3 @@ def _assess_many_classes(
         table = replace(table, classes=model.classes[table.classes])
     one = Assessment(name=name, auc=auc, delong_auc=delong, probabilities=probabilities)
     return assessor.with_decisions(one, table)
-
-
-def _multiclass_aucs(
-    y: np.ndarray,
-    scores: np.ndarray,
-    test: Dataset,
-    split: Split,
-    slopes: int,
-    options: IntervalOptions,
-) -> tuple[Estimate, Estimate]:
-    """Hand and Till's AUC, with its default interval and with DeLong's.
-
-    With folds it is their mean, since each fold's model has its own scale.
-    """
-    how = test.weighting | {"backend": options.backend}
-    if split.folds is None:
-        aucs = fold_multiclass_aucs(y, {0: scores}, None, **how)
-    else:
-        aucs = fold_multiclass_aucs(y, {0: scores}, split.folds, parameters={0: slopes}, **how)
-    with quietly():  # the default interval gives the warnings that matter
-        delong = aucs.auc(0, "auc", level=options.level)
-    return aucs.auc(0, level=options.level), delong

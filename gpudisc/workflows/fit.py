@@ -89,7 +89,7 @@ def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: Model
     if kind == "logistic":
         weighted, backend = options.weights is not None, options.backend
         return fit_logistic(source, options.l2, sandwich=weighted, backend=backend, moments=moments)
-    options_at = partial(_discriminant_options, options)
+    options_at = partial(discriminant_options, options)
     if kind == "lda":
         return fit_lda(moments, options_at(moments.classes, 0.0, options.shrinkage))
     try:
@@ -102,7 +102,7 @@ def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: Model
     )
 
 
-def _discriminant_options(
+def discriminant_options(
     options: ModelOptions, classes: np.ndarray, pooling: float | None, shrinkage: Any
 ) -> Options:
     return Options(class_priors(options, classes), shrinkage or 0.0, pooling=pooling or 0.0)

@@ -12,6 +12,8 @@ MOST_REPLICATES = 10_000_000
 # What the command line and Python both demand of an option's value.
 WHOLE_RANGES: dict[str, tuple[int, float]] = {
     "folds": (2, 100),
+    "repeats": (1, 1000),
+    "optimism": (2, MOST_REPLICATES),
     "bootstrap": (0, MOST_REPLICATES),
     "seed": (0, math.inf),
     "rare": (0, math.inf),
@@ -26,6 +28,7 @@ RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
 }
 _EXCLUSIVE = (  # of each group, one option at most may differ from its default
     ("in_sample", "test", "test_from", "folds"),
+    ("in_sample", "test", "test_from", "repeats"),
     ("threshold", "cost_fp"),
     ("threshold", "cost_fn"),
 )
@@ -102,12 +105,14 @@ class ModelOptions(JobOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(ModelOptions, IntervalOptions):
-    """With none of the first four options, a quarter of the rows is held out."""
+    """With none of the first five options, a quarter of the rows is held out."""
 
     in_sample: bool = False
     test: str | None = None
     test_from: str | None = None
     folds: int | None = None
+    repeats: int | None = None
+    optimism: int | None = None
     cost_fp: float | None = None
     cost_fn: float | None = None
 

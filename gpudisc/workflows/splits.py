@@ -16,6 +16,7 @@ from gpudisc.tables.parsing.dates import from_value_up
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.rows import Rows
 from gpudisc.tables.table import Table, concatenate_rows
+from gpudisc.validation.folds import Folds, deal_folds
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.roles import Roles
@@ -26,20 +27,27 @@ _MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is late
 
 @dataclass(frozen=True)
 class Split:
-    """With neither `held` nor `folds`, every row both trains and tests."""
+    """With neither `held` nor `dealt`, every row both trains and tests."""
 
     description: str  # finishes the sentence "The models were tested on ..."
     held: np.ndarray | None = None  # a mask of the test rows
-    folds: np.ndarray | None = None  # each row's fold, from 0
+    dealt: Folds | None = None  # the folds of each repeat
+
+    @property
+    def folds(self) -> np.ndarray | None:
+        """Each row's fold in the first repeat."""
+        return None if self.dealt is None else self.dealt.codes[0]
 
     @property
     def in_sample(self) -> bool:
-        return self.held is None and self.folds is None
+        return self.held is None and self.dealt is None
 
-    def fold_masks(self) -> Iterator[np.ndarray]:
-        """Each fold's rows, as a mask."""
-        folds = np.asarray(self.folds)
-        return (folds == fold for fold in range(int(folds.max()) + 1))
+    def repeats(self, data: Dataset) -> Iterator[tuple[Dataset, np.ndarray]]:
+        """For each repeat the rows, whose counts may differ between repeats, and their folds."""
+        assert self.dealt is not None
+        for repeat, folds in enumerate(self.dealt.codes):
+            counts = self.dealt.counts
+            yield data if counts is None else replace(data, counts=counts[repeat]), folds
 
 
 IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
@@ -69,19 +77,24 @@ def held_out_quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:
     return data, Split(f"a held-out quarter{_stratification(data)}", held=folds == 3)
 
 
-def cross_validation(data: Dataset, count: int, seed: int) -> tuple[Dataset, Split]:
-    """`count` random folds, each with its share of each class."""
-    data, folds = assign_folds(data, count, seed)
+def cross_validation(
+    data: Dataset, count: int, seed: int, repeats: int = 1
+) -> tuple[Dataset, Split]:
+    """`count` random folds, each with its share of each class, dealt `repeats` times."""
+    data, dealt = _dealt(data, count, seed, repeats)
+    times = f", repeated {repeats:,} times" * (repeats > 1)
+    split = Split(f"{count} folds{_stratification(data)}{times}", dealt=dealt)
     classes, codes = data.labels.classes.tolist(), data.labels.codes
-    cells = folds.astype(np.int64) * len(classes) + codes
-    sizes = np.bincount(cells, minlength=count * len(classes)).reshape(count, -1)
-    if not sizes.all():
-        raise InputError(
-            f"Class {quoted(classes[sizes.min(axis=0).argmin()])} has too few "
-            f"{'rows' if data.clusters is None else 'clusters'} to be in each of {count} folds. "
-            f"Give fewer {keyword('folds')}, or {keyword('in_sample', True)}."
-        )
-    return data, Split(f"{count} folds{_stratification(data)}", folds=folds)
+    for rows, folds in split.repeats(data):
+        cells = folds.astype(np.int64) * len(classes) + codes
+        sizes = np.bincount(cells, rows.counts, count * len(classes)).reshape(count, -1)
+        if not sizes.all():
+            raise InputError(
+                f"Class {quoted(classes[sizes.min(axis=0).argmin()])} has too few "
+                f"{'rows' if data.clusters is None else 'clusters'} to be in each of {count} "
+                f"folds. Give fewer {keyword('folds')}, or {keyword('in_sample', True)}."
+            )
+    return data, split
 
 
 def _stratification(data: Dataset) -> str:
@@ -90,37 +103,19 @@ def _stratification(data: Dataset) -> str:
 
 def assign_folds(data: Dataset, count: int, seed: int) -> tuple[Dataset, np.ndarray]:
     """Each row's fold. A row that stands for several becomes one row in each of their folds."""
-    rng, codes = np.random.default_rng(seed), data.labels.codes
-    if data.clusters is not None:
-        # A cluster's stratum is the rarest class that it holds.
-        rarity = np.bincount(codes).argsort(kind="stable").argsort()
-        strata = np.full(int(data.clusters.max()) + 1, len(rarity))
-        np.minimum.at(strata, data.clusters, rarity[codes])
-        return data, _stratified_folds(strata, count, rng, carry=True)[data.clusters]
-    if data.counts is None:
-        return data, _stratified_folds(codes, count, rng)
-    if not data.counts.any():
+    data, dealt = _dealt(data, count, seed, 1)
+    return data, dealt.codes[0]
+
+
+def _dealt(data: Dataset, count: int, seed: int, repeats: int) -> tuple[Dataset, Folds]:
+    """The folds, and the data with a row for each of their entries."""
+    if data.counts is not None and not data.counts.any():
         raise InputError(f"Every count is zero. Give {keyword('counts')} another column.")
-    shares = rng.multinomial(data.counts.astype(np.int64), np.full(count, 1 / count))
-    rows, folds = shares.nonzero()
-    return replace(data.take(rows), counts=shares[rows, folds].astype(float)), folds
-
-
-def _stratified_folds(
-    strata: np.ndarray, count: int, rng: np.random.Generator, carry: bool = False
-) -> np.ndarray:
-    """Each unit's fold: the folds take turns within each stratum, and are then shuffled.
-
-    The last fold has the last turn, so that a class of under `count` rows stays in training. With
-    `carry`, each stratum starts at the fold where the one before it stopped.
-    """
-    folds, turn = np.empty(len(strata), np.uint8), 0
-    for stratum, size in enumerate(np.bincount(strata)):
-        turns = np.tile(np.arange(count, dtype=np.uint8), size // count + 2)[turn : turn + size]
-        rng.shuffle(turns)
-        folds[strata == stratum] = turns
-        turn = (turn + size) % count if carry else 0
-    return folds
+    rng = np.random.default_rng(seed)
+    dealt = deal_folds(data.labels.codes, data.clusters, data.counts, count, repeats, rng)
+    if dealt.rows is not None and dealt.counts is not None:
+        data = replace(data.take(dealt.rows), counts=dealt.counts[0])
+    return data, replace(dealt, rows=None)
 
 
 @dataclass(frozen=True)

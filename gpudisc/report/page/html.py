@@ -38,7 +38,7 @@ def write_report(findings: Findings, path: str | os.PathLike[str]) -> None:
         "setting": findings.setting,
         "headline": text.headline(findings),
         "used": dict(text.used(findings)) | {"Version": f"gpudisc {__version__}"},
-        "results": [_ranking_table(findings), *tables["tests"]],
+        "results": [_ranking_table(findings), *tables["tests"], *tables["optimism"]],
         "pooled": any(
             one.curve and abs(one.auc.value - one.curve.auc) > 1e-9 for one in assessments
         ),
