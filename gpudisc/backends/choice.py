@@ -7,7 +7,7 @@ to Numba.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, cast
@@ -124,7 +124,8 @@ def _best(work: Work, size: float, data: Array, intensity: float) -> str:
     if on_device(data) and not obstacle("cupy") and load_gpu().is_supported():
         return "cupy"
     small = is_small(work, size, intensity)
-    if not small and _gpu_is_faster(work, size, data, intensity):
+    # A frame's blocks, for which `data` is empty, are too small to be worth sending.
+    if not small and len(data) and _gpu_is_faster(work, size, len(data), intensity):
         return "cupy"
     if (work, getattr(data, "dtype", None)) not in _compiled:
         if small:
@@ -140,20 +141,31 @@ def _has_cupy() -> bool:
     return find_spec("cupy") is not None
 
 
-def _gpu_is_faster(work: Work, size: float, data: Array, intensity: float) -> bool:
-    """Whether to send host data to a GPU.
+def prefers_gpu(name: str, work: Work, size: float, intensity: float, passes: int) -> bool:
+    """Whether a job on host data belongs on the GPU, if its rows are sent once for all `passes`."""
+    if not isinstance(name, str) or name != "auto":
+        return isinstance(name, str) and name == "cupy"
+    return not is_small(work, size, intensity) and _gpu_is_faster(work, size, 0, intensity, passes)
+
+
+def _gpu_is_faster(work: Work, size: float, rows: int, intensity: float, passes: int = 1) -> bool:
+    """Whether to send host data to a GPU, which must have room for that many rows.
 
     CUDA is started only once the time that it would have saved so far exceeds its start-up time.
     """
     global _missed_saving
-    if not _has_cupy() or not len(data):  # a frame's blocks are too small to be worth sending
+    if not _has_cupy():
         return False
-    saving = gpu_saving(work, size, intensity, thread_count(), 1)
-    _missed_saving += max(saving, 0)
-    if saving <= 0 or ("cupy" not in _started and _missed_saving < CUDA_START) or obstacle("cupy"):
+    saving = partial(gpu_saving, work, size, intensity, thread_count(), passes=passes)
+    if saving(1) <= 0:
         return False
-    slowness = load_gpu().float64_slowness(len(data) * COSTS[work].memory)
-    return slowness is not None and gpu_saving(work, size, intensity, thread_count(), slowness) > 0
+    missed = _missed_saving + saving(1)
+    if rows or passes > 1:  # any other job is about to be counted by `resolve`
+        _missed_saving = missed
+    if ("cupy" not in _started and missed < CUDA_START) or obstacle("cupy"):
+        return False
+    slowness = load_gpu().float64_slowness(rows * COSTS[work].memory)
+    return slowness is not None and saving(slowness) > 0
 
 
 @contextmanager

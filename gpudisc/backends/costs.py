@@ -1,7 +1,7 @@
 """Rough times for host data on the CPU and on a GPU, from which "auto" chooses.
 
-The GPU's constants are rounded from times on an H100, and the CPU's from two cores, with their
-scaling to more cores assumed. `gpudisc bench` shows how near "auto" comes to the best.
+The constants are fitted to an H200 beside 16 Xeon cores, and tests/backends/test_costs.py holds
+those times. `gpudisc bench` shows how near "auto" comes to the best on another machine.
 """
 
 from dataclasses import dataclass
@@ -22,21 +22,23 @@ class Cost:
     gpu: float  # seconds, the link included
     launch: float  # seconds for each call on the GPU
     memory: float = 0  # bytes on the device for each row, where the rows are not streamed
+    grain: float = 1  # the size that keeps one more thread busy
+    products: bool = False  # whether an intensity is multiply-adds, and not a multiple of the time
 
 
 COSTS: dict[Work, Cost] = {
-    "moments": Cost(2e5, cpu=1.0e-9, scaling=0.85, gpu=2.5e-10, launch=2e-3),
-    "score": Cost(2e5, cpu=1.0e-9, scaling=0.85, gpu=2.8e-10, launch=2e-3),
-    "logistic": Cost(2e5, cpu=1.2e-9, scaling=0.85, gpu=2.5e-10, launch=2e-3),
-    "rank": Cost(5e4, cpu=2e-8, scaling=0.7, gpu=5e-10, launch=1.5e-3, memory=80),
-    "rank_segments": Cost(2e5, cpu=1.2e-8, scaling=0.85, gpu=1e-9, launch=2e-3, memory=80),
-    "resample": Cost(1e7, cpu=8e-10, scaling=0.85, gpu=3e-12, launch=3e-3, memory=100),
+    "moments": Cost(2e5, 8e-10, 0.65, gpu=2.8e-10, launch=1e-3, products=True),
+    "score": Cost(2e5, 1e-9, 0.8, gpu=2.8e-10, launch=5e-4, products=True),
+    "logistic": Cost(2e5, 1.2e-9, 0.7, gpu=2.8e-10, launch=1e-3, memory=40, products=True),
+    "rank": Cost(5e4, 2e-8, 0.75, gpu=8e-10, launch=8e-4, memory=80, grain=3e5),
+    "rank_segments": Cost(2e5, 1.2e-8, 0.75, gpu=8e-10, launch=3e-3, memory=80, grain=3e5),
+    "resample": Cost(1e7, 1e-9, 0.8, gpu=3e-12, launch=3e-3, memory=100, grain=2e7),
     # Its unit is a cell of X in one labelling or replicate, and its GPU times are not measured.
-    "fits": Cost(2e5, cpu=1e-9, scaling=0.9, gpu=3e-11, launch=3e-2, memory=1000),
+    "fits": Cost(2e5, cpu=1e-9, scaling=0.9, gpu=3e-11, launch=3e-2, memory=1000, products=True),
     "close_pairs": Cost(2e5, cpu=2e-8, scaling=0.85, gpu=float("inf"), launch=0),
 }
 
-CPU_PRODUCT = 5e-11  # seconds for a float64 multiply-add on one core
+CPU_PRODUCT = 3.5e-11  # seconds for a float64 multiply-add on one core
 GPU_PRODUCT = 2e-13  # the same on a card whose float64 is half as fast as its float32
 FREE_PRODUCTS = 256  # multiply-adds for each cell that add little to NumPy's time
 CUDA_START = 1.0  # seconds to import CuPy and make a context
@@ -46,8 +48,16 @@ def is_small(work: Work, size: float, intensity: float) -> bool:
     return size * max(1, intensity / FREE_PRODUCTS) < COSTS[work].small
 
 
-def gpu_saving(work: Work, size: float, intensity: float, threads: int, slowness: float) -> float:
-    """The seconds that a GPU would save; its float64 is `slowness` times as slow as an H100's."""
+def gpu_saving(
+    work: Work, size: float, intensity: float, threads: int, slowness: float, passes: int = 1
+) -> float:
+    """The seconds that a GPU would save; its float64 is `slowness` times as slow as an H200's.
+
+    The rows cross the link once for all the `passes`.
+    """
     cost = COSTS[work]
-    on_cpu = size * (cost.cpu + (intensity - 1) * CPU_PRODUCT) / threads**cost.scaling
-    return on_cpu - cost.launch - size * (cost.gpu + (intensity - 1) * GPU_PRODUCT * slowness)
+    products, multiple = (intensity - 1, 1.0) if cost.products else (0.0, intensity)
+    gain = min(threads, max(1, size / cost.grain)) ** cost.scaling
+    on_cpu = size * (cost.cpu + products * CPU_PRODUCT) / gain
+    on_gpu = cost.launch + size * products * GPU_PRODUCT * slowness
+    return multiple * (passes * (on_cpu - on_gpu) - size * cost.gpu)

@@ -170,5 +170,8 @@ class GpuBackend(Backend, Protocol):
         None if the card cannot be used now, or has too little free memory.
         """
 
+    def send(self, array: np.ndarray) -> Array:
+        """A copy of a host array on the card."""
+
     def describe(self) -> str:
         """The card's name, memory and compute capability, in a line."""

@@ -16,6 +16,7 @@ from gpudisc.inputs.arrays import (
     as_vector,
     missing_objects,
     namespace,
+    on_device,
     refuse_missing,
     refuse_rows,
     subject,
@@ -23,7 +24,7 @@ from gpudisc.inputs.arrays import (
     to_host,
 )
 from gpudisc.inputs.labels.classes import binary, encode
-from gpudisc.inputs.labels.numbers import extremes
+from gpudisc.inputs.labels.numbers import extremes, number_on_device
 from gpudisc.inputs.stretches import DealtRows, is_long, looked_up, mapped, over, rows_where, summed
 
 MAX_COUNT = 2**53  # past it, float64 no longer counts one by one
@@ -183,11 +184,25 @@ def weighted_sum(values: Array, weights: Array | None) -> float:
     return float(values.sum() if weights is None else (values * weights).sum())
 
 
+def _unsent(value: Any) -> Any:
+    return value
+
+
 def as_sample(
-    classes: np.ndarray, codes: Array, sample_weight: Any, counts: Any, cluster: Any
+    classes: np.ndarray,
+    codes: Array,
+    sample_weight: Any,
+    counts: Any,
+    cluster: Any,
+    send: Callable[[Any], Any] = _unsent,
 ) -> Sample:
-    """Check weights, counts and clusters against coded labels, and drop rows of no weight."""
-    rows = len(codes)
+    """Check weights, counts and clusters against coded labels, and drop rows of no weight.
+
+    `send` may move the host's arrays to a GPU, which then does the checking.
+    """
+    rows, codes = len(codes), send(codes)
+    if on_device(codes):
+        sample_weight, counts, cluster = map(send, (sample_weight, counts, cluster))
     sampling, unit = _rescaled(
         to_device_of(codes, as_weights(sample_weight, "sample_weight", rows))
     )
@@ -199,9 +214,7 @@ def as_sample(
                 f"Pass them as {argument('sample_weight')}."
             )
         counts = _copy(counts)
-    clusters = (
-        None if cluster is None else to_device_of(codes, encode(cluster, "cluster", rows).codes)
-    )
+    clusters = None if cluster is None else to_device_of(codes, _cluster_codes(cluster, rows))
     weights, kept = product(counts, sampling), None
     if weights is not None and math.isinf(unit * _total(weights)):
         raise InputError(
@@ -216,6 +229,12 @@ def as_sample(
             for column in (codes, counts, sampling, clusters)
         )
     return Sample(classes, codes, rows, kept, counts, sampling, unit, *_numbered(clusters, kept))
+
+
+def _cluster_codes(cluster: Any, rows: int) -> Array:
+    if on_device(cluster) and (values := as_vector(cluster, "cluster", rows)).dtype.kind in "iu":
+        return number_on_device(values)
+    return encode(cluster, "cluster", rows).codes
 
 
 def _rescaled(weights: Array | None) -> tuple[Array | None, float]:
@@ -250,10 +269,17 @@ def refuse_weightless_class(sample: Sample) -> None:
         )
 
 
-def binary_sample(y: Any, positive: Any, sample_weight: Any, counts: Any, cluster: Any) -> Sample:
+def binary_sample(
+    y: Any,
+    positive: Any,
+    sample_weight: Any,
+    counts: Any,
+    cluster: Any,
+    send: Callable[[Any], Any] = _unsent,
+) -> Sample:
     """A sample of two classes, both of some weight."""
     mask, classes = binary(y, positive)
-    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
+    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster, send)
     refuse_weightless_class(sample)
     return sample
 

@@ -213,6 +213,9 @@ class PretendDevice(EmulatedDevice):
         _count(launches=1, moved=_bytes(_arrays(args)) + (passes - 1) * _bytes(_arrays(args[:1])))
         super()._run(kernel, grid, threads, args, shared)
 
+    def free_bytes(self):
+        return 2**32
+
     def holds(self, array):
         return isinstance(array, DeviceArray)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring, segments
+from gpudisc.backends.cupy import bootstrap, gram, pairs, ranking, scoring, segments, transfer
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.numpy import fits
@@ -38,6 +38,7 @@ class CudaBackend:
     placement_sums = _primitive(ranking.placement_sums)
     placements = _primitive(ranking.placements)
     table = _primitive(ranking.table)
+    send = _primitive(transfer.upload_as_laid_out)
     close_pairs = _primitive(pairs.close_pairs)
 
     # Many fits are matrix products and factors, which CuPy gives to cuBLAS and cuSOLVER.

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.kernels import c_type
-from gpudisc.backends.cupy.transfer import download, upload
+from gpudisc.backends.cupy.transfer import download, upload, upload_as_laid_out
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.segments import COUNT, KS, PLANES, Segments, SegmentSums, Wanted
 from gpudisc.inputs.arrays import Array
@@ -21,7 +21,7 @@ MOST_ENTRIES = 2**27  # in a batch, unless one column has more
 
 def rank_segments(gpu: Device, segments: Segments, wanted: Wanted) -> SegmentSums:
     xp, (columns, rows) = gpu.xp, segments.scores.shape
-    resident = gpu.holds(segments.scores)
+    resident = gpu.holds(segments.scores) or gpu.holds(segments.positive)
     planes = np.zeros((wanted.planes, columns, segments.n_segments))
     placements = (xp if resident else np).empty((columns, rows)) if wanted.placements else None
     segment = upload(gpu, segments.segment)
@@ -51,9 +51,8 @@ def _sorted(
 ) -> tuple[Array, Array, Array, Array]:
     """The sorted keys, where each stood, where each segment starts, and whether any is NaN."""
     xp, scores, dtype = gpu.xp, segments.scores[columns], segments.scores.dtype
-    by_row = not gpu.holds(scores) and abs(scores.strides[0]) < abs(scores.strides[1])
     key = np.dtype(f"u{dtype.itemsize}")
-    bits = (upload(gpu, scores.T).T if by_row else upload(gpu, scores)).view(key)
+    bits = upload_as_laid_out(gpu, scores).view(key)
     infinity = np.array(np.inf, dtype).view(key) if dtype.kind == "f" else 0
     reverse = upload(gpu, segments.reversed_in(columns).astype(np.uint8))
     keys, owners = xp.empty(bits.size, key), xp.empty(bits.size, np.int32)

@@ -42,6 +42,12 @@ def upload(gpu: Device, array: Array | None) -> Array:
     return result
 
 
+def upload_as_laid_out(gpu: Device, array: Array) -> Array:
+    """As `upload`, but a matrix that is stored by columns stays so, which spares a transpose."""
+    by_column = array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1])
+    return upload(gpu, array.T).T if by_column and not gpu.holds(array) else upload(gpu, array)
+
+
 def download(gpu: Device, array: Array, result: np.ndarray) -> None:
     """Fill `result` from a C-ordered array on the device."""
     copy = gpu.copier()
@@ -69,7 +75,6 @@ def chunks(
     if not resident and step * row_bytes > PIECE_BYTES:
         # The caller still holds one chunk while the next is sent.
         step = max(64, min(CHUNK_BYTES, gpu.free_bytes() // 4) // row_bytes // 64 * 64)
-    by_column = not resident and abs(block.strides[0]) < abs(block.strides[1])
     for rows in spans(len(block), step):
-        x = upload(gpu, block[rows].T).T if by_column else upload(gpu, block[rows])
+        x = upload_as_laid_out(gpu, block[rows])
         yield rows, x, *(upload(gpu, None if c is None else c[rows]) for c in columns)

@@ -88,6 +88,16 @@ def code_whole(values: Array, name: str) -> Coded:
     return to_host(classes), classes.searchsorted(values).astype(code_type(len(classes)))
 
 
+def number_on_device(values: Array) -> Array:
+    """The codes of integers on a device, but not their classes, which may be very many."""
+    xp, (low, high) = namespace(values), extremes(values)
+    if high - low >= _widest_table(len(values)):
+        return xp.unique(values, return_inverse=True)[1].astype(np.int32)
+    offsets, present = _offsets(values, low), xp.zeros(high - low + 1, np.int32)
+    present[offsets] = 1
+    return (present.cumsum(dtype=np.int32) - 1).take(offsets)
+
+
 def code_by_sorting(values: np.ndarray) -> Coded:
     classes, codes = np.unique(values, return_inverse=True)
     return classes, codes.astype(code_type(len(classes)))

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
+from gpudisc.backends.compiling import WITH_ROWS
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.dense import Linear, LogisticSums
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.errors import InputError, argument
@@ -286,10 +288,11 @@ def calibration(
     if by is not None and (np.ndim(bins) or (bins, strategy) != (10, "quantile")):
         raise InputError("by makes a bin of each group. Leave out bins and strategy, or by.")
     mask, classes = binary(y, positive, allow_one=True)
-    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster)
+    send = Sender(backend, "rank", WITH_ROWS)  # which costs about as much as this does
+    sample = as_sample(classes, mask.view(np.uint8), sample_weight, counts, cluster, send)
     given = as_probabilities(probability, "probability", sample.rows)
-    sample = sample.to_device_of(given.values)
-    p = sample.select(given.values)
+    sample = sample.to_device_of(p := send(given.values))
+    p = sample.select(p)
     if by is None:
         edges = _edges(bins, strategy, p, sample.weights)
         filled, binned = _binned(sample, p, *_bins_between(edges, p, given.float_type), level)

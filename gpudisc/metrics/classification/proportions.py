@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.shared.deterministic_sums import totals_by
-from gpudisc.inputs.arrays import Array, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.metrics.uncertainty import Uncertainty, rate_step
@@ -59,8 +59,12 @@ class Tally:
             return cls(rows, weights, squares)
         from scipy.sparse import csc_array
 
-        values = np.ones(len(cells)) if sample.weights is None else to_host(sample.weights)
-        places = to_host(sample.clusters), to_host(cells)
+        places, values = (sample.clusters, cells), sample.weights
+        if on_device(cells):  # only each cluster's totals need go to the host
+            pairs = sample.clusters.astype(np.int64) * size + cells
+            pairs, codes = namespace(cells).unique(pairs, return_inverse=True)
+            places, values = np.divmod(to_host(pairs), size), cell_sums(codes, values, len(pairs))
+        values = np.ones(len(cells)) if values is None else values.astype(float, copy=False)
         return cls(rows, weights, squares, csc_array((values, places), (sample.n_clusters, size)))
 
     @property

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.compiling import WITH_ROWS, foresee
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import check_aligned, is_dask, like_input
 from gpudisc.inputs.cards import on_data_card, on_own_card
@@ -360,7 +361,8 @@ def compare(
 
         how = positive, sample_weight, counts, cluster
         return dask_compare(y, _several(columns_of(scores)), direction, backend, *how)
-    sample = binary_sample(y, positive, sample_weight, counts, cluster).owned()
+    send = Sender(backend, "rank", WITH_ROWS)
+    sample = binary_sample(y, positive, sample_weight, counts, cluster, send).owned()
     columns = _several(named_columns(scores, "scores", sample.rows))
     curves, influences, lowers = [], [], directions(direction, columns)
     checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.segments import Wanted
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.arrays import Array, check_aligned, to_host
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample, as_sample, binary_sample, refuse_weightless_class
 from gpudisc.inputs.score_columns import ScoreColumns
@@ -25,6 +27,7 @@ from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import Uncertainty
 
 
+@on_data_card
 def fold_aucs(
     y: ArrayLike,
     scores: Mapping[Any, ArrayLike],
@@ -52,7 +55,8 @@ def fold_aucs(
     check_aligned(
         y=y, scores=scores, fold=fold, sample_weight=sample_weight, counts=counts, cluster=cluster
     )
-    sample = binary_sample(y, positive, sample_weight, counts, cluster)
+    send = Sender(backend, "rank_segments", width=len(scores))
+    sample = binary_sample(y, positive, sample_weight, counts, cluster, send)
     rows, lowers = _in_folds(sample, fold), directions(direction, scores)
     columns, found = ScoreColumns.of(scores, "scores", sample.rows), {}
     for places, sums in rows.ranked(columns, direction, Wanted(placements=True), backend):
@@ -60,6 +64,7 @@ def fold_aucs(
     return _means(rows, lowers, [found[place] for place in range(len(lowers))], parameters)
 
 
+@on_data_card
 def fold_multiclass_aucs(
     y: ArrayLike,
     probabilities: Mapping[Any, Any],
@@ -76,7 +81,8 @@ def fold_multiclass_aucs(
     If `fold` is None, all the rows are ranked together.
     """
     labels = encode(y)
-    sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
+    send = Sender(backend, "rank_segments", width=len(labels.classes))
+    sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster, send)
     refuse_weightless_class(sample)
     rows = Segmented(sample) if fold is None else _in_folds(sample, fold)
     found = [

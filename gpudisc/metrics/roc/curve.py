@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.compiling import WITH_ROWS
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, as_array, check_aligned, is_dask, like_input, to_host
 from gpudisc.inputs.cards import on_data_card, on_own_card
-from gpudisc.inputs.sample import binary_sample
+from gpudisc.inputs.sample import Sample, binary_sample
 from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.inputs.scores import Scores, as_scores
 from gpudisc.metrics.bootstrap import automatic
@@ -739,7 +741,7 @@ def roc(
         from gpudisc.distributed.curve import dask_roc
 
         return dask_roc(y, score, direction, backend, positive, sample_weight, counts, cluster)
-    sample = binary_sample(y, positive, sample_weight, counts, cluster)
+    sample = _sample(y, positive, sample_weight, counts, cluster, backend)
     sample = sample if sample.plain else sample.owned()
     ranked = rank(sample, as_scores(score, "score", sample.rows), is_lower(direction), backend)
     return Roc(auc_of(ranked.sums), ranked, like_input(np.empty(0), score))
@@ -801,9 +803,19 @@ def auc(
         from gpudisc.distributed.curve import dask_auc
 
         return dask_auc(y, score, direction, backend, positive, sample_weight, counts, cluster)
-    sample = binary_sample(y, positive, sample_weight, counts, cluster)
+    sample = _sample(y, positive, sample_weight, counts, cluster, backend)
     columns = ScoreColumns.of(score, "score", sample.rows)
     if not columns.single:
         return Segmented(sample).aucs(columns, direction, backend)[:, 0]
     values = Scores("score", columns.columns[0])
     return auc_of(rank(sample, values, is_lower(direction), backend).sums)
+
+
+def _sample(
+    y: Any, positive: Any, sample_weight: Any, counts: Any, cluster: Any, backend: str
+) -> Sample:
+    """Plain rows are read once, by the backend. Others are sent to a GPU first, if that pays."""
+    if sample_weight is None and counts is None and cluster is None:
+        return binary_sample(y, positive, None, None, None)
+    send = Sender(backend, "rank", WITH_ROWS)
+    return binary_sample(y, positive, sample_weight, counts, cluster, send)

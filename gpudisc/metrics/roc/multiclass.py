@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument, listed
@@ -100,7 +101,8 @@ def multiclass_auc(
     if len(labels.classes) < 2:
         only = listed(labels.classes.tolist())
         raise InputError(f"{argument('y')} has only one class, {only}. Give rows of two or more.")
-    sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster)
+    send = Sender(backend, "rank_segments", width=len(labels.classes))
+    sample = as_sample(labels.classes, labels.codes, sample_weight, counts, cluster, send)
     columns = ClassColumns.of(probabilities, sample)
     refuse_weightless_class(sample)
     average = one_versus_one if method == "ovo" else _one_versus_rest

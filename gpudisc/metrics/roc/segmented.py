@@ -12,7 +12,7 @@ from gpudisc.backends.costs import Work
 from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
-from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample
@@ -70,7 +70,8 @@ class Segmented:
             work: Work = "rank" if alone else "rank_segments"
             if (work, batch.dtype) not in engines:
                 size = len(lower) * batch.shape[1]
-                engines[work, batch.dtype] = choose(backend, work, size, batch[0])
+                data = sample.codes if on_device(sample.codes) else batch[0]
+                engines[work, batch.dtype] = choose(backend, work, size, data)
             engine = engines[work, batch.dtype]
             try:
                 sums = _one_by_one(engine, rows) if alone else engine.rank_segments(rows, wanted)

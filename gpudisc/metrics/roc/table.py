@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, listed, quoted
 from gpudisc.inputs.arrays import check_aligned, is_dask
 from gpudisc.inputs.cards import on_data_card
@@ -286,7 +287,8 @@ def roc_table(
             y, scores, keys, direction, curve, backend, positive, weighting
         )
         return _tabled(*found, 0, None if cluster is not None else {}, statistics, level)
-    sample = binary_sample(y, positive, sample_weight, counts, cluster)
+    send = Sender(backend, "rank_segments")
+    sample = binary_sample(y, positive, sample_weight, counts, cluster, send)
     columns = ScoreColumns.of(scores, "scores", sample.rows)
     if columns.single:
         columns = ScoreColumns([name_of(scores, "score")], columns.columns, "scores", single=True)

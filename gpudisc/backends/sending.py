@@ -1,0 +1,49 @@
+"""Sending a job's host arrays to the GPU once, so that all of its work is done there.
+
+A backend uploads what it is given for each operation. That suits a job of one pass. A job of
+several, or one with array work above the seam, would send its rows again and again.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpudisc.backends.choice import load_gpu, prefers_gpu
+from gpudisc.backends.costs import COSTS, Work
+from gpudisc.inputs.arrays import is_a
+
+
+@dataclass
+class Sender:
+    """A function that moves arrays of numbers to the card, if the job belongs there and fits.
+
+    It decides at the first array, whose length is the job's rows, and returns all else unchanged.
+    """
+
+    backend: str
+    work: Work
+    intensity: float = 1  # see `choice.resolve`
+    width: int = 1  # units of the job's size in a row
+    passes: int = 1  # over the rows
+    _agreed: bool | None = None
+
+    def agrees(self, rows: int) -> bool:
+        """Whether the job's arrays are sent."""
+        if self._agreed is None:
+            size = rows * self.width
+            self._agreed = (
+                prefers_gpu(self.backend, self.work, size, self.intensity, self.passes)
+                and load_gpu().float64_slowness(16 * size + rows * COSTS[self.work].memory)
+                is not None
+            )
+        return self._agreed
+
+    def __call__(self, value: Any) -> Any:
+        array = value
+        if self._agreed and is_a(value, "pandas", "Series") and isinstance(value.dtype, np.dtype):
+            array = value.to_numpy()
+        if type(array) is not np.ndarray or not array.ndim or not self.agrees(len(array)):
+            return value
+        plain = array.dtype.kind in "biuf" and array.dtype.isnative and array.itemsize <= 8
+        return load_gpu().send(array) if plain else value
