@@ -106,7 +106,7 @@ def group_figures(
     parts, figures = zip(*_each(of_partition, frame), strict=True)
     found = {name: np.concatenate(own) for name, *own in zip(keys, *parts, strict=True)}
     groups = as_groups(found, len(next(iter(found.values()))), like=keys)
-    in_order = GroupFigures.joined(figures).take(np.argsort(groups.codes))
+    in_order = GroupFigures.joined(figures).take(to_host(groups.codes).argsort())
     return names, rows.whole.classes, groups.keys, in_order
 
 
@@ -151,7 +151,7 @@ def influence_products(
         frame = frame.map_partitions(
             place, meta=frame._meta.drop(columns="to").astype({name: float})
         )
-    return sum(_each(partial(_products, list(slots)), frame))
+    return np.sum(_each(partial(_products, list(slots)), frame), axis=0)
 
 
 def _addressed(name: str, cuts: np.ndarray, part: pd.DataFrame) -> pd.DataFrame:
@@ -177,7 +177,7 @@ def _placed(
     ((_, ranked),) = rows.ranked(scores, way, Wanted(placements=True), backend)
     weights = sample_sort.slot_weights(sums, rows.n_segments)
     below, other = sample_sort.weight_before(weights, lower), 1 - sample.codes
-    within = np.where(slots % 2, weights[slots, other] / 2, to_host(ranked.placements[0]))
+    within = np.where(slots % 2, weights[slots, other] / 2, to_host(ranked.placements)[0])
     whole = sample_sort.joined(sums, lower)
     totals = np.array([whole.negative.weight, whole.positive.weight])
     centres = np.array([totals.prod() - whole.wins, whole.wins]) / totals

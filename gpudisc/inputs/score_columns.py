@@ -68,7 +68,7 @@ def _as_one_matrix(value: Any, argument: str, rows: int) -> tuple[Sequence[Any],
 
     Twenty thousand columns would otherwise take longer to check than to rank.
     """
-    shape = getattr(value, "shape", ())
+    shape: Any = getattr(value, "shape", ())
     if isinstance(value, Mapping) or len(shape) != 2 or shape[0] != rows or not shape[1]:
         return None
     names: Sequence[Any] = range(shape[1])

@@ -100,12 +100,15 @@ def _segments(
     journal, lower = assessor.journal, assess.keywords["lower"]
     y = data.is_class(assess.keywords["positive"])
     with journal.step("segments"), quietly():  # the notes below say what is undefined
-        keys = {"by_" * (name in OWN_COLUMNS) + name: _in_order(c) for name, c in columns.items()}
+        scores: Any = data.columns
+        keys: Any = {
+            "by_" * (name in OWN_COLUMNS) + name: _in_order(c) for name, c in columns.items()
+        }
         direction: Any = dict.fromkeys(lower, "lower")
         statistics = STATISTICS if output else ["auc"]
         how: dict[str, Any] = data.weighting | {"level": options.level, "backend": options.backend}
         table = roc_table(
-            y, data.columns, keys or None, statistics=statistics, direction=direction, **how
+            y, scores, keys or None, statistics=statistics, direction=direction, **how
         )
         groups = as_groups(keys, len(data))
         codes = np.zeros(len(data), np.uint8) if groups.codes is None else groups.codes

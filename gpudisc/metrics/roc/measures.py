@@ -352,7 +352,7 @@ class Precision(Measure):
 
     def _points(self, reductions: Reductions) -> np.ndarray:
         before, after = probed_vertices(reductions, self._probes)[:, :2]
-        return np.where(self.held == "top" and before.any(axis=0), before, after)
+        return np.where(before.any(axis=0), before, after) if self.held == "top" else after
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
         fp, tp = self._points(reductions)

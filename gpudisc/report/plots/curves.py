@@ -133,7 +133,7 @@ def _precision_recall(
 ) -> Axes:
     """Drawn in steps, whose area is the average precision. A straight line would overstate it."""
     decisions = point if point is None or isinstance(point, Confusion) else curve.at(point)
-    limits = None
+    limits: Any = None
     if band is not False and band is not None:
         limits = _bootstrap_of(curve, band).precision(np.linspace(0, 1, 51), level=level)
     ax, outline = style.axes(ax, "recall", "precision"), ThinnedCurve.of(curve._ranked)

@@ -147,7 +147,7 @@ def _tabulate(
     sampling: np.ndarray,
     table: np.ndarray,  # written: at [k, g], the weight of class k in the lowest g distinct scores
     steps: np.ndarray,  # written: for each row, the g that first takes it in
-) -> tuple[int, int, bool]:
+) -> tuple[np.int64, np.int64, bool]:
     """The segment's rows and distinct scores, and whether its words are in order.
 
     Every row writes its entry, and the next writes over it unless the key has changed.

@@ -12,20 +12,18 @@ then again, knowing those of the other parts. The work is cut by the data alone,
 depends on the number of threads.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
-from typing import Any
+from itertools import groupby, pairwise
+from typing import TypeAlias
 
 import numpy as np
 
 from gpudisc.backends.numba.ranking import segment_kernels as kernels
-from gpudisc.backends.numba.ranking.keys import encoding, key_range, key_type, to_key
+from gpudisc.backends.numba.ranking.keys import Encoding, encoding, key_range, key_type, to_key
 from gpudisc.backends.numba.tasks import read_only
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.segments import KS, WEIGHT, WINS, Segments, SegmentSums, Wanted
-from gpudisc.inputs.arrays import to_device_of, to_host
+from gpudisc.inputs.arrays import Array, to_device_of, to_host
 from gpudisc.threads import parallel_map, spans
 
 BLOCK_CELLS = 1 << 15  # scores in a block, whose keys and words then stay in the L2 cache
@@ -35,10 +33,11 @@ OVERSAMPLING = 16  # sampled rows for each bucket: sizes then vary by about a qu
 LARGE = 4  # buckets' worth of rows, from which a segment is cut into parts
 STRETCHES = 64  # of rows that are dealt side by side
 
+_Sorted: TypeAlias = tuple[np.ndarray, tuple[int, ...]]  # words, and their layout
 _ALONE = np.empty(0)  # the context of segments that are whole
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Block:
     """The arguments of the kernels. An optional array that is absent has no columns."""
 
@@ -49,7 +48,7 @@ class _Block:
     versions: np.ndarray  # (3, columns): each column's row of the last three
     segments: range  # those that may occur
 
-    def sort(self, dtype: np.dtype, reverse: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+    def sort(self, dtype: np.dtype, reverse: np.ndarray) -> _Sorted:
         """The sorted words, and their layout: see `segment_kernels`."""
         words = np.empty(self.keys.shape, np.uint64)
         place_bits = self.keys.shape[1].bit_length() + 1
@@ -62,7 +61,7 @@ class _Block:
 
     def walk(
         self,
-        ranked: tuple[np.ndarray, tuple[int, ...]],
+        ranked: _Sorted,
         wanted: Wanted,
         planes: np.ndarray,
         origin: tuple[int, int],
@@ -118,117 +117,125 @@ def _rank_long(
     segments: Segments, wanted: Wanted, planes: np.ndarray, placements: np.ndarray, column: int
 ) -> None:
     """One long column, whose results go to that column of `planes` and `placements`."""
-    buckets, collect = _dealt(segments)
-    dtype, reverse = segments.scores.dtype, segments.reversed_in(slice(0, 1))
-    large: list[list[int]] = []  # the buckets of each segment that has several
-    for _, same in groupby(range(len(buckets)), lambda b: buckets[b].segments):
-        if len(parts := list(same)) > 1:
-            large.append(parts)
-    of_parts = {b: np.zeros((len(planes), 1, 1)) for parts in large for b in parts}
+    dealt = _Dealt(segments)
+    buckets = dealt.buckets
+    runs = (list(same) for _, same in groupby(buckets, lambda bucket: bucket.segments))
+    large = [parts for parts in runs if len(parts) > 1]  # each large segment's
+    sums = {part: np.zeros((len(planes), 1, 1)) for parts in large for part in parts}
     again = wanted != Wanted()
-    kept, contexts = {}, {}
+    kept: dict[_Block, _Sorted] = {}
+    contexts: dict[_Block, np.ndarray] = {}
 
-    def walk_first(b: int) -> None:
-        ranked = buckets[b].sort(dtype, reverse)
-        if b not in of_parts:
-            buckets[b].walk(ranked, wanted, planes, (column, 0))
-            return
-        buckets[b].walk(ranked, Wanted(), of_parts[b], (0, -buckets[b].segments.start))
-        kept[b] = ranked if again else None
+    def walk_first(bucket: _Block) -> None:
+        ranked = bucket.sort(segments.scores.dtype, segments.reversed_in(slice(0, 1)))
+        if bucket not in sums:
+            return bucket.walk(ranked, wanted, planes, (column, 0))
+        bucket.walk(ranked, Wanted(), sums[bucket], (0, -bucket.segments.start))
+        if again:
+            kept[bucket] = ranked
 
-    def walk_again(b: int) -> None:
-        origin = 0, -buckets[b].segments.start
-        buckets[b].walk(kept.pop(b), wanted, of_parts[b], origin, context=contexts[b])
+    def walk_again(part: _Block) -> None:
+        origin = 0, -part.segments.start
+        part.walk(kept.pop(part), wanted, sums[part], origin, context=contexts[part])
 
     # The longest go first, so that the threads end together.
-    parallel_map(walk_first, sorted(range(len(buckets)), key=lambda b: -buckets[b].keys.size))
-    wins = []
+    parallel_map(walk_first, sorted(buckets, key=lambda bucket: -bucket.keys.size))
     for parts in large:
-        sums = np.array([of_parts[b].ravel() for b in parts])
-        weights, none = sums[:, WEIGHT : WEIGHT + 2], np.zeros((1, 2))
-        below = np.concatenate([none, weights[:-1].cumsum(axis=0)])
-        above = np.concatenate([weights[:0:-1].cumsum(axis=0)[::-1], none])
-        wins.append((sums[:, WINS] + weights[:, 1] * below[:, 0]).sum())
-        context = np.column_stack([below, above, np.full(len(parts), wins[-1])])
-        contexts.update(zip(parts, context, strict=True))
-    if again:
-        parallel_map(walk_again, list(of_parts))
-    for parts, total in zip(large, wins, strict=True):
-        sums = np.array([of_parts[b].ravel() for b in parts])
-        joined = planes[:, column, buckets[parts[0]].segments.start]
-        joined[:], joined[WINS] = sums.sum(axis=0), total
+        found = _contexts(np.array([sums[part].ravel() for part in parts]))
+        contexts.update(zip(parts, found, strict=True))
+    parallel_map(walk_again, list(kept))
+    for parts in large:
+        each = np.array([sums[part].ravel() for part in parts])
+        joined = planes[:, column, parts[0].segments.start]
+        joined[:], joined[WINS] = each.sum(axis=0), contexts[parts[0]][-1]
         if wanted.curve:
-            joined[KS] = sums[:, KS].max()
+            joined[KS] = each[:, KS].max()
     if wanted.placements:
-        collect(placements[column])
+        dealt.collect(placements[column])
 
 
-def _dealt(segments: Segments) -> tuple[list[_Block], Callable[[np.ndarray], Any]]:
-    """The buckets of one column that hold any rows, in order of segment and then of rank.
+def _contexts(sums: np.ndarray) -> np.ndarray:
+    """For each part of a segment: each class's weight below it and above it, and all the wins."""
+    weights, none = sums[:, WEIGHT : WEIGHT + 2], np.zeros((1, 2))
+    below = np.concatenate([none, weights[:-1].cumsum(axis=0)])
+    above = np.concatenate([weights[:0:-1].cumsum(axis=0)[::-1], none])
+    wins = (sums[:, WINS] + weights[:, 1] * below[:, 0]).sum()
+    return np.column_stack([below, above, np.full(len(sums), wins)])
+
+
+class _Dealt:
+    """One column's rows in `buckets`, which are in order of segment and then of rank.
 
     Two passes over stretches of rows run on the pool: the first notes each row's bucket and
-    counts, and the second moves the rows. With the buckets comes a function that puts their
-    placements back in the rows' order.
+    counts, and the second moves the rows.
     """
-    dtype, n = segments.scores.dtype, segments.scores.shape[1]
-    bits, code = segments.scores[0].view(key_type(dtype)), encoding(dtype, bool(segments.reverse))
-    segment = np.broadcast_to(np.int32(0), n) if segments.segment is None else segments.segment
-    cut_segments, cut_keys = _cuts(bits, code, segment)
-    # For each segment, the cuts before its first row and before its last.
-    inner = cut_keys > np.iinfo(np.int64).min
-    windows = np.zeros((segments.n_segments + 1, 2), np.uint16)
-    np.add.at(windows, (cut_segments + inner, 0), 1)
-    np.add.at(windows, (cut_segments, 1), 1)
-    windows = windows.cumsum(axis=0, dtype=np.uint16)
-    levels = int((windows[:, 1] - windows[:, 0]).max()).bit_length()
-    search = code, windows, levels, np.pad(cut_keys, (0, 1 << levels))
-    bucket_of = np.empty(n, np.uint16)
-    stretches = spans(n, min(max(-(-n // STRETCHES), BLOCK_CELLS), 1 << 20))
 
-    def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        return read_only(bits[rows].astype(np.int64, copy=False)), read_only(
-            segment[rows].astype(np.int32, copy=False)
-        )
+    def __init__(self, segments: Segments) -> None:
+        dtype, n = segments.scores.dtype, segments.scores.shape[1]
+        code = encoding(dtype, bool(segments.reversed_in(slice(0, 1))[0]))
+        self._bits = segments.scores[0].view(key_type(dtype))
+        absent = segments.segment is None
+        self._segment: Array = np.broadcast_to(np.int32(0), n) if absent else segments.segment
+        self._stretches = spans(n, min(max(-(-n // STRETCHES), BLOCK_CELLS), 1 << 20))
+        self._bucket_of, self._keys = np.empty(n, np.uint16), np.empty(n, np.int64)
+        cut_segments, cut_keys = _cuts(self._bits, code, self._segment)
+        # The first segment that starts after each cut, or at it.
+        starting = cut_segments + (cut_keys > np.iinfo(np.int64).min)
+        windows = np.empty((segments.n_segments, 2), np.uint16)
+        for side, numbers in enumerate([starting, cut_segments]):
+            windows[:, side] = np.bincount(numbers, minlength=len(windows) + 1)[:-1].cumsum()
+        sizes = self._classify(code, windows, cut_keys)
+        # Rows lie in memory by bucket, and within it by stretch.
+        self._starts = (sizes.T.cumsum().reshape(sizes.T.shape) - sizes.T).T.copy()
+        arrays, versions = self._deal(segments), np.zeros((3, 1), np.int64)
+        held = map(range, [0, *cut_segments.tolist()], [*starting.tolist(), segments.n_segments])
+        self.buckets = []
+        for (start, stop), own in zip(pairwise([*self._starts[0].tolist(), n]), held, strict=True):
+            if start < stop:
+                keys, cells, counts, sampling = (values[None, start:stop] for values in arrays)
+                self.buckets.append(_Block(keys, cells, counts, sampling, versions, own))
 
-    def count(rows: slice) -> np.ndarray:
-        sizes = np.zeros(len(cut_keys) + 1, np.int64)
-        kernels.classify(*read(rows), *search, bucket_of[rows], sizes)
-        return sizes
+    def _read(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        bits = self._bits[rows].astype(np.int64, copy=False)
+        return read_only(bits), read_only(self._segment[rows].astype(np.int32, copy=False))
 
-    sizes = np.array(parallel_map(count, stretches))
-    # Rows lie in memory by bucket, and within it by stretch.
-    starts = (sizes.T.cumsum().reshape(sizes.T.shape) - sizes.T).T.copy()
-    bounds = [*starts[0].tolist(), n]
-    weights = [np.empty(0) if w is None else w[0] for w in (segments.counts, segments.sampling)]
-    keys, cells = np.empty(n, np.int64), np.empty(n, np.int32)
-    counts, sampling = (np.empty(len(values)) for values in weights)
+    def _classify(self, code: Encoding, windows: np.ndarray, cut_keys: np.ndarray) -> np.ndarray:
+        """The rows in each stretch and bucket."""
+        levels = int((windows[:, 1] - windows[:, 0]).max()).bit_length()
+        search = code, windows, levels, np.pad(cut_keys, (0, 1 << levels))
 
-    def deal(k: int) -> None:
-        rows = stretches[k]
-        source = (
-            *read(rows),
-            *(read_only(values[rows]) for values in (segments.positive[0], *weights)),
-        )
-        kernels.deal(*source, bucket_of[rows], starts[k].copy(), keys, cells, counts, sampling)
+        def count(rows: slice) -> np.ndarray:
+            sizes = np.zeros(len(cut_keys) + 1, np.int64)
+            kernels.classify(*self._read(rows), *search, self._bucket_of[rows], sizes)
+            return sizes
 
-    def collect(out: np.ndarray, k: int) -> None:
-        kernels.collect(keys.view(float), bucket_of[stretches[k]], starts[k], out[stretches[k]])
+        return np.array(parallel_map(count, self._stretches))
 
-    parallel_map(deal, range(len(stretches)))
-    firsts = [0, *cut_segments.tolist()]
-    stops = [*(cut_segments + inner).tolist(), segments.n_segments]
-    versions, buckets = np.zeros((3, 1), np.int64), []
-    for start, stop, held in zip(bounds, bounds[1:], map(range, firsts, stops), strict=False):
-        if start < stop:
-            own = keys, cells, read_only(counts), read_only(sampling)
-            rows = (values[None, start:stop] for values in own)
-            buckets.append(_Block(*rows, versions, held))
-    return buckets, lambda out: parallel_map(partial(collect, out), range(len(stretches)))
+    def _deal(self, segments: Segments) -> list[np.ndarray]:
+        """The arrays of a `_Block` that have an entry for each row."""
+        weights = [np.empty(0) if w is None else w[0] for w in (segments.counts, segments.sampling)]
+        cells, moved = np.empty(len(self._keys), np.int32), [np.empty(len(w)) for w in weights]
+
+        def deal(k: int) -> None:
+            rows, cursors = self._stretches[k], self._starts[k].copy()
+            others = (read_only(values[rows]) for values in (segments.positive[0], *weights))
+            source = *self._read(rows), *others
+            kernels.deal(*source, self._bucket_of[rows], cursors, self._keys, cells, *moved)
+
+        parallel_map(deal, range(len(self._stretches)))
+        return [self._keys, cells, *map(read_only, moved)]
+
+    def collect(self, out: np.ndarray) -> None:
+        """Put the buckets' placements back in the order of the rows."""
+
+        def collect(k: int) -> None:
+            rows, cursors = self._stretches[k], self._starts[k].copy()
+            kernels.collect(self._keys.view(float), self._bucket_of[rows], cursors, out[rows])
+
+        parallel_map(collect, range(len(self._stretches)))
 
 
-def _cuts(
-    bits: np.ndarray, code: tuple[int, int], segment: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _cuts(bits: np.ndarray, code: Encoding, segment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The segment and key at which each bucket but the first starts, from a sample's quantiles."""
     n_buckets = min(len(bits) // BLOCK_CELLS, MOST_BUCKETS)
     golden = np.arange(n_buckets * OVERSAMPLING) * 0.6180339887498949  # in step with no period
