@@ -39,7 +39,13 @@ def exported():
 def results():
     """The result classes that users receive, which are those whose docstring has an example."""
     for module in pkgutil.walk_packages(gd.__path__, "gpudisc."):
-        if module.name.split(".")[1] in ("metrics", "models", "projection", "workflows"):
+        if module.name.split(".")[1] in (
+            "metrics",
+            "models",
+            "monitoring",
+            "projection",
+            "workflows",
+        ):
             import_module(module.name)
 
     def descendants(base):

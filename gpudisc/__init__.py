@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gpudisc.models.estimators import LDA, QDA, Logistic, load
     from gpudisc.models.mahalanobis import mahalanobis
     from gpudisc.models.moments import class_moments
+    from gpudisc.monitoring.monitor import monitor
     from gpudisc.projection.estimator import ProjectionPursuit
     from gpudisc.projection.indices.projection_index import projection_index
     from gpudisc.validation.cross_validation import cross_validate
@@ -47,6 +48,7 @@ __all__ = [
     "likelihood_ratio_test",
     "load",
     "mahalanobis",
+    "monitor",
     "multiclass_auc",
     "net_benefit",
     "optimism",
@@ -64,6 +66,7 @@ _HOMES = {
     "roc": "metrics.roc.curve",
     "roc_table": "metrics.roc.table",
     "confusion": "metrics.classification.confusion",
+    "monitor": "monitoring.monitor",
     "multiclass_auc": "metrics.roc.multiclass",
     "calibration": "metrics.classification.calibration",
     "likelihood_ratio_test": "metrics.comparison.likelihood_ratio",

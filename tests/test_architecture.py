@@ -23,10 +23,11 @@ LEVELS = {
     "validation": 5,
     "tables": 5,
     "bench": 5,
-    "report": 6,
-    "workflows": 7,
-    "distributed": 8,
-    "cli": 9,
+    "monitoring": 6,
+    "report": 7,
+    "workflows": 8,
+    "distributed": 9,
+    "cli": 10,
 }
 
 

@@ -21,7 +21,7 @@ from typer.core import TyperCommand
 import gpudisc
 from gpudisc.cli.terminal import explained
 
-COMMANDS = ["demo", "evaluate", "fit", "score", "roc", "project", "bench", "info"]
+COMMANDS = ["demo", "evaluate", "fit", "score", "roc", "monitor", "project", "bench", "info"]
 
 _EXAMPLES = [
     "gpudisc demo",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.ordering import PlacementSums
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument
@@ -84,15 +85,23 @@ def _unbiased(units: Any) -> Any:
 
 @np.errstate(invalid="ignore", divide="ignore")  # in the groups that lack a class
 def group_figures(
-    rows: Segmented, scores: ScoreColumns, direction: Any, curve: bool, backend: str
+    rows: Segmented,
+    scores: ScoreColumns,
+    direction: Any,
+    curve: bool,
+    backend: str,
+    influences: dict[int, Array] | None = None,
 ) -> tuple[GroupFigures, dict[str, list[tuple[float, Uncertainty]]]]:
-    """The figures, and with clusters each weighting's `mean_uncertainty`, which needs the rows."""
+    """The figures, and with clusters each weighting's `mean_uncertainty`, which needs the rows.
+
+    If `influences` is given, it receives those of each score's rows, by the score's place.
+    """
     shape = len(scores.names), rows.n_segments
     auc, variance = np.empty(shape), np.empty(shape)
     uncertainty, of_curve = np.empty((3, *shape)), np.empty((2 * curve, *shape))
     clusters = None if rows.sample.clusters is None else rows.clusters
     means: dict[str, list[Any]] = {w: [None] * shape[0] for w in WEIGHTINGS if clusters}
-    wanted = Wanted(curve, spread=True, placements=clusters is not None)
+    wanted = Wanted(curve, spread=True, placements=clusters is not None or influences is not None)
     for places, sums in rows.ranked(scores, direction, wanted, backend):
         sizes, weights = sums.count[:, 0], sums.weight[:, 0]
         if ((weights > 0) & (weights < LIGHTEST)).any():
@@ -105,11 +114,14 @@ def group_figures(
             of_curve[:, places] = np.where(np.isnan(areas), np.nan, [sums.ks, sums.precision])
             of_curve[1, places] /= weights[1]
         shares = sums.square[:, 0] / weights / weights
+        each_row: Any = rows.influences(sums) if wanted.placements else None
+        if influences is not None:
+            influences.update(zip(places.tolist(), each_row, strict=True))
         if clusters is None:
             variance[places] = own = (_unbiased(sizes)[:, None] * sums.scatter).sum(axis=0)
             found = Uncertainty.of_rows(own, np.maximum(*shares))
         else:
-            totals = clusters.totals(rows.influences(sums))
+            totals = clusters.totals(each_row)
             variance[places], found = _within_groups(clusters, totals, sums, shares)
             for weighting, each in means.items():
                 of_means = _of_mean(clusters, totals, sums, shares, weighting)
@@ -119,6 +131,19 @@ def group_figures(
             part[places] = values
     figures = sizes.astype(np.int64), weights.copy(), auc, variance, uncertainty, of_curve
     return GroupFigures(*figures), means
+
+
+def variance_within_groups(rows: Segmented, influences: Array, sizes: np.ndarray) -> np.ndarray:
+    """Each group's variance of a statistic with those influences, such as a difference of AUCs."""
+    if rows.sample.clusters is not None:
+        units, totals = rows.clusters, rows.clusters.totals(influences[None])
+        apart, together = units.by_segment(totals**2), units.by_segment(totals.sum(axis=1) ** 2)
+        return _obuchowski(apart, together, *units.counts)[0]
+    squares = influences * influences
+    if rows.sample.squares is not None:
+        squares *= rows.sample.squares
+    scatter = to_host(totals_by(rows.cells, squares, sizes.size)).reshape(-1, 2).T
+    return (_unbiased(sizes) * scatter).sum(axis=0)
 
 
 def _within_groups(

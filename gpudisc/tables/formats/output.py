@@ -1,6 +1,8 @@
 """Writing rows as Parquet, or as CSV in which a spreadsheet finds no formulas to run."""
 
-from collections.abc import Callable, Iterator
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -67,6 +69,20 @@ def write_table(path: Path, rows: pa.Table) -> None:
     ]
     with writing(path) as add:
         add(pa.table(columns, rows.column_names))
+
+
+def csv_text(columns: Mapping[str, Sequence[Any]]) -> str:
+    """A small table of Python values as CSV. Giving them to Arrow would import pandas."""
+    import csv
+
+    def safe(value: Any) -> Any:
+        if isinstance(value, str) and re.match(_FORMULA, value) and not re.match(_NUMBER, value):
+            return f"'{value}"
+        return value if value == value else None
+
+    rows = list(columns), *zip(*columns.values(), strict=True)
+    csv.writer(text := io.StringIO()).writerows(map(safe, row) for row in rows)
+    return text.getvalue()
 
 
 def _writer(path: Path, suffix: str, schema: pa.Schema, files: ExitStack) -> Any:

@@ -24,6 +24,7 @@ _MONTH = re.compile(
 )
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ].*)?)?")
 _YEAR_AND_PERIOD = re.compile(r"\D*(19|20)\d\d\D+\d\d?")  # as 2024-Q1
+_PERIOD_AND_YEAR = re.compile(r"[^\W\d_]+ ?\d\d?\D+(19|20)\d\d")  # as Q1 2024
 _COUNTED = re.compile(r"[^\W\d_]\D*\d+")  # as wave 10
 
 
@@ -45,6 +46,17 @@ def time_order(labels: Sequence[str]) -> np.ndarray | None:
     """The labels' places from the earliest to the latest; None if their order cannot be told."""
     readings, places = _interpretations(labels, labels[0]), range(len(labels))
     return _agreed({tuple(sorted(places, key=times.__getitem__)) for times in readings})
+
+
+def months_of(labels: Sequence[str]) -> np.ndarray | None:
+    """The month of each date, as its own clock reads; None if they are not dates, or ambiguous."""
+    if all(map(_ISO.fullmatch, labels)):  # which is quick, where each row has its own time
+        with suppress(ValueError):
+            return np.array([label[:7] for label in labels], "M8[M]")
+    readings = [times[:-1] for times in _interpretations(labels, labels[0])]
+    dates = [times for times in readings if isinstance(times[0], datetime) and times[0].year > 1900]
+    months = _agreed({tuple(f"{time:%Y-%m}" for time in times) for times in dates})
+    return None if months is None else months.astype("M8[M]")
 
 
 def _agreed(answers: set[tuple[Any, ...]]) -> np.ndarray | None:
@@ -83,9 +95,10 @@ def _comparable(times: list[datetime]) -> list[datetime]:
 
 
 def _periods(texts: Sequence[str]) -> list[list[Any]]:
-    """The numbers of texts that differ only in one number, or in a year and a number after it."""
+    """The numbers of texts that differ only in one number, or in a year and one other number."""
     if len({re.sub(r"\d+", "0", text) for text in texts}) > 1:
         return []
-    if not any(all(map(form.fullmatch, texts)) for form in (_YEAR_AND_PERIOD, _COUNTED)):
-        return []
-    return [[tuple(map(int, re.findall(r"\d+", text))) for text in texts]]
+    for form, step in (_YEAR_AND_PERIOD, 1), (_COUNTED, 1), (_PERIOD_AND_YEAR, -1):
+        if all(map(form.fullmatch, texts)):
+            return [[tuple(map(int, re.findall(r"\d+", text)))[::step] for text in texts]]
+    return []

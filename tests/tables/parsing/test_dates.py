@@ -15,6 +15,7 @@ from gpudisc.tables.parsing.dates import from_value_up
         ("12/2023", "01/2024", "01/2024"),
         ("March", "April", "April"),
         ("2023-Q4", "2024-Q1", "2024-Q1"),
+        ("Q4 2023", "Q1 2024", "Q1 2024"),
         ("Sept", "Oct", "Oct"),
         ("June", "Nov.", "Sept"),
         ("Sept 2024", "October 2024", "2024-10"),
@@ -36,7 +37,6 @@ def test_the_order_is_that_of_time(earlier, later, value):
     [
         (["01/03/2024", "03/01/2024"], "2024-02-01"),
         (["31/12/23", "01/01/24"], "01/01/24"),
-        (["Q4 2023", "Q1 2024"], "Q1 2024"),
         (["Q4 23", "Q1 24"], "Q1 24"),
         (["12/23", "01/24"], "01/24"),
         (["train", "test"], "test"),
