@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, Message, listed, quoted
+from gpudisc.errors import InputError, Message, listed, quietly, quoted
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.options import as_seed
 from gpudisc.inputs.schema import MISSING, MOST_LEVELS
@@ -73,7 +73,7 @@ class Candidates:
                     with self.journal.step("class moments"):
                         pooled = "qda" not in self.kinds or "qda" + suffix in self.failures
                         summed = summed or self._summed(train, features, pooled)
-                    with self.journal.step(f"fit {kind}", name):
+                    with self.journal.step(f"fit {kind}", name), quietly():  # see `note`
                         models[name] = fit_model(kind, *summed, self.options)
                 except InputError as error:
                     self.failures[name] = Message(error)
@@ -106,6 +106,11 @@ class Candidates:
         """Say once what was done to fit the models that are reported."""
         note_left_out(self.left_out, self.journal)
         for name, prediction in predictions.items():
+            # LDA and logistic regression find the same redundant columns, which the second names.
+            other = predictions.get(name.replace("lda", "logistic")) if "lda" in name else None
+            if not (other and any(w.startswith("Logistic dropped") for w in other.model.warnings)):
+                for warning in prediction.model.warnings:
+                    self.journal.note_about(name, warning)
             note_model(name, prediction.model, self.journal)
             if prediction.regularised and "regularised" not in prediction.model.extras:
                 self.journal.note(f"{name} had to be regularised in some of the folds.")
@@ -157,6 +162,8 @@ class Candidates:
         _, scores, _, troubles = held_out(refits, folds, 0, 0, None, lambda n, of: advance(n / of))
         if np.isnan(scores).any():  # the paired tests need every fold of every model
             raise InputError(next(why for why in troubles.failures if why != LACKS_A_CLASS))
+        for said in model.warnings:  # of the fit to all rows, which `note` tells
+            troubles.warnings.pop(said, None)
         Troubles(warnings=troubles.warnings).warn(len(folds.codes) * folds.count, "folds")
         if self.positive is None:
             first, *later = np.ascontiguousarray(scores[0].transpose(1, 2, 0))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import load
 from gpudisc.errors import InputError, argument, keyword, listed, quoted
@@ -114,7 +115,7 @@ class Evaluation(TableResult):
         return text.as_text(self._findings)
 
 
-def evaluate(data: Any, target: str, **options: Any) -> Evaluation:
+def evaluate(data: str | os.PathLike[str] | ArrayLike, target: str, **options: Any) -> Evaluation:
     """Fit LDA, QDA and logistic regression to raw rows, and compare them on held-out ones.
 
     This is `gpudisc evaluate`. It keeps rows with gaps, merges rare levels, leaves out identifiers
@@ -151,7 +152,7 @@ def evaluate(data: Any, target: str, **options: Any) -> Evaluation:
     _check_names(given)
     report, test = given.pop("report", None), given.pop("test", None)
     reading = _read_options({name: given.pop(name) for name in _READING if name in given})
-    if _is_path(data):
+    if isinstance(data, str | os.PathLike):
         table = Table(os.fspath(data), reading, [str(target)])
     else:
         table = FrameTable(data, "the frame", reading)

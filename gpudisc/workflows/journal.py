@@ -22,6 +22,7 @@ class Journal:
     wording: Callable[[Message], str] = str
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    _subjects: dict[str, list[str]] = field(default_factory=dict)  # of each warning
 
     def text(self, message: str | BaseException) -> str:
         """A message, error or warning in the user's words."""
@@ -29,6 +30,17 @@ class Journal:
 
     def note(self, *notes: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *map(self.text, notes)]))
+
+    def note_about(self, subject: str, message: str | BaseException) -> None:
+        """Note a message about a model or a segment. Those that have the same one share a note."""
+        text = self.text(message)
+        if not subject:
+            return self.note(text)
+        subjects = self._subjects.setdefault(text, [])
+        earlier = f"{', '.join(subjects)}: {text}"
+        subjects += [subject] * (subject not in subjects)
+        self.notes = [note for note in self.notes if note != earlier]
+        self.note(f"{', '.join(subjects)}: {text}")
 
     @contextmanager
     def step(self, title: str, about: str = "") -> Iterator[Callable[[float], None]]:
@@ -39,5 +51,6 @@ class Journal:
             warnings.simplefilter("always", UserWarning)
             warnings.simplefilter("always", RuntimeWarning)
             yield partial(self.progress, title)
-        self.note(*(f"{about}: " * bool(about) + self.text(one.message) for one in caught))
+        for one in caught:
+            self.note_about(about, one.message)
         self.seconds[title] = self.seconds.get(title, 0.0) + time.perf_counter() - start

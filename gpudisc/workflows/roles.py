@@ -13,8 +13,9 @@ from gpudisc.backends.choice import resolve
 from gpudisc.backends.compiling import WITH_ROWS, foresee
 from gpudisc.errors import InputError, Refusals, keyword, listed, quoted
 from gpudisc.inputs.labels.classes import Labels, positive_index
-from gpudisc.inputs.schema import Schema
+from gpudisc.inputs.schema import MOST_LEVELS, Schema
 from gpudisc.models.moments import FEW_LEVELS, MOST_CLASSES, check_size
+from gpudisc.tables.parsing.cells import spelling_key
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.parsing.labels import (
     as_natural_type,
@@ -322,7 +323,10 @@ def note_reading(table: Table, journal: Journal) -> None:
     """Note what the latest reading of `table` left out or assumed."""
     journal.note(*table.notes)
     tally = table.tally
-    if respelled := [key for key, _ in tally.respelled.most_common()]:
+    # A column with so many labels is no feature.
+    diverse = {name for name, labels in table.spellings.items() if len(labels) > MOST_LEVELS}
+    commonest = (key for key, _ in tally.respelled.most_common())
+    if respelled := [key for key in commonest if spelling_key(key[0]) not in diverse]:
         pairs = [f"{quoted(own)} as {quoted(usual)} in {quoted(n)}" for n, own, usual in respelled]
         journal.note(
             "Labels that differ only in letter case or a final full stop were read as one: "
@@ -334,9 +338,13 @@ def note_reading(table: Table, journal: Journal) -> None:
             f"{tally.lost[label]:,} of the {size:,} of class {quoted(label)}"
             for label, size in sorted(tally.classes.items())
         ]
+        if len(tally.missing) == 1 and not tally.lost:
+            cell, columns = listed(tally.missing), ""
+        else:
+            cell, columns = "cell", f" Missing cells: {_by_column(tally.missing)}."
         journal.note(
-            f"{rows} of {table.pattern} with a missing cell could not be used"
-            f"{f': {_first(lost)}' * bool(lost)}. Missing cells: {_by_column(tally.missing)}."
+            f"{rows} of {table.pattern} with a missing {cell} could not be used"
+            f"{f': {_first(lost)}' * bool(tally.lost)}.{columns}"
         )
 
 
@@ -344,8 +352,8 @@ def note_gaps(table: Table, journal: Journal) -> None:
     """Note the gaps in the features that the latest reading of `table` kept."""
     if table.tally.gaps:
         journal.note(
-            "Rows with gaps are kept. A missing number takes the training mean and is marked by an "
-            f"indicator, and missing text is a level: {_by_column(table.tally.gaps, 8)}."
+            "Missing numbers take the training mean and an indicator, and missing text is a level: "
+            f"{_by_column(table.tally.gaps, 12)}."
         )
 
 

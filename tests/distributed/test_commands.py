@@ -53,7 +53,8 @@ def test_score_writes_the_local_rows_in_order(shell, frame, there):
     frame.loc[:99, "b"] = frame.loc[500, "a"] = None
     write(frame)
     notes = shell.json(f"{FIT} model.json --drop-missing {there}")["notes"]
-    assert notes == ["101 rows of loans with a missing cell could not be used."]
+    assert notes == shell.json(f"{FIT} model.json --drop-missing")["notes"]
+    assert notes[0].endswith('1 of the 234 of class "good". Missing cells: 100 in "b", 1 in "a".')
     score = "score model.json loans --keep id,region --drop-missing --output"
     found, expected = shell.json(f"{score} b.parquet {there}"), shell.json(f"{score} a.parquet")
     for name in "rows", "unscored", "predicted", "notes":
@@ -69,12 +70,27 @@ def test_roc_gives_the_local_bootstrap(shell, client, there):
     assert client.cluster.scheduler.n_tasks > before
 
 
-@pytest.mark.parametrize(
-    ("column", "rows", "value"),
-    [("a", 460, None), ("b", 120, float("inf")), ("status", slice(450, None), "Bad")],
-)
-def test_a_bad_file_gives_the_local_error(shell, frame, there, column, rows, value):
-    frame.loc[rows, column] = value
+@pytest.mark.parametrize("model", ["lda", "qda", "logistic"])
+def test_raw_rows_give_the_local_model(shell, frame, there, model):
+    frame.loc[450:, "status"] = frame.status.str.upper()
+    frame.loc[[460, 470], "a"] = frame.loc[[3, 500], "region"] = frame.loc[7, "status"] = None
+    frame = frame.assign(constant=1.0, twice=2 * frame.b)
+    write(frame)
+    found = shell.json(f"{FIT} there.json --model {model} {there}")
+    assert found["notes"] == shell.json(f"{FIT} here.json --model {model}")["notes"]
+    assert ("regularised" in found["notes"][-1]) == (model == "qda")
+    found, expected = gd.load("there.json"), gd.load("here.json")
+    assert found.classes_.tolist() == ["bad", "good"]
+    assert_allclose(found.predict_proba(frame), expected.predict_proba(frame), 1e-7, 1e-12)
+    frame.loc[599, "region"], frame.loc[598, "b"] = "west", None
+    write(frame)
+    score = "score here.json loans --fill-missing --output"
+    assert shell.json(f"{score} b.csv {there}")["notes"] == shell.json(f"{score} a.csv")["notes"]
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+
+
+def test_a_bad_file_gives_the_local_error(shell, frame, there):
+    frame.loc[120, "b"] = float("inf")
     write(frame)
     found = shell.error(f"{FIT} model.json {there}")
     assert found.replace(f"{Path.cwd()}/", "") == shell.error(f"{FIT} model.json")

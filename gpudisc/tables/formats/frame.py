@@ -115,4 +115,4 @@ def _from_series(series: Any) -> Any:
         cells = pa.array(series, from_pandas=True)
         if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
             return cells
-    return pa.array(series.astype(object).map(str), pa.string(), mask=series.isna().to_numpy())
+    return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())

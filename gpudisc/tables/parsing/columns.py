@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpudisc.errors import InputError, Refusals, argument, keyword, listed, quoted
+from gpudisc.errors import InputError, Refusals, keyword, listed, quoted
 from gpudisc.inputs.schema import MISSING
 from gpudisc.tables.formats.reader import RawBatch, Reader
 from gpudisc.tables.parsing import number_formats
@@ -321,7 +321,9 @@ class ColumnParser:
     ) -> Rows:
         """The rows that have no missing cell, other than gaps that the request allows."""
         drops_all = self.reader.reading.drop_missing
-        gaps = set() if drops_all else missing.keys() & request.gaps
+        gaps = missing.keys() & request.gaps
+        if drops_all:  # a target's gaps are outcomes that are not known yet
+            gaps &= {request.target}
         dropping = {name: mask for name, mask in missing.items() if name not in gaps}
         complete = ~np.logical_or.reduce(list(dropping.values())) if dropping else None
         keep = slice(None) if complete is None else complete
@@ -418,7 +420,7 @@ class ColumnParser:
             errors.append(
                 InputError(
                     f"{self._describe(first)} has {plain[first]}, which is not a number like the "
-                    f"others{more}. Correct {it}, name it with {argument('missing')}, or give "
+                    f"others{more}. Correct {it}, name it with {keyword('missing')}, or give "
                     f"{keyword('categorical', ','.join(plain))} if {holds} labels.{hint}"
                 )
             )
