@@ -33,6 +33,7 @@ from gpudisc.inputs.schema import Schema, check_levels, plain_level
 from gpudisc.threads import spans
 
 SLAB_ROWS = 2**21  # rows coded at a time, which bounds the memory for codes and weights
+NUMERIC_SLAB_ROWS = 2**24  # the same with no weights or text, when a row takes one byte
 PROBE_ROWS = 2**13  # coded first, so that an identifier is refused before every row is hashed
 
 
@@ -57,10 +58,12 @@ class Features:
         """Whether the rows are one block as they stand."""
         return self.matrix is not None and is_block(self.matrix)
 
-    def slabs(self, weights: int = 0) -> list[slice]:
+    def slabs(self, weights: int = 0, numeric_labels: bool = False) -> list[slice]:
         """The spans of rows to `read` one after another, beside so many columns of weights."""
         if on_device(self.matrix):
             return spans(self.rows, max(self.rows, 1))
+        if numeric_labels and not weights and not any(self.text):
+            return spans(self.rows, NUMERIC_SLAB_ROWS)
         return spans(self.rows, SLAB_ROWS // (1 + weights + sum(self.text) // 8))
 
     def read(self, rows: slice) -> Design:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import (
     Array,
@@ -77,7 +79,8 @@ class Data:
         self.features = as_features(X, schema, owner, gaps)
         _require_target(y)
         weights = (sample_weight is not None) + (counts is not None)
-        self._slabs = self.features.slabs(weights)
+        numeric = isinstance(dtype := getattr(y, "dtype", None), np.dtype) and dtype.kind in "biuf"
+        self._slabs = self.features.slabs(weights, numeric)
         self._given = {"y": y, "sample_weight": sample_weight, "counts": counts}
         for name, value in self._given.items():
             if value is not None and len(self._slabs) != 1:  # a lone slab is checked when read

@@ -366,6 +366,7 @@ def test_leave_one_out_learns_nothing_from_the_row_left_out(kind, rare):
 def test_rows_in_many_slabs(kind, monkeypatch):
     X, y = loans()
     monkeypatch.setattr("gpudisc.inputs.features.SLAB_ROWS", 7)
+    monkeypatch.setattr("gpudisc.inputs.features.NUMERIC_SLAB_ROWS", 7)
     assert_same(kind(**OPTIONS).fit(X, y), X, kind().fit(by_hand(X), y), by_hand(X))
 
 

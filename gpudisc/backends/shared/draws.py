@@ -18,15 +18,18 @@ of 256 is below 1e-500.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+
+from gpudisc.threads import parallel_map
 
 TILE_BITS = 12
 TILE = 1 << TILE_BITS  # a tile's counts stay in L1 or shared memory
 DRAWS_PER_WORD = 64 // TILE_BITS
 BLOCK_TILES = 256  # each doubling costs one more hash for 64 draws and halves the host's work
 NODES = 2 * BLOCK_TILES
+SHARED_BLOCKS = 2**12  # in a host batch, from which batches are worth a thread each
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
@@ -86,7 +89,8 @@ class Sampling:
     def draw(self, seed: int, replicates: range) -> Draws:
         """Step 1 for those replicates, from a seed below 2^64."""
         first, last = replicates.start // self.batch, (replicates.stop - 1) // self.batch
-        totals = np.concatenate([self._totals(seed, number) for number in range(first, last + 1)])
+        each = parallel_map if len(self.sizes) * self.batch >= SHARED_BLOCKS else map
+        totals = np.concatenate(list(each(partial(self._totals, seed), range(first, last + 1))))
         skipped = replicates.start - first * self.batch
         root = words(np.uint64(seed), np.arange(1, 2))
         keys = words(root, np.arange(replicates.start, replicates.stop))
@@ -94,8 +98,13 @@ class Sampling:
 
     def _totals(self, seed: int, number: int) -> np.ndarray:
         rng = np.random.default_rng([number, seed])
+        return np.concatenate([rng.multinomial(*each, self.batch) for each in self._strata], axis=1)
+
+    @cached_property
+    def _strata(self) -> list[tuple[int, np.ndarray]]:
+        """For each multinomial, its draws and each block's chance."""
         strata = self._rows if self.stratified else [self.sizes]
-        return np.hstack([rng.multinomial(n.sum(), n / n.sum(), self.batch) for n in strata])
+        return [(int(n.sum()), n / n.sum()) for n in strata]
 
 
 def _block_sizes(units: int) -> np.ndarray:

@@ -2,22 +2,31 @@
 
 The acceleration is a sixth of the skewness of the statistic's linear part: Σ U³ / 6 (Σ U²)^1.5,
 over the influences U of the units that are drawn. A row's influence depends only on its class and
-its place on the curve, so it has a closed form, and no jackknife is needed.
+its place on the curve, so it has a closed form, and no jackknife is needed. Whatever has an entry
+for each row or vertex stays where the curve is.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from operator import mul
 from statistics import NormalDist
+from typing import Any, Literal
 
 import numpy as np
 
+from gpudisc.backends.shared.deterministic_sums import running_total, totals_by
 from gpudisc.backends.shared.resampling import Plan, Side
-from gpudisc.inputs.arrays import to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.sample import product, weighted_sum
+from gpudisc.inputs.stretches import mapped, over, stretches, summed
 from gpudisc.metrics.bootstrap.intervals import quantiles
 from gpudisc.metrics.estimates import normal_cdf, normal_quantile
 from gpudisc.metrics.roc import measures
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE, FixedThresholds, TargetRate
 from gpudisc.metrics.roc.ranked import Ranked
+from gpudisc.threads import parallel_map
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -38,10 +47,10 @@ def bca(
 
 @dataclass(frozen=True)
 class Influence:
-    """For each class, the influence of a unit of weight in each stretch of the curve."""
+    """For each class, the influence of a unit of weight in each step of the curve."""
 
-    values: tuple[np.ndarray, np.ndarray]  # (statistic's values, stretches)
-    cuts: np.ndarray | None = None  # the vertices that bound the stretches; None for all
+    values: tuple[Array, Array]  # (statistic's values, steps), on the host or where the curve is
+    cuts: np.ndarray | None = None  # the vertices that bound the steps, on the host; None for all
 
 
 def acceleration(plan: Plan, curves: Sequence[Ranked], measure: measures.Measure) -> np.ndarray:
@@ -63,61 +72,106 @@ def acceleration(plan: Plan, curves: Sequence[Ranked], measure: measures.Measure
     return skew / (6 * np.where(spread > 0, spread, np.inf) ** 1.5)
 
 
-def _bounds(side: Side, influence: Influence) -> np.ndarray:
-    """The rows before each stretch, and after the last."""
-    bounds = np.concatenate([[0], to_host(side.ends)])
-    return bounds if influence.cuts is None else bounds[influence.cuts]
+def _at(trace: Array, vertices: Any) -> np.ndarray:
+    """A few entries of an array that may be on a device."""
+    return to_host(trace[to_device_of(trace, np.asarray(vertices))])
 
 
-def _units(side: Side) -> np.ndarray:
-    units = side.units
-    return np.arange(units.start, units.stop) if isinstance(units, range) else to_host(units)
+def _search(rising: Array, values: Any, side: Literal["left", "right"] = "left") -> np.ndarray:
+    return to_host(rising.searchsorted(to_device_of(rising, np.asarray(values, float)), side))
 
 
-def _row_sums(plan: Plan, influence: Influence) -> Iterator[list[np.ndarray]]:
+def _interpolated(x: Any, along: Array, other: Array) -> np.ndarray:
+    """`np.interp`, from the vertices on either side of each x alone."""
+    after = _search(along, x, "right").ravel()
+    near = np.unique(np.clip([after - 1, after], 0, len(along) - 1))
+    return np.interp(x, _at(along, near), _at(other, near))
+
+
+def _bounds(side: Side, influence: Influence, steps: slice) -> Array:
+    """The rows before each of those steps, and after the last."""
+    if influence.cuts is not None:
+        cuts = to_device_of(side.ends, influence.cuts[steps.start : steps.stop + 1])
+        return side.ends[cuts - 1] * (cuts > 0)
+    if steps.start:
+        return side.ends[steps.start - 1 : steps.stop]
+    xp = namespace(side.ends)
+    return xp.concatenate([xp.zeros(1, np.int64), side.ends[: steps.stop]])
+
+
+def _units(side: Side, rows: slice = slice(None)) -> Array:
+    units = side.units[rows]
+    return (
+        namespace(side.ends).arange(units.start, units.stop) if isinstance(units, range) else units
+    )
+
+
+def _row_sums(plan: Plan, influence: Influence) -> Iterator[np.ndarray]:
     """For each class, the sums of U⁰ to U³, where the rows are the units."""
-    groups = plan.sampling.groups
+    like = plan.walks[0][0].ends
+    xp, groups = namespace(like), to_device_of(like, plan.sampling.groups)
+
+    def sums(side: Side, values: Array, steps: slice) -> np.ndarray:
+        bounds, found = _bounds(side, influence, steps), []
+        rows = slice(*to_host(xp.stack([bounds[0], bounds[-1]])).tolist())
+        counts = None if groups is None else groups[_units(side, rows)].astype(float)
+        own = to_device_of(like, values[:, steps])
+        for power, powers in enumerate(accumulate([xp.ones((len(own), 1)), own, own, own], mul)):
+            if power and side.weights is not None:
+                counts = product(counts, side.weights[rows])
+            if not power or side.weights is not None:
+                so_far = bounds if counts is None else running_total(counts)[bounds - rows.start]
+                mass = xp.diff(so_far).astype(float, copy=False)
+            found.append((powers * mass).sum(axis=1))
+        return to_host(xp.stack(found))
+
     for side, values in zip(plan.walks[0], influence.values, strict=True):
-        bounds, weights = _bounds(side, influence), to_host(side.weights)
-        rows = None if groups is None else groups[_units(side)].astype(float)
-        powers, sums = np.ones_like(values), []
-        for _ in range(4):
-            mass = bounds if rows is None else np.concatenate([[0], rows.cumsum()])[bounds]
-            sums.append(powers @ np.diff(mass).astype(float))
-            powers *= values
-            if weights is not None:
-                rows = weights if rows is None else rows * weights
-        yield sums
+        yield sum(parallel_map(partial(sums, side, values), stretches(like, values.shape[1])))
 
 
 def _unit_sums(plan: Plan, influences: Sequence[Influence]) -> Iterator[np.ndarray]:
     """For each value, the sums of U⁰ to U³ in each run, where U adds up a unit's rows."""
-    sampling = plan.sampling
+    sampling, like = plan.sampling, plan.walks[0][0].ends
+    xp, groups = namespace(like), to_device_of(like, sampling.groups)
     sides = [
-        (sign, values, np.diff(_bounds(side, influence)), _units(side), to_host(side.weights))
+        (sign * to_device_of(like, values), _steps(side, influence), _units(side), side.weights)
         for sign, walk, influence in zip((1, -1), plan.walks, influences, strict=False)
         for side, values in zip(walk, influence.values, strict=True)
     ]
-    starts = np.cumsum(sampling.runs) - sampling.runs
-    groups = np.ones(sampling.units) if sampling.groups is None else sampling.groups
+    runs = [slice(*ends) for ends in pairwise([0, *accumulate(sampling.runs)])]
+
+    def powers(u: Array, counts: Array | None) -> np.ndarray:
+        ones = xp.ones(len(u)) if counts is None else counts.astype(float)
+        terms = accumulate([ones, u, u, u], mul)
+        return to_host(xp.stack([term.sum() for term in terms]))
+
+    def unit_totals(column: int, side: tuple) -> Array:
+        values, steps, units, weights = side
+        return totals_by(units, product(values[column].take(steps), weights), sampling.units)
+
     for column in range(len(influences[0].values[0])):
-        total = np.zeros(sampling.units)
-        for sign, values, lengths, units, weights in sides:
-            rows = np.repeat(values[column], lengths)
-            total += sign * np.bincount(
-                units, rows if weights is None else rows * weights, len(total)
-            )
-        powers = groups, groups * total, groups * total * total, groups * total * total * total
-        yield np.stack([np.add.reduceat(power, starts) for power in powers], axis=1)
+        total = mapped(lambda *u: sum(u), *parallel_map(partial(unit_totals, column), sides))
+        yield np.array(
+            [summed(powers, total[r], None if groups is None else groups[r]) for r in runs]
+        )
+
+
+def _steps(side: Side, influence: Influence) -> Array:
+    """The step that each of a side's rows is in."""
+    bounds = _bounds(side, influence, slice(0, influence.values[0].shape[1]))
+    xp = namespace(bounds)
+    if xp is np:
+        return np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+    return bounds[1:].searchsorted(xp.arange(len(side.units)), "right")  # `repeat` takes no array
 
 
 def _influence(curve: Ranked, measure: measures.Measure) -> Influence:
-    fp, tp = to_host(curve.traces.fp[0]), to_host(curve.traces.tp[0])
+    fp, tp = curve.traces.fp[0], curve.traces.tp[0]
     if isinstance(measure, measures.AveragePrecision):
         return _of_precision(fp, tp)
     if isinstance(measure, measures.KolmogorovSmirnov):
         best = curve.reduce(measure.request).best[0, 0]
-        gaps = best[:, 1] / tp[-1] - best[:, 0] / fp[-1]
+        gaps = best[:, 1] / float(tp[-1]) - best[:, 0] / float(fp[-1])
         side = np.abs(gaps).argmax(keepdims=True)
         return _of_rates(
             fp, tp, best[side, 2].astype(int), -np.sign(gaps[side]), np.sign(gaps[side])
@@ -131,46 +185,52 @@ def _influence(curve: Ranked, measure: measures.Measure) -> Influence:
     return _of_area(fp, tp, 0, 0.0, 1.0)
 
 
-def _of_area(fp: np.ndarray, tp: np.ndarray, axis: int, low: float, high: float) -> Influence:
+def _of_area(fp: Array, tp: Array, axis: int, low: float, high: float) -> Influence:
     """The influences on an area: placements, clipped to the part of the curve that it covers."""
-    rates = fp / fp[-1], tp / tp[-1]
+    traces, totals = (fp, tp), (float(fp[-1]), float(tp[-1]))
     # Start just inside the range, so that rounding cannot pick the far end of a step on its limit.
-    across = np.interp([low + RATE_TOLERANCE, high - RATE_TOLERANCE], rates[axis], rates[1 - axis])
-    limits = {axis: (low, high), 1 - axis: across}
-    values = []
-    for own, sign, total in (0, 1, fp[-1]), (1, -1, tp[-1]):
-        placed = _clipped_means(rates[1 - own], *limits[1 - own])
-        placed -= placed @ np.diff(rates[own])
-        placed *= sign / total
-        values.append(placed[None])
-    return Influence((values[0], values[1]))
+    inside = np.array([low + RATE_TOLERANCE, high - RATE_TOLERANCE]) * totals[axis]
+    across = _interpolated(inside, traces[axis], traces[1 - axis]).tolist()
+    limits = {axis: [low * totals[axis], high * totals[axis]], 1 - axis: across}
+
+    def of_class(own: int, sign: int) -> Array:
+        placed, trace = _clipped_means(traces[1 - own], *limits[1 - own]), traces[own]
+        area = summed(lambda u, a, b: weighted_sum(u, b - a), placed, trace[:-1], trace[1:])
+
+        def centre(u: Array) -> None:
+            u -= area / totals[own]
+            u *= sign / totals[0] / totals[1]
+
+        over(centre, placed)
+        return placed[None]
+
+    return Influence((of_class(0, 1), of_class(1, -1)))
 
 
-def _clipped_means(rising: np.ndarray, low: float, high: float) -> np.ndarray:
+def _clipped_means(rising: Array, low: float, high: float) -> Array:
     """The mean, along each step, of the value clipped to [low, high]."""
-    means = ((rising[1:] + rising[:-1]) / 2).clip(low, high)
-    for after in rising.searchsorted([low, high]):
-        if after:  # the step that crosses a limit
-            start, stop = rising[after - 1 : after + 1]
+    means = mapped(lambda a, b: ((a + b) / 2).clip(low, high), rising[:-1], rising[1:])
+    for after in _search(rising, [low, high]).tolist():
+        if 0 < after < len(rising):  # the step that crosses a limit
+            start, stop = _at(rising, [after - 1, after])
             a, b = np.clip([low, high], start, stop)
             total = low * (a - start) + (a + b) / 2 * (b - a) + high * (stop - b)
-            means[after - 1] = total / (stop - start)
+            means[after - 1] = float(total / (stop - start))
     return means
 
 
-def _of_precision(fp: np.ndarray, tp: np.ndarray) -> Influence:
+def _of_precision(fp: Array, tp: Array) -> Influence:
     """The influences on average precision. A row changes it at its own score and all lower ones."""
     flagged = (fp + tp)[1:]
-    precision, gained = tp[1:] / flagged, np.diff(tp) / tp[-1]
+    precision, gained = tp[1:] / flagged, namespace(tp).diff(tp) / tp[-1]
     pull = gained / flagged
-    negative = -(pull * precision)[::-1].cumsum()[::-1]
-    positive = pull[::-1].cumsum()[::-1] + negative + (precision - precision @ gained) / tp[-1]
+    negative = -running_total((pull * precision)[::-1])[:0:-1]
+    positive = running_total(pull[::-1])[:0:-1] + negative
+    positive += (precision - weighted_sum(precision, gained)) / tp[-1]
     return Influence((negative[None], positive[None]))
 
 
-def _of_proportion(
-    curve: Ranked, fp: np.ndarray, tp: np.ndarray, measure: measures.Proportion
-) -> Influence:
+def _of_proportion(curve: Ranked, fp: Array, tp: Array, measure: measures.Proportion) -> Influence:
     """The influences on a rate. At a target the threshold moves too, by the slope of a secant."""
     rule, own = measure.rule, int(measure.name == "sensitivity")
     if isinstance(rule, FixedThresholds):
@@ -179,43 +239,42 @@ def _of_proportion(
         assert isinstance(rule, TargetRate)
         held, free = (tp, fp) if rule.axis else (fp, tp)
         shares, n = rule.shares, curve.units[rule.axis]
-        vertices = held.searchsorted((shares + RATE_TOLERANCE) * held[-1], "right") - 1
+        vertices = _search(held, (shares + RATE_TOLERANCE) * float(held[-1]), "right") - 1
         reach = np.sqrt(shares * (1 - shares)) / n ** (1 / 3) + 1 / n
         ends = np.clip([shares - reach, shares + reach], 0, 1)
-        rise = np.interp(ends * held[-1], held, free) / free[-1]
+        rise = _interpolated(ends * float(held[-1]), held, free) / float(free[-1])
         slope = (rise[1] - rise[0]) / (ends[1] - ends[0])
     ones = np.ones(len(vertices))
     return _of_rates(fp, tp, vertices, *((-slope, ones) if own else (-ones, slope)))
 
 
-def _of_precision_at(
-    curve: Ranked, fp: np.ndarray, tp: np.ndarray, measure: measures.Precision
-) -> Influence:
+def _of_precision_at(curve: Ranked, fp: Array, tp: Array, measure: measures.Precision) -> Influence:
     """The influences on a precision. The threshold moves too, to keep the recall or budget."""
     top, flagged = measure.held == "top", fp + tp
     held, n = (flagged, sum(curve.units)) if top else (tp, curve.units[1])
     shares = measure.shares.clip(1 / n, 1)
-    vertices = held.searchsorted((shares - RATE_TOLERANCE) * held[-1]).clip(1, len(fp) - 1)
+    vertices = _search(held, (shares - RATE_TOLERANCE) * float(held[-1])).clip(1, len(fp) - 1)
     reach = np.sqrt(shares * (1 - shares)) / n ** (1 / 3) + 1 / n
-    ends = np.clip([shares - reach, shares + reach], 0, 1) * held[-1]
-    passed = [np.diff(np.interp(ends, held, trace), axis=0).T for trace in (tp, flagged)]
-    local, precision = passed[0] / passed[1], (tp[vertices] / flagged[vertices])[:, None]
+    ends = np.clip([shares - reach, shares + reach], 0, 1) * float(held[-1])
+    passed = [np.diff(_interpolated(ends, held, trace), axis=0).T for trace in (tp, flagged)]
+    called = _at(flagged, vertices)[:, None]
+    local, precision = passed[0] / passed[1], _at(tp, vertices)[:, None] / called
     cuts = np.unique([0, *vertices, len(fp) - 1])
     inside = cuts[1:] <= vertices[:, None]
     # What moving the threshold gains, for each unit by which a row leaves the target unmet.
     gain = (local - precision) * (1 if top else 1 / local) * (shares[:, None] - inside)
     negative, positive = top * gain - inside * precision, gain + inside * (1 - precision)
-    return Influence((negative / flagged[vertices, None], positive / flagged[vertices, None]), cuts)
+    return Influence((negative / called, positive / called), cuts)
 
 
 def _of_rates(
-    fp: np.ndarray, tp: np.ndarray, vertices: np.ndarray, a: np.ndarray, b: np.ndarray
+    fp: Array, tp: Array, vertices: np.ndarray, a: np.ndarray, b: np.ndarray
 ) -> Influence:
     """The influences on a·FPR + b·TPR at each vertex."""
     cuts = np.unique([0, *vertices, len(fp) - 1])
     flagged = cuts[1:] <= vertices[:, None]
     negative, positive = (
-        (flagged - trace[vertices, None] / trace[-1]) * factor[:, None] / trace[-1]
-        for trace, factor in ((fp, a), (tp, b))
+        (flagged - _at(trace, vertices)[:, None] / total) * factor[:, None] / total
+        for trace, total, factor in ((fp, float(fp[-1]), a), (tp, float(tp[-1]), b))
     )
     return Influence((negative, positive), cuts)

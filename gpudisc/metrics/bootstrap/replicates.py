@@ -18,6 +18,7 @@ from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.sample import Sample
+from gpudisc.inputs.stretches import looked_up, summed
 from gpudisc.metrics.long_runs import on_executor, reporter
 from gpudisc.metrics.roc.measures import Measure
 from gpudisc.metrics.roc.ranked import Ranked
@@ -71,7 +72,8 @@ def fingerprint_of_rows(sample: Sample, columns: Sequence[Array]) -> int:
 def _fingerprint(arrays: Sequence[Array | None], start: int = 0) -> int:
     for array in arrays:
         if array is not None:
-            whole = np.append(to_host(_spaced(array)).astype(np.int64), int(array.sum()))
+            total = summed(lambda part: part.sum().item(), array)
+            whole = np.append(to_host(_spaced(array)).astype(np.int64), int(total))
             start = zlib.crc32(whole.astype("<i8").tobytes(), start)
     return start
 
@@ -157,8 +159,9 @@ def _walk(
     sides = []
     tabled = curve.table.negatives, curve.table.positives
     for rising, ends in zip(curve.ordering.rows, tabled, strict=True):
-        rows = rising[::-1].astype(np.intp)
-        side = Side(units.take(rows), None if weights is None else weights.take(rows), ends)
+        rows = rising[::-1]
+        own = None if weights is None else looked_up(weights, rows)
+        side = Side(looked_up(units, rows), own, ends)
         sides.append(side if repeats is None else _repeated(side, repeats.take(rows)))
     return sides[0], sides[1]
 

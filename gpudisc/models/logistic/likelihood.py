@@ -15,9 +15,12 @@ from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Batch, BatchSource
+from gpudisc.inputs.stretches import rows_where
 from gpudisc.models.logistic.standardization import Standardization
 from gpudisc.models.moments import ClassSums
+from gpudisc.threads import parallel_map, spans
 
+PICKED_ROWS = 2**12  # of the starting sample, in a task
 PERFECT = 18.0  # a row is predicted perfectly once its own class has these log-odds
 MOVING = 0.1  # under separation a Newton step adds about 1 to the nearest separated row's log-odds
 
@@ -139,15 +142,27 @@ def _undecided(batch: Batch, model: Linear, step: Linear, backend: str) -> Momen
 def _sample(batch: Batch, strides: np.ndarray) -> list[Any]:
     # The picks are spread over the whole batch, so sorted rows do no harm.
     weights, rng, parts = batch.weights, np.random.default_rng(batch.design.rows), []
+    codes = batch.labels.codes if weights is None else to_device_of(weights, batch.labels.codes)
     for k, stride in enumerate(strides):
-        members = batch.labels.codes == k
-        if weights is not None:
-            members = to_device_of(weights, members) & (weights > 0)
-        rows = namespace(members).flatnonzero(members)
+        rows = rows_where(partial(_is_member, k), codes, weights)
         runs = math.ceil(len(rows) / stride)
         picks = ((np.arange(runs) + rng.random(runs)) * stride).astype(int)
-        if len(rows := rows[to_device_of(rows, picks[picks < len(rows)])]):
-            own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
-            block = to_host(batch.design.block(to_host(rows)))
-            parts.append((block, np.full(len(rows), k, np.uint8), own))
+        picks = picks[picks < len(rows)]
+        pieces = spans(len(picks), PICKED_ROWS if namespace(rows) is np else max(len(picks), 1))
+        parts += parallel_map(
+            partial(_picked, batch, weights, k, rows), [picks[piece] for piece in pieces]
+        )
     return parts
+
+
+def _is_member(k: int, codes: Array, weights: Array | None) -> Array:
+    return codes == k if weights is None else (codes == k) & (weights > 0)
+
+
+def _picked(
+    batch: Batch, weights: Array | None, k: int, members: Array, picks: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The features, codes and weights of those among a class's rows."""
+    rows = members[to_device_of(members, picks)]
+    own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
+    return to_host(batch.design.block(to_host(rows))), np.full(len(rows), k, np.uint8), own

@@ -10,9 +10,10 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.dense import LogisticSums
-from gpudisc.models.logistic.likelihood import Likelihood, penalised
+from gpudisc.models.logistic.likelihood import PICKED_ROWS, Likelihood, penalised
 from gpudisc.models.logistic.newton import LOSS_ROUNDING, TOLERANCE, minimise
 from gpudisc.models.logistic.standardization import Standardization
+from gpudisc.threads import parallel_map, spans
 
 COLUMNS_PER_STEP = 10  # a Hessian of d columns costs about as much as d / 10 gradients
 SEPARATING = 1e-3  # a loss under this share of the first is left for Newton's method to judge
@@ -31,7 +32,8 @@ def from_sample(
     weights *= (totals.weight / drawn)[codes]
     # A level that is absent from the sample, or pure in it, must not send its slope to infinity.
     # So each slope is penalised, by a small fraction of a row at the far end of its column.
-    ends = np.array([block.min(axis=0), block.max(axis=0)])
+    pieces = [block[rows] for rows in spans(len(block), PICKED_ROWS)]
+    ends = np.vstack(parallel_map(lambda piece: [piece.min(axis=0), piece.max(axis=0)], pieces))
     reach = np.maximum(np.abs(ends - scale.centre).max(axis=0)[scale.kept] / scale.sd, 1)
     lightest = weights.min(where=weights > 0, initial=np.inf)
     penalty = likelihood.penalty + np.r_[0, 0.02 * lightest * reach**2]

@@ -26,6 +26,7 @@ from tests.models.samples import GAUSSIAN, MODELS, accounts, blobs
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(features, "SLAB_ROWS", 150)
+    monkeypatch.setattr(features, "NUMERIC_SLAB_ROWS", 150)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 320)
     monkeypatch.setattr(sources, "KEPT_BYTES", 2000)
 

@@ -6,7 +6,6 @@ and divide each kernel's blocks or segments between them.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from functools import partial
 from threading import local
 
@@ -33,11 +32,12 @@ from gpudisc.threads import parallel_map, spans, thread_count
 # A cell is one row in one replicate: a byte of counts, and about a third of a nanosecond.
 LEAST_CELLS = 2**20  # less is not worth waking a thread for
 CALL_CELLS = 2**22  # in one call of a kernel: enough to outweigh Python's overhead
-TASK_CELLS = 2**25  # in one task, which makes one draw on the host and cannot be interrupted
+TASK_CELLS = 2**25  # in one task, which cannot be interrupted
 BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
 HELD_GROUPS = 2**25  # likewise, at about 100 bytes each
 TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
+LEAST_TASKS = 64  # likewise, in all
 PROBE_CELLS = 128  # the cost of a probe, in cells
 GROUP_CELLS = 256  # the cost of the host's multinomial for each group, in cells
 
@@ -47,12 +47,10 @@ def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Ite
     return method(plan, query, seed, replicates)
 
 
-def _task_size(replicates: int, cells: int, multiple: int, batch: int) -> int:
-    """The replicates in a task, if each has that many cells: whole host batches if it can be."""
-    even = replicates // (thread_count() * TASKS)
+def _task_size(replicates: int, cells: int, multiple: int) -> int:
+    """The replicates in a task, if each has that many cells."""
+    even = replicates // max(thread_count() * TASKS, LEAST_TASKS)
     size = min(max(even, LEAST_CELLS // cells), TASK_CELLS // cells)
-    if size >= batch:
-        size -= size % batch
     return max(multiple, size - size % multiple)
 
 
@@ -64,7 +62,7 @@ def _by_groups(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> I
 
     sampling = plan.sampling
     cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(query.probes)
-    size = _task_size(len(replicates), cells, sampling.batch, sampling.batch)
+    size = _task_size(len(replicates), cells, sampling.batch)
     threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
     parts = with_numpy.aligned(replicates, size)
     for batch in spans(len(parts), threads * max(1, BATCH_CELLS // (size * cells))):
@@ -78,7 +76,7 @@ def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> It
     cells = len(walks) * (rows + PROBE_CELLS * (len(query.probes) + 1))
     threads = thread_count()
     if threads * PACK * rows <= HELD_CELLS:  # each thread takes whole tasks
-        size = _task_size(len(replicates), cells, PACK, plan.sampling.batch)
+        size = _task_size(len(replicates), cells, PACK)
         held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
     else:  # one task at a time, which `_Sweep` shares out
         size = max(1, HELD_CELLS // (PACK * cells)) * PACK
@@ -86,20 +84,20 @@ def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> It
     packs = min(max(1, held // (PACK * rows)), -(-len(replicates) // PACK))
     sweep = _Sweep(plan, query, walks, packs, rows)
 
-    def task(batch: range, out: Reductions, part: slice) -> None:
-        draws, out = plan.sampling.draw(seed, batch[part]), _part(out, part)
-        for some in spans(len(draws.keys), packs * PACK):
+    def task(draws: Draws, out: Reductions, part: slice) -> None:
+        for first in range(part.start, part.stop, packs * PACK):
+            some = slice(first, min(first + packs * PACK, part.stop))
             sweep.run(Draws(draws.keys[some], draws.totals[some]), _part(out, some))
 
     for span in spans(len(replicates), size * tasks):
         batch = replicates[span]
         out = Reductions.zeros(len(batch), len(walks), query)
-        parallel_map(partial(task, batch, out), spans(len(batch), size))
+        parallel_map(partial(task, plan.sampling.draw(seed, batch), out), spans(len(batch), size))
         yield out
 
 
 def _part(out: Reductions, part: slice) -> Reductions:
-    return Reductions(*(getattr(out, field.name)[part] for field in fields(out)))
+    return Reductions(*[values[part] for values in vars(out).values()])
 
 
 def _side(side: Side) -> tuple:
