@@ -146,8 +146,9 @@ def _segments(
 
 def _in_order(labels: Labels) -> Labels:
     """Dates and periods in the order of time, and other labels in that of their natural type."""
-    if (order := time_order(labels.classes.tolist())) is None:
-        return typed_labels(labels)
+    typed = typed_labels(labels)
+    if typed.classes.dtype.kind == "i" or (order := time_order(labels.classes.tolist())) is None:
+        return typed
     return Labels(labels.classes[order], order.argsort().astype(labels.codes.dtype)[labels.codes])
 
 

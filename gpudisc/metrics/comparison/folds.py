@@ -58,7 +58,8 @@ def fold_aucs(
     send = Sender(backend, "rank_segments", width=len(scores))
     sample = binary_sample(y, positive, sample_weight, counts, cluster, send)
     rows, lowers = _in_folds(sample, fold), directions(direction, scores)
-    columns, found = ScoreColumns.of(scores, "scores", sample.rows), {}
+    columns = ScoreColumns.of(scores, "scores", sample.rows)
+    found: dict[int, tuple[np.ndarray, Array]] = {}
     for places, sums in rows.ranked(columns, direction, Wanted(placements=True), backend):
         found.update(zip(places, zip(sums.auc, rows.influences(sums), strict=True), strict=True))
     return _means(rows, lowers, [found[place] for place in range(len(lowers))], parameters)

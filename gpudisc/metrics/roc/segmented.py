@@ -54,7 +54,7 @@ class Segmented:
             lower = np.array(list(directions(direction, dict.fromkeys(scores.names)).values()))
         else:
             lower = np.full(len(scores.names), is_lower(direction))
-        weights = [None if w is None else w[None] for w in (sample.counts, sample.sampling)]
+        counts, sampling = (w if w is None else w[None] for w in (sample.counts, sample.sampling))
         simple = sample.weights is None and self.segment is None
         simple = simple and not (wanted.curve or wanted.placements)
         engines: dict[tuple[Work, Any], Backend] = {}
@@ -64,7 +64,9 @@ class Segmented:
                 scores.refuse_missing(places, given)
                 batch = given.take(to_device_of(given, sample.kept), axis=1)
             classes = sample.positive[None] if positive is None else positive(places)
-            rows = Segments(batch, classes, self.segment, self.n_segments, *weights, lower[places])
+            rows = Segments(
+                batch, classes, self.segment, self.n_segments, counts, sampling, lower[places]
+            )
             # A long, plain column on the host is sorted faster alone, without its row numbers.
             alone = simple and batch.shape[1] > LONG and namespace(batch) is np
             work: Work = "rank" if alone else "rank_segments"
@@ -112,7 +114,8 @@ class Segmented:
 
         They are written over the placements, and are 0 in a segment that lacks a class.
         """
-        placed, cells = sums.placements, self.cells
+        placed: Array = sums.placements
+        cells = self.cells
         means, scales = (
             to_device_of(placed, np.moveaxis(by_class, 0, -1).reshape(len(sums.wins), -1))
             for by_class in centres_and_scales(sums)

@@ -1,7 +1,7 @@
 """The AUC and other statistics of each group of rows and each score, as a table."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -164,10 +164,11 @@ class RocTable(TableResult):
             )
         groups = int(np.count_nonzero(shares))
         method = f"{self._method}, mean of {groups:,} group{'s' * (groups != 1)}"
-        about = self.level, "AUC within groups", method, self._clusters
+        fields: dict[str, Any] = {"level": self.level, "name": "AUC within groups"}
+        fields |= {"method": method, "_clusters": self._clusters}
         if len(self.scores) == 1:
-            return Estimate(*found[:, 0].tolist(), *about)
-        return ByScore(*found, *about, scores=self.scores)
+            return Estimate(*found[:, 0].tolist(), **fields)
+        return ByScore(*found, **fields | {"scores": self.scores})
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain Python data.
@@ -279,7 +280,7 @@ def roc_table(
     weighting = {"sample_weight": sample_weight, "counts": counts, "cluster": cluster}
     check_aligned(y=y, scores=scores, by=by, **weighting)
     curve = not set(statistics) <= {"auc", "gini"}
-    each = scores.values() if isinstance(scores, dict) else [scores]
+    each = scores.values() if isinstance(scores, Mapping) else [scores]
     if is_dask(y, *each, *keys.values(), *weighting.values()):
         from gpudisc.distributed import shuffles
 
@@ -295,8 +296,8 @@ def roc_table(
     groups = as_groups(keys, sample.rows)
     rows = Segmented.of(sample, groups.codes, len(groups))
     figures, means = group_figures(rows, columns, direction, curve, backend)
-    found = columns.names, sample.classes, groups.keys, figures, sample.n_clusters
-    return _tabled(*found, means, statistics, level)
+    about = columns.names, sample.classes, groups.keys
+    return _tabled(*about, figures, sample.n_clusters, means, statistics, level)
 
 
 def _checked(statistics: Any) -> tuple[str, ...]:
