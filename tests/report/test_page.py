@@ -100,6 +100,17 @@ def test_counts_summarise_features_as_repeated_rows_would(report):
     assert page.row("q")[1:] == [f"{share:.1%}" for share in shares]
 
 
+def test_a_feature_with_gaps_is_summarised_by_its_known_values(report):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"y": np.arange(200) % 2, "a": rng.normal(size=200)})
+    frame.loc[rng.random(200) < 0.2 + 0.3 * frame["y"], "a"] = np.nan
+    page, a = Page(report(frame, "evaluate --target y --model lda --bootstrap 0")), frame["a"]
+    expected = [a.min(), a.max(), a.std(), a.mean(), *a.groupby(frame["y"]).mean()]
+    assert numbers(page.row("a")[1:]) == pytest.approx(expected, abs=1e-4)
+    shares = [a.isna().mean(), *a.isna().groupby(frame["y"]).mean()]
+    assert page.row("(missing)")[1:] == [f"{share:.1%}" for share in shares]
+
+
 def test_several_classes_are_each_set_against_the_rest(report):
     page = Page(report(dataset("iris"), "evaluate --target Species --model lda --in-sample"))
     assert "setosa: AUC 1.0000" in page.pictures["ROC curves"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.labels.numbers import each_chunk
+from gpudisc.inputs.schema import MISSING
 from gpudisc.report.findings import Findings
 from gpudisc.report.plots.sampling import PlotSample, balanced_sample
 from gpudisc.report.plots.style import limits
@@ -19,7 +20,10 @@ SKETCH_HEIGHT = 20
 
 
 class FeatureSummary(NamedTuple):
-    """A numeric feature has `figures` and perhaps a `sketch`. A text feature has `levels`."""
+    """A numeric feature has `figures` and perhaps a `sketch`. A text feature has `levels`.
+
+    The gaps of a numeric feature are its one level, and are left out of its figures.
+    """
 
     name: str
     figures: list[float]  # least, greatest, standard deviation, mean, and each class's mean
@@ -48,9 +52,18 @@ def summarise_features(findings: Findings) -> list[FeatureSummary]:
         if isinstance(column, Labels):
             levels = _levels(column, codes, groups, weights, 1 + len(classes))
             features.append(FeatureSummary(name, [], [], levels, len(column.classes)))
-        else:
-            sketch = _sketch(sample, column[rows].astype(float)) if place < MOST_SKETCHES else []
-            features.append(FeatureSummary(name, figures[name][: 4 + len(classes)], sketch, []))
+            continue
+        own, levels = figures[name], []
+        if np.isnan(own[0]):  # the least value, which a gap makes NaN
+            gaps = np.isnan(column)
+            marks = Labels(np.array([None, MISSING], object), gaps.view(np.uint8))
+            found = _levels(marks, codes, groups, weights, 1 + len(classes))
+            levels = [one for one in found if one[0] is MISSING]
+            if not gaps.all():
+                known = None if weights is None else weights[~gaps]
+                (own,) = _figures([column[~gaps]], codes[~gaps], groups, known)
+        sketch = _sketch(sample, column[rows].astype(float)) if place < MOST_SKETCHES else []
+        features.append(FeatureSummary(name, own[: 4 + len(classes)], sketch, levels))
     return features
 
 
