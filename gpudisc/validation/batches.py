@@ -1,15 +1,18 @@
 """Running the batches of a job, here or on an executor's workers."""
 
 import threading
-from collections.abc import Generator, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import Any, Protocol
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.blas_threads import one_blas_thread
-from gpudisc.inputs.arrays import Array, on_device
+from gpudisc.inputs.arrays import Array, on_device, to_device_of, to_host
 from gpudisc.metrics.long_runs import on_executor
 from gpudisc.threads import parallel_map, spans, thread_count
 from gpudisc.validation.refits import Refits
@@ -19,24 +22,50 @@ KEPT_BYTES = 31 * 2**20  # just under the most that glibc takes account of
 ROUND = 16  # batches for each thread between reports of progress
 
 
-class Job(Protocol):
+@dataclass(kw_only=True)
+class Job(ABC):
     """Batches that are cut by the shape of the work alone, so that no thread count matters."""
 
-    @property
-    def refits(self) -> Refits: ...
+    refits: Refits
+    cells: Array  # the rows' own, where the backend wants them
 
+    def __post_init__(self) -> None:
+        self.room = DEVICE_BATCH_CELLS if on_device(self.cells) else BATCH_CELLS
+        self._sent: dict[int, tuple[np.ndarray, Array]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker puts the cells and all else on its own device.
+        return vars(self) | {"cells": None, "_sent": {}}
+
+    def here(self, array: np.ndarray | None) -> Array:
+        """One of the job's lasting host arrays beside its cells. It crosses the link only once."""
+        if array is None or not on_device(self.cells):
+            return array
+        if id(array) not in self._sent:
+            self._sent[id(array)] = array, to_device_of(self.cells, array)
+        return self._sent[id(array)][1]
+
+    def has_same_features(self, tally: Callable[[Array, int], Array]) -> Any:
+        """Which training sets would be given the features that all the rows are.
+
+        `tally(codes, k)` counts each set's rows of each of k codes, along its last axis.
+        """
+        same: Any = True
+        for codes, least, most in self.refits.rows.conditions:
+            rows = to_host(tally(self.here(codes), len(least)))
+            same = same & ((rows >= least) & (rows <= most)).all(axis=-1)
+        return same
+
+    @abstractmethod
     def __len__(self) -> int:
         """The number of batches."""
 
-    def run(self, cells: Array, batch: int, stop: threading.Event) -> Any:
+    @abstractmethod
+    def run(self, batch: int, stop: threading.Event) -> Any:
         """One batch's result. It gives up early if `stop` is set."""
 
 
-def batch_cells(cells: Array) -> int:
-    return DEVICE_BATCH_CELLS if on_device(cells) else BATCH_CELLS
-
-
-def _run_here(job: Job, cells: Array, batches: range) -> Iterator[Any]:
+def _run_here(job: Job, batches: range) -> Iterator[Any]:
     # glibc gives freed memory back to the system beyond twice the largest array that it has seen
     # freed. Without this one, which is never touched, each batch would fault its pages in again.
     np.empty(KEPT_BYTES, np.uint8)
@@ -45,10 +74,10 @@ def _run_here(job: Job, cells: Array, batches: range) -> Iterator[Any]:
     @np.errstate(all="ignore")
     def task(batch: int) -> Any:
         try:
-            return job.run(cells, batch, stop)
+            return job.run(batch, stop)
         except NotFinite:
             stop.set()
-            for problem in range(len(cells)):
+            for problem in range(len(job.cells)):
                 job.refits.rows.refuse_if_not_finite(problem)
             job.refits.rows.features.refuse_not_finite()
         except BaseException:
@@ -56,7 +85,7 @@ def _run_here(job: Job, cells: Array, batches: range) -> Iterator[Any]:
             raise
 
     try:
-        for part in spans(len(batches), 1 if on_device(cells) else ROUND * thread_count()):
+        for part in spans(len(batches), 1 if on_device(job.cells) else ROUND * thread_count()):
             with one_blas_thread():
                 results = parallel_map(task, batches[part])
             yield from results
@@ -66,13 +95,15 @@ def _run_here(job: Job, cells: Array, batches: range) -> Iterator[Any]:
 
 def _on_worker(job: Job, batches: range) -> list[Any]:
     with job.refits.engine.resident(job.refits.rows.cells) as cells:
-        return list(_run_here(job, cells, batches))
+        job = copy(job)  # a pool of threads shares the caller's
+        job.cells = cells
+        return list(_run_here(job, batches))
 
 
-def run_batches(job: Job, cells: Array, executor: Any) -> Generator[Any, None, None]:
-    """Each batch's result, in order. `cells` are the job's, where its backend wants them."""
+def run_batches(job: Job, executor: Any) -> Generator[Any, None, None]:
+    """Each batch's result, in order."""
     if executor is None:
-        yield from _run_here(job, cells, range(len(job)))
+        yield from _run_here(job, range(len(job)))
         return
     with closing(on_executor(executor, _on_worker, job, range(len(job)), ROUND)) as parts:
         for part in parts:

@@ -24,7 +24,7 @@ from gpudisc.metrics.parameter_types import Progress, Seed
 from gpudisc.results import Columns, TableResult, plain
 from gpudisc.text import cell, table
 from gpudisc.threads import spans
-from gpudisc.validation.batches import batch_cells, run_batches
+from gpudisc.validation.batches import run_batches
 from gpudisc.validation.folds import Folds, Shuffles, deal_folds, one_by_one, repeated
 from gpudisc.validation.held_out import Trials
 from gpudisc.validation.refits import (
@@ -428,7 +428,7 @@ def held_out(
     null, defined = np.zeros((problems, permutations)), np.zeros((problems, permutations), np.int32)
     done, total = 0, aucs.size * (1 + permutations)
     with refits.engine.resident(rows.cells) as cells, reporter(progress, "fits") as report:
-        jobs = [Trials(refits, folds, batch_cells(cells))]
+        jobs = [Trials(refits=refits, cells=cells, folds=folds)]
         if permutations:
             counted = (
                 np.full(len(rows.labels), True) if rows.sampling is None else rows.sampling > 0
@@ -436,9 +436,13 @@ def held_out(
             copies = one_by_one(folds, counted, seed)
             clusters = None if rows.clusters is None else copies.of_entries(rows.clusters)
             shuffles = Shuffles.of(copies.of_entries(rows.labels), copies, clusters)
-            jobs.append(Trials(refits, copies, batch_cells(cells), shuffles, permutations, seed))
+            jobs.append(
+                replace(
+                    jobs[0], folds=copies, shuffles=shuffles, labellings=permutations, seed=seed
+                )
+            )
         for job in jobs:
-            with closing(run_batches(job, cells, executor)) as outcomes:
+            with closing(run_batches(job, executor)) as outcomes:
                 for outcome in outcomes:
                     if outcome.scores is None:
                         place = outcome.problems, outcome.labellings

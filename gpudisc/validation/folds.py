@@ -1,12 +1,15 @@
 """Dealing rows into folds, and shuffling labels within them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.shared.draws import words
 from gpudisc.errors import InputError
+from gpudisc.inputs.arrays import Array, namespace
 
 MOST_DEALT = 10**9  # copies in a class that NumPy can deal exactly; more fall independently
 MOST_SHUFFLED = 10**8  # copies whose labels can be shuffled one by one
@@ -126,22 +129,25 @@ class Shuffles:
         return cls(fold[leaders], units, leaders)
 
     @cached_property
-    def _order(self) -> np.ndarray:
-        return self.groups.argsort(kind="stable")
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """The units by group; words of each one's group and place; and the group's bits."""
+        order, width = self.groups.argsort(kind="stable"), int(self.groups.max()).bit_length()
+        groups = self.groups[order].astype(np.uint64) << np.uint64(63 - width)
+        return order, groups | np.arange(len(order), dtype=np.uint64), width
 
-    def donors(self, keys: np.ndarray) -> np.ndarray:
-        """(permutations, entries). Sorts words that hold the group, random bits and the place."""
-        order, places = self._order, np.arange(len(self.groups), dtype=np.uint64)
-        mask, width = (
-            np.uint64(2 ** len(order).bit_length() - 1),
-            int(self.groups.max()).bit_length(),
-        )
-        packed = words(keys[:, None], places) >> np.uint64(width + 1) & ~mask
-        packed |= self.groups[order].astype(np.uint64) << np.uint64(63 - width) | places
+    def donors(self, keys: Array, here: Callable[[Any], Array] = np.asarray) -> Array:
+        """(permutations, entries), by sorting words of the group, random bits and the place.
+
+        `here` puts a host array where `keys` is.
+        """
+        xp, (order, fixed, width) = namespace(keys), self._sorted
+        order, mask = here(order), np.uint64(2 ** len(order).bit_length() - 1)
+        packed = words(keys[:, None], xp.arange(len(order))) >> np.uint64(width + 1) & ~mask
+        packed |= here(fixed)
         packed.sort(axis=1)
-        donors = np.empty(packed.shape, np.int64)
+        donors = xp.empty(packed.shape, np.int64)
         donors[:, order] = order[(packed & mask).view(np.int64)]
-        return donors if self.leaders is None else self.leaders[donors][:, self.units]
+        return donors if self.leaders is None else here(self.leaders)[donors][:, here(self.units)]
 
 
 def one_by_one(folds: Folds, counted: np.ndarray, seed: int) -> Folds:

@@ -1,7 +1,7 @@
 """One model refitted many times: in a batch where that is safe, and otherwise by the single fit."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
-from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.sources import Data
 from gpudisc.metrics.estimates import warn_unreliable
 from gpudisc.models.discriminant.lda import fit_lda
@@ -135,27 +135,16 @@ class Refits:
         shrunk = self.learner.l2 or self.learner.options.shrinkage
         return not (shrunk and self.rows.has_made_features)
 
-    def stack(self, cells: Array, rows: np.ndarray, bounds: np.ndarray) -> Stack:
+    def stack(self, cells: Array, rows: Array, bounds: np.ndarray) -> Stack:
         xp, n = namespace(cells), cells.shape[1]
         sample = cells[:, (xp.arange(CENTRE_ROWS) * 2 + 1) * n // (2 * CENTRE_ROWS)]
         centre = xp.sort(xp.ascontiguousarray(sample.swapaxes(1, 2), np.float64))
         centre = xp.ascontiguousarray(centre[:, :, CENTRE_ROWS // 2])
-        return Stack(cells, centre, to_device_of(cells, rows), bounds)
+        return Stack(cells, centre, rows, bounds)
 
     def gaussian(self, moments: ManyMoments, leaks: bool = True) -> tuple[Array, Array]:
         fit = fit_many_lda if self.learner.name == "LDA" else fit_many_qda
         return fit(self.engine, moments, self.learner.options, self.rows.classes, leaks)
-
-    def has_same_features(self, tally: Callable[[np.ndarray, int], np.ndarray]) -> Any:
-        """Which training sets would be given the features that all the rows are.
-
-        `tally(codes, k)` counts each set's rows of each of k codes, along its last axis.
-        """
-        same: Any = True
-        for codes, least, most in self.rows.conditions:
-            rows = tally(codes, len(least))
-            same = same & ((rows >= least) & (rows <= most)).all(axis=-1)
-        return same
 
     def scores(self, stack: Stack, coefficients: Array, usual: Array) -> Array:
         """(P, B, values, N): the log-odds of two classes, or the probabilities of more.
@@ -178,18 +167,16 @@ class Refits:
     def single(
         self,
         problem: int,
-        training: tuple[np.ndarray, np.ndarray, np.ndarray | None],
-        test: np.ndarray,
+        training: tuple[Array, Array, Array | None],
+        test: Array,
         troubles: Troubles,
     ) -> Array | None:
         """As `scores`, (values, rows), from the single fit to some rows, labels and counts.
 
         Gives None, and notes the reason, if there is no such model.
         """
-        data = self.rows
-        order = training[0].argsort(kind="stable")
-        rows, labels = training[0][order], training[1][order]
-        counts = None if training[2] is None else training[2][order]
+        data, test, order = self.rows, to_host(test), to_host(training[0]).argsort(kind="stable")
+        rows, labels, counts = (a if a is None else to_host(a)[order] for a in training)
         weight = np.bincount(labels, data.weights(rows, counts), len(data.classes))
         if not weight.all():
             absent = listed(data.classes[weight == 0].tolist())
@@ -228,15 +215,14 @@ class Refits:
         xp, (columns, _, n), k = namespace(scores), scores.shape, len(self.rows.classes)
         lengths, count = np.diff(bounds), (len(bounds) - 1) // k
         numbers = np.arange(count, dtype=np.uint8 if count < 256 else np.int32)
-        segment = to_device_of(scores, numbers.repeat(np.diff(bounds[::k]))) if count > 1 else None
-        labels = np.resize(np.arange(k, dtype=np.min_scalar_type(k)), len(lengths)).repeat(lengths)
-        labels = to_device_of(scores, labels)
+        segment = for_entries(numbers, bounds[::k], scores) if count > 1 else None
+        labels = class_of_entries(k, bounds, scores)
         if k == 2:
             segments = Segments(scores[:, 0], labels.view(np.bool_)[None], segment, count, weights)
             return self.engine.rank_segments(segments, Wanted()).auc
         # If every class weighs 1, a column's AUC against the rest is its mean against each.
         weights = xp.ones((1, n)) if weights is None else weights
-        cells = to_device_of(scores, np.arange(len(lengths)).repeat(lengths))
+        cells = for_entries(np.arange(len(lengths)), bounds, scores)
         cells = cells + len(lengths) * xp.arange(len(weights))[:, None]
         totals = totals_by(cells.ravel(), weights.ravel(), len(weights) * len(lengths))
         shares = weights / xp.where(totals > 0, totals, 1.0).take(cells)
@@ -246,6 +232,21 @@ class Refits:
         aucs = self.engine.rank_segments(segments, Wanted()).auc.reshape(k, columns, count)
         whole = to_host(totals).reshape(-1, count, k).all(axis=2)
         return np.where(whole, aucs.mean(axis=0), np.nan)
+
+
+def for_entries(values: np.ndarray, bounds: np.ndarray, like: Array) -> Array:
+    """Each part's value for each of its entries, made where `like` lives."""
+    if not on_device(like):
+        return values.repeat(np.diff(bounds), axis=-1)
+    xp = namespace(like)
+    parts = xp.searchsorted(to_device_of(like, bounds[1:]), xp.arange(int(bounds[-1])), "right")
+    return to_device_of(like, values).take(parts, axis=-1)
+
+
+def class_of_entries(k: int, bounds: np.ndarray, like: Array) -> Array:
+    """The labels of entries whose parts take the k classes in turn."""
+    classes = np.arange(k, dtype=np.uint8 if k < 256 else np.int32)
+    return for_entries(np.resize(classes, len(bounds) - 1), bounds, like)
 
 
 def mean_of_defined(values: np.ndarray, axis: Any) -> np.ndarray:

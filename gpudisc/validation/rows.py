@@ -138,12 +138,9 @@ class Rows:
             name: value for name, value in vars(self).items() if name not in ("design", "cells")
         }
 
-    def weights(self, rows: Any, counts: Array | None) -> Array | None:
+    def weights(self, rows: Any, counts: np.ndarray | None) -> np.ndarray | None:
         """The weight of entries for those rows, each standing for `counts` copies."""
-        if self.sampling is None:
-            return counts
-        sampling = self.sampling[rows]
-        return sampling if counts is None else counts * to_device_of(counts, sampling)
+        return weighed(None if self.sampling is None else self.sampling[rows], counts)
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -209,3 +206,8 @@ class Rows:
                 if self.stack is None:
                     raise
                 raise InputError(f"In problem {problem}: {Message(error).template}") from None
+
+
+def weighed(sampling: Array | None, counts: Array | None) -> Array:
+    """The product of those that are given, or None."""
+    return counts if sampling is None else sampling if counts is None else counts * sampling

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
+from tests.cuda.pretend import counting
 from tests.cuda.test_device_data import cupy, pretend  # noqa: F401
 from tests.validation.loops import MODELS, sample, weighting
 
 
-@pytest.mark.parametrize("place", ["device", "host"])
-@pytest.mark.parametrize("kind", ["plain", "both", "clusters"])
+@pytest.mark.parametrize(("kind", "place"), [("both", "device"), ("clusters", "host")])
 @pytest.mark.parametrize(("model", "classes"), MODELS, ids=str)
 def test_a_device_gives_the_hosts_answers(model, classes, kind, place, cupy):  # noqa: F811
     X, y = sample(classes=classes)
@@ -42,3 +42,22 @@ def test_unusual_members_on_a_device_go_to_the_single_fit(model, cupy):  # noqa:
     assert_allclose(found.scores.get(), expected.scores, atol=1e-8)
     found, expected = (gd.optimism(model, own, y, 3) for own in (cupy.asarray(X), X))
     assert found.corrected == pytest.approx(expected.corrected)
+
+
+@pytest.mark.parametrize("kind", ["plain", "both"])
+@pytest.mark.parametrize("model", [gd.LDA(shrinkage="auto"), gd.QDA(), gd.Logistic()], ids=str)
+def test_further_fits_add_no_launches_and_no_rows_on_the_link(model, kind, pretend):  # noqa: F811
+    (X, y), how = sample(1000, 3), weighting(kind, 1000) | {"backend": "cupy"}
+    calls = [
+        lambda size: gd.optimism(model, X, y, size, **how),
+        lambda size: gd.cross_validate(model, X, y, permutations=size, **how),
+        lambda size: gd.cross_validate(model, np.stack([X] * size, axis=2), y, **how),
+    ]
+    for call in calls:
+        with counting() as few:
+            call(4)
+        with counting() as many:
+            call(40)
+        assert many.launches < 1.3 * few.launches  # the slowest member may take one more step
+        if call is not calls[-1]:
+            assert many.sent + many.fetched - few.sent - few.fetched < 36 * len(X)

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 import gpudisc as gd
-from gpudisc.validation.optimism import Replicates
+from gpudisc.validation.replicates import Replicates
 from tests.validation import loops
 from tests.validation.loops import MODELS, sample, weighting
 
@@ -59,9 +59,9 @@ def drawn(monkeypatch):
     """Each replicate's counts, by row, if they are drawn in one batch."""
     made, original = [], Replicates.drawn
 
-    def noted(self, cells, numbers):
-        counts = original(self, cells, numbers)
-        made.extend(np.bincount(self.rows, own, cells.shape[1]) for own in counts)
+    def noted(self, numbers):
+        counts = original(self, numbers)
+        made.extend(np.bincount(self.rows, own, self.cells.shape[1]) for own in counts)
         return counts
 
     monkeypatch.setattr(Replicates, "drawn", noted)
@@ -134,6 +134,14 @@ def test_rows_are_drawn_evenly_and_alike_on_every_backend(backend, drawn):
     assert (first.sum(axis=1) == 150).all()
     assert stats.chisquare(first.sum(axis=0)).pvalue > 0.001
     assert (first == 0).mean() == pytest.approx(np.exp(-1), abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1, 1000], ids=["one by one", "by rows"])
+def test_copies_are_drawn_in_proportion_to_the_counts(scale, drawn):
+    counts = (1 + np.arange(150) % 4) * scale
+    gd.optimism(gd.LDA(), *sample(), 200, counts=counts)
+    assert (np.sum(drawn, axis=1) == counts.sum()).all()
+    assert stats.chisquare(np.sum(drawn, axis=0), 200 * counts).pvalue > 0.001
 
 
 def test_clusters_are_drawn_whole(drawn):

@@ -18,8 +18,8 @@ def donors(monkeypatch):
     """The permutations that a call makes, if it makes them in one batch."""
     made, original = [], Shuffles.donors
 
-    def noted(self, keys):
-        made.append(original(self, keys))
+    def noted(self, *given):
+        made.append(original(self, *given))
         return made[-1]
 
     monkeypatch.setattr(Shuffles, "donors", noted)
