@@ -82,18 +82,18 @@ template <class In> struct Rows {
     }
 };
 
-// The parameters of both scoring kernels. A matrix is padded with zeros, and packed as
+// The first parameters of the scoring kernels. A matrix is padded with zeros, and packed as
 // (⌈height / 32⌉, ⌈d / 4⌉, 32, 4).
 #define PRODUCT                                                                    \
     const In* x, i64 rows, int d, i64 row_stride, i64 column_stride,               \
     const double* centres,   /* (1, d), or (m, d) for distances */                 \
     const double* matrices,  /* one of height m, or n_matrices of height d */      \
-    int n_matrices, int m,                                                         \
-    Real* values             /* (rows, m) */
+    int n_matrices, int m
 
 // values = matrix (x − centre). A warp takes 32 rows and 32 values.
 template <class In, class Real>
-__global__ void __launch_bounds__(PANEL_WARPS * WARP, 3) linear_panels(PRODUCT) {
+__global__ void __launch_bounds__(PANEL_WARPS * WARP, 3)
+    linear_panels(PRODUCT, Real* values) {  // (rows, m)
     const int panels = (m + PANEL - 1) / PANEL, p = (int)(grid_thread() / WARP % panels);
     const i64 start = grid_thread() / WARP / panels * PANEL;
     if (start >= rows) return;
@@ -104,9 +104,50 @@ __global__ void __launch_bounds__(PANEL_WARPS * WARP, 3) linear_panels(PRODUCT) 
     });
 }
 
+// The first argmax of those values plus the offsets, which are never written. A warp takes 32 rows.
+template <class In, class Real>
+__global__ void __launch_bounds__(PANEL_WARPS * WARP, 2)
+    label_panels(PRODUCT,
+                 const Real* offsets,  // (m)
+                 int* labels,          // (rows)
+                 int* not_finite) {
+    const i64 start = grid_thread() / WARP * PANEL;
+    if (start >= rows) return;
+    const Rows<In> block(x, rows, d, row_stride, column_stride, start);
+    Real top[SIDE] = {}, zero = 0;
+    int best[SIDE] = {-1, -1, -1, -1};
+    auto offer = [&](int i, Real value, int k) {
+        const bool better = best[i] < 0 || value > top[i] || (value == top[i] && k < best[i]);
+        if (k >= 0 && better) top[i] = value, best[i] = k;
+    };
+#pragma unroll 1
+    for (int p = 0; p * PANEL < m; ++p) {
+        const Panel panel = block.times(centres, matrices, m, p, false);
+#pragma unroll
+        for (int cell = 0; cell < 2 * SIDE * SIDE; ++cell) {
+            const int i = cell % SIDE, j = cell / SIDE / 2, half = cell / SIDE % 2;
+            const int k = p * PANEL + 8 * j + 2 * place_in_quad() + half;
+            zero += (Real)panel.cells[i][j][half] * 0;
+            if (k < m) offer(i, (Real)panel.cells[i][j][half] + offsets[k], k);
+        }
+    }
+    if (zero != 0) *not_finite = 1;
+#pragma unroll
+    for (int i = 0; i < SIDE; ++i) {
+#pragma unroll
+        for (int step = 1; step < 4; step *= 2) {
+            const Real value = __shfl_xor_sync(ALL_LANES, top[i], step);
+            offer(i, value, __shfl_xor_sync(ALL_LANES, best[i], step));
+        }
+        const i64 row = start + 8 * i + quad();
+        if (i == place_in_quad() && row < rows) labels[row] = best[i];
+    }
+}
+
 // values[k] = |matrices[k] (x − centres[k])|², for lower triangles. A warp takes 32 rows and a class.
 template <class In, class Real>
-__global__ void __launch_bounds__(PANEL_WARPS * WARP, 3) quadratic_panels(PRODUCT) {
+__global__ void __launch_bounds__(PANEL_WARPS * WARP, 3)
+    quadratic_panels(PRODUCT, Real* values) {  // (rows, m)
     const int panels = (d + PANEL - 1) / PANEL, k = (int)(grid_thread() / WARP % m);
     const i64 start = grid_thread() / WARP / m * PANEL;
     if (start >= rows) return;

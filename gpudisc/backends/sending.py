@@ -28,6 +28,11 @@ class Sender:
     passes: int = 1  # over the rows
     _agreed: bool | None = None
 
+    @classmethod
+    def of_features(cls, backend: str, work: Work, columns: int, passes: int) -> "Sender":
+        """For passes that each multiply the pairs of a row's columns."""
+        return cls(backend, work, columns / 2, columns, passes)
+
     def agrees(self, rows: int) -> bool:
         """Whether the job's arrays are sent."""
         if self._agreed is None:

@@ -1,6 +1,7 @@
 """Labelled rows to fit on, a batch at a time. A model sees only `BatchSource.fold`."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -99,6 +100,20 @@ class Data:
         labels = read("y", partial(encode, name="y"))
         weights = read("sample_weight", partial(as_weights, name="sample_weight"))
         return Batch(self.features.read(rows), labels, weights, read("counts", as_counts))
+
+    def sent(self, send: Callable[[Array], Array]) -> "Data":
+        """These rows on a GPU, for a job of several passes, if they are one array that is sent."""
+        matrix, rows = self.features.matrix, slice(0, self.features.rows)
+        if not (rows.stop and self.features.is_whole) or (there := send(matrix)) is matrix:
+            return self
+        moved = copy(self)
+        moved.features, moved._slabs = replace(self.features, matrix=there), [rows]
+        batch = moved._read(rows)
+        labels = Labels(batch.labels.classes, send(batch.labels.codes))
+        moved._kept = {
+            0: Batch(batch.design, labels, send(batch.sample_weight), send(batch.counts))
+        }
+        return moved
 
     def batches(self) -> Iterator[tuple[slice, Batch]]:
         for rows in self._slabs:

@@ -282,8 +282,10 @@ class Model:
         """The log-odds of `classes[1]`; with more than two classes, each one's score."""
         if len(self.classes) == 2:
             return self.compared(X, "log_odds", **how)
-        finish = None if isinstance(self.scorer, Linear) else self._from_distances
-        return self._score(X, self.scorer, "raw", finish=finish, **how)
+        if isinstance(self.scorer, Linear):
+            return self._score(X, self.scorer, "raw", **how)
+        halves = replace(self.scorer, factors=self.scorer.factors * 0.5**0.5)
+        return self._score(X, halves, "raw", finish=self._from_half_distances, **how)
 
     def predict(self, X: Any, **how: Any) -> Any:
         if self.threshold is None:
@@ -313,10 +315,9 @@ class Model:
             return to_device_of(codes, self.classes).take(codes)
         return self.classes.take(to_host(codes))
 
-    def _from_distances(self, distances: Array) -> Array:
-        distances *= -0.5
-        distances += to_device_of(distances, self.scorer.offsets.astype(distances.dtype))
-        return distances
+    def _from_half_distances(self, halves: Array) -> Array:
+        offsets = to_device_of(halves, self.scorer.offsets.astype(halves.dtype))
+        return namespace(halves).subtract(offsets, halves, out=halves)
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.classes):,} classes, {self.schema.width:,} features>"

@@ -127,14 +127,16 @@ class LabelledRows:
         return replace(self.design.schema, baseline=self.design.schema.has_text)
 
     @cached_property
-    def _order(self) -> np.ndarray:
-        return to_host(self.labels.codes).argsort(kind="stable")
+    def _order(self) -> Array:
+        """The rows class by class, where X lives."""
+        codes = to_device_of(self.design.matrix, self.labels.codes)
+        return namespace(codes).argsort(codes, kind="stable")
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        codes = to_host(self.labels.codes)[self._order]
-        starts = codes.searchsorted(np.arange(len(self.labels.classes), dtype=codes.dtype))
-        return np.append(starts, len(codes))
+        codes = to_device_of(self._order, self.labels.codes)[self._order]
+        classes = namespace(codes).arange(len(self.labels.classes), dtype=codes.dtype)
+        return np.append(to_host(codes.searchsorted(classes)), len(codes))
 
     def moments(self, pooled: bool, backend: str) -> ClassSums:
         try:
@@ -148,7 +150,8 @@ class LabelledRows:
     def sample(self, size: int) -> ClassRows:
         """About `size` rows on the host, the same ones every time, and not centred."""
         places, bounds = stratified(self.bounds, size, np.random.default_rng(0))
-        return ClassRows(to_host(self.design.under(self.schema).block(self._order[places])), bounds)
+        rows = self._order[to_device_of(self._order, places)]
+        return ClassRows(to_host(self.design.under(self.schema).block(rows)), bounds)
 
     def groups(self) -> ClassRows:
         """One float64 copy of all rows, where X lives."""
@@ -158,9 +161,8 @@ class LabelledRows:
         # stay whole, so that a gap of exactly the resolution still counts as one.
         some = design.block(np.linspace(0, n - 1, CENTRE_ROWS).astype(int))
         centre = xp.sort(some, axis=0)[CENTRE_ROWS // 2].astype(float)
-        places = np.empty(n, np.intp)
-        places[self._order] = np.arange(n)
-        places = to_device_of(centre, places)
+        places = xp.empty(n, np.intp)
+        places[self._order] = xp.arange(n)
         rows: Array = xp.empty_like(centre, shape=(n, d))
 
         @np.errstate(invalid="ignore", over="ignore")

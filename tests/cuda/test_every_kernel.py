@@ -38,6 +38,8 @@ def dense(backend, rng):
         yield from astuple(backend.logistic(x, (codes % 2).astype(np.uint8), weights, odds, False))
         for scorer, precision in product(scorers, FLOATS):
             yield backend.score(x, scorer, "proba", precision)
+            if d > 64:
+                yield backend.score(x, scorer, "label", precision)
 
 
 def single_precision(backend, rng):

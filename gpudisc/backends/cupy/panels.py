@@ -1,7 +1,5 @@
 """Products of any width and any number of classes, by `kernels/panels.cu`."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpudisc.backends.cupy.device import Device
@@ -23,30 +21,39 @@ def _strides(x: Array) -> list[int]:
     return [stride // x.itemsize for stride in x.strides]
 
 
-def raw_values(gpu: Device, scorer: Scorer, dtype: np.dtype) -> Callable[[Array], Array]:
-    """A function that gives the raw values of rows on the device, without a `Linear`'s offsets."""
-    xp, m = gpu.xp, len(scorer.offsets)
-    if isinstance(scorer, Linear):
-        name, centres, matrices = "linear", scorer.centre, scorer.weights[None]
-    else:
-        name, centres, matrices = "quadratic", scorer.centres, scorer.factors
-    count, height, d = matrices.shape
-    padded = xp.zeros((count, height + -height % PANEL, d + -d % 4))
-    padded[:, :height, :d] = upload(gpu, matrices)
-    packed = xp.ascontiguousarray(padded.reshape(count, -1, PANEL, -(-d // 4), 4).swapaxes(2, 3))
-    model = upload(gpu, centres), packed, count, m
-    jobs = packed.shape[1] if name == "linear" else m
+class Product:
+    """A scorer on the device, which is applied to rows there."""
 
-    def values_of(x: Array) -> Array:
-        kernel, values = (
-            f"{name}_panels<{c_type(x.dtype)},{c_type(dtype)}>",
-            xp.empty((len(x), m), dtype),
+    def __init__(self, gpu: Device, scorer: Scorer, dtype: np.dtype) -> None:
+        self.gpu, self.scorer, self.dtype = gpu, scorer, dtype
+        if isinstance(scorer, Linear):
+            centres, matrices = scorer.centre, scorer.weights[None]
+        else:
+            centres, matrices = scorer.centres, scorer.factors
+        count, height, d = matrices.shape
+        padded = gpu.xp.zeros((count, height + -height % PANEL, d + -d % 4))
+        padded[:, :height, :d] = upload(gpu, matrices)
+        packed = padded.reshape(count, -1, PANEL, -(-d // 4), 4).swapaxes(2, 3)
+        self._model = upload(gpu, centres), gpu.xp.ascontiguousarray(packed), count
+
+    def _launch(self, name: str, x: Array, jobs: int, *results: Array) -> None:
+        """With that many warps for each 32 rows."""
+        kernel = f"{name}_panels<{c_type(x.dtype)},{c_type(self.dtype)}>"
+        given = x, *x.shape, *_strides(x), *self._model, len(self.scorer.offsets), *results
+        self.gpu.launch(kernel, -(-jobs * -(-len(x) // PANEL) // WARPS), THREADS, *given)
+
+    def values(self, x: Array) -> Array:
+        """The raw values, without a `Linear`'s offsets."""
+        m = len(self.scorer.offsets)
+        name, jobs = (
+            ("linear", -(-m // PANEL)) if isinstance(self.scorer, Linear) else ("quadratic", m)
         )
-        warps = jobs * -(-len(x) // PANEL)
-        gpu.launch(kernel, -(-warps // WARPS), THREADS, x, *x.shape, *_strides(x), *model, values)
+        self._launch(name, x, jobs, values := self.gpu.xp.empty((len(x), m), self.dtype))
         return values
 
-    return values_of
+    def label(self, x: Array, offsets: Array, labels: Array, not_finite: Array) -> None:
+        """Fill `labels` with the best of a `Linear`'s values."""
+        self._launch("label", x, 1, offsets, labels, not_finite)
 
 
 def gram(

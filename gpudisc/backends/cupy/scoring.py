@@ -4,6 +4,7 @@ Only a card with slow float64 multiplies in float32: elsewhere the tensor cores 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -33,7 +34,7 @@ Runner = Callable[[Array, Callable[[slice], tuple[Any, ...]]], None]
 def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.dtype) -> Array:
     xp = gpu.xp
     single = dtype == np.float32 and gpu.float64_slowness() > 1
-    run = _fused(gpu, block, scorer, dtype, single) or _wide(gpu, scorer, dtype, single)
+    run = _fused(gpu, block, scorer, dtype, single) or _wide(gpu, scorer, output, dtype, single)
     offsets, not_finite = upload(gpu, scorer.offsets.astype(dtype)), xp.zeros(1, np.int32)
     kind = get_args(Output).index(output)
 
@@ -113,9 +114,11 @@ def _fused(
     return lambda x, last: tiling.launch(gpu, tiling.grid(gpu, x), x, *model, *last(slice(None)))
 
 
-def _wide(gpu: Device, scorer: Scorer, dtype: np.dtype, single: bool) -> Runner:
+def _wide(gpu: Device, scorer: Scorer, output: Output, dtype: np.dtype, single: bool) -> Runner:
     m, distances = len(scorer.offsets), isinstance(scorer, Quadratic)
-    values_of = _single_values(gpu, scorer) if single else panels.raw_values(gpu, scorer, dtype)
+    if output == "label" and m > 2 and not (distances or single):
+        return partial(_label, panels.Product(gpu, scorer, dtype))
+    values_of = _single_values(gpu, scorer) if single else panels.Product(gpu, scorer, dtype).values
     kernel, team = f"finish<{c_type(dtype)}>", min(32, 1 << ((m - 1) // LANE_VALUES).bit_length())
 
     def run(x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
@@ -128,8 +131,13 @@ def _wide(gpu: Device, scorer: Scorer, dtype: np.dtype, single: bool) -> Runner:
     return run
 
 
+def _label(product: panels.Product, x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
+    _, offsets, _, _, labels, not_finite = last(slice(None))
+    product.label(x, offsets, labels, not_finite)
+
+
 def _single_values(gpu: Device, scorer: Scorer) -> Callable[[Array], Array]:
-    """As `panels.raw_values`, by cuBLAS in float32, with all the classes in one batched product."""
+    """As `Product.values`, by cuBLAS in float32, with all the classes in one batched product."""
     if isinstance(scorer, Quadratic):
         centres, matrices = scorer.centres, scorer.factors
     else:

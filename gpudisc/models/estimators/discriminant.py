@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, Message, listed
 from gpudisc.inputs.arrays import Array, like_input, refuse_dask
 from gpudisc.inputs.blocks import total
@@ -248,6 +249,7 @@ class Discriminant(Classifier):
         refuse_dask(y, "y")
         options, data = self._options(), cast(Data, self._data(X, y, None, None))
         check_closed_form(options)
+        data = data.sent(Sender.of_features(self.backend, "moments", len(data.features.text), 3))
         model = type(self)._finish(
             summarise(data, self._pooled, self.backend, treatment=self._treatment()), options
         )

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
 from gpudisc.models.estimators.base import Classifier, fitted, suggesting_indicators
-from gpudisc.models.logistic.fit import fit_logistic
+from gpudisc.models.logistic.fit import fit_logistic, sent_for_fitting
 from gpudisc.models.moments import summarise
 from gpudisc.models.options import Missing, Precision, check_l2
 from gpudisc.models.scoring import uncentred
@@ -131,6 +131,7 @@ class Logistic(Classifier):
         """
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
         check_l2(self.l2)
+        data = sent_for_fitting(data, self.backend)
         moments = summarise(data, True, self.backend, treatment=self._treatment())
         model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend, moments=moments)
         return self._adopt(model, model.schema, has_names(X))

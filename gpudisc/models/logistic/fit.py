@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.dense import Linear
 from gpudisc.errors import InputError, Message, argument, listed, warn
@@ -30,6 +31,7 @@ LEAST_COLUMNS = 256  # L-BFGS goes first from this many columns, where it saves 
 # Long data stops one pass sooner. The estimates are then good to about this tolerance, and the
 # standard errors to its square root.
 LARGE_TOLERANCE = 1e-12
+USUAL_PASSES = 4  # by which it is judged whether the rows are worth sending to a GPU
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,6 +88,14 @@ class LogisticModel(Model):
         )
 
 
+def sent_for_fitting(source: BatchSource, backend: str) -> BatchSource:
+    """An array's rows on a GPU, if a fit belongs there, so that its moments need no second trip."""
+    if not isinstance(source, Data):
+        return source
+    columns = len(source.features.text)
+    return source.sent(Sender.of_features(backend, "logistic", columns, USUAL_PASSES + 1))
+
+
 def fit_logistic(
     source: BatchSource,
     l2: float = 0.0,
@@ -105,20 +115,24 @@ def fit_logistic(
             "into two, or use LDA or QDA."
         )
     schema, weight, rows = moments.coded.schema, moments.sums.weight, moments.sums.count.sum()
-    engine = backend_for(source, backend, "logistic", schema.width)
+    send = Sender.of_features(backend, "logistic", schema.width, USUAL_PASSES)
+    sent = _is_on_this_host(source) and send.agrees(int(rows))
+    engine = "cupy" if sent else backend_for(source, backend, "logistic", schema.width)
     scale, start, messages = standardize(moments, l2)
     if change := residuals(source, moments, scale, backend):
         source, moments = change, summarise(change, True, backend)
         scale, start, messages = standardize(moments, l2)
     penalty = np.concatenate([[0], np.full(len(scale.kept), float(l2))])
     likelihood = Likelihood(source, moments, penalty, engine)
+    if sent:
+        likelihood.keep_on_card(send)
 
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // schema.width)
     samples = rows / size if size > 10 * len(penalty) else 0
     wide = len(scale.kept) >= LEAST_COLUMNS and (l2 or scale.whitener is not None)
     if samples > (LEAST_SAMPLES_IN_MEMORY if isinstance(source, Data) else LEAST_SAMPLES):
         start = from_sample(likelihood, scale, start, size)
-    elif wide and _is_host_array(source):
+    elif wide and not sent and _is_host_array(source):
         with one_blas_thread():
             start = from_lbfgs(likelihood, scale, start)
     null_loss = -float(weight @ np.log(weight / weight.sum()))
@@ -165,6 +179,12 @@ def fit_logistic(
         converged=optimum.converged and not len(free),
         passes=passes,
     )
+
+
+def _is_on_this_host(source: BatchSource) -> bool:
+    if isinstance(source, Data):
+        return not on_device(source.features.matrix)
+    return not getattr(source, "remote", False)
 
 
 def _is_host_array(source: BatchSource) -> bool:

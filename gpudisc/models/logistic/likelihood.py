@@ -1,7 +1,8 @@
 """The logistic loss of a source's rows: every pass that a fit makes over them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import choose
+from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, logistic_terms
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.blocks import BLOCK_CELLS, Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
 from gpudisc.inputs.sources import Batch, BatchSource
@@ -21,6 +24,7 @@ from gpudisc.models.moments import ClassSums
 from gpudisc.threads import parallel_map, spans
 
 PICKED_ROWS = 2**12  # of the starting sample, in a task
+SENT_CELLS = 2**24  # made on the host at a time, on their way to a GPU
 PERFECT = 18.0  # a row is predicted perfectly once its own class has these log-odds
 MOVING = 0.1  # under separation a Newton step adds about 1 to the nearest separated row's log-odds
 
@@ -34,9 +38,20 @@ class Likelihood:
     penalty: np.ndarray
     backend: str
     passes: int = 0  # the calls of `sums` so far
+    on_card: Batch | None = None  # all the rows, with the model's features
+
+    def keep_on_card(self, send: Callable[[Any], Any]) -> None:
+        """Send the rows to a GPU in one pass. The later ones find them there."""
+        columns = zip(*self._fold(_sent, send), strict=True)
+        block, codes, *weights = (None if c[0] is None else _joined(c) for c in columns)
+        design = Design(Schema(None, (None,) * block.shape[1]), len(block), block, [])
+        self.on_card = Batch(design, Labels(np.arange(2), codes), *weights)
 
     def _fold(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """One pass. Dask pickles the function, so it is given only what it needs."""
+        if self.on_card is not None:
+            with suppress(NotFinite):  # which the source will meet again, and explain
+                return function(self.on_card, *arguments)
         layout = self.moments.coded.schema, self.moments.classes.tolist()
         return self.source.fold(partial(_on_batch, *layout, function, arguments))
 
@@ -61,10 +76,17 @@ class Likelihood:
         """The moments of the rows that are not predicted perfectly, nor moved there by `step`."""
         return self._fold(_undecided, model, step, self.backend)
 
-    def sample(self, strides: np.ndarray) -> list[np.ndarray]:
-        """The features, codes and weights of about one row in every `strides[k]` of class k."""
-        parts = self._fold(_sample, strides) or []
-        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+    def sample(self, strides: np.ndarray) -> list[Array]:
+        """The features, codes and weights of about one row in every `strides[k]` of class k.
+
+        Features that are on this machine's GPU stay there. All else is on the host.
+        """
+        parts = self._fold(_sample, strides, getattr(self.source, "remote", False)) or []
+        return [_joined(column) for column in zip(*parts, strict=True)]
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concatenate(parts)
 
 
 def penalised(sums: LogisticSums, point: np.ndarray, penalty: np.ndarray) -> LogisticSums:
@@ -84,6 +106,28 @@ def _on_batch(
     # A class that the moments lack occurs only in rows of weight zero.
     design = batch.under(schema)
     return function(replace(batch, design=design, labels=Labels(np.arange(2), codes)), *arguments)
+
+
+def _sent(batch: Batch, send: Callable[[Any], Any]) -> list[list[Array]]:
+    """Parts of the batch on a GPU, each with its features, codes, sampling weights and counts."""
+    design, d = batch.design, batch.design.schema.width
+
+    def features(rows: slice) -> np.ndarray:
+        block = np.empty((d, rows.stop - rows.start)).T
+
+        def fill(part: slice) -> None:
+            block[part] = design.block(slice(rows.start + part.start, rows.start + part.stop))
+
+        parallel_map(fill, spans(len(block), max(64, BLOCK_CELLS // d)))
+        return block
+
+    columns = batch.labels.codes, batch.sample_weight, batch.counts
+    if design.is_whole:
+        return [list(map(send, (design.matrix, *columns)))]
+    return [
+        [send(features(rows)), *(None if c is None else send(c[rows]) for c in columns)]
+        for rows in spans(design.rows, max(64, SENT_CELLS // d))
+    ]
 
 
 def _sums(
@@ -139,7 +183,7 @@ def _undecided(batch: Batch, model: Linear, step: Linear, backend: str) -> Momen
     return design.fold_blocks(moments, d * d)
 
 
-def _sample(batch: Batch, strides: np.ndarray) -> list[Any]:
+def _sample(batch: Batch, strides: np.ndarray, remote: bool) -> list[Any]:
     # The picks are spread over the whole batch, so sorted rows do no harm.
     weights, rng, parts = batch.weights, np.random.default_rng(batch.design.rows), []
     codes = batch.labels.codes if weights is None else to_device_of(weights, batch.labels.codes)
@@ -152,7 +196,7 @@ def _sample(batch: Batch, strides: np.ndarray) -> list[Any]:
         parts += parallel_map(
             partial(_picked, batch, weights, k, rows), [picks[piece] for piece in pieces]
         )
-    return parts
+    return [tuple(map(to_host, part)) for part in parts] if remote else parts
 
 
 def _is_member(k: int, codes: Array, weights: Array | None) -> Array:
@@ -161,8 +205,9 @@ def _is_member(k: int, codes: Array, weights: Array | None) -> Array:
 
 def _picked(
     batch: Batch, weights: Array | None, k: int, members: Array, picks: np.ndarray
-) -> tuple[np.ndarray, ...]:
+) -> tuple[Array, ...]:
     """The features, codes and weights of those among a class's rows."""
     rows = members[to_device_of(members, picks)]
     own = np.ones(len(rows)) if weights is None else to_host(weights[rows])
-    return to_host(batch.design.block(to_host(rows))), np.full(len(rows), k, np.uint8), own
+    block = batch.design.block(to_device_of(batch.design.matrix, rows))
+    return block, np.full(len(rows), k, np.uint8), own

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.dense import LogisticSums
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.models.logistic.likelihood import PICKED_ROWS, Likelihood, penalised
 from gpudisc.models.logistic.newton import LOSS_ROUNDING, TOLERANCE, minimise
 from gpudisc.models.logistic.standardization import Standardization
@@ -32,8 +33,8 @@ def from_sample(
     weights *= (totals.weight / drawn)[codes]
     # A level that is absent from the sample, or pure in it, must not send its slope to infinity.
     # So each slope is penalised, by a small fraction of a row at the far end of its column.
-    pieces = [block[rows] for rows in spans(len(block), PICKED_ROWS)]
-    ends = np.vstack(parallel_map(lambda piece: [piece.min(axis=0), piece.max(axis=0)], pieces))
+    pieces = spans(len(block), len(block) if on_device(block) else PICKED_ROWS)
+    ends = np.vstack(parallel_map(_ends, [block[rows] for rows in pieces]))
     reach = np.maximum(np.abs(ends - scale.centre).max(axis=0)[scale.kept] / scale.sd, 1)
     lightest = weights.min(where=weights > 0, initial=np.inf)
     penalty = likelihood.penalty + np.r_[0, 0.02 * lightest * reach**2]
@@ -41,11 +42,17 @@ def from_sample(
     backend = "auto" if getattr(likelihood.source, "remote", False) else likelihood.backend
     engine = choose(backend, "logistic", totals.count.sum() * block.shape[1], block)
 
+    codes, weights = to_device_of(block, codes), to_device_of(block, weights)
+
     def evaluate(point: np.ndarray) -> LogisticSums:
         sums = engine.logistic(block, codes, weights, scale.scorer(point), False)
         return penalised(scale.rescaled(sums), point, penalty)
 
     return minimise(evaluate, start, 1e-5).coefficients
+
+
+def _ends(block: Array) -> np.ndarray:
+    return to_host(namespace(block).stack([block.min(axis=0), block.max(axis=0)]))
 
 
 @np.errstate(all="ignore")
