@@ -16,7 +16,7 @@ from gpudisc.inputs.labels.classes import Labels
 from gpudisc.tables.formats.folders import File, PartitionReader, file_version, find_files
 from gpudisc.tables.formats.reader import Reader
 from gpudisc.tables.options import ReadOptions
-from gpudisc.tables.parsing.cells import is_number, spelling_key, tidy
+from gpudisc.tables.parsing.cells import as_numpy, is_number, spelling_key, tidy
 from gpudisc.tables.parsing.columns import ColumnParser
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.parsing.labels import drop_unused_classes
@@ -281,13 +281,28 @@ def concatenate_rows(parts: Sequence[Rows]) -> Rows:
     if len(parts) == 1:
         return replace(parts[0], kept=None)
     return Rows(
-        {name: np.concatenate([p.numbers[name] for p in parts]) for name in parts[0].numbers},
-        {name: _joined([p.labels[name] for p in parts]) for name in parts[0].labels},
+        {name: _joined_numbers([p.numbers[name] for p in parts]) for name in parts[0].numbers},
+        {name: _joined_labels([p.labels[name] for p in parts]) for name in parts[0].labels},
         np.concatenate([part.records for part in parts]),
     )
 
 
-def _joined(parts: Sequence[Labels]) -> Labels:
+def _joined_numbers(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Short floats are widened by their digits, so that a float32 0.7 ties with a float64 0.7."""
+    common = np.result_type(*{part.dtype for part in parts})
+    return np.concatenate(
+        [_widened(p, common) if p.dtype.kind == "f" and p.dtype != common else p for p in parts]
+    )
+
+
+def _widened(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if values.dtype == np.float16:  # Arrow would print more digits than such a number has
+        distinct, places = np.unique(values, return_inverse=True)
+        return distinct.astype(str).astype(dtype)[places]
+    return as_numpy(pa.chunked_array([values]).cast(pa.string()).cast(pa.float64()))
+
+
+def _joined_labels(parts: Sequence[Labels]) -> Labels:
     classes = sorted({label for part in parts for label in part.classes})
     places = {label: place for place, label in enumerate(classes)}
     codes = [np.array([places[c] for c in part.classes], np.int32)[part.codes] for part in parts]

@@ -140,7 +140,8 @@ class Boundary:
         with suppress(ValueError):  # a time in nanoseconds has more digits than a float keeps
             return cls(column, value, int(value))
         with suppress(ValueError):
-            return cls(column, value, table.as_stored(column, float(value)))
+            # Files may store the column differently, and the lower of the two serves them all.
+            return cls(column, value, min(float(value), table.as_stored(column, float(value))))
         raise InputError(
             f"Column {quoted(column)} holds numbers, and {quoted(value)} is not one. "
             f"Give {keyword('test_from')} a number."
@@ -151,6 +152,12 @@ class Boundary:
         shown, option = self.text, keyword("test_from")
         if not isinstance(self.value, str):
             rows = roles.read(roles.request(numbers=[self.column]), backend, journal)
+            if 1900 < self.value < 2100 and _are_unpadded_months(rows.numbers[self.column]):
+                raise InputError(
+                    f"Column {quoted(self.column)} seems to hold years and months, but as a "
+                    "number 2024.11 is less than 2024.2. Write them, in the column and in "
+                    f"{option}, as 2024-02."
+                )
             held = rows.numbers[self.column] >= self.value
         else:
             rows = roles.read(roles.request(labels=[self.column]), backend, journal)
@@ -170,6 +177,13 @@ class Boundary:
                 f"Give {option} a value that leaves rows on both sides."
             )
         return rows, Split(f"the rows with {self.column} from {shown} up", held=held)
+
+
+def _are_unpadded_months(values: np.ndarray) -> bool:
+    """Whether those numbers are written as 2024.9, 2024.10 and 2024.11 are."""
+    hundredths = set(np.round(np.unique(values) % 1 * 100).tolist())
+    early, late = set(range(20, 100, 10)), {11, 12}
+    return hundredths <= {10, *early, *late} and bool(hundredths & early and hundredths & late)
 
 
 def read_with_test_table(

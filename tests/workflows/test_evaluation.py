@@ -112,3 +112,12 @@ def test_a_mistake_is_named_in_pythons_words(options, message):
 def test_an_unknown_option_is_named():
     with pytest.raises(TypeError, match='Did you mean "folds"'):
         gd.evaluate(loans(), "y", fold=3)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize("levels", [[1, 2, 3], [0.5, 1.5, 2.5]])
+def test_categories_of_numbers_in_a_frame_are_levels(kind, levels):
+    y, grades = pd.Categorical([0, 1, 0] * 39 + [1, 0, 1]), pd.Categorical(levels * 40)
+    frame = pd.DataFrame({"y": y, "grade": grades, "x": np.arange(120.0) % 7})
+    found = gd.evaluate(kind(frame), target="y", model="lda", test=kind(frame[:60]), bootstrap=0)
+    assert found.to_dict()["models"]["lda"]["auc"]["value"] == 1

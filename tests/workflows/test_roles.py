@@ -103,3 +103,18 @@ def test_columns_that_options_name_or_that_number_rows_are_not_features(shell):
     assert found["feature_sets"] == [["student", "balance"]]
     assert all(f'"{name}"' in " ".join(found["notes"]) for name in ("day", "account", "loan_id"))
     assert "identifier" in shell.error(f"{line} --features account,balance")
+
+
+@pytest.mark.parametrize("types", [("f4", "f8"), ("f8", "f4"), ("f2", "f4"), ("f8", "f2")], ids=str)
+@pytest.mark.parametrize("cut", ["0.1", "0.7"])
+def test_a_score_ties_with_itself_across_files_of_different_precision(shell, types, cut):
+    for place, kind in enumerate(types):
+        scores = np.array(["0.01"] * 10 + [cut] * 10).astype(kind)
+        y = [0, 1] * 5 + [0] * (2 + 6 * place) + [1] * (8 - 6 * place)
+        table = pa.table({"y": y, "s": scores, "x": np.arange(20.0) % 7})
+        pq.write_table(table, f"part{place}.parquet")
+    found = shell.json(f"roc 'part*' --target y --score s --threshold {cut} --bootstrap 0")
+    assert [found["scores"]["s"]["confusion"][count] for count in ("tp", "fp")] == [10, 10]
+    assert found["scores"]["s"]["auc"]["value"] == 0.5
+    line = f"evaluate 'part*' --target y --model lda --features x --test-from s={cut}"
+    assert shell.json(line)["training_rows"] == 20

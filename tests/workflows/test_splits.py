@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -24,3 +26,17 @@ def test_no_cluster_is_split():
     ):
         assert (pd.Series(parts).groupby(clusters).nunique() == 1).all()
         assert pd.Series(data.labels.codes).groupby(parts).sum().min() > 0
+
+
+def test_months_after_a_point_are_not_ordered_as_decimals(shell):
+    line = "evaluate a.csv --target y --model lda --bootstrap 0 --test-from month="
+
+    def write(form):
+        rows = [f"{i // 12 % 2},{i % 7},{form.format(i % 12 + 1)}" for i in range(120)]
+        Path("a.csv").write_text("\n".join(["y,x,month", *rows]))
+
+    write("2024.{}")
+    assert "as 2024-02" in shell.error(f"{line}2024.7")
+    for form in "2024-{:02}", "2024.{:02}":
+        write(form)
+        assert shell.json(line + form.format(7))["training_rows"] == 60

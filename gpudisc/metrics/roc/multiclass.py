@@ -60,8 +60,8 @@ def multiclass_auc(
         labels in different orders are refused.
     probabilities : array-like of shape (n, K), frame or mapping
         A column for each class. Columns are matched to the classes by name if they hold the
-        classes' names within some shared text, as in "P(low)", and otherwise follow the sorted
-        classes. They are only ranked, so they need not sum to 1.
+        classes' names within some shared text, as in "P(low)", or are their first letters.
+        Otherwise they follow the sorted classes. They are only ranked, so they need not sum to 1.
     method : {"ovo", "ovr"}, default="ovo"
         "ovo" is Hand and Till's (2001) mean over ordered pairs of classes. "ovr" is the mean of
         each class against all the others.
@@ -217,6 +217,8 @@ def _names_in_class_order(names: list[Any], labels: list[Any]) -> list[Any]:
     for spell in str, _folded, _words:
         if order := _match([spell(name) for name in names], [spell(label) for label in labels]):
             return [names[place] for place in order]
+    if order := _match_abbreviations(texts, labels):
+        return [names[place] for place in order]
     if _numbering(texts, 0) is None and _numbering(texts, 1) is None:
         classes = [f" {_words(label)} " for label in labels]
         for name, own in zip(names, classes, strict=True):
@@ -238,6 +240,14 @@ def _match(names: list[str], labels: list[str]) -> list[int] | None:
             if set(wanted := [before + other + after for other in labels]) == set(places):
                 return [places[name] for name in wanted]
     return None
+
+
+def _match_abbreviations(names: list[str], labels: list[Any]) -> list[int] | None:
+    """The place of each label's column, if every name is the first letters of just one label."""
+    starts = [(place, name.casefold()) for place, name in enumerate(names) if name.isalpha()]
+    found = [[place for place, s in starts if _folded(label).startswith(s)] for label in labels]
+    order = [places[0] for places in found if len(places) == 1]
+    return order if len(set(order)) == len(labels) else None
 
 
 def _numbering(names: list[str], first: int) -> str | None:

@@ -64,7 +64,10 @@ def _parquet_files(folder: Path) -> list[Path]:
     found = glob.glob(os.path.join(glob.escape(str(folder)), "**"), recursive=True)
     paths = [p for p in map(Path, found) if not _is_hidden(p, folder) and _is_parquet(p)]
     if not paths:
-        raise InputError(f"{folder} is a folder with no Parquet files. Name a file.")
+        raise InputError(
+            f"{folder} is a folder with no Parquet files. Name a file, or give a quoted pattern "
+            f"such as '{folder}/*.csv'."
+        )
     return paths
 
 

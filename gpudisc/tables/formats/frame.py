@@ -64,7 +64,13 @@ class FrameReader(TypedReader):
 
     def __init__(self, cells: pa.Table, name: Path, reading: ReadOptions) -> None:
         super().__init__(name, reading)
-        self.take_schema(cells.schema, cells[: sample_rows(cells.num_columns)], cells.schema)
+        written = cells.schema
+        for place, field in enumerate(written):  # Parquet, too, keeps only dictionaries of text
+            if pa.types.is_dictionary(field.type) and not is_text(field.type):
+                cells = cells.set_column(
+                    place, field.name, cells.column(place).cast(field.type.value_type)
+                )
+        self.take_schema(cells.schema, cells[: sample_rows(cells.num_columns)], written)
         self.cells = cells.rename_columns(self.names)
 
     def read(

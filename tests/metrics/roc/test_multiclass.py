@@ -105,3 +105,9 @@ def test_many_classes_are_ranked_once_each(monkeypatch):
     y = np.arange(900) % 300
     assert gd.multiclass_auc(y, np.eye(300)[y], backend="numpy").value == 1
     assert [len(rows.scores) for rows in calls] == [300]
+
+
+@pytest.mark.parametrize("names", [["L", "M", "H"], ["lo", "med", "hi"]])
+def test_abbreviations_are_matched_to_their_classes(names):
+    frame = pd.DataFrame(np.eye(3)[[0, 1, 2] * 2], columns=names)
+    assert gd.multiclass_auc(["low", "medium", "high"] * 2, frame).value == 1
