@@ -33,7 +33,7 @@ KINDS: dict[Work, Kernels] = {
     "moments": Kernels("dense/moments.py", 1.2, 2.2e-9, 3e-11),
     "score": Kernels("dense/scoring.py", 1.1, 1e-9, 6e-11, threaded=True),
     "logistic": Kernels("dense/logistic.py", 1.0, 8e-9, 4e-11),  # over all the passes of a fit
-    "rank": Kernels("ranking/sorting.py", 0.9, 0, 4.5e-8),
+    "rank": Kernels("ranking/sorting.py", 1.1, 0, 4e-8),
     "rank_segments": Kernels("ranking/segment_kernels.py", 1.5, 8e-8),
     "resample": Kernels("bootstrap/counts.py", 1.6, 1e-8),
     "fits": Kernels("fits/stacks.py", 2.5, 2e-9, 6e-11),

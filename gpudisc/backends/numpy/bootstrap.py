@@ -1,6 +1,7 @@
 """Resampling as its definition reads: count the draws, trace the curve, reduce it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,14 +16,34 @@ from gpudisc.backends.shared.draws import (
 )
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, Traces
 from gpudisc.inputs.arrays import to_host
-from gpudisc.threads import spans
+from gpudisc.threads import parallel_map, spans, thread_count
 
 BATCH_CELLS = 2**17  # rows × replicates at a time, so that temporaries stay in cache
+TASK_GROUPS = 2**16  # groups × replicates in a task, which takes about 5 ms
+TURN_GROUPS = 2**21  # for each thread, between two reports of progress
+HELD_GROUPS = 2**25  # by all threads together, at about 100 bytes each
 
 
 def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     sampling = plan.sampling
     walks = [[_on_host(side) for side in walk] for walk in plan.walks]
+    batches = partial(_batches, sampling, walks, query, seed)
+    if sampling.groups is None:
+        yield from batches(replicates)
+        return
+    # Drawing groups releases the interpreter lock for long, so tasks of them share out well.
+    cells = sampling.units + len(query.probes)
+    parts = aligned(replicates, max(1, TASK_GROUPS // (cells * sampling.batch)) * sampling.batch)
+    threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
+    each = max(1, TURN_GROUPS // max(TASK_GROUPS, cells))
+    for turn in spans(len(parts), threads * each):
+        for results in parallel_map(lambda part: list(batches(part)), parts[turn]):
+            yield from results
+
+
+def _batches(
+    sampling: Sampling, walks: list[list[Side]], query: CurveQuery, seed: int, replicates: range
+) -> Iterator[Reductions]:
     step = max(1, BATCH_CELLS // sum(len(side.units) for side in walks[0]))
     for part in aligned(replicates, max(1, step // sampling.batch) * sampling.batch):
         draws = sampling.draw(seed, part)

@@ -92,10 +92,19 @@ def placements(ordering: Ordering, weights: Array | None) -> Array:
 
 
 def table(ordering: Ordering) -> CumulativeCounts:
-    merged = np.sort(np.concatenate(ordering.keys))
-    first = np.ones(len(merged), bool)
-    first[1:] = merged[1:] != merged[:-1]
-    distinct = merged[first]
-    negatives, positives = (len(k) - k.searchsorted(distinct)[::-1] for k in ordering.keys)
-    scores = flipped(distinct) if ordering.reverse else distinct
-    return CumulativeCounts(scores[::-1].copy(), negatives, positives)
+    """Merges the classes by finding the places of the rarer one's keys."""
+    rare = int(len(ordering.keys[1]) < len(ordering.keys[0]))
+    few, many = ordering.keys[rare], ordering.keys[1 - rare]
+    is_rare = np.zeros(len(few) + len(many), bool)
+    places = many.searchsorted(few) + np.arange(len(few))
+    is_rare[places] = True
+    merged = np.empty(len(is_rare), few.dtype)
+    merged[places], merged[~is_rare] = few, many
+    falling, last = merged[::-1], np.ones(len(merged), bool)
+    np.not_equal(falling[:-1], falling[1:], out=last[:-1])
+    ends = last.nonzero()[0]
+    scores, own = falling[ends], is_rare[::-1].cumsum()[ends]
+    ends += 1
+    ends -= own
+    counts = (ends, own) if rare else (own, ends)
+    return CumulativeCounts(flipped(scores) if ordering.reverse else scores, *counts)

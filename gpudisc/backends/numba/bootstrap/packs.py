@@ -35,39 +35,22 @@ CALL_CELLS = 2**22  # in one call of a kernel: enough to outweigh Python's overh
 TASK_CELLS = 2**25  # in one task, which cannot be interrupted
 BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait for one another
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
-HELD_GROUPS = 2**25  # likewise, at about 100 bytes each
 TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
 LEAST_TASKS = 64  # likewise, in all
 PROBE_CELLS = 128  # the cost of a probe, in cells
-GROUP_CELLS = 256  # the cost of the host's multinomial for each group, in cells
 
 
 def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
-    method = _by_packs if plan.sampling.groups is None else _by_groups
+    # With groups the host's multinomial is nearly all the cost, so there is nothing to compile.
+    method = _by_packs if plan.sampling.groups is None else with_numpy.resample
     return method(plan, query, seed, replicates)
 
 
-def _task_size(replicates: int, cells: int, multiple: int) -> int:
+def _task_size(replicates: int, cells: int) -> int:
     """The replicates in a task, if each has that many cells."""
     even = replicates // max(thread_count() * TASKS, LEAST_TASKS)
     size = min(max(even, LEAST_CELLS // cells), TASK_CELLS // cells)
-    return max(multiple, size - size % multiple)
-
-
-def _by_groups(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
-    """The host's multinomial is nearly all the cost, so the NumPy backend in threads will do."""
-
-    def task(part: range) -> list[Reductions]:
-        return list(with_numpy.resample(plan, query, seed, part))
-
-    sampling = plan.sampling
-    cells = GROUP_CELLS * sampling.units + PROBE_CELLS * len(query.probes)
-    size = _task_size(len(replicates), cells, sampling.batch)
-    threads = min(thread_count(), max(1, HELD_GROUPS // sampling.units))
-    parts = with_numpy.aligned(replicates, size)
-    for batch in spans(len(parts), threads * max(1, BATCH_CELLS // (size * cells))):
-        for results in parallel_map(task, parts[batch]):
-            yield from results
+    return max(PACK, size - size % PACK)
 
 
 def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
@@ -76,7 +59,7 @@ def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> It
     cells = len(walks) * (rows + PROBE_CELLS * (len(query.probes) + 1))
     threads = thread_count()
     if threads * PACK * rows <= HELD_CELLS:  # each thread takes whole tasks
-        size = _task_size(len(replicates), cells, PACK)
+        size = _task_size(len(replicates), cells)
         held, tasks = min(size * rows, CALL_CELLS), threads * max(1, BATCH_CELLS // (size * cells))
     else:  # one task at a time, which `_Sweep` shares out
         size = max(1, HELD_CELLS // (PACK * cells)) * PACK

@@ -41,7 +41,7 @@ RANGE_ROWS = 1 << 14  # at least, so that a sort takes far longer than calling i
 UNDIVIDED = 1 << 16  # fewer rows are sorted in less time than it takes to wake the pool
 OVERSAMPLING = 16  # sampled rows for each range: sizes then vary by about a quarter
 CELLS = 4096  # in `_guide`'s lookup table, for each range; few of them are ever read
-BLOCKS = 128  # blocks of rows: enough to share evenly between many threads
+BLOCKS = 64  # blocks of rows: enough to share evenly between many threads
 BLOCK_ROWS = 1 << 15, 1 << 20  # least and most; a block of strided scores is copied
 REPAIRS = 8  # moves for each key that insertion may make before `argsort` would be quicker
 
@@ -50,9 +50,7 @@ def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
     scores = to_host(scores)
     code = encoding(scores.dtype, reverse)
     keys, numbers, bounds = _partition(scores, to_host(positive), code, rows)
-    buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
-    buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
-    map_if_large(lambda bucket: _sort_bucket(keys[bucket], numbers[bucket]), buckets, len(keys))
+    _sort_buckets(keys, numbers, bounds)
     split = bounds[len(bounds) // 2]
     parts = keys[:split], keys[split:]
     least, greatest = key_range(scores.dtype, reverse)
@@ -93,10 +91,13 @@ def _partition(
     else:
         ranges, counts = _count_ranges(bits, labels, code, blocks)
     # Counts come by (block, range, class), and keys lie in memory by (class, range, block).
-    starts = counts.T.cumsum().reshape(counts.T.shape) - counts.T
-    parallel_map(lambda b: deal(blocks[b], ranges[b], starts.T[b].flatten()), range(len(blocks)))
-    bounds = starts if direction else starts[:, :, 0]
-    return keys, rows, [*bounds.ravel().tolist(), n]
+    sizes = counts.sum(axis=0).T
+    starts = counts.cumsum(axis=0)
+    starts -= counts
+    starts += (sizes.cumsum().reshape(sizes.shape) - sizes).T
+    bounds = (starts if direction else starts[:1]).T.flatten()
+    parallel_map(lambda b: deal(blocks[b], ranges[b], starts[b].ravel()), range(len(blocks)))
+    return keys, rows, [*bounds.tolist(), n]
 
 
 def _direction(bits: np.ndarray, code: Encoding, blocks: list[slice]) -> int:
@@ -208,15 +209,22 @@ def _deal(
             rows[place] = first_row + i
 
 
-def _sort_bucket(keys: np.ndarray, rows: np.ndarray) -> None:
-    """Sort `keys` in place, and `rows` with them unless it is empty."""
-    found = trend(read_only(keys), (0, 0))
-    if found == FALLS:
-        keys[:], rows[:] = keys[::-1].copy(), rows[::-1].copy()
-    elif found & FALLS and len(rows):
-        _sort_with_rows(keys, rows)
-    elif found & FALLS:
-        keys.sort()
+def _sort_buckets(keys: np.ndarray, rows: np.ndarray, bounds: list[int]) -> None:
+    """Sort each bucket of `keys` in place, and `rows` with them unless it is empty."""
+    seen, with_rows = read_only(keys), len(rows) > 0
+
+    def sort(bucket: slice) -> None:
+        found = trend(seen[bucket], (0, 0))
+        if found == FALLS:
+            keys[bucket], rows[bucket] = keys[bucket][::-1].copy(), rows[bucket][::-1].copy()
+        elif found & FALLS and with_rows:
+            _sort_with_rows(keys[bucket], rows[bucket])
+        elif found & FALLS:
+            keys[bucket].sort()
+
+    buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
+    buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
+    map_if_large(sort, buckets, len(keys))
 
 
 def _sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
