@@ -12,7 +12,7 @@ from gpudisc import __version__
 from gpudisc.backends.compiling import foresee
 from gpudisc.errors import InputError, keyword
 from gpudisc.metrics.classification.confusion import Confusion
-from gpudisc.metrics.comparison.compare import compare
+from gpudisc.metrics.comparison.compare import compare, standalone
 from gpudisc.metrics.comparison.differences import PairedAucs
 from gpudisc.metrics.estimates import normal_cdf, normal_quantile, quietly
 from gpudisc.metrics.roc.curve import roc
@@ -86,7 +86,7 @@ class Assessor:
         with self.journal.step("AUC and DeLong", self.subject):
             if paired and len(scores) > 1 and over_folds is None:
                 together = compare(y, scores, direction=direction, **how)
-                curves = together.curves
+                curves = {name: standalone(curve) for name, curve in together.curves.items()}
             else:
                 curves = {n: roc(y, s, direction=direction[n], **how) for n, s in scores.items()}
             found = []

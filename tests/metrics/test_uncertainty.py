@@ -109,8 +109,9 @@ def test_each_test_is_the_inverse_of_its_interval(design, backend):
     assert both.pair("b", "a", "greater", -test.low).pvalue == approx(0.025)
     assert both.pvalue == approx(test.pvalue)
     assert test.pvalue >= both.delong_pvalue
-    unpaired = gd.compare_unpaired(*both.curves.values())
-    assert gd.compare_unpaired(*both.curves.values(), "less", unpaired.high).pvalue == approx(0.025)
+    curves = [gd.roc(y, score, backend=backend, **designs(80)[design]) for score in (a, b)]
+    unpaired = gd.compare_unpaired(*curves)
+    assert gd.compare_unpaired(*curves, "less", unpaired.high).pvalue == approx(0.025)
 
 
 def test_what_cannot_cover_is_nan_with_the_reason():

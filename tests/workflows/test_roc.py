@@ -137,3 +137,13 @@ def test_scores_are_ranked_exactly_as_stored(shell):
 )
 def test_a_mistake_is_named(shell, line, message):
     assert message in shell.error(line)
+
+
+@pytest.mark.parametrize("design", ["", "--weights age", "--counts age", "--cluster age"])
+def test_a_scores_bootstrap_does_not_depend_on_the_others_listed(shell, design):
+    line = f"roc Pima.csv --target type --bootstrap 100 {design} --score"
+    alone, *together = (
+        shell.json(f"{line} {names}")["scores"]["glu"]["bootstrap_auc"]
+        for names in ("glu", "glu,bmi", "bp,glu,bmi")
+    )
+    assert together == [pytest.approx(alone)] * 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -385,6 +385,18 @@ def _several(columns: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
     return columns
 
 
+def standalone(curve: Roc) -> Roc:
+    """A comparison's curve as `roc` would give it, so that its draws ignore the other scores."""
+    ranked = curve._ranked
+    sample = None if ranked.sample is None or ranked.sample.plain else ranked.sample
+    return replace(curve, _ranking=replace(ranked, sample=sample, comparison=None))
+
+
+def _shared_rows(curve: Roc) -> Any:
+    """The rows that a curve shares with the others of its comparison, in memory or on Dask."""
+    return getattr(curve, "_rows", curve._ranking.sample)
+
+
 def compare_unpaired(
     curve_a: Roc,
     curve_b: Roc,
@@ -399,7 +411,8 @@ def compare_unpaired(
     Parameters
     ----------
     curve_a, curve_b : Roc
-        The curves of the two samples. For two scores of the same rows, use `compare`.
+        The curves of the two samples. For two scores of the same rows, use `compare`; two curves
+        of one comparison are refused.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         "greater" tests a − b > −margin, that a is not inferior. "less" tests a − b < margin.
     margin : float, default=0.0
@@ -432,6 +445,11 @@ def compare_unpaired(
         units = clusters[-1] or sum(ranked.sizes)
         variance += ranked.variance
         spread += ranked.variance**2 / (units - 1)
+    if (rows := _shared_rows(curve_a)) is not None and rows is _shared_rows(curve_b):
+        raise InputError(
+            "curve_a and curve_b are scores of the same rows, so they are not independent. "
+            "Test them with compare(y, scores).pair(a, b)."
+        )
     name = f"{'Obuchowski' if any(clusters) else 'DeLong'}, unpaired"
     how: dict[str, Any] = {"method": name, "clusters": sum(clusters)}
     if is_textbook(method):

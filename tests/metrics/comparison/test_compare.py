@@ -1,5 +1,6 @@
-"""Paired, unpaired and joint tests, folds, and the multiclass AUC."""
+"""Paired and unpaired tests of AUCs."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from pytest import approx
@@ -88,3 +89,12 @@ def test_the_paired_bootstrap_of_partial_areas(backend):
     first, second = (c.bootstrap(100, rng=1).partial_auc(**span) for c in both.curves.values())
     assert test.replicates == approx(first.replicates - second.replicates)
     assert test.statistic == approx((first.value - second.value) / test.replicates.std(ddof=1))
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_curves_of_one_comparison_are_not_tested_as_independent(on_dask):
+    held = (lambda values: da.from_array(np.array(values), 4)) if on_dask else np.array
+    one, other = (gd.compare(held(Y), {"a": held(A), "b": held(-A)}).curves for _ in range(2))
+    with pytest.raises(gd.InputError, match=r"same rows.*\.pair"):
+        gd.compare_unpaired(one["a"], one["b"])
+    assert gd.compare_unpaired(one["a"], other["b"]).difference == 0.75
