@@ -73,7 +73,9 @@ def columns(rows, count, frame=False):
         return lambda: mannwhitneyu(X[y], X[~y]).statistic / (y.sum() * (~y).sum())
 
     given = __import__("pandas").DataFrame(X).add_prefix("x") if frame else X
-    return Job(partial(gd.auc, y, given), peers=[Peer("SciPy", prepare, variant="mannwhitneyu")])
+    # Its first call in a process is several times slower than the next, so that never counts.
+    peer = Peer("SciPy", prepare, variant="mannwhitneyu", compiles=True)
+    return Job(partial(gd.auc, y, given), peers=[peer])
 
 
 def paired(y, score, replicates, statistic, **options):

@@ -179,6 +179,18 @@ def _wins(negatives: np.ndarray, positives: np.ndarray, distinct: int) -> float:
 
 
 @bare_kernel
+def _rank_sum(words: np.ndarray, key_bit: int) -> tuple[int, int, bool]:
+    """The positives, the sum of their places, and whether all the leading key bits differ."""
+    positives, places, shared = np.int64(words[0] & ONE), 0, 0
+    for i in range(len(words) - 1):
+        word = words[np.uint64(i + 1)]
+        shared += (word ^ words[i]) >> key_bit == 0
+        positives += np.int64(word & ONE)
+        places += (i + 1) & -np.int64(word & ONE)
+    return int(positives), places, shared == 0
+
+
+@bare_kernel
 def walk(
     words: np.ndarray,  # (columns, rows), sorted
     layout: tuple[int, int, int],
@@ -197,7 +209,16 @@ def walk(
     curve, spread, placing = wanted
     segment_bit, key_bit = np.uint64(layout[1]), np.uint64(layout[2])
     mask = (ONE << key_bit) - ONE
+    # A whole column without weights or ties needs only its rank sum, which is quick in vectors.
+    bare = layout[1] == 63 and not (counts.size or sampling.size or curve or spread or placing)
     for column in range(len(words)):
+        if bare:
+            high, places, untied = _rank_sum(words[column], key_bit)
+            if untied:
+                out = planes[:, column + origin[0], layout[0] + origin[1]]
+                out[WEIGHT], out[WEIGHT + 1] = words.shape[1] - high, high
+                out[WINS] = places - high * (high - 1) // 2
+                continue
         key, count = keys[column], counts[versions[1, column]]
         weight, start = sampling[versions[2, column]], 0
         while start < words.shape[1]:

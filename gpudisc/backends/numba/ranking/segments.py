@@ -31,7 +31,7 @@ LONGEST_WHOLE = 1 << 17  # rows of a column that is ranked without being dealt
 MOST_BUCKETS = 1024  # so that the lines being written stay in cache
 OVERSAMPLING = 16  # sampled rows for each bucket: sizes then vary by about a quarter
 LARGE = 4  # buckets' worth of rows, from which a segment is cut into parts
-STRETCHES = 64  # of rows that are dealt side by side
+TASKS = 64  # that the work is cut into, to share evenly between many threads
 
 _Sorted: TypeAlias = tuple[np.ndarray, tuple[int, ...]]  # words, and their layout
 _ALONE = np.empty(0)  # the context of segments that are whole
@@ -89,7 +89,9 @@ def rank_segments(segments: Segments, wanted: Wanted) -> SegmentSums:
         block.walk(ranked, wanted, planes, (part.start, 0), placements[part])
 
     if rows <= LONGEST_WHOLE:
-        parallel_map(rank_whole, spans(columns, max(1, 2 * BLOCK_CELLS // rows)))
+        # Short columns are sorted one at a time, so their block may be larger than the cache.
+        cells = min(max(columns * rows // TASKS, BLOCK_CELLS), 4 * BLOCK_CELLS)
+        parallel_map(rank_whole, spans(columns, max(1, cells // rows)))
     else:
         for column in range(columns):
             _rank_long(segments.column(column), wanted, planes, placements, column)
@@ -176,7 +178,7 @@ class _Dealt:
         self._bits = segments.scores[0].view(key_type(dtype))
         absent = segments.segment is None
         self._segment: Array = np.broadcast_to(np.int32(0), n) if absent else segments.segment
-        self._stretches = spans(n, min(max(-(-n // STRETCHES), BLOCK_CELLS), 1 << 20))
+        self._stretches = spans(n, min(max(-(-n // TASKS), BLOCK_CELLS), 1 << 20))
         self._bucket_of, self._keys = np.empty(n, np.uint16), np.empty(n, np.int64)
         cut_segments, cut_keys = _cuts(self._bits, code, self._segment)
         # The first segment that starts after each cut, or at it.
