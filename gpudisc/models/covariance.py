@@ -4,6 +4,7 @@ Rank is always judged on the correlation scale, so the columns' units do not mat
 covariance shows which columns are constant or collinear, and which leak the label.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -212,12 +213,20 @@ def examine_pooled(moments: ClassSums, covariance: np.ndarray, model: str) -> Po
         # A collinear direction may keep a little variance, and the means then differ a little.
         if (beyond**2).sum() > 100 * COLLINEAR * (len(sd) + (gaps**2).sum()):
             columns = varying[involved(np.linalg.norm(beyond, axis=0))]
-            raise _leak(model, f"a combination of {schema.describe(columns)}")
+            leak = _leak(model, f"a combination of {schema.describe(columns)}")
+            leak.combination = columns.tolist()
+            raise leak
     return within
 
 
-def _leak(model: str, what: str) -> InputError:
-    return InputError(
+class Leak(InputError):
+    """Some features tell the class exactly."""
+
+    combination: Sequence[int] = ()  # their places, unless each does so alone
+
+
+def _leak(model: str, what: str) -> Leak:
+    return Leak(
         f"{model} cannot fit: {what} is constant within each class but differs between them, "
         "so it leaks the label. Drop what was derived from the label."
     )

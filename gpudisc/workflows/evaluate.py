@@ -1,6 +1,7 @@
 """The job of `evaluate`: models fitted to some of a table's rows, and assessed on the others."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,7 +25,7 @@ from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.fit import check_options, chosen_positive
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import MODELS, EvaluateOptions
-from gpudisc.workflows.roles import Roles, check_class_count
+from gpudisc.workflows.roles import Roles, check_class_count, note_gaps
 from gpudisc.workflows.screening import with_second_look
 from gpudisc.workflows.splits import Split
 from gpudisc.workflows.thresholds import as_probability
@@ -75,7 +76,8 @@ def evaluate(
                 data, split = splits.cross_validation(
                     data, options.folds or DEFAULT_FOLDS, options.seed, options.repeats or 1
                 )
-    return evaluate_rows(data, split, options, journal, command=command, **roles.names)
+    gaps = table.tally.gaps + (test.tally.gaps if test else Counter())
+    return evaluate_rows(data, split, options, journal, gaps=gaps, command=command, **roles.names)
 
 
 def _open_test_table(pattern: str, table: Table) -> Table:
@@ -93,9 +95,13 @@ def evaluate_rows(
     options: EvaluateOptions,
     journal: Journal,
     feature_sets: tuple[tuple[str, ...], ...],
+    gaps: Counter[str] | None = None,
     **names: Any,
 ) -> Findings:
-    """Evaluate rows that are already in memory and split. `names` are fields of the `Setting`."""
+    """Evaluate rows that are already in memory and split.
+
+    `gaps` counts each feature's missing cells, and `names` are fields of the `Setting`.
+    """
     positive = _positive_class(data, split, options, journal)
     kinds = options.model_names() or list(MODELS)
     if len(data.labels.classes) > 2 and not options.model:
@@ -117,6 +123,8 @@ def evaluate_rows(
         tuple(name for name in features if name not in candidates.left_out)
         for features in feature_sets
     )
+    used = {name: count for name, count in (gaps or {}).items() if name not in candidates.left_out}
+    note_gaps(Counter(used), journal)
     setting = names | {"feature_sets": feature_sets, "costs": options.costs, "positive": positive}
     setting |= {"split": split.description, "in_sample": split.in_sample}
     setting["training_rows"] = data.size(None if split.held is None else ~split.held)

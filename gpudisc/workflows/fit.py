@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, Refusals, keyword, listed, quoted
+from gpudisc.errors import InputError, Message, Refusals, keyword, listed, quoted, warn
 from gpudisc.inputs.sources import Batch, BatchSource
+from gpudisc.models.covariance import Leak
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.logistic.fit import fit_logistic
@@ -21,7 +22,7 @@ from gpudisc.tables.table import Table
 from gpudisc.workflows.dataset import Batches
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import ModelOptions
-from gpudisc.workflows.regularisation import regularisation_note, regularised_qda
+from gpudisc.workflows.regularisation import loosened, regularisation_note, regularised_qda
 from gpudisc.workflows.roles import (
     Roles,
     class_named,
@@ -33,6 +34,7 @@ from gpudisc.workflows.roles import (
 from gpudisc.workflows.screening import TOO_MANY_LEVELS, useless_columns, with_second_look
 
 _CACHED_BYTES = 1 << 28  # a table under this size is read once, however many passes a fit makes
+_COLUMNS_OF_A_RULE = 3  # fewer that tell the class exactly are taken for a leak
 
 
 def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = None) -> Model:
@@ -71,7 +73,7 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
             source, moments = summed(roles := roles.without(useless))
         model = fit_model(kind, source, moments, options)
     note_reading(table, journal)
-    note_gaps(table, journal)
+    note_gaps(table.tally.gaps, journal)
     note_model(kind, model, journal)
     sizes = moments.sums.weight
     positive = chosen_positive(
@@ -86,6 +88,25 @@ def fit(table: Table, options: ModelOptions, journal: Journal, client: Any = Non
 
 def fit_model(kind: str, source: BatchSource, moments: ClassSums, options: ModelOptions) -> Model:
     """That kind of model of the rows in `source`, whose moments are known."""
+    try:
+        return _fit(kind, source, moments, options)
+    except Leak as leak:
+        # Levels of many columns can tell the class by a true rule, as those of mushrooms do.
+        schema = moments.coded.schema
+        columns = {schema.keys[place][0] for place in leak.combination}
+        if len(columns) < _COLUMNS_OF_A_RULE or not all(schema.levels[j] for j in columns):
+            raise
+    model = _fit(kind, source, loosened(moments), replace(options, l2=options.l2 or 1.0))
+    message = Message(
+        f"The levels of {listed(schema.column_names[j] for j in sorted(columns))} together tell "
+        "the class of every training row, so the fit is slightly regularised. Check that none "
+        "was derived from the target."
+    )
+    warn(message)
+    return replace(model, warnings=(*model.warnings, message))
+
+
+def _fit(kind: str, source: BatchSource, moments: ClassSums, options: ModelOptions) -> Model:
     if kind == "logistic":
         weighted, backend = options.weights is not None, options.backend
         return fit_logistic(source, options.l2, sandwich=weighted, backend=backend, moments=moments)

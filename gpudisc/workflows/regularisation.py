@@ -91,6 +91,12 @@ def regularisation_note(name: str, model: Model) -> str:
     )
 
 
+def loosened(moments: ClassSums) -> ClassSums:
+    """The moments with every variance a thousandth larger, so that no combination is constant."""
+    scatter = moments.sums.scatter * (1 + np.eye(moments.schema.width) / 1000)
+    return replace(moments, sums=replace(moments.sums, scatter=scatter))
+
+
 def _folds(batch: Any) -> tuple[Dataset, np.ndarray]:
     """A batch's rows and their folds, which are the same in both passes."""
     rows: Dataset = batch.rows
@@ -119,9 +125,9 @@ def _fits(
         scatter, variance = sums.scatter.copy(), 1e12 * (1 + sums.mean[0, flat] ** 2)
         scatter[:, flat, flat] = variance / class_shares(moments.sizes, sums.weight, 1)[:, None]
         moments = replace(moments, sums=replace(sums, scatter=scatter))
-    with suppress(InputError), quietly():
-        fits = (fit_qda(moments, options_at(moments.classes, *point)) for point in points)
-        return [model.lenient for model in fits]
+    for some in moments, loosened(moments):  # in fewer rows, some features may tell the class
+        with suppress(InputError), quietly():
+            return [fit_qda(some, options_at(some.classes, *point)).lenient for point in points]
     return None
 
 

@@ -254,8 +254,6 @@ class Roles:
             rows = table.read(request)
         self.check_classes(rows, table)
         note_reading(table, journal)
-        if other is None:
-            note_gaps(table, journal)
         return rows
 
     def check_classes(self, rows: Rows, table: Table) -> None:
@@ -348,12 +346,12 @@ def note_reading(table: Table, journal: Journal) -> None:
         )
 
 
-def note_gaps(table: Table, journal: Journal) -> None:
-    """Note the gaps in the features that the latest reading of `table` kept."""
-    if table.tally.gaps:
+def note_gaps(gaps: Counter[str], journal: Journal) -> None:
+    """Note the missing cells that each feature has."""
+    if gaps:
         journal.note(
             "Missing numbers take the training mean and an indicator, and missing text is a level: "
-            f"{_by_column(table.tally.gaps, 12)}."
+            f"{_by_column(gaps, 12)}."
         )
 
 

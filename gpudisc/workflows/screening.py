@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpudisc.errors import InputError, Refusals
+from gpudisc.errors import InputError, Refusals, keyword
 from gpudisc.inputs.schema import MISSING, MOST_LEVELS
 from gpudisc.models.covariance import is_constant
 from gpudisc.models.moments import FEW_LEVELS, ClassSums
@@ -50,7 +50,14 @@ def useless_columns(moments: ClassSums, is_default: bool) -> dict[str, str]:
             reasons[name] = TOO_MANY_LEVELS
         elif column not in varying:
             reasons[name] = CONSTANT
-    return reasons if len(reasons) < len(schema.levels) else {}  # with none left, the fit says why
+    if len(reasons) < len(schema.levels):
+        return reasons
+    if schema.merged and not varying:
+        raise InputError(
+            f"No feature varies once levels with under {moments.treatment.rare} training rows are "
+            f"merged. Give more rows or columns, or {keyword('rare', 0)}."
+        )
+    return {}  # with no column left, the fit says why
 
 
 def with_second_look(

@@ -43,7 +43,7 @@ def test_every_row_with_a_target_is_kept(shell):
         assert found["models"][name]["auc"]["value"] == pytest.approx(expected, abs=1e-3)
     assert found["rows"] == 398
     assert found["notes"][0] == '2 rows of a.csv with a missing "y" could not be used.'
-    assert f'{frame.debt.isna().sum()} in "debt"' in found["notes"][1]
+    assert f'{frame.debt.isna().sum()} in "debt"' in found["notes"][-1]
 
 
 @pytest.mark.parametrize("command", [EVALUATE, FIT])
@@ -141,6 +141,8 @@ def test_rare_levels_are_merged(shell):
     saved(loans().assign(job=lambda d: [*["pilot"] * 9, *["poet"] * 5, *d.job[14:]]))
     assert shell.json(FIT)["summary"]["features"][1:] == ["job=manager", "job=sales", "job=(rare)"]
     assert "job=poet" in shell.json(f"{FIT} --rare 0")["summary"]["features"]
+    saved(loans(12).drop(columns="debt"))
+    assert "--rare 0" in shell.error(FIT)
 
 
 @pytest.mark.parametrize("command", [EVALUATE, FIT])

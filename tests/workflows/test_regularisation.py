@@ -59,3 +59,16 @@ def test_columns_that_vary_in_one_row_each_leave_every_fold_usable():
 def test_a_leak_is_not_regularised_away():
     with pytest.raises(gd.InputError, match="leaks the label"):
         gd.evaluate(singular(0).assign(paid=lambda d: 1 - d.y), "y", model="qda")
+
+
+@pytest.mark.parametrize("folds", [None, 3])
+def test_a_rule_among_the_levels_of_many_columns_gives_a_result_and_a_note(folds):
+    rng = np.random.default_rng(0)
+    sign = rng.choice(["none", "odour", "spores", "stalk"], 600)
+    frame = pd.DataFrame(
+        {name: np.where(sign == name, "odd", "usual") for name in sorted(set(sign))[1:]}
+    )
+    frame = frame.assign(cap=rng.choice(["flat", "bell"], 600), poisonous=sign != "none")
+    result = gd.evaluate(frame.assign(top=frame.cap), "poisonous", folds=folds, bootstrap=0)
+    assert result.to_frame().auc.tolist() == pytest.approx([1, 1, 1])
+    assert sum('"odour", "spores" and "stalk" together tell' in note for note in result.notes) == 1
