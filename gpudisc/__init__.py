@@ -1,4 +1,19 @@
-"""Discriminant analysis and ROC statistics for millions of rows, on CPU and GPU."""
+"""Discriminant analysis and ROC statistics for millions of rows, on CPU and GPU.
+
+`evaluate` fits, tests and compares models on a file or a frame in one call. Its parts stand alone:
+
+- Models: `LDA`, `QDA` and `Logistic`. `load` opens a saved one.
+- Validation: `cross_validate` and `optimism`.
+- One score: `auc`, `roc`, `calibration` and `net_benefit`. `confusion` takes predicted labels.
+- Several scores or groups: `compare`, `compare_unpaired`, `roc_table` and `monitor`.
+- Pictures of many columns: `ProjectionPursuit`.
+
+Examples
+--------
+>>> import gpudisc as gd
+>>> gd.auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+0.75
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -37,7 +37,7 @@ def test_a_call_documents_its_parameters_its_result_and_an_example(name):
     signature = inspect.signature(call)
     parameters = {key: each for key, each in signature.parameters.items() if key != "self"}
     assert listed(doc, "Parameters") >= set(parameters)
-    assert doc["Returns"] or inspect.isclass(call) or signature.return_annotation is None
+    assert doc["Returns"] or inspect.isclass(call) or str(signature.return_annotation) == "None"
     assert doc["Examples"]
     untyped = [
         key
@@ -45,6 +45,7 @@ def test_a_call_documents_its_parameters_its_result_and_an_example(name):
         if each.kind != each.VAR_KEYWORD and re.fullmatch(r"(typing\.)?Any", str(each.annotation))
     ]
     assert not untyped
+    assert "_array_like" not in str(signature), "help() needs `from __future__ import annotations`"
 
 
 @pytest.mark.parametrize("name", CLASSES)
@@ -58,6 +59,11 @@ def test_a_class_documents_its_attributes(name):
 
 
 def test_a_result_that_a_call_returns_is_documented():
-    returned = " ".join(str(inspect.signature(call).return_annotation) for call in CALLS.values())
-    kinds = set(re.findall(r"gpudisc\.[\w.]+\.([A-Z]\w+)", returned))
-    assert kinds <= set(CLASSES)
+    returned = [
+        getattr(inspect.getmodule(call), word, None)
+        for call in CALLS.values()
+        for word in re.findall(r"\w+", str(inspect.signature(call).return_annotation))
+    ]
+    kinds = [kind for kind in returned if inspect.isclass(kind)]
+    names = {kind.__name__ for kind in kinds if kind.__module__.startswith("gpudisc")}
+    assert {"Roc", "ClassMoments"} <= names <= set(CLASSES)

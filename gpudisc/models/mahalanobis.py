@@ -1,5 +1,7 @@
 """Mahalanobis distances to given means."""
 
+from __future__ import annotations
+
 from typing import Any, NoReturn
 
 import numpy as np

@@ -4,6 +4,8 @@ Moments merge with `+`, so one pass over batches, files or Dask partitions gives
 The limits on a model's size are checked here, before the work starts.
 """
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -101,7 +103,7 @@ class ClassSums:
     tally: Counter[tuple[str, Any]] | None = None  # `level_rows`, where the weights do not tell
 
     @cached_property
-    def coded(self) -> "ClassSums":
+    def coded(self) -> ClassSums:
         """These moments as a model uses them: without baselines, and with rare levels merged."""
         schema, treatment = self.schema, self.treatment
         if schema.baseline or not (schema.has_text or schema.gaps or treatment.fills):
@@ -171,7 +173,7 @@ class ClassSums:
             return scatter[0] * (rows / self.sums.weight.sum() / (rows - lost * len(self.classes)))
         return np.einsum("k,kij->ij", pooled_shares(self.sizes, self.sums.weight, lost), scatter)
 
-    def __add__(self, other: "ClassSums") -> "ClassSums":
+    def __add__(self, other: ClassSums) -> ClassSums:
         self, other = self._typed_like(other.schema), other._typed_like(self.schema)
         schema, classes = self.schema | other.schema, merged_classes(self.classes, other.classes)
         summed = self.summed or other.summed or len(classes) * schema.width**2 > MOST_CELLS
@@ -189,7 +191,7 @@ class ClassSums:
             sums = ours._within(classes, schema, summed) + theirs._within(classes, schema, summed)
         return ClassSums(classes, schema, sums, summed, sampled, other.treatment, tally)
 
-    def _typed_like(self, other: Schema) -> "ClassSums":
+    def _typed_like(self, other: Schema) -> ClassSums:
         """These moments, where a numeric column of gaps alone is text if it is in `other`."""
         if not (self.schema.gaps and other.has_text):
             return self
@@ -235,7 +237,7 @@ class ClassSums:
         wider.scatter[np.ix_(np.arange(1) if summed else rows, columns, columns)] = sums.scatter
         return wider
 
-    def _select(self, classes: Any, schema: Schema) -> "ClassSums":
+    def _select(self, classes: Any, schema: Schema) -> ClassSums:
         """The moments of some classes and some features."""
         sums, columns = self.sums, np.array(schema.places(self.schema), int)
         scatter = sums.scatter if self.summed else sums.scatter[classes]
@@ -244,7 +246,7 @@ class ClassSums:
         sums = Moments(sums.count[classes], sums.weight[classes], mean, scatter)
         return replace(self, classes=self.classes[classes], schema=schema, sums=sums)
 
-    def without_weightless(self) -> "ClassSums":
+    def without_weightless(self) -> ClassSums:
         """Without the classes, levels and gaps that no row of any weight has, and filled anew."""
         keys = {self.schema.keys[j] for j in np.flatnonzero(self.sums.mean.any(axis=0))}
         levels = tuple(
@@ -453,16 +455,16 @@ class ClassMoments(TableResult):
     _sums: ClassSums
 
     @classmethod
-    def _of(cls, sums: ClassSums) -> "ClassMoments":
+    def _of(cls, sums: ClassSums) -> ClassMoments:
         whole = (sums.sizes % 1 == 0).all() and (sums.sizes < 2**53).all()
         counts = sums.sizes.astype(np.int64 if whole else np.float64)
         return cls(sums.classes.copy(), sums.coded.schema.features, counts, sums.means, sums)
 
-    def __add__(self, other: "ClassMoments") -> "ClassMoments":
+    def __add__(self, other: ClassMoments) -> ClassMoments:
         is_moments = isinstance(other, ClassMoments)
         return self._of(self._sums + other._sums) if is_moments else NotImplemented
 
-    def __radd__(self, other: Any) -> "ClassMoments":
+    def __radd__(self, other: Any) -> ClassMoments:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
     @property

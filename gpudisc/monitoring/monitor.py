@@ -1,5 +1,7 @@
 """`monitor`: the tests of a validation report, for each period against a reference."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal
 

@@ -1,5 +1,7 @@
 """Projection pursuit as a scikit-learn transformer."""
 
+from __future__ import annotations
+
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -89,7 +91,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         penalty: ArrayLike | None = None,
         search: Literal["stepwise", "frame"] = "stepwise",
         prototypes: int | None = None,
-        rng: "int | np.random.Generator | None" = 0,
+        rng: int | np.random.Generator | None = 0,
         backend: str = "auto",
     ) -> None:
         self.index = index
@@ -169,7 +171,7 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         """
         return self.model_
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw a sample of the fitted rows on the first two components, or on the only one.
 
         Parameters

@@ -1,5 +1,7 @@
 """A fitted projection."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +89,7 @@ class Projection(TableResult):
             X, self._schema, scorer, "raw", backend=backend, owner="ProjectionPursuit"
         )
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the classes on the first two components, or their histograms on the only one.
 
         Parameters

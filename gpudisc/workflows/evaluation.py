@@ -1,5 +1,7 @@
 """`gpudisc.evaluate`: the job of the command, for a path or a frame, with its result."""
 
+from __future__ import annotations
+
 import difflib
 import math
 import os
@@ -56,7 +58,7 @@ class Evaluation(TableResult):
     _inputs: tuple[Path, ...]
 
     @property
-    def models(self) -> dict[str, "LDA | QDA | Logistic"]:
+    def models(self) -> dict[str, LDA | QDA | Logistic]:
         """The fitted estimators, by name; with folds, those fitted to all rows.
 
         They score and decide as the evaluation did, so they have `fill_missing=True`.

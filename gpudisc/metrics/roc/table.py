@@ -1,5 +1,7 @@
 """The AUC and other statistics of each group of rows and each score, as a table."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -186,7 +188,7 @@ class RocTable(TableResult):
         """
         return plain(self._table)
 
-    def plot(self, ax: "Axes | None" = None, *, statistic: str = "auc") -> "Axes":
+    def plot(self, ax: Axes | None = None, *, statistic: str = "auc") -> Axes:
         """Draw a statistic of each group and score, with its interval if it has one.
 
         Parameters

@@ -1,5 +1,7 @@
 """What the estimators share."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -259,9 +261,9 @@ class Classifier(ClassifierMixin, ModelEstimator):
         X: ArrayLike,
         y: ArrayLike,
         kind: Literal["density", "canonical", "regions", "pairs"] | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **options: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the model with some labelled rows.
 
         Parameters

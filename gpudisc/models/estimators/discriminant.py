@@ -1,5 +1,7 @@
 """LDA and QDA as scikit-learn estimators."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

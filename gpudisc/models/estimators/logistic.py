@@ -1,5 +1,7 @@
 """Logistic regression as a scikit-learn estimator."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 from numpy.typing import ArrayLike

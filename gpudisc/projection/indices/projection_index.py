@@ -1,5 +1,7 @@
 """A projection index of given directions."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
