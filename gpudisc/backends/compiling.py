@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from gpudisc.backends.costs import COSTS, Work
+from gpudisc.backends.costs import COSTS, Work, is_small
 from gpudisc.backends.kernel_cache import KERNELS, cache_folder, is_cached
 from gpudisc.threads import thread_count
 
@@ -90,7 +90,9 @@ def foresee(backend: str, work: Work, size: float, intensity: float = 1) -> bool
 
     Gives whether "auto" will use them.
     """
-    return backend == "auto" and ledger.repays(work, size, intensity)
+    if backend != "auto" or is_small(work, size, intensity):
+        return False
+    return ledger.repays(work, size, intensity)
 
 
 def always_compile() -> None:

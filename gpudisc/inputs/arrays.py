@@ -33,7 +33,7 @@ def subject(name: str) -> str:
 
 def is_a(value: Any, library: str, name: str) -> bool:
     """Whether `value` is a `library.name`, without importing the library."""
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], name, ()))
 
 
 def is_dask(*values: Any) -> bool:
@@ -84,6 +84,8 @@ def import_cupy() -> ModuleType:
 
 def namespace(array: Array) -> ModuleType:
     """`cupy` for a CuPy array, and otherwise `numpy`."""
+    if type(array) is np.ndarray:
+        return np
     return sys.modules["cupy"] if is_a(array, "cupy", "ndarray") else np
 
 
@@ -94,6 +96,8 @@ def to_host(array: Array) -> Any:
 
 def to_device_of(other: Array, array: Array) -> Array:
     """`array` where `other` lives, copied only if it is elsewhere. None stays None."""
+    if type(array) is type(other) is np.ndarray:
+        return array
     if array is None or namespace(other) is np:
         return to_host(array)
     with other.device:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property, partial, wraps
+from functools import cached_property, lru_cache, partial, wraps
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -21,7 +21,6 @@ from gpudisc.threads import shared_with_pool
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
-_ON_HOST = {np.ndarray, str, type(None)}  # the commonest arguments, passed over quickly
 _current: ContextVar[int | None] = ContextVar("card", default=None)
 
 
@@ -59,16 +58,23 @@ def _run_on(card: int | None, function: Callable[..., Any], args: Any, options: 
         return function(*args, **options)
 
 
+@lru_cache(256)
+def _may_hold_device_data(kind: type) -> bool:
+    return issubclass(kind, dict) or (kind is not np.ndarray and hasattr(kind, "__dlpack_device__"))
+
+
 def on_data_card(function: Decorated) -> Decorated:
     """Decorate a public function, so that it runs on the card of its array arguments."""
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
+        if not any(map(_may_hold_device_data, map(type, (*args, *options.values())))):
+            return function(*args, **options)
         cards = {
             int(value.__dlpack_device__()[1])
             for argument in (*args, *options.values())
             for value in (argument.values() if isinstance(argument, dict) else (argument,))
-            if type(value) not in _ON_HOST and on_device(value)
+            if on_device(value)
         }
         if len(cards) > 1:
             raise InputError(f"The arrays are on GPUs {listed(sorted(cards))}. Move them to one.")
