@@ -41,7 +41,7 @@ def check_closed_form(options: Options) -> None:
         if getattr(options, name):
             raise InputError(
                 f"leave_one_out has no closed form with {name}. Set {name}=0, or use "
-                "scikit-learn's cross_val_predict."
+                "cross_validate."
             )
 
 
