@@ -54,9 +54,9 @@ class DelimitedReader(Reader):
             head = stream.read(_HEAD_BYTES)
         cut = len(head) == _HEAD_BYTES
         self.encoding = self._encoding(head[: (head.rfind(b"\n") + 1) & ~1] if cut else head)
-        text = head.decode(self.encoding, "replace").removeprefix("\ufeff")
-        lines = list(islice(io.StringIO(text, newline=""), 2 * SAMPLE_ROWS))
-        if not text.strip():
+        text = io.TextIOWrapper(io.BytesIO(head), self.encoding, "replace", newline="")
+        lines = [text.readline().removeprefix("\ufeff"), *islice(text, 2 * SAMPLE_ROWS - 1)]
+        if not any(map(str.strip, lines)):
             raise InputError(f"{path} is empty. Give a file with a header and rows below it.")
         csv.field_size_limit(_BLOCK_BYTES)
         self.separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))

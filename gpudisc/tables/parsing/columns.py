@@ -26,7 +26,7 @@ from gpudisc.tables.parsing.labels import (
     respellings,
     with_gaps,
 )
-from gpudisc.tables.parsing.number_formats import NumberFormat, is_boolean, looks_numeric
+from gpudisc.tables.parsing.number_formats import NumberFormat, are_bare, is_boolean, looks_numeric
 from gpudisc.tables.rows import ColumnRequest, NumberRule, Rows, Spellings, Tally
 from gpudisc.threads import parallel_map
 
@@ -77,7 +77,11 @@ class ColumnParser:
         reader, samples = self.reader, {}
         for name in (name for name in reader.names if is_text(reader.types[name])):
             cells = self.sampled(name)
-            numeric = [c for c in cells if looks_numeric(c) or is_boolean(c)]
+            numeric = (
+                cells
+                if are_bare(cells)
+                else [c for c in cells if looks_numeric(c) or is_boolean(c)]
+            )
             samples[name] = numeric if 2 * len(numeric) >= len(cells) else []
         known = {name: found for name in samples if (found := self._known(name))}
         return number_formats.infer_formats(

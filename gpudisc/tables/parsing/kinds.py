@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpudisc.tables.parsing.cells import is_number, is_text
 from gpudisc.tables.parsing.dates import is_date
-from gpudisc.tables.parsing.number_formats import is_boolean, looks_numeric
+from gpudisc.tables.parsing.number_formats import are_bare, is_boolean, looks_numeric
 
 
 class Kind(Enum):
@@ -95,7 +95,7 @@ def infer_kind(name: str, stored: pa.DataType, cells: Sequence[str], first: bool
             or (first and _counts_up(digits))
         ):
             return Kind.SERIAL
-    if is_number(stored):
+    if is_number(stored) or (are_bare(cells) and not pa.types.is_dictionary(stored)):
         return Kind.NUMBER
     if len(distinct) > _ENOUGH:
         if all(map(_MONTH_AND_YEAR.fullmatch, distinct)):

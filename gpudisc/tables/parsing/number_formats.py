@@ -18,6 +18,7 @@ _BOOLEANS = {"true": "1", "false": "0"}
 _LOOSE = re.compile(
     rf"[-+−(]?\s*({_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*({_UNIT.pattern})?[-)]?"
 )
+_BARE_LINES = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+\n)++")
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # as 1,234, which can be read with either decimal mark
 _USUAL_MARK = {",": ".", ";": ","}  # the decimal mark that goes with a separator
 
@@ -35,6 +36,11 @@ _NUMBER_PATTERNS = {mark: re.compile(_number_pattern(mark)) for mark in ".,"}
 def looks_numeric(text: str) -> bool:
     """Whether a reader would take that cell for a number, however it is written."""
     return _LOOSE.fullmatch(text) is not None
+
+
+def are_bare(cells: Sequence[str]) -> bool:
+    """Whether every cell is like -12.5 or 1e-3. Most columns are, and can skip slower tests."""
+    return _BARE_LINES.fullmatch("\n".join([*cells, ""])) is not None
 
 
 def is_boolean(text: str) -> bool:
@@ -66,6 +72,9 @@ def _bare(cell: str) -> str:
 
 def _decimal_evidence(cells: Sequence[str]) -> tuple[str | None, bool]:
     """The decimal mark that most unambiguous cells have, and whether 1,234 may be thousands."""
+    if are_bare(cells):
+        shown = any("." in cell and not _NUMBER_PATTERNS[","].fullmatch(cell) for cell in cells)
+        return (".", False) if shown else (None, True)
     bare = [_bare(cell) for cell in cells if "," in cell or "." in cell]
     fits = {mark: set(filter(_NUMBER_PATTERNS[mark].fullmatch, bare)) for mark in ".,"}
     only = {".": fits["."] - fits[","], ",": fits[","] - fits["."]}
@@ -123,9 +132,10 @@ def infer_formats(
                 mark, grouped, assumed = ".", False, True
         if mark and not (decimal or evidence[name][0]) and _looks_grouped(cells, mark):
             mark, assumed = None, False
-        units = Counter(_UNIT.findall(" ".join(cells)))
+        marked = [] if are_bare(cells) else cells
+        units = Counter(_UNIT.findall(" ".join(marked)))
         unit = next((unit for unit, count in units.items() if 2 * count > len(cells)), "")
-        truth = 2 * sum(map(is_boolean, cells)) > len(cells)
+        truth = 2 * sum(map(is_boolean, marked)) > len(cells)
         found[name] = NumberFormat(mark, grouped, unit, truth, assumed, separator)
         if not cells and name in known:
             found[name] = replace(found[name], unit=known[name].unit, truth=known[name].truth)
@@ -159,6 +169,8 @@ def conflict(known: NumberFormat, found: NumberFormat) -> str | None:
 
 def is_plain(cells: Sequence[str], decimal: str) -> bool:
     """Whether Arrow can parse such a column by itself, which is several times faster."""
+    if decimal == "." and are_bare(cells):
+        return True
     pattern = re.compile(rf"[-+]?\d*{re.escape(decimal)}?\d*([eE][-+]?\d+)?|-?inf", re.I)
     return all(map(pattern.fullmatch, cells))
 
