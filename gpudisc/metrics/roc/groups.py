@@ -94,13 +94,15 @@ def group_figures(
 ) -> tuple[GroupFigures, dict[str, list[tuple[float, Uncertainty]]]]:
     """The figures, and with clusters each weighting's `mean_uncertainty`, which needs the rows.
 
-    If `influences` is given, it receives those of each score's rows, by the score's place.
+    If `influences` is given, it receives those of each score's rows by the score's place, and no
+    means are taken.
     """
     shape = len(scores.names), rows.n_segments
     auc, variance = np.empty(shape), np.empty(shape)
     uncertainty, of_curve = np.empty((3, *shape)), np.empty((2 * curve, *shape))
     clusters = None if rows.sample.clusters is None else rows.clusters
-    means: dict[str, list[Any]] = {w: [None] * shape[0] for w in WEIGHTINGS if clusters}
+    weightings = WEIGHTINGS if clusters and influences is None else ()
+    means: dict[str, list[Any]] = {weighting: [None] * shape[0] for weighting in weightings}
     wanted = Wanted(curve, spread=True, placements=clusters is not None or influences is not None)
     for places, sums in rows.ranked(scores, direction, wanted, backend):
         sizes, weights = sums.count[:, 0], sums.weight[:, 0]
@@ -175,7 +177,7 @@ def _of_mean(
         between = spread @ (squares * units.shares[:, used].mean(axis=0))
         variance, apart = variance + between, apart + between
     row_variance = sums.scatter.sum(axis=0)[:, used] @ squares
-    largest = (row_shares[:, used] @ squares).max(), float((weights**2).sum(axis=1).max())
+    largest = (row_shares[:, used] @ squares).max(), to_host((weights**2).sum(axis=1)).max()
     return [
         (float(own[0]), Uncertainty.of_clusters(*own, *largest))
         for own in zip(variance, apart, row_variance, strict=True)
