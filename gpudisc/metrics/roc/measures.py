@@ -351,7 +351,8 @@ class Precision(Measure):
         return probe_request(self._probes, "flagged" if self.held == "top" else "tp")
 
     def _points(self, reductions: Reductions) -> np.ndarray:
-        before, after = probed_vertices(reductions, self._probes)[:, :2]
+        found = probed_vertices(reductions, self._probes)
+        before, after = found[0, :2], found[1, :2]
         return np.where(before.any(axis=0), before, after) if self.held == "top" else after
 
     def __call__(self, reductions: Reductions) -> np.ndarray:

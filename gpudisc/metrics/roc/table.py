@@ -170,7 +170,8 @@ class RocTable(TableResult):
         fields |= {"method": method, "_clusters": self._clusters}
         if len(self.scores) == 1:
             return Estimate(*found[:, 0].tolist(), **fields)
-        return ByScore(*found, **fields | {"scores": self.scores})
+        values, low, high, se = found
+        return ByScore(values, low, high, se, **fields, scores=self.scores)
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain Python data.

@@ -181,13 +181,13 @@ def _wins(negatives: np.ndarray, positives: np.ndarray, distinct: int) -> float:
 @bare_kernel
 def _rank_sum(words: np.ndarray, key_bit: int) -> tuple[int, int, bool]:
     """The positives, the sum of their places, and whether all the leading key bits differ."""
-    positives, places, shared = np.int64(words[0] & ONE), 0, 0
+    positives, places, shared = np.int64(words[0] & ONE), np.int64(0), 0
     for i in range(len(words) - 1):
         word = words[np.uint64(i + 1)]
         shared += (word ^ words[i]) >> key_bit == 0
         positives += np.int64(word & ONE)
         places += (i + 1) & -np.int64(word & ONE)
-    return int(positives), places, shared == 0
+    return int(positives), int(places), shared == 0
 
 
 @bare_kernel

@@ -23,7 +23,7 @@ from gpudisc.backends.numba.ranking.keys import Encoding, encoding, key_range, k
 from gpudisc.backends.numba.tasks import read_only
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.segments import KS, WEIGHT, WINS, Segments, SegmentSums, Wanted
-from gpudisc.inputs.arrays import Array, to_device_of, to_host
+from gpudisc.inputs.arrays import to_device_of, to_host
 from gpudisc.threads import parallel_map, spans
 
 BLOCK_CELLS = 1 << 15  # scores in a block, whose keys and words then stay in the L2 cache
@@ -176,8 +176,8 @@ class _Dealt:
         dtype, n = segments.scores.dtype, segments.scores.shape[1]
         code = encoding(dtype, bool(segments.reversed_in(slice(0, 1))[0]))
         self._bits = segments.scores[0].view(key_type(dtype))
-        absent = segments.segment is None
-        self._segment: Array = np.broadcast_to(np.int32(0), n) if absent else segments.segment
+        segment = segments.segment
+        self._segment = np.broadcast_to(np.int32(0), n) if segment is None else segment
         self._stretches = spans(n, min(max(-(-n // TASKS), BLOCK_CELLS), 1 << 20))
         self._bucket_of, self._keys = np.empty(n, np.uint16), np.empty(n, np.int64)
         cut_segments, cut_keys = _cuts(self._bits, code, self._segment)
