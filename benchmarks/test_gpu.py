@@ -1,4 +1,4 @@
-"""The GPU's targets, which are set for an H100, with the data on the device and on the host."""
+"""The GPU's targets, which are set for an H200, with the data on the device and on the host."""
 
 import os
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpudisc as gd
-from benchmarks import backends, ceilings, curves, data, many_curves, many_fits, models
+from benchmarks import backends, ceilings, curves, data, gpu_shapes, many_curves, many_fits, models
 from benchmarks.measuring import Case, Job, Peer, agree, measure
 from gpudisc.bench.workloads import WORKLOADS, Shape, some_rows
 
@@ -216,6 +216,7 @@ CASES = [
     ),
     Case("host data beyond the device's memory: LDA fit and score", partial(beyond_memory, WIDE)),
     *(_auto(work, rows) for rows in (10_000_000, 300_000, 10_000) for work in WORKLOADS),
+    *gpu_shapes.CASES,
 ]
 
 

@@ -222,6 +222,25 @@ __global__ void logistic_terms(const double* odds,     // (rows)
     if (threadIdx.x == 0) losses[blockIdx.x] = loss;
 }
 
+// The same for a slab of many fits, between cuBLAS's products. The residuals replace the odds.
+__global__ void stack_terms(const double* x,     // the weights (problems, members, N), or null
+                            i64 problem_stride, i64 member_stride,
+                            const u8* codes,     // (N)
+                            const i64* entries,  // (parts, length): places among the N
+                            const u8* real,      // (parts, length): 0 for padding, which has no weight
+                            i64 problems, i64 parts, i64 members, i64 length,
+                            double* odds,        // (problems, parts, members, length)
+                            double* curvatures) {  // likewise, or null
+    const i64 cell = grid_thread(), line = cell / length, problem = line / members / parts;
+    if (problem >= problems) return;
+    const i64 place = line / members % parts * length + cell % length, entry = entries[place];
+    const double w = x ? x[problem * problem_stride + line % members * member_stride + entry] : 1.0;
+    double loss = 0, r, h;
+    logistic_row(odds[cell], codes[entry], w * real[place], 0, loss, r, h);
+    odds[cell] = r;
+    if (curvatures) curvatures[cell] = h;
+}
+
 // With z = x − centre and the odds offset + slopes · z: Σ h z z′, Σ h z and Σ h, then Σ r z, Σ r
 // and the loss.
 template <class In, int T>

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, chdtrc
 
+from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.errors import InputError, argument
-from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.classification.calibration import bin_numbers
@@ -85,13 +86,29 @@ def _decile_edges(reference: Rows, values: Array) -> np.ndarray:
     """The nine edges of each segment's deciles, of which a bin holds its upper one."""
     edges = np.zeros((reference.n_segments, DECILES - 1), values.dtype)
     depths, weights = np.arange(1, DECILES) / DECILES - RATE_TOLERANCE, reference.sample.weights
-    for edge, rows in zip(edges, reference.members, strict=True):
-        if len(rows):
-            own = None if weights is None else to_host(weights[rows])
-            edge[:] = np.quantile(to_host(values[rows]), depths, method="inverted_cdf", weights=own)
+    if on_device(values):
+        edges = _quantiles_on_device(reference, values, depths)
+    else:
+        for edge, rows in zip(edges, reference.members, strict=True):
+            if len(rows):
+                own = None if weights is None else weights[rows]
+                edge[:] = np.quantile(values[rows], depths, method="inverted_cdf", weights=own)
+    for edge in edges:
         if edge[0] == edge[-1]:  # One value has most rows, and a move below it must show.
             edge[0] = np.nextafter(edge[0], -np.inf) if edge.dtype.kind == "f" else edge[0] - 1
     return edges
+
+
+def _quantiles_on_device(rows: Rows, values: Array, depths: np.ndarray) -> np.ndarray:
+    """Every segment's quantiles from one ordering, with zeros for a segment that has no rows."""
+    xp, weights, order = namespace(values), rows.sample.weights, values.argsort()
+    order = order[xp.argsort(rows.segment[order], kind="stable")]
+    bounds = rows.segment[order].searchsorted(xp.arange(rows.n_segments + 1))[:, None]
+    reached = running_total(xp.ones(len(order)) if weights is None else weights[order])
+    first, stop = bounds[:-1], bounds[1:]
+    wanted = reached[first] + to_device_of(values, depths) * (reached[stop] - reached[first])
+    places = xp.minimum(xp.maximum(reached.searchsorted(wanted), first + 1), stop) - 1
+    return to_host(xp.where(first < stop, values[order[places]], 0))
 
 
 def _deciles(values: Array, edges: np.ndarray, cells: Array, cells_each: int) -> Array:
@@ -113,7 +130,7 @@ def _stability(now: Shares, then: Shares, segments: np.ndarray, level: float) ->
     """The population stability index of each cell against its segment's reference."""
     a, b = now.shares, then.shares[segments]
     used = (a > 0) | (b > 0)  # ties leave bins that nothing can fall in
-    moved = np.abs(np.nan_to_num(a - b)).argmax(axis=1)
+    moved = np.abs(np.nan_to_num(a - b)).round(12).argmax(axis=1)
     greatest = {"decile": moved + 1, "share": a[np.arange(len(a)), moved]}
     greatest["reference_share"] = b[np.arange(len(a)), moved]
     a = np.where(a == 0, 0.5 / now.rows[:, None], a)

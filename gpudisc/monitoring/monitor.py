@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, Message, argument, keyword, quietly, quoted
 from gpudisc.inputs.arrays import check_aligned, refuse_missing
 from gpudisc.inputs.cards import on_data_card
@@ -120,7 +121,9 @@ def monitor(
     rows = len(outcomes.positive)
     named = named_columns(scores, "scores", rows) or {name_of(scores, "score"): scores}
     periods, places = as_periods(period, every, reference, rows)
-    portfolio = portfolio_of(outcomes, named, periods, places, direction, weighting, **others)
+    portfolio = portfolio_of(
+        outcomes, named, periods, places, direction, weighting, backend=backend, **others
+    )
     return assess(portfolio, margin, level, backend)
 
 
@@ -135,6 +138,7 @@ def portfolio_of(
     probability: Any,
     grade: Any,
     by: Any,
+    backend: str,
     apart: bool = False,
 ) -> Portfolio:
     """The rows, with every column checked."""
@@ -145,12 +149,13 @@ def portfolio_of(
             "compared. Monitor fewer at a time."
         )
     columns: dict[str, Any] = {"scores": {}}
+    send = Sender(backend, "rank_segments", width=len(scores))
     for name, column in scores.items():
-        values = as_scores(column, f"score {quoted(name)}", rows).values
+        values = send(as_scores(column, f"score {quoted(name)}", rows).values)
         refuse_missing(values != values, f"score {quoted(name)}")
         columns["scores"][name] = values
     if probability is not None:
-        columns["probability"] = as_probabilities(probability, "probability", rows).values
+        columns["probability"] = send(as_probabilities(probability, "probability", rows).values)
     if grade is not None:
         if probability is None:
             raise InputError(
@@ -165,7 +170,7 @@ def portfolio_of(
             )
         columns["grades"] = Labels(grades.keys["grade"], grades.codes)
     keys = {"by_" * (name in _OWN_COLUMNS) + name: c for name, c in key_columns(by).items()}
-    sample = as_sample(outcomes.classes, outcomes.positive.view(np.uint8), **weighting)
+    sample = as_sample(outcomes.classes, outcomes.positive.view(np.uint8), **weighting, send=send)
     return Portfolio.of(
         sample.to_device_of(values),
         columns,

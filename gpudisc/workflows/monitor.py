@@ -90,6 +90,7 @@ def monitor_table(
             probability=rows.numbers[probability] if probability else None,
             grade=typed_labels(rows.labels[grade]) if grade else None,
             by={name: typed_labels(rows.labels[name]) for name in by} or None,
+            backend=options.backend,
             apart=options.reference_file is not None,
         )
         result = assess(portfolio, options.margin, options.level, options.backend, wording)

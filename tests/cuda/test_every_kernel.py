@@ -1,6 +1,7 @@
 """Every listed kernel is launched and gives NumPy's answer. compute-sanitizer runs this file."""
 
 from dataclasses import astuple
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,8 @@ from gpudisc.backends.shared.dense import Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, summable
 from gpudisc.backends.shared.segments import Segments, Wanted
+from gpudisc.backends.shared.stacks import Stack
+from gpudisc.inputs.arrays import to_device_of
 from tests.cuda.emulation import EmulatedDevice
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
@@ -55,6 +58,18 @@ def single_precision(backend, rng):
                 yield backend.score(x, Quadratic(slopes, own, np.ones(k)), "proba", FLOATS[0])
 
 
+def stacks(backend, rng):
+    with backend.resident(rng.normal(size=(2, 90, 3))) as cells:
+        put = partial(to_device_of, cells)
+        stack = Stack(cells, put(np.zeros((2, 3))), put(rng.permutation(90)), np.array([0, 20, 90]))
+        positive, weights = (
+            put(rng.integers(2, size=90, dtype=np.uint8)),
+            put(rng.random((1, 5, 90))),
+        )
+        coefficients = put(rng.normal(size=(2, 2, 5, 4)))
+        yield from backend.stack_logistic(stack, positive, weights, coefficients, True)
+
+
 def ranks(backend, rng):
     positive = rng.random(3001) < 0.3
     for dtype in FLOATS:
@@ -93,7 +108,7 @@ def replicates(backend, rng):
 def check_every_kernel(gpu, monkeypatch):
     launched, run = set(), gpu._run
     monkeypatch.setattr(gpu, "_run", lambda name, *args: launched.add(name) or run(name, *args))
-    for job in dense, single_precision, ranks, segments, replicates:
+    for job in dense, single_precision, stacks, ranks, segments, replicates:
         results = (job(b, np.random.default_rng(0)) for b in (CudaBackend(gpu), load("numpy")))
         for found, expected in zip(*results, strict=True):
             tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpudisc.backends.numpy import fits
 from gpudisc.backends.protocol import GpuBackend
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
+from gpudisc.backends.shared.stacks import Stack
 from gpudisc.inputs.arrays import Array
 
 STREAMING_BYTES = 2**30  # for the chunks in flight and cuBLAS's copies of them
@@ -43,13 +45,23 @@ class CudaBackend:
 
     # Many fits are matrix products and factors, which CuPy gives to cuBLAS and cuSOLVER.
     stack_moments = staticmethod(fits.stack_moments)
-    stack_logistic = staticmethod(fits.stack_logistic)
     stack_scores = staticmethod(fits.stack_scores)
     solve_systems = staticmethod(fits.solve_systems)
     draw_counts = staticmethod(fits.draw_counts)
 
     def __init__(self, gpu: Device) -> None:
         self.gpu = gpu
+
+    def stack_logistic(
+        self,
+        stack: Stack,
+        positive: Array,
+        weights: Array | None,
+        coefficients: Array,
+        second: bool,
+    ) -> tuple[Array, Array | None]:
+        terms = partial(gram.stack_terms, self.gpu)
+        return fits.stack_logistic(stack, positive, weights, coefficients, second, terms)
 
     def rank_segments(self, given: Segments, wanted: Wanted) -> SegmentSums:
         with self.gpu.working_on(given.scores):

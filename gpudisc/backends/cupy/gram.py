@@ -125,3 +125,22 @@ def _wide_logistic(
     gpu.launch("logistic_terms", grid, 256, odds, y, w, rows, sandwich, r, h, losses)
     (inner,), (margins,) = panels.gram(gpu, x, centre, np.array([0, rows]), weights=h, residuals=r)
     return inner, *margins[:, :-1], *margins[:, -1], gpu.fetch(losses).sum()
+
+
+def stack_terms(
+    gpu: Device,
+    odds: Array,
+    positive: Array,
+    weights: Array | None,
+    entries: Array,
+    real: Array,
+    second: bool,
+) -> tuple[Array, Array | None]:
+    """The `terms` of `numpy.fits.stack_logistic`, in one pass that overwrites the odds."""
+    odds, strides = gpu.xp.ascontiguousarray(odds), [0, 0]
+    if weights is not None:
+        strides = [weights.strides[k] // 8 * (weights.shape[k] > 1) for k in (0, 1)]
+    curvatures = gpu.xp.empty(odds.shape) if second else None
+    given = weights, *strides, positive, entries, real.view(np.uint8), *odds.shape
+    gpu.launch("stack_terms", -(-odds.size // 256), 256, *given, odds, curvatures)
+    return odds, curvatures

@@ -1,6 +1,6 @@
 """Many fits by matrix products, wherever the arrays live. On a device these are cuBLAS's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -39,35 +39,55 @@ def _slabs(stack: Stack, cells: int) -> Iterator[tuple[Array, Array, Array, Arra
         done += length
 
 
+def _weights(weights: Array | None, entries: Array, real: Array) -> Array:
+    """A slab's weights, (P or 1, g, B, m)."""
+    w = real[None, :, None] * 1.0
+    return w if weights is None else w * weights.take(entries, axis=2).swapaxes(1, 2)
+
+
 def stack_moments(stack: Stack, weights: Array | None, second: bool) -> tuple[Array, Array | None]:
-    return _sums(stack, weights, second, None, None)
+    def factors(_: Array, entries: Array, real: Array, z: Array) -> tuple[Array, Array]:
+        return (_weights(weights, entries, real),) * 2
+
+    return _sums(stack, 1 if weights is None else weights.shape[1], second, factors)
+
+
+def _logistic_terms(
+    odds: Array, positive: Array, weights: Array | None, entries: Array, real: Array, second: bool
+) -> tuple[Array, Array | None]:
+    """The residuals and, if `second`, the curvatures of a slab's log-odds (P, g, B, m)."""
+    sign = (1 - 2.0 * positive[entries])[:, None]
+    wrong = 1 / (1 + np.exp(-sign * odds))
+    w = _weights(weights, entries, real) * wrong
+    return w * sign, w * (1 - wrong) if second else None
 
 
 def stack_logistic(
-    stack: Stack, positive: Array, weights: Array | None, coefficients: Array, second: bool
+    stack: Stack,
+    positive: Array,
+    weights: Array | None,
+    coefficients: Array,
+    second: bool,
+    terms: Callable[..., tuple[Array, Array | None]] = _logistic_terms,
 ) -> tuple[Array, Array | None]:
-    return _sums(stack, weights, second, positive, coefficients)
+    def factors(parts: Array, entries: Array, real: Array, z: Array) -> tuple[Array, Array | None]:
+        odds = coefficients[:, parts] @ z.swapaxes(2, 3)
+        return terms(odds, positive, weights, entries, real, second)
+
+    return _sums(stack, coefficients.shape[2], second, factors)
 
 
 @np.errstate(all="ignore")
 def _sums(
-    stack: Stack, weights: Array | None, second: bool, positive: Array, coefficients: Array
+    stack: Stack, members: int, second: bool, factors: Callable[..., tuple[Array, Array | None]]
 ) -> tuple[Array, Array | None]:
+    """Σ r z and, if `second`, Σ w z z′, where `factors` gives r and w for each of `_slabs`."""
     xp, terms = namespace(stack.cells), stack.cells.shape[2] + 1
-    members = 1 if weights is None else weights.shape[1]
     shape = len(stack.cells), len(stack.bounds) - 1, members, terms
     totals, products = xp.zeros(shape), xp.zeros((*shape, terms)) if second else None
     cells = max(members, terms * min(members, terms) if second else terms)
     for parts, entries, real, z in _slabs(stack, cells):
-        w = real[None, :, None] * 1.0
-        if weights is not None:
-            w = w * weights.take(entries, axis=2).swapaxes(1, 2)
-        residual = w
-        if coefficients is not None:
-            sign = (1 - 2.0 * positive[entries])[:, None]
-            wrong = 1 / (1 + xp.exp(-sign * (coefficients[:, parts] @ z.swapaxes(2, 3))))
-            w = w * wrong
-            residual, w = w * sign, w * (1 - wrong)
+        residual, w = factors(parts, entries, real, z)
         totals[:, parts] += residual @ z
         if products is not None:
             products[:, parts] += _products(z, w)
