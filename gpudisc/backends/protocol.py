@@ -21,7 +21,7 @@ whichever backend is named:
 - leave-one-out updates and decisions at a threshold, from `score`;
 - the projection indices that do not use `close_pairs`.
 
-That code adds floats on a device through `shared.deterministic_sums`, and relies on `inputs.cards`
+That code adds floats on a device through `inputs.deterministic_sums`, and relies on `inputs.cards`
 to have made the data's card current.
 """
 

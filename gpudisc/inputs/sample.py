@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import FEW_CODES, totals_by
 from gpudisc.errors import InputError, argument, quoted
 from gpudisc.inputs.arrays import (
     Array,
@@ -23,6 +22,7 @@ from gpudisc.inputs.arrays import (
     to_device_of,
     to_host,
 )
+from gpudisc.inputs.deterministic_sums import FEW_CODES, totals_by
 from gpudisc.inputs.labels.classes import binary, encode
 from gpudisc.inputs.labels.numbers import extremes, number_on_device
 from gpudisc.inputs.stretches import DealtRows, is_long, looked_up, mapped, over, rows_where, summed

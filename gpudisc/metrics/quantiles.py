@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import running_total
 from gpudisc.inputs.stretches import add_by, is_long, over, summed
 
 CELLS = 4096  # in the histogram: few enough for each stretch to have its own

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, chdtrc
 
-from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import running_total
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.classification.calibration import bin_numbers

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.inputs.arrays import Array, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.score_columns import ScoreColumns

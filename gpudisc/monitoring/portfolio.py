@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import (
     Array,
@@ -17,6 +16,7 @@ from gpudisc.inputs.arrays import (
     to_device_of,
     to_host,
 )
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import Groups
 from gpudisc.inputs.labels.classes import Labels, binary
 from gpudisc.inputs.sample import Sample

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import load, resolve
+from gpudisc.backends.compiling import foresee
 from gpudisc.backends.protocol import Backend
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.sources import Data
 from gpudisc.metrics.estimates import warn_unreliable
 from gpudisc.models.discriminant.lda import fit_lda
@@ -119,6 +120,8 @@ class Refits:
     def planned(cls, learner: Learner, rows: Rows, backend: str, fits: int) -> "Refits":
         learner.check(rows)
         size, d = rows.cells.size * fits, rows.cells.shape[2]
+        # NumPy factorises each system alone, which is most of its work on short, wide problems.
+        foresee(backend, "fits", size * (1 + min(d * d / rows.cells.shape[1], d) / 6), d / 2)
         return cls(learner, rows, backend, resolve(backend, "fits", size, rows.cells[0], d / 2))
 
     @property

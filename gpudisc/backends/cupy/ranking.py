@@ -6,7 +6,6 @@ from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.transfer import upload
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.backends.shared.ordering import (
     CumulativeCounts,
     Ordering,
@@ -14,6 +13,7 @@ from gpudisc.backends.shared.ordering import (
     sorted_weights,
 )
 from gpudisc.inputs.arrays import Array
+from gpudisc.inputs.deterministic_sums import running_total
 
 THREADS = 256
 SPLIT_ROWS = 1024

@@ -13,9 +13,9 @@ from typing import Literal
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import deterministically, rounded_for_summing
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import deterministically, rounded_for_summing
 from gpudisc.inputs.stretches import stretches
 from gpudisc.threads import parallel_map
 

@@ -16,9 +16,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import running_total, totals_by
 from gpudisc.backends.shared.resampling import Plan, Side
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import running_total, totals_by
 from gpudisc.inputs.sample import product, weighted_sum
 from gpudisc.inputs.stretches import mapped, over, stretches, summed
 from gpudisc.metrics.bootstrap.intervals import quantiles

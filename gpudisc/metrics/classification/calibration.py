@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.compiling import WITH_ROWS
+from gpudisc.backends.compiling import WITH_ROWS, foresee
 from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.dense import Linear, LogisticSums
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
 from gpudisc.inputs.sample import Sample, as_sample
@@ -52,6 +52,7 @@ from gpudisc.threads import parallel_map
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+ROW_CELLS = 8  # for each row, both lines cost what a logistic fit does for this many cells of X
 PILOT_ROWS = 2**15  # A fit to this many rows leaves the full fit about two Newton steps.
 MAX_BINS = 1000
 FEW_EDGES = 32  # Up to this many edges, comparing with each is faster than a binary search.
@@ -452,6 +453,7 @@ def _calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[floa
     kept = slice(None) if _sum_over_chunks(fill, p) == len(p) else finite
     weights = None if sample.weights is None else sample.weights[kept]
     rows = logit[kept], sample.codes[kept], weights, backend
+    foresee(backend, "logistic", ROW_CELLS * len(p))
     sloped, shifted = _logistic_line(*rows, terms=2), _logistic_line(*rows, terms=1)
     if sloped is None:
         warn_unreliable(

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.sample import Sample
 from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.metrics.uncertainty import Uncertainty, rate_step

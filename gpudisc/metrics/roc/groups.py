@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.ordering import PlacementSums
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.metrics.roc.delong import auc_of
 from gpudisc.metrics.roc.segmented import ClusterUnits, Segmented

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.sending import Sender
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, as_sample, refuse_weightless_class

@@ -17,7 +17,6 @@ import numpy as np
 from gpudisc.backends.choice import load, resolve
 from gpudisc.backends.compiling import WITH_ROWS
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.shared.deterministic_sums import running_total
 from gpudisc.backends.shared.ordering import (
     CumulativeCounts,
     Ordering,
@@ -28,6 +27,7 @@ from gpudisc.backends.shared.resampling import CurveQuery, Reductions, Traces
 from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_own_card
+from gpudisc.inputs.deterministic_sums import running_total
 from gpudisc.inputs.options import one_of
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.scores import Scores, read_threshold

@@ -10,9 +10,9 @@ import numpy as np
 from gpudisc.backends.choice import choose
 from gpudisc.backends.costs import Work
 from gpudisc.backends.protocol import Backend, NotFinite
-from gpudisc.backends.shared.deterministic_sums import totals_by
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample
@@ -20,6 +20,8 @@ from gpudisc.inputs.score_columns import LONG, ScoreColumns
 from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.roc.ranked import directions, is_lower
 from gpudisc.threads import parallel_map
+
+SHORT = 2**12  # rows up to which NumPy ranks a column in cache
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Segmented:
             if (work, batch.dtype) not in engines:
                 size = len(lower) * batch.shape[1]
                 data = sample.codes if on_device(sample.codes) else batch[0]
-                engines[work, batch.dtype] = choose(backend, work, size, data)
+                # NumPy is far quicker on columns that stay in cache, and slower with segments.
+                intensity = 0.2 if batch.shape[1] <= SHORT else 1 + (self.segment is not None)
+                engines[work, batch.dtype] = choose(backend, work, size, data, intensity)
             engine = engines[work, batch.dtype]
             try:
                 sums = _one_by_one(engine, rows) if alone else engine.rank_segments(rows, wanted)
