@@ -3,14 +3,14 @@
 import copy
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 from gpudisc.distributed.graphs import Graph, Key
 from gpudisc.errors import InputError, listed
-from gpudisc.inputs.arrays import as_vector, check_aligned, check_length, combined, is_dask, shifted
+from gpudisc.inputs.arrays import as_vector, check_length, combined, is_a, is_dask, shifted
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.frames import part
 
@@ -32,8 +32,13 @@ class _Outcome:
     value: Any = None
     error: InputError | None = None
     aligned: bool = True
+    index_gaps: dict[tuple[str, str], int] = field(default_factory=dict)  # see `_index_gaps`
 
     def __add__(self, later: "_Outcome") -> "_Outcome":
+        gaps = {pair: self.index_gaps.get(pair, 0) + gap for pair, gap in later.index_gaps.items()}
+        return replace(self._merged(later), index_gaps=self.index_gaps | gaps)
+
+    def _merged(self, later: "_Outcome") -> "_Outcome":
         rows = self.rows + later.rows
         if not (self.aligned and later.aligned):
             return _Outcome(aligned=False)
@@ -60,12 +65,30 @@ def _visit(function: Callable[[Chunk], Any], names: list[str], *arguments: Any) 
     chunk = _chunk(names, *arguments)
     if any(len(value) != chunk.rows for value in chunk.values.values()):
         return _Outcome(aligned=False)
+    if not chunk.rows:
+        return _Outcome()
+    return replace(_attempt(chunk.rows, function, chunk), index_gaps=_index_gaps(chunk))
 
-    def checked(chunk: Chunk) -> Any:
-        check_aligned(**chunk.values)
-        return function(chunk)
 
-    return _attempt(chunk.rows, checked, chunk) if chunk.rows else _Outcome()
+def _index_gaps(chunk: Chunk) -> dict[tuple[str, str], int]:
+    """For each two pandas inputs whose indexes differ here, the difference of their hashes' sums.
+
+    Over all chunks it adds up to zero if the indexes hold the same labels in different orders.
+    """
+    indexes = {
+        name: value.index
+        for name, value in chunk.values.items()
+        if is_a(value, "pandas", "Series") or is_a(value, "pandas", "DataFrame")
+    }
+    pairs = [(a, b) for a, b in combinations(indexes, 2) if not indexes[a].equals(indexes[b])]
+    sums = {name: _hash_sum(indexes[name]) for name in set().union(*pairs)}
+    return {(a, b): sums[a] - sums[b] for a, b in pairs}
+
+
+def _hash_sum(index: Any) -> int:
+    from pandas.util import hash_pandas_object
+
+    return int(hash_pandas_object(index).to_numpy().sum())
 
 
 def _apply(function: Callable[[Chunk], Any], names: list[str], *arguments: Any) -> Any:
@@ -143,6 +166,13 @@ class Chunks:
                 )
             self._align({})
             return self.fold(name, function)
+        for (first, second), gap in outcome.index_gaps.items():
+            if gap % 2**64 == 0:
+                raise InputError(
+                    f"The indexes of {first} and {second} hold the same labels in different "
+                    "orders. If one was sorted or shuffled alone, take both from the same frame. "
+                    "To match them by position, give one of them as an array, with .values."
+                )
         if outcome.error:
             raise outcome.error
         return outcome.value

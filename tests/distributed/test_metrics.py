@@ -235,3 +235,20 @@ def test_series_whose_indexes_are_out_of_step_are_refused():
     lazy = dd.from_pandas(pd.DataFrame({"y": [0, 1, 0, 1], "s": [0.1, 0.8, 0.2, 0.9]}), 1)
     in_order = lazy["s"].map_partitions(pd.Series.sort_values)
     assert "same labels in different orders" in message(gd.auc, lazy["y"], in_order)
+
+
+def test_a_column_sorted_alone_is_refused_though_its_rows_change_partitions():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"y": np.arange(200) % 2, "x": rng.normal(size=200)})
+    whole = dd.from_pandas(frame, npartitions=4)
+    ordered = whole.sort_values("x")
+    for call in (
+        lambda: gd.auc(whole.y, ordered.x),
+        lambda: gd.auc(frame.y, ordered.x),
+        lambda: gd.LDA().fit(ordered[["x"]], whole.y),
+    ):
+        with pytest.raises(gd.InputError, match=r"different orders.*same frame"):
+            call()
+    expected = pytest.approx(gd.auc(frame.y, frame.x))
+    assert gd.auc(ordered.y, ordered.x) == expected
+    assert gd.auc(whole.y, whole.x.reset_index(drop=True)) == expected
