@@ -34,9 +34,9 @@ KINDS: dict[Work, Kernels] = {
     "score": Kernels("dense/scoring.py", 1.1, 1e-9, 6e-11, threaded=True),
     "logistic": Kernels("dense/logistic.py", 1.0, 8e-9, 4e-11),  # over all the passes of a fit
     "rank": Kernels("ranking/sorting.py", 1.1, 0, 4e-8),
-    "rank_segments": Kernels("ranking/segment_kernels.py", 1.5, 8e-8),
+    "rank_segments": Kernels("ranking/segment_kernels.py", 1.9, 0, 1.4e-7),
     "resample": Kernels("bootstrap/counts.py", 1.6, 1e-8),
-    "fits": Kernels("fits/stacks.py", 2.5, 2e-9, 6e-11),
+    "fits": Kernels("fits/stacks.py", 2.5, 2e-8, 2e-10),
     "close_pairs": Kernels("pairs.py", 0.7, 0, 3.5e-8),
 }
 NUMBA_START = 0.8  # seconds to import Numba and prepare its compiler, once in a process

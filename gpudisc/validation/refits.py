@@ -10,6 +10,7 @@ import numpy as np
 from gpudisc.backends.choice import load, resolve
 from gpudisc.backends.compiling import foresee
 from gpudisc.backends.protocol import Backend
+from gpudisc.backends.shared.dense import Output
 from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
@@ -179,7 +180,8 @@ class Refits:
         Gives None, and notes the reason, if there is no such model.
         """
         data, test, order = self.rows, to_host(test), to_host(training[0]).argsort(kind="stable")
-        rows, labels, counts = (a if a is None else to_host(a)[order] for a in training)
+        rows, labels = to_host(training[0])[order], to_host(training[1])[order]
+        counts = None if training[2] is None else to_host(training[2])[order]
         weight = np.bincount(labels, data.weights(rows, counts), len(data.classes))
         if not weight.all():
             absent = listed(data.classes[weight == 0].tolist())
@@ -188,7 +190,7 @@ class Refits:
         try:
             with quietly():
                 model = self.fitted(problem, rows, labels, counts)
-            output = "log_odds" if len(data.classes) == 2 else "proba"
+            output: Output = "log_odds" if len(data.classes) == 2 else "proba"
             held = data.taken(problem, test, model.schema.names)
             scores = model.lenient.compared(held, output, backend=self.backend)
         except BackendError:
@@ -220,6 +222,8 @@ class Refits:
         numbers = np.arange(count, dtype=np.uint8 if count < 256 else np.int32)
         segment = for_entries(numbers, bounds[::k], scores) if count > 1 else None
         labels = class_of_entries(k, bounds, scores)
+        if weights is not None and self.rows.heaviest != 1:
+            weights = weights / self.rows.heaviest
         if k == 2:
             segments = Segments(scores[:, 0], labels.view(np.bool_)[None], segment, count, weights)
             return self.engine.rank_segments(segments, Wanted()).auc
