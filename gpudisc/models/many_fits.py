@@ -66,7 +66,7 @@ class ManyMoments:
         mix = shares[:, 0].reshape(groups, len(self.trains), -1, 1, k)
         mix = (mix * self.trains[:, None, :, None]).reshape(groups, -1, parts * k)
         raw = (mix @ self.products.reshape(groups, parts * k, -1)).reshape(-1, terms, terms)
-        roots = xp.sqrt(shares / self.weight[:, :, None])
+        roots = xp.sqrt(shares) / xp.sqrt(self.weight[:, :, None])  # whose ratio might underflow
         taken = roots[..., None] * self.totals[:, :, None, :, 1:]
         taken = taken.reshape(len(raw), -1, k, terms - 1)
         squares = raw.diagonal(axis1=1, axis2=2)[:, None, 1:]

@@ -157,7 +157,7 @@ class CrossValidation(TableResult):
         ends[:, list(found)] = np.transpose(
             [(e.value, e.low, e.high, e.se) for e in found.values()]
         )
-        return ByProblem(*ends, level=level, name="AUC", method=first.method)
+        return ByProblem(ends[0], ends[1], ends[2], ends[3], level, "AUC", first.method)
 
     def _means(self, problems: list[int], defined: np.ndarray) -> PairedAucs:
         """The fold means of problems that have an AUC in the same (repeats, folds)."""

@@ -52,11 +52,11 @@ def deal_folds(
         return Folds(count, np.stack([_deal(labels, count, rng, False) for _ in range(repeats)]))
     # Holding out all the copies of a row together would turn each model against its test rows.
     shares = np.stack([_split(labels, counts, count, rng) for _ in range(repeats)])
-    rows, codes = shares.any(axis=0).nonzero()
+    rows, codes = np.nonzero(shares.any(axis=0))
     return Folds(count, repeated(codes, repeats), rows, shares[:, rows, codes].astype(float))
 
 
-def repeated(values: np.ndarray | None, repeats: int) -> np.ndarray:
+def repeated(values: np.ndarray | None, repeats: int) -> Any:
     return None if values is None else np.broadcast_to(values, (repeats, len(values)))
 
 
@@ -88,7 +88,7 @@ def _split(
             shares[members] = rng.multinomial(left, np.full(count, 1 / count))
             continue
         for fold in range(count):
-            method = "count" if left.sum() < 8 * len(left) else "marginals"  # the quicker
+            method: Any = "count" if left.sum() < 8 * len(left) else "marginals"  # the quicker
             size = -(-left.sum() // (count - fold))
             hand = rng.multivariate_hypergeometric(left, size, method=method)
             shares[members, fold], left = hand, left - hand

@@ -209,6 +209,7 @@ class Trials(Job):
         if products is None:
             first = replace(stack, bounds=stack.bounds[: f * k + 1])
             products = engine.stack_moments(first, weights, True)[1]
+            assert products is not None
             totals, sizes = totals.swapaxes(1, 2), sizes.swapaxes(1, 2)
         sharing = trials if self.shares_scatter else 1
         return ManyMoments(

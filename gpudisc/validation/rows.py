@@ -143,6 +143,11 @@ class Rows:
         return weighed(None if self.sampling is None else self.sampling[rows], counts)
 
     @cached_property
+    def heaviest(self) -> float:
+        """The largest sampling weight, in units of which products of weights stay in range."""
+        return 1.0 if self.sampling is None else float(self.sampling.max())
+
+    @cached_property
     def class_weights(self) -> np.ndarray:
         return np.bincount(self.labels, self.weights(slice(None), self.counts))
 
@@ -187,7 +192,10 @@ class Rows:
         features = replace(features, rows=len(rows), matrix=matrix, columns=columns)
         if not (names and features.names) or len(names) == len(features.names):
             return features
-        places, each = map(features.names.index, names), columns or list(matrix.T)
+        places, each = (
+            map(features.names.index, names),
+            columns if matrix is None else list(matrix.T),
+        )
         columns, text = zip(*((each[j], features.text[j]) for j in places), strict=True)
         return replace(features, names=tuple(names), matrix=None, columns=[*columns], text=[*text])
 

@@ -96,6 +96,13 @@ def test_shrinkage_of_columns_that_sum_to_zero_stays_in_the_batch(backend, singl
 
 
 @pytest.mark.parametrize("model", TWO_CLASSES, ids=str)
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_weights_of_any_scale_equal_a_loop(model, scale, real_backend):
+    weights = weighting("weights", 150)["sample_weight"] * scale
+    assert_equals_loop(model, *sample(), real_backend, sample_weight=weights)
+
+
+@pytest.mark.parametrize("model", TWO_CLASSES, ids=str)
 def test_equal_rows_tie(model, backend):
     X, y = sample(columns=3)
     assert_equals_loop(model, (X > 0) * np.array([0.1, 1.3, 7.7]), y, backend)

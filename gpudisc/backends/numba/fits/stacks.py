@@ -281,13 +281,13 @@ def _shards(stack: Stack, cycles: int, most: int) -> list[Cuts]:
     pieces = max(1, int(np.diff(stack.bounds).max()) // (2 * BLOCK))
     count = max(1, min(task_count(problems * len(stack.rows) * (cycles + d)), pieces, most))
     ends = [pieces * shard // count for shard in range(count + 1)]
-    return [(address(stack.bounds), pieces, *ends[s : s + 2]) for s in range(count)]
+    return [(address(stack.bounds), pieces, ends[s], ends[s + 1]) for s in range(count)]
 
 
 def _run(task: Callable[[Cells, int, int], None], stack: Stack, count: int, *arrays: Any) -> None:
     """Call `task(cells, shard, scratch)` for each shard. The kernel reads `arrays` by address."""
     x, scratch = stack.cells, Scratch((9 + padded(stack.cells.shape[2], SIDE)) * GAP)
-    cells = address(x), *x.strides, x.itemsize, address(stack.centre), address(stack.rows)
+    cells: Any = address(x), *x.strides, x.itemsize, address(stack.centre), address(stack.rows)
     each = keeping_alive(lambda shard: task(cells, shard, scratch.address), stack, *arrays)
     parallel_map(each, range(count))
 
