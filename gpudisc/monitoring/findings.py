@@ -113,12 +113,17 @@ def _untested(portfolio: Portfolio, parts: dict[str, Table]) -> Iterator[str]:
             f"direction: {keyword('direction', 'lower')} is for scores whose low values are risky."
         )
     first = portfolio.score_names[0]
-    lacking = list(_rows(baseline, np.isnan(baseline["auc_low"]) & _is(baseline, first), keys))
-    for row in lacking:
-        yield (
-            f"The reference{row.segment} has too few known outcomes of each class, so no fall in "
-            f"AUC could be tested. Name another with {keyword('reference')}."
-        )
+    lacking = np.isnan(baseline["auc_low"]) & _is(baseline, first)
+    absent = np.repeat([not len(own) for own in portfolio.reference.members], len(portfolio.lower))
+    for chosen, lack, tests in (
+        (lacking & absent, "no rows", "change"),
+        (lacking & ~absent, "too few known outcomes of each class", "fall in AUC"),
+    ):
+        for row in _rows(baseline, chosen, keys):
+            yield (
+                f"The reference{row.segment} has {lack}, so no {tests} could be tested. Name "
+                f"another with {keyword('reference')}."
+            )
     small: dict[str, list[str]] = {}
     for row in _rows(ranked, np.isnan(ranked["auc_low"]) & _is(ranked, first), keys):
         small.setdefault(row.segment, []).append(row.period)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def as_periods(
     dtype = getattr(period, "dtype", None)
     declared = getattr(dtype, "ordered", False) or is_a(dtype, "polars", "Enum")
     if every is not None:
-        labels = _by_calendar(period, one_of(every, "every", STEPS), rows)
+        labels = _by_calendar(period, one_of(every, argument("every"), STEPS), rows)
     elif declared:
         groups = as_groups({"period": period}, rows)
         labels = Labels(groups.keys["period"], groups.codes)
@@ -53,6 +54,8 @@ def _by_calendar(period: Any, every: str, rows: int) -> Labels:
         period = getattr(period, "dt", period).tz_localize(None)
     elif getattr(dtype, "time_zone", None):
         period = period.dt.replace_time_zone(None)
+    elif getattr(getattr(period, "type", None), "tz", None):
+        period = import_module("pyarrow.compute").local_timestamp(period).to_numpy(False)
     if getattr(getattr(period, "dtype", None), "kind", "") == "M" or is_a(
         dtype, "polars", "Datetime"
     ):

@@ -66,7 +66,7 @@ def monitor_table(
         earlier = _read(roles, other, [] if grade else numbers, by, journal)
         rows, reference = _joined(earlier, rows), [0]
         codes = np.concatenate([np.zeros(len(earlier), np.int32), periods.codes + np.int32(1)])
-        periods = Labels(np.fromiter([other.pattern, *periods.classes], object), codes)
+        periods = Labels(np.fromiter([other.pattern, *periods.classes.tolist()], object), codes)
     outcomes = _outcomes(rows.labels[roles.target], options.positive, roles.target)
     weighting = {
         "sample_weight": rows.numbers[roles.weights] if roles.weights else None,

@@ -143,6 +143,15 @@ def evaluation(put, options, backend):
         gd.confusion(y, put(X[:, 0] > 0.5), **options),
         gd.multiclass_auc(put(Y3), put(shares), **options),
         gd.calibration(y, put(shares[:, 2]), **options),
+        gd.calibration(y, put(shares[:, 2]), by=put(Y3), **options),
+        gd.monitor(
+            y,
+            {"a": a, "b": b},
+            put(np.arange(len(X)) % 3),
+            probability=put(shares[:, 2]),
+            by=put(X[:, 4] > 0),
+            **options,
+        ),
     ]
     assert all(map(str, results))
     return {number: result.to_dict() for number, result in enumerate(results)}
