@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from gpudisc.backends.shared.dense import Moments
+from gpudisc.inputs.arrays import to_host
 from gpudisc.models.covariance import collinear, correlation, is_constant, whiten
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import Optimum, solve
@@ -46,7 +47,7 @@ def minimise_past_outliers(
             break
         if not (restart or optimum.converged):  # the rest may still hold smaller outliers
             sample = likelihood.sample(np.full(2, max(1, totals.count.sum() / MEDIAN_ROWS)))
-            centre = np.median(sample[0], axis=0).astype(float)
+            centre = np.median(to_host(sample[0]), axis=0).astype(float)
         better, start = replace(scale, centre=centre), optimum.coefficients.copy()
         start[0] += model.weights[0] @ (centre - scale.centre)
         scale, optimum = better, newton(partial(likelihood.sums, better), start, bounded=True)

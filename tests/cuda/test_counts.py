@@ -1,0 +1,309 @@
+"""What each public call asks of a card, counted on the stand-in arrays.
+
+A GPU's cliffs come from structure: a loop over classes, rows brought back to the host, or a chain
+of operations that each read everything. These tests compare the counts at two sizes, so that what
+a call spends once, such as sending its model, drops out. They say nothing of a kernel's speed.
+"""
+
+import inspect
+from functools import cached_property
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpudisc as gd
+from gpudisc.inputs.labels import numbers
+from gpudisc.metrics.bootstrap import replicates
+from gpudisc.models.logistic import fit as logistic_fit
+from tests.cuda.pretend import counting
+from tests.cuda.test_device_data import pretend  # noqa: F401
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+FEW, MANY = 1024, 3072  # rows
+SLACK = 0.5  # bytes a row, which is less than any array with a value for each
+
+
+class Rows:
+    """Seeded data, where `put` leaves it. `taken` adds up the bytes of the arrays asked for."""
+
+    def __init__(self, put, backend, rows, *, d=3, k=3, groups=4, scores=2, by_row=()):
+        rng = np.random.default_rng(0)
+        self.put, self.backend, self.by_row, self.taken = put, backend, by_row, 0
+        classes = rng.permutation(rows) % k
+        y = classes == 0
+        self.host = SimpleNamespace(
+            y=y,
+            classes=classes.astype(np.uint8),
+            X=rng.normal(size=(rows, d)) + classes[:, None] / (k * d**0.5),
+            score=rng.normal(size=rows) + y,
+            scores=rng.normal(size=(rows, scores)) + y[:, None],
+            tied=(rng.normal(size=rows) + y).clip(-1, 2).round(),
+            probability=rng.random(rows) / 2 + y / 4,
+            probabilities=rng.random((rows, k)),
+            predicted=rng.random(rows) < 0.3,
+            by=(rng.permutation(rows) % groups).astype(np.int32),
+            sample_weight=rng.random(rows) + 0.5,
+            counts=rng.integers(1, 3, rows).astype(float),
+            cluster=(rng.permutation(rows) % 4).astype(np.int32),
+        )
+        self.arrays = {name: put(array) for name, array in vars(self.host).items()}
+
+    def __getattr__(self, name):
+        self.taken += self.arrays[name].nbytes
+        setattr(self, name, self.arrays[name])
+        return self.arrays[name]
+
+    @cached_property
+    def how(self):
+        return {name: getattr(self, name) for name in self.by_row} | {"backend": self.backend}
+
+    def curve(self, score="score"):
+        return gd.roc(self.y, getattr(self, score), **self.how)
+
+    def bootstrap(self, score="score"):
+        return self.curve(score).bootstrap(16, rng=0)
+
+    def fitted(self, name, **options):
+        y = self.host.y if name == "Logistic" else self.host.classes
+        model = getattr(gd, name)(backend="numpy", **options).fit(self.host.X, y.astype(np.int32))
+        return model.set_params(backend=self.backend)
+
+    def fit(self, name):
+        y, how = self.y if name == "Logistic" else self.classes, dict(self.how)
+        return getattr(gd, name)(backend=how.pop("backend")).fit(self.X, y, **how)
+
+
+def points(r):
+    curve = r.curve()
+    found = curve.at(threshold=0.5), curve.at(specificity=0.9), curve.best(), curve.gains()
+    return *found, curve.ks, curve.average_precision, curve.partial_auc(specificity=(0.8, 1))
+
+
+def intervals(r, method, score="score"):
+    boot = r.bootstrap(score)
+    return (
+        boot.auc(method=method),
+        boot.ks(method=method),
+        boot.average_precision(method=method),
+        boot.partial_auc(specificity=(0.8, 1), method=method),
+        boot.sensitivity(specificity=0.9, method=method),
+    )
+
+
+def paired(r):
+    both = gd.compare(r.y, r.scores, **r.how)
+    return both.pair(0, 1), both.bootstrap(16, rng=0).pair(0, 1, method="bca")
+
+
+def distances(r):
+    model = r.fitted("QDA")
+    return gd.mahalanobis(r.X, model.means_, model.covariance_, backend=r.backend)
+
+
+def evaluate(r):
+    columns = {f"x{j}": column for j, column in enumerate(r.X.T)}
+    return gd.evaluate(pd.DataFrame(columns | {"y": r.y}), "y", backend=r.backend)
+
+
+def scoring(name, method):
+    return lambda r: getattr(r.fitted(name), method)(r.X)
+
+
+def validation(function, name, **options):
+    def call(r):
+        return function(getattr(gd, name)(), r.X, r.y, rng=0, **options, **r.how)
+
+    return call
+
+
+# Each is named for the public name that it calls. These take weights, counts and clusters.
+STATISTICS = {
+    "auc": lambda r: gd.auc(r.y, r.score, **r.how),
+    "auc of columns": lambda r: gd.auc(r.y, r.scores, **r.how),
+    "roc with DeLong": lambda r: r.curve().delong(),
+    "roc points": points,
+    "roc bootstrap": lambda r: intervals(r, "percentile"),
+    "roc bootstrap with BCa": lambda r: intervals(r, "bca"),
+    "roc bootstrap of ties": lambda r: intervals(r, "bca", "tied"),
+    "roc_table": lambda r: gd.roc_table(r.y, r.scores, by=r.by, **r.how),
+    "compare": lambda r: gd.compare(r.y, r.scores, **r.how).pvalue,
+    "compare by bootstrap": paired,
+    "multiclass_auc": lambda r: gd.multiclass_auc(r.classes, r.probabilities, **r.how),
+    "multiclass_auc ovr": lambda r: gd.multiclass_auc(r.classes, r.probabilities, "ovr", **r.how),
+    "confusion": lambda r: gd.confusion(r.y, r.predicted, **r.how).interval("sensitivity"),
+    "calibration": lambda r: gd.calibration(r.y, r.probability, **r.how),
+    "calibration by group": lambda r: gd.calibration(r.y, r.probability, by=r.by, **r.how),
+    "net_benefit": lambda r: gd.net_benefit(r.y, r.probability, [0.2, 0.4], **r.how),
+    "monitor": lambda r: gd.monitor(r.y, r.scores, r.by, probability=r.probability, **r.how),
+    "cross_validate LDA": validation(gd.cross_validate, "LDA"),
+    "cross_validate Logistic": validation(gd.cross_validate, "Logistic"),
+    "optimism LDA": validation(gd.optimism, "LDA", n_resamples=4),
+    "optimism Logistic": validation(gd.optimism, "Logistic", n_resamples=4),
+}
+FITS = {
+    "class_moments": lambda r: gd.class_moments(r.X, r.classes, **r.how),
+    **{f"{name} fit": lambda r, name=name: r.fit(name) for name in ("LDA", "QDA", "Logistic")},
+}
+SCORES = {
+    "mahalanobis": distances,
+    **{
+        f"{name} {method}": scoring(name, method)
+        for name in ("LDA", "QDA", "Logistic")
+        for method in ("predict", "predict_proba", "decision_function", "transform", "mahalanobis")
+        if hasattr(getattr(gd, name), method)
+    },
+    **{
+        f"{name} leave_one_out": lambda r, name=name: r.fitted(name).leave_one_out(r.X, r.classes)
+        for name in ("LDA", "QDA")
+    },
+}
+OTHERS = {
+    "compare_unpaired": lambda r: gd.compare_unpaired(
+        r.curve(), gd.roc(r.predicted, r.probability, backend=r.backend)
+    ),
+    "projection_index": lambda r: gd.projection_index(
+        r.X, r.classes, np.eye(r.X.shape[1])[:2], backend=r.backend
+    ),
+    "evaluate": evaluate,
+    "ProjectionPursuit": lambda r: gd.ProjectionPursuit(n_components=1, backend=r.backend).fit(
+        r.X, r.y
+    ),
+}
+CALLS = STATISTICS | FITS | SCORES | OTHERS
+WITHOUT_ROWS = {"auc_power", "available_backends", "likelihood_ratio_test", "load"}
+
+# These are led by the host, so some of their rows do cross, and each has a test of its own.
+REFITS = [name for name in CALLS if name.startswith(("cross_validate", "optimism"))]
+LED_BY_THE_HOST = [*REFITS, "evaluate", "ProjectionPursuit"]
+
+CASES = [
+    (name, by_row)
+    for names, by_row in [
+        (CALLS, ()),
+        (STATISTICS | FITS, ("sample_weight", "counts")),
+        (STATISTICS, ("cluster",)),
+    ]
+    for name in names
+    if name not in LED_BY_THE_HOST
+]
+every_case = pytest.mark.parametrize(
+    ("name", "by_row"), CASES, ids=[", ".join([name, *by_row]) for name, by_row in CASES]
+)
+
+
+@pytest.fixture
+def count(pretend):  # noqa: F811
+    def counted(name, rows, *, host=False, **shape):
+        data = Rows(*((np.asarray, "cupy") if host else (pretend.asarray, "auto")), rows, **shape)
+        with counting() as counts:
+            counts.result = CALLS[name](data)
+        counts.given, counts.returned = data.taken, getattr(counts.result, "nbytes", 0)
+        return counts
+
+    return counted
+
+
+def per_row(count, name, few=FEW, many=MANY, **options):
+    """The bytes that each further row adds to the counts."""
+    with pytest.MonkeyPatch.context() as patch:
+        # Labels are coded as long columns are, and samples of a fixed size are made small.
+        patch.setattr(numbers, "SHORT", 0)
+        patch.setattr(numbers, "SAMPLE", 64)
+        patch.setattr(replicates, "FINGERPRINTED", 16)
+        a, b = count(name, few, **options), count(name, many, **options)
+    fields = "sent", "fetched", "moved", "given", "returned"
+    return SimpleNamespace(**{f: (getattr(b, f) - getattr(a, f)) / (many - few) for f in fields})
+
+
+def test_every_public_call_is_counted():
+    public = {name: getattr(gd, name) for name in gd.__all__}
+    errors = {name for name, v in public.items() if inspect.isclass(v) and issubclass(v, Exception)}
+    assert {name.split()[0] for name in CALLS} == set(public) - errors - WITHOUT_ROWS
+
+
+def test_the_counts_see_copies_waits_and_passes(pretend):  # noqa: F811
+    with counting() as counts:
+        x = pretend.asarray(np.ones(100))
+        total = float((x[::2] * 2).sum())
+        x.get()
+    assert total == 100
+    moved = 400 + 400 + 400 + 8
+    assert vars(counts) == {"launches": 2, "sent": 800, "fetched": 808, "waits": 2, "moved": moved}
+
+
+@every_case
+def test_device_data_sends_back_only_results(count, name, by_row):
+    growth = per_row(count, name, by_row=by_row)
+    assert growth.fetched < SLACK and growth.sent < SLACK, growth
+
+
+@every_case
+def test_host_data_crosses_once(count, name, by_row):
+    growth = per_row(count, name, host=True, by_row=by_row)
+    assert growth.sent < growth.given + SLACK and growth.fetched < growth.returned + SLACK, growth
+
+
+@pytest.mark.parametrize("host", [False, True])
+@pytest.mark.parametrize("name", REFITS)
+def test_refits_move_only_labels_folds_and_scores_beyond_the_features(count, name, host):
+    """Folds are dealt by the host's generator, so that every backend has the same ones."""
+    growth = per_row(count, name, 512, 1024, host=host, d=5)
+    order, scores = 8, 8
+    assert growth.sent < host * growth.given + order + SLACK, growth
+    assert growth.fetched < (scores if host else 1) + SLACK, growth
+
+
+def test_evaluate_sends_its_features_once_for_each_step_and_not_for_each_pass(count):
+    """Training rows cross for the moments and the logistic fit; test rows, for each model."""
+    narrow, wide = (per_row(count, "evaluate", 2048, 4096, host=True, d=d) for d in (3, 6))
+    assert wide.sent - narrow.sent <= (0.75 * 2 + 0.25 * 3) * (wide.given - narrow.given) + SLACK
+
+
+def test_a_projection_search_moves_its_rows_a_few_times_and_not_for_each_round(count):
+    growth = per_row(count, "ProjectionPursuit", 256, 512)
+    assert growth.sent + growth.fetched < 4 * growth.given, growth
+
+
+@pytest.mark.parametrize("host", [False, True])
+def test_the_sample_that_starts_a_long_logistic_fit_stays_on_the_card(count, monkeypatch, host):
+    monkeypatch.setattr(logistic_fit, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(logistic_fit, "LEAST_SAMPLES_IN_MEMORY", 4)
+    counts = count("Logistic fit", MANY, d=8, host=host)
+    sample = 300 * 8 * 8
+    assert counts.fetched < sample and counts.sent - host * counts.given < sample
+
+
+WIDE_CALLS = [name for name in FITS | SCORES if "Logistic" not in name]
+# Three calls' launches do grow: `compare` keeps an ordering for each score, `projection_index`
+# sorts each class, and `monitor` makes a curve for each period's interval of KS.
+# tests/validation/test_on_device.py counts the launches of many fits.
+GROWING = [
+    *((name, "k", 20, 40) for name in WIDE_CALLS),
+    *((name, "d", 65, 97) for name in [*WIDE_CALLS, "Logistic predict_proba"]),
+    *((name, "k", 3, 9) for name in CALLS if name.startswith("multiclass")),
+    *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group")),
+    *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
+]
+
+
+@pytest.mark.parametrize(("name", "what", "few", "many"), GROWING)
+def test_launches_and_waits_do_not_grow_with_the_shape(count, name, what, few, many):
+    a, b = (count(name, 600, **{"k": 5, what: size}) for size in (few, many))
+    assert b.launches <= a.launches and b.waits <= a.waits
+
+
+@pytest.mark.parametrize("shape", [{"d": 65}, {"d": 20, "k": 20}, {"d": 8, "k": 40}], ids=str)
+@pytest.mark.parametrize("name", [name for name in WIDE_CALLS if "leave_one_out" not in name])
+def test_a_large_model_moves_at_most_three_times_the_bytes_it_must(count, name, shape):
+    """Leave-one-out does move more: it updates its distances by a chain of array operations."""
+    growth = per_row(count, name, 512, 1024, **shape)
+    assert growth.moved <= 3 * (growth.given + growth.returned), growth
+
+
+def test_a_wide_logistic_pass_moves_at_most_three_times_the_bytes_it_must(count):
+    a, b = (count("Logistic fit", rows, d=65) for rows in (1024, 2048))
+    must = [(1 + counts.result.model_.passes) * counts.given for counts in (a, b)]
+    assert b.moved - a.moved <= 3 * (must[1] - must[0])
