@@ -71,7 +71,7 @@ def _on_scores(call, rows=ROWS):
         rng = np.random.default_rng(1)
         extra = SimpleNamespace(weights=rng.uniform(0.5, 1.5, len(y)), rival=curves.rival(score))
         extra.clusters, extra.tied = rng.integers(len(y) // 10, size=len(y)), (100 * score).round()
-        extra.chances, extra.classes = 1 / (1 + np.exp(1 - score)), y + (extra.rival > 1)
+        extra.chances, extra.classes = 1 / (1 + np.exp(1 - score)), 1 * y + (extra.rival > 1)
         return partial(call, y, score, extra)
 
     return build

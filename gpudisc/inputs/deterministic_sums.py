@@ -1,12 +1,14 @@
 """Sums that come out the same in every run, on a device or on any number of threads."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace
 from gpudisc.inputs.stretches import add_by, is_long, stretches, summed
 
+MASKED_CODES = 4  # up to this many, a pass for each is as quick, and holds no interpreter lock
 FEW_CODES = 2**13  # up to this many, each stretch of rows has a table of totals of its own
 SHORT = 2**13  # up to this many rows, `bincount` is the quickest to start
 
@@ -37,12 +39,24 @@ def running_total(values: Array) -> Array:
     return xp.concatenate([xp.zeros(1), deterministically(xp.cumsum, values)])
 
 
+@np.errstate(invalid="ignore")
+def _totals_by_masks(size: int, codes: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+    masks = (codes == code for code in range(size))
+    if values is None:
+        return np.array([np.count_nonzero(mask) for mask in masks])
+    totals = np.array([(values * mask).sum(dtype=float) for mask in masks])
+    # A mask cannot keep NaN or an infinity out of the other codes' totals.
+    return totals if np.isfinite(totals).all() else add_by(np.zeros(size), codes, values)
+
+
 def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
     """`bincount`: the sum of the values, or the number of rows, for each code.
 
     The codes are less than `size`, unless that is 0.
     """
     dtype = np.intp if values is None else float
+    if 0 < size <= MASKED_CODES and is_long(codes):
+        return summed(partial(_totals_by_masks, size), codes, values)
     if 0 < size <= FEW_CODES and is_long(codes):
         return summed(lambda *part: add_by(np.zeros(size, dtype), *part), codes, values)
     if size and isinstance(codes, np.ndarray) and len(codes) > SHORT:

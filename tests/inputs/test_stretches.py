@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gpudisc as gd
 from gpudisc.inputs import stretches
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.metrics.quantiles import quantiles
 
 ROWS = 3000
@@ -25,6 +26,12 @@ def test_dealt_rows_give_the_totals_of_bincount_exactly(short_stretches, seed, s
     dealt = stretches.DealtRows(codes, size)
     assert dealt.totals(values).tolist() == np.bincount(codes, values, size).tolist()
     assert dealt.totals(None).tolist() == np.bincount(codes, minlength=size).tolist()
+
+
+@pytest.mark.parametrize("size", [3, 40, 9000])
+def test_an_undefined_value_spoils_only_its_own_total(short_stretches, size):
+    codes, values = np.arange(9000) % size, np.append(np.ones(8998), [np.inf, np.nan])
+    np.testing.assert_array_equal(totals_by(codes, values, size), np.bincount(codes, values))
 
 
 SHAPES = {
