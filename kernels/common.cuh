@@ -85,9 +85,10 @@ template <class Test> DEVICE i64 first_failing(i64 low, i64 high, Test holds) {
 
 // A score's bits as an unsigned key in the same order. `infinity` is its bit pattern for floats,
 // and 0 for integers. Counting down from the middle gives −0 the key of 0.
-template <class Key> DEVICE Key to_key(Key bits, Key infinity, int* not_a_number) {
+template <class Key> DEVICE Key to_key(const Key& bits, Key infinity, int* not_a_number) {
     constexpr Key SIGN = (Key)1 << (8 * sizeof(Key) - 1);
     const Key size = bits & ~SIGN;
     if (infinity && size > infinity) *not_a_number = 1;
-    return infinity && (bits & SIGN) ? SIGN - size : bits ^ SIGN;
+    const Key key = infinity && (bits & SIGN) ? SIGN - size : bits ^ SIGN;
+    return key;
 }

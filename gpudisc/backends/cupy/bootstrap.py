@@ -25,6 +25,7 @@ PLANES = 10
 THREADS = 128
 WARP_REPLICATES = 256  # enough to fill two warps of `tally`
 BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
+BATCH_GROUPS = 2**22  # groups × replicates: a fifth of a second on one core
 MOST_REPLICATES = 2**13  # in a batch
 BATCHES_PER_FETCH = 32
 # For each kind of unit, the kernel that tallies it and the replicates that a thread takes.
@@ -41,8 +42,11 @@ def resample(
     grouped = plan.sampling.groups is not None
     units = (_Groups if grouped else _Units)(gpu, plan.sampling)
     walks = [_Walk(gpu, *sides, query, grouped) for sides in plan.walks]
-    size = _batch_size(gpu, plan.sampling.units * units.BYTES, walks[0], query)
-    for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
+    if grouped:  # the host's draws are then most of the time and memory
+        size, together = max(1, min(BATCH_GROUPS // plan.sampling.units, MOST_REPLICATES)), 1
+    else:
+        size, together = _batch_size(gpu, plan.sampling.units, walks[0], query), BATCHES_PER_FETCH
+    for stretch in spans(len(replicates), size * together):
         numbers = replicates[stretch]
         started = []
         for batch in spans(len(numbers), size):
@@ -58,11 +62,9 @@ def resample(
         yield result
 
 
-def _batch_size(gpu: Device, count_bytes: int, walk: "_Walk", query: CurveQuery) -> int:
-    wanted = BATCH_DRAWS // max(count_bytes, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
-    each = (
-        count_bytes + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
-    )
+def _batch_size(gpu: Device, units: int, walk: "_Walk", query: CurveQuery) -> int:
+    wanted = BATCH_DRAWS // max(units, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
+    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
     room = gpu.free_bytes() // 2 // each // GROUP * GROUP
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
@@ -78,8 +80,6 @@ def _pairwise_sum(rows: Array) -> Array:
 class _Groups:
     """The groups of a `Sampling`."""
 
-    BYTES = 16  # for a count, as it arrives and as it is walked
-
     def __init__(self, gpu: Device, sampling: Sampling) -> None:
         self.gpu, self.sampling = gpu, sampling
 
@@ -91,8 +91,6 @@ class _Groups:
 
 class _Units:
     """The tiles of a `Sampling`."""
-
-    BYTES = 1  # for a count
 
     def __init__(self, gpu: Device, sampling: Sampling) -> None:
         self.gpu, self.sampling = gpu, sampling
