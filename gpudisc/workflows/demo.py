@@ -20,7 +20,11 @@ def demo(rows: int, journal: Journal, command: str = "", **given: Any) -> Findin
         data = portfolio(rows, options.seed)
     with journal.step("split"):
         data, split = held_out_quarter(data, options.seed)
-    names = {"file": "a generated credit portfolio", "target": options.target, "command": command}
+    names: dict[str, Any] = {
+        "file": "a generated credit portfolio",
+        "target": options.target,
+        "command": command,
+    }
     return evaluate_rows(
         data, split, options, journal, feature_sets=(tuple(data.columns),), **names
     )

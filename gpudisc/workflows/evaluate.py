@@ -123,8 +123,9 @@ def evaluate_rows(
         tuple(name for name in features if name not in candidates.left_out)
         for features in feature_sets
     )
-    used = {name: count for name, count in (gaps or {}).items() if name not in candidates.left_out}
-    note_gaps(Counter(used), journal)
+    columns = {name: data.columns[name] for features in feature_sets for name in features}
+    data = replace(data, columns=columns)
+    note_gaps(Counter({name: n for name, n in (gaps or {}).items() if name in columns}), journal)
     setting = names | {"feature_sets": feature_sets, "costs": options.costs, "positive": positive}
     setting |= {"split": split.description, "in_sample": split.in_sample}
     setting["training_rows"] = data.size(None if split.held is None else ~split.held)

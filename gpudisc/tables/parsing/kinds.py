@@ -82,7 +82,7 @@ def infer_kind(name: str, stored: pa.DataType, cells: Sequence[str], first: bool
     named = _ID_NAME.fullmatch(name) and (unique or len(distinct) > _ENOUGH)
     named = named or (unique and name.lower() == "index")  # one that repeats is a measurement
     nearly_unique = len(distinct) > max(_ENOUGH, 0.9 * len(cells))
-    named = named or (nearly_unique and _SERIAL_NAME.fullmatch(name))
+    named = named or (nearly_unique and bool(_SERIAL_NAME.fullmatch(name)))
     digits = list(filter(str.isdecimal, cells))
     others = distinct.difference(digits)  # such as "Total"
     if 2 * len(digits) > len(cells) and not any(map(looks_numeric, others)):
