@@ -22,6 +22,7 @@ SECTIONS = {
     "targets": "the CPU's targets for speed, memory and start-up",
     "many_curves": "groups, columns and paired tests in one call, and growth to 50 million rows",
     "many_fits": "cross-validation, optimism and permutations, beside scikit-learn and MNE",
+    "monitoring": "the monitor command with its report, beside roc --by",
     "backends": "each primitive and workload on every backend",
     "shapes": "shapes and types that nothing was tuned to",
     "threads": "the gain from threads, and the serial share",
