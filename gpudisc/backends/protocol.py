@@ -21,8 +21,9 @@ whichever backend is named:
 - leave-one-out updates and decisions at a threshold, from `score`;
 - the projection indices that do not use `close_pairs`.
 
-That code adds floats on a device through `inputs.deterministic_sums`, and relies on `inputs.cards`
-to have made the data's card current.
+That code shares its rows between threads through `inputs.stretches`. It adds floats on a device
+through `inputs.deterministic_sums`, and relies on `inputs.cards` to have made the data's card
+current.
 """
 
 from collections.abc import Iterator

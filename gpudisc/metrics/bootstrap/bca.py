@@ -126,7 +126,8 @@ def _row_sums(plan: Plan, influence: Influence) -> Iterator[np.ndarray]:
         return to_host(xp.stack(found))
 
     for side, values in zip(plan.walks[0], influence.values, strict=True):
-        yield sum(parallel_map(partial(sums, side, values), stretches(like, values.shape[1])))
+        parts = parallel_map(partial(sums, side, values), stretches(like, values.shape[1]))
+        yield np.sum(parts, axis=0)
 
 
 def _unit_sums(plan: Plan, influences: Sequence[Influence]) -> Iterator[np.ndarray]:
