@@ -12,12 +12,12 @@ import pytest
 import gpudisc as gd
 from benchmarks import data
 from benchmarks.measuring import Case, against, measure, scaled
-from benchmarks.sweep import assessing, commands, fitting, showing
+from benchmarks.sweep import assessing, batches, commands, fitting, showing
 from benchmarks.sweep.inputs import Inputs
 from gpudisc.cli import COMMANDS
 
 SMALL, MIDDLE, LARGE = 1000, 100_000, 10_000_000
-EVERY_SIZE = fitting.CASES | assessing.CASES | showing.CASES | commands.CASES
+EVERY_SIZE = fitting.CASES | assessing.CASES | showing.CASES | commands.CASES | batches.CASES
 TABLES = {
     SMALL: EVERY_SIZE | commands.SMALL | commands.FIRSTS,
     MIDDLE: EVERY_SIZE | commands.FIRSTS,
