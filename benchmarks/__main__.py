@@ -1,6 +1,7 @@
 """Run the benchmarks, and print our time beside each peer's and each target.
 
     python -m benchmarks [SECTION ...] [--only TEXT] [--json PATH] [--markdown] [--scale SHARE]
+    python -m benchmarks --publish [SECTION ...] [--only TEXT] [--json PATH] [--markdown]
     python -m benchmarks --load PATH [PATH ...] [--markdown]
 
 The exit status is 1 if a benchmark failed or its answers disagreed, and 0 if a target was
@@ -12,7 +13,9 @@ import compileall
 import json
 import os
 import shlex
+import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stdout, suppress
 from importlib import metadata
 from pathlib import Path
@@ -81,6 +84,9 @@ def _arguments():
     parser.add_argument("--json", type=Path, metavar="PATH", help="also save the run here")
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
     parser.add_argument("--scale", type=float, default=1, help="a share of the rows, for a trial")
+    parser.add_argument(
+        "--publish", action="store_true", help="the lowest of three runs, with fresh peers"
+    )
     parser.add_argument("--load", type=Path, nargs="+", metavar="PATH", help="print saved runs")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - {*SECTIONS, "all"}:
@@ -120,6 +126,33 @@ def _run(arguments):
     return run, status
 
 
+def _lowest_of_three(arguments):
+    """Three runs in new processes. Each row is from the run in which its worst ratio is lowest."""
+    from benchmarks.measuring import FRESH_PEERS
+
+    chosen = [*arguments.sections, f"--scale={arguments.scale}"]
+    chosen += [f"--only={text}" for text in arguments.only or ()]
+    runs, status, how = [], 0, {"env": os.environ | {FRESH_PEERS: "1"}, "stdout": sys.stderr}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.json")
+        for _ in range(3):
+            command = sys.executable, "-m", "benchmarks", *chosen, "--json", path
+            status |= subprocess.run(command, **how).returncode
+            runs.append(json.loads(path.read_text()))
+
+    def worst(row):
+        return min((entry["ratio"] for entry in row["against"] if "ratio" in entry), default=0)
+
+    rows = [min(same, key=worst) for same in zip(*(run["rows"] for run in runs), strict=True)]
+    run = runs[0] | {
+        "rows": rows,
+        "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
+    }
+    if arguments.json:
+        arguments.json.write_text(json.dumps(run, indent=1))
+    return run, status
+
+
 def main():
     arguments = _arguments()
     # Before NumPy is imported, and for the peers too: these hold OpenBLAS to older instructions.
@@ -133,7 +166,7 @@ def main():
     if arguments.load:
         runs, status = [json.loads(path.read_text()) for path in arguments.load], 0
     else:
-        *runs, status = _run(arguments)
+        *runs, status = (_lowest_of_three if arguments.publish else _run)(arguments)
     print("\n\n".join(render(run, arguments.markdown) for run in runs))
     return int(status != 0)
 

@@ -1,8 +1,13 @@
 """A case, and how it is measured. Every verdict is a peer's time over ours, against a target."""
 
+import json
 import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +20,8 @@ from gpudisc.inputs.arrays import to_host
 Call = Callable[[], Any]
 
 SCALE = float(os.environ.get("GPUDISC_BENCH_SCALE", 1))
+FRESH_PEERS = "GPUDISC_BENCH_FRESH_PEERS"  # set to time each peer in a process of its own too
+PEERS_ONLY = "GPUDISC_BENCH_PEERS_ONLY"  # in that process, the file that takes the peers' times
 SLOW = 0.7  # seconds: a peer that takes longer is called once, as warming up would change little
 
 
@@ -93,7 +100,7 @@ def time_ours(benchmark: Any, call: Call, budget: float, first: float | None = N
 def _time_peer(peer: Peer, answer: Any, budget: float) -> float:
     call = peer.prepare()
     first, result = timed(call)
-    if peer.answer is not None:
+    if peer.answer is not None and PEERS_ONLY not in os.environ:
         agree(answer, peer.answer(result), peer.tolerance, f"{peer.name} {peer.variant}")
     del result
     once = first > SLOW and not peer.compiles
@@ -114,6 +121,19 @@ def _time_peers(job: Job, answer: Any, budget: float) -> dict[str, tuple[float, 
     return found
 
 
+def _faster_of_fresh_peers(found: dict[str, Any], test: str) -> dict[str, Any]:
+    """Time the peers again in a new process, whose memory our own calls have not disturbed."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "peers.json")
+        command = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", test
+        subprocess.run(command, env=os.environ | {PEERS_ONLY: str(path)}, capture_output=True)
+        fresh = json.loads(path.read_text())
+    return {
+        name: entry if isinstance(entry, str) else min(entry, tuple(fresh[name]))
+        for name, entry in found.items()
+    }
+
+
 def measure(benchmark: Any, case: Case, row: dict[str, Any], budget: float = 0.3) -> None:
     """Check a case's answers and time it, filling in its `row` of the table."""
     row["name"], targets = case.name, case.targets
@@ -121,6 +141,9 @@ def measure(benchmark: Any, case: Case, row: dict[str, Any], budget: float = 0.3
         job = case.build()
     except ModuleNotFoundError as error:
         pytest.skip(f"the cases that need {error.name}, which is missing.")
+    if PEERS_ONLY in os.environ:
+        Path(os.environ[PEERS_ONLY]).write_text(json.dumps(_time_peers(job, None, budget)))
+        pytest.skip("only the peers were wanted.")
     row["first"], result = timed(job.call)
     if job.check:
         job.check(result)
@@ -132,7 +155,10 @@ def measure(benchmark: Any, case: Case, row: dict[str, Any], budget: float = 0.3
     if job.traffic:
         name, seconds = ceilings.floor(job.place, job.traffic, job.flops)
         row["ceiling"] = {"name": name, "share": seconds / ours}
-    for name, found in _time_peers(job, answer, budget).items():
+    peers = _time_peers(job, answer, budget)
+    if peers and FRESH_PEERS in os.environ:
+        peers = _faster_of_fresh_peers(peers, benchmark.fullname)
+    for name, found in peers.items():
         target = targets.get(name, targets.get("*"))
         if isinstance(found, str):
             row["against"].append({"name": name, "absent": found, "target": target})
