@@ -14,7 +14,7 @@ from gpudisc.monitoring.portfolio import Outcomes
 from gpudisc.monitoring.result import Monitoring
 from gpudisc.tables.parsing.dates import time_order
 from gpudisc.tables.parsing.labels import as_natural_type, typed_labels
-from gpudisc.tables.rows import Rows
+from gpudisc.tables.rows import ColumnRequest, Rows
 from gpudisc.tables.table import Table, concatenate_rows
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import JobOptions, split_commas
@@ -55,7 +55,10 @@ def monitor_table(
     period = table.find(options.period)
     probability, grade = (n and table.find(n) for n in (options.probability, options.grade))
     numbers, grades = [probability] if probability else [], [grade] if grade else []
-    rows = _read(roles, table, numbers, [period, *grades, *by], journal)
+    request = roles.request(numbers, [*grades, *by, *[period] * (options.every is None)])
+    if options.every is not None:
+        request = replace(request, groups=[*request.groups, period], days=[period])
+    rows = _read(table, request, journal)
     with journal.step("periods"):
         periods, reference = _periods(rows.labels[period], options)
     size = len(rows) if roles.counts is None else rows.numbers[roles.counts].sum()
@@ -63,7 +66,8 @@ def monitor_table(
     if options.reference_file is not None:
         other = Table(options.reference_file, table.reading, table.wanted)
         # Its calibration is not tested, so it needs a probability only to give the deciles.
-        earlier = _read(roles, other, [] if grade else numbers, by, journal)
+        other.spellings = table.spellings
+        earlier = _read(other, roles.request([] if grade else numbers, by), journal)
         rows, reference = _joined(earlier, rows), [0]
         codes = np.concatenate([np.zeros(len(earlier), np.int32), periods.codes + np.int32(1)])
         periods = Labels(np.fromiter([other.pattern, *periods.classes.tolist()], object), codes)
@@ -106,13 +110,11 @@ def monitor_table(
     return replace(result, _used=used, _notes=tuple(journal.notes), _command=command)
 
 
-def _read(
-    roles: Roles, table: Table, numbers: Sequence[str], labels: Sequence[str], journal: Journal
-) -> Rows:
+def _read(table: Table, request: ColumnRequest, journal: Journal) -> Rows:
     """The rows, with those that have no outcome yet."""
-    table.spellings = roles.table.spellings
+    assert request.target is not None
     with journal.step("read"):
-        rows = table.read(replace(roles.request(numbers, labels), gaps=[roles.target]))
+        rows = table.read(replace(request, gaps=[request.target]))
     note_reading(table, journal)
     return rows
 
