@@ -10,7 +10,7 @@ import gpudisc as gd
 PARTS = "discrimination", "calibration", "stability"
 PERIODS = 12
 DESIGNS = {  # the rows in each period, of which about 7% are positive, and how they are drawn
-    "60 rows": (60, ""),
+    "100 rows": (100, ""),
     "300 rows": (300, ""),
     "3,000 rows": (3000, ""),
     "1,000 rows, lognormal weights": (1000, "weights"),

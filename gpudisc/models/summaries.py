@@ -48,7 +48,7 @@ class DiscriminantSummary(TableResult):
 
     def _columns(self) -> Columns:
         columns = {"feature": self.features, **columns_by_label("mean", self.classes, self.means)}
-        axes = [] if self.scalings is None else self.scalings.T
+        axes: Any = [] if self.scalings is None else self.scalings.T
         return columns | {f"LD{number}": axis for number, axis in enumerate(axes, 1)}
 
     def _other_tables(self) -> list[tuple[list[Any], list[Any]]]:

@@ -133,11 +133,13 @@ def _stability(now: Shares, then: Shares, segments: np.ndarray, level: float) ->
     moved = np.abs(np.nan_to_num(a - b)).round(12).argmax(axis=1)
     greatest = {"decile": moved + 1, "share": a[np.arange(len(a)), moved]}
     greatest["reference_share"] = b[np.arange(len(a)), moved]
+    sizes, degrees = (now.effective, then.effective[segments]), used.sum(axis=1) - 1
+    pooled = (sizes[0][:, None] * a + sizes[1][:, None] * b) / np.add(*sizes)[:, None]
+    pearson = np.where(used, (a - b) ** 2 / pooled, 0).sum(axis=1)
     a = np.where(a == 0, 0.5 / now.rows[:, None], a)
     b = np.where(b == 0, 0.5 / then.rows[segments, None], b)
     logs = np.log(a / b)
     psi = ((a - b) * logs * used).sum(axis=1)
-    sizes, degrees = (now.effective, then.effective[segments]), used.sum(axis=1) - 1
     noise = 1 / sizes[0] + 1 / sizes[1]
     # Without drift, PSI / noise is χ² (Yurdakul, 2018). With drift, the delta method serves.
     variance = sum(
@@ -148,7 +150,8 @@ def _stability(now: Shares, then: Shares, segments: np.ndarray, level: float) ->
     )
     reach = normal_quantile(level) * np.sqrt(np.maximum(variance, 0))
     ends = {"psi_low": np.maximum(psi - degrees * noise - reach, 0), "psi_high": psi + reach}
-    return {"psi": psi, **ends, "pvalue": chdtrc(np.maximum(degrees, 1), psi / noise), **greatest}
+    pvalues = chdtrc(np.maximum(degrees, 1), np.array([psi, pearson]) / noise)
+    return {"psi": psi, **ends, "pvalue": pvalues[0], "pearson_pvalue": pvalues[1], **greatest}
 
 
 def stability(portfolio: Portfolio, level: float) -> Table:
@@ -168,11 +171,14 @@ def stability(portfolio: Portfolio, level: float) -> Table:
             for one in (rows, reference)
         )
         each.append(_stability(now, then, portfolio.segment_of, level))
-        each[-1]["pvalue"][portfolio.in_reference] = np.nan
+        for test in "pvalue", "pearson_pvalue":
+            each[-1][test][portfolio.in_reference] = np.nan
     figures = {name: np.array([one[name][cells] for one in each]) for name in each[0]}
     table = portfolio.by_score(cells, figures)
     details = {name: table.pop(name) for name in ("decile", "share", "reference_share")}
-    flagged = holm(table["pvalue"], level) & (table["psi"] >= NOTABLE_PSI)
+    # With about ten rows in a bin, PSI's own test raises up to three times too many false alarms.
+    beyond_chance = holm(np.maximum(table["pvalue"], table["pearson_pvalue"]), level)
+    flagged = beyond_chance & (table["psi"] >= NOTABLE_PSI)
     sizes = now.rows[cells].astype(np.int64).repeat(len(each))
     return table | {"flagged": flagged, "rows": sizes} | details
 

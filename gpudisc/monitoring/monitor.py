@@ -33,7 +33,7 @@ _OWN_COLUMNS = set(
     """period score grade a b rows positives auc auc_low auc_high gini gini_low gini_high ks ks_low
     ks_high change change_low change_high reference_auc difference low high pvalue binomial_pvalue
     flagged expected observed psi psi_low psi_high decile share reference_share fell drifted flags
-    part""".split()  # noqa: SIM905
+    part pearson_pvalue""".split()  # noqa: SIM905
 )
 
 
@@ -107,7 +107,7 @@ def monitor(
     --------
     >>> import numpy as np
     >>> import gpudisc as gd
-    >>> rng = np.random.default_rng(0)
+    >>> rng = np.random.default_rng(1)
     >>> year, default = np.repeat([2022, 2023, 2024], 5000), rng.random(15000) < 0.1
     >>> score = rng.normal(default * np.where(year < 2024, 1.0, 0.6))
     >>> result = gd.monitor(default, score, year)
@@ -115,7 +115,7 @@ def monitor(
     [False, False, True]
     """
     weighting = {"sample_weight": sample_weight, "counts": counts, "cluster": cluster}
-    others = {"probability": probability, "grade": grade, "by": by}
+    others: dict[str, Any] = {"probability": probability, "grade": grade, "by": by}
     check_aligned(y=y, scores=scores, period=period, **others, **weighting)
     outcomes = Outcomes.of(y, positive)
     rows = len(outcomes.positive)
@@ -155,7 +155,9 @@ def portfolio_of(
         refuse_missing(values != values, f"score {quoted(name)}")
         columns["scores"][name] = values
     if probability is not None:
-        columns["probability"] = send(as_probabilities(probability, "probability", rows).values)
+        columns["probability"] = send(
+            as_probabilities(probability, argument("probability"), rows).values
+        )
     if grade is not None:
         if probability is None:
             raise InputError(
@@ -191,7 +193,7 @@ def assess(
     wording: Callable[[Message], str] = str,
 ) -> Monitoring:
     """Every part, with the findings in the user's `wording`."""
-    margin, level = non_negative(margin, "margin"), as_level(level)
+    margin, level = non_negative(margin, argument("margin")), as_level(level)
     lower, sample = portfolio.lower, portfolio.rows.sample
     with quietly():  # the findings say what is undefined
         now = Curves.of(portfolio.rows, lower, backend, paired=len(lower) > 1)

@@ -62,7 +62,7 @@ def _by_calendar(period: Any, every: str, rows: int) -> Labels:
         period = np.asarray(period).astype("M8[D]")  # as every row may have a time of its own
     labels = period if isinstance(period, Labels) else encode(period, "period", rows)
     if labels.classes.dtype.kind == "M":
-        months = labels.classes.astype("M8[M]")
+        months: np.ndarray | None = labels.classes.astype("M8[M]")
     else:
         months = months_of([_with_dashes(str(label)) for label in labels.classes.tolist()])
     if months is None:

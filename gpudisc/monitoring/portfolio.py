@@ -58,6 +58,7 @@ class Outcomes:
 class Rows(Segmented):
     """Rows of some weight in cells, with their scores and whatever else is known of them."""
 
+    segment: Array = None  # each row's cell
     scores: Mapping[Any, Array] = field(default_factory=dict)
     probability: Array | None = None
     grades: Labels | None = None
@@ -65,7 +66,7 @@ class Rows(Segmented):
     def take(self, rows: Array, cells: Array, n_cells: int) -> "Rows":
         """Some of these rows, in other cells. Their clusters keep their numbers."""
         names = "codes", "counts", "sampling", "clusters"
-        own = {name: _taken(getattr(self.sample, name), rows) for name in names}
+        own: Any = {name: _taken(getattr(self.sample, name), rows) for name in names}
         scores = {name: values[rows] for name, values in self.scores.items()}
         sample = replace(self.sample, rows=len(rows), **own)
         return Rows(sample, cells, n_cells, scores, _taken(self.probability, rows))

@@ -80,8 +80,8 @@ class Monitoring(ReadOnly, TableResult):
         Jeffreys' `pvalue`, and `flagged`, which goes by `binomial_pvalue`. It is empty if no
         probability was given.
     stability : MonitoringTable
-        By `period` and `score`: `psi` with its interval, `pvalue`, `flagged`, and the `decile`
-        whose `share` of the rows is furthest from its `reference_share`.
+        By `period` and `score`: `psi` with its interval, its `pvalue`, `flagged`, which needs
+        `pearson_pvalue` to agree, and the `decile` whose `share` of the rows moved most.
     baseline : MonitoringTable
         By `score`: the statistics of the reference as a whole.
     periods, reference, unmatured : ndarray
@@ -156,7 +156,7 @@ class Monitoring(ReadOnly, TableResult):
 
     def __str__(self) -> str:
         def wrapped(text: str, first: str) -> str:
-            indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
+            indents: Any = {"initial_indent": first, "subsequent_indent": " " * len(first)}
             return textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False, **indents)
 
         columns = dict(self._columns())

@@ -44,6 +44,7 @@ class ColumnRequest:
     kept: Sequence[str] = ()  # passed through as they are, even where missing
     every_row: bool = False  # whether a table with no complete row is acceptable
     gaps: Sequence[str] = ()  # those whose missing cells come as NaN, or as the level `MISSING`
+    days: Sequence[str] = ()  # those of the groups that are dates, whose times of day are dropped
     target: str | None = None  # the labels by which dropped rows are counted
     skip_unlabelled: bool = False  # whether a row with no target is dropped instead of refused
 
@@ -57,7 +58,7 @@ class ColumnRequest:
 
     def renamed(self, new: Mapping[str, str]) -> "ColumnRequest":
         """The same request, in another file's spelling."""
-        lists = "labels", "levels", "groups", "kept", "gaps"
+        lists = "labels", "levels", "groups", "kept", "gaps", "days"
         changes: dict[str, Any] = {key: [new[name] for name in getattr(self, key)] for key in lists}
         numbers = {new[name]: rule for name, rule in self.numbers.items()}
         return replace(self, numbers=numbers, target=self.target and new[self.target], **changes)

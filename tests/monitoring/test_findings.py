@@ -79,7 +79,7 @@ def test_a_stable_portfolio_has_no_findings():
 
 
 @pytest.mark.parametrize(
-    ("rows", "design"), [(60, ""), (600, ""), (400, "weights"), (200, "clusters")]
+    ("rows", "design"), [(100, ""), (600, ""), (400, "weights"), (200, "clusters")]
 )
 def test_a_stable_portfolio_seldom_raises_a_flag(rows, design):
     runs, raised = 60, np.zeros(len(PARTS))

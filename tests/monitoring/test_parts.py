@@ -137,6 +137,7 @@ def test_the_stability_index_counts_an_empty_bin_as_half_a_row():
     psi = ((shares - 0.1) * np.log(shares / 0.1)).sum()
     assert found["psi"] == approx([0, psi])
     assert found["pvalue"][1] == approx(stats.chi2.sf(psi / (1 / 100 + 1 / 200), 9))
+    assert found["pearson_pvalue"][1] == approx(stats.chi2_contingency([counts, [10] * 10]).pvalue)
     assert found["flagged"].tolist() == [False, True]
     assert [found[k][1] for k in ("decile", "share", "reference_share")] == approx([10, 0.25, 0.1])
 

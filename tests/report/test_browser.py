@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from tests.conftest import require
+from tests.monitoring.portfolios import portfolio
 from tests.report.reading import HOSTILE, hostile_frame
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -37,10 +38,8 @@ onload = () => found.textContent = JSON.stringify([...document.querySelectorAll(
 </script>"""
 
 
-@pytest.fixture(scope="module")
-def measures(report):
+def measured(page):
     require(BROWSER, "chromium, to open the report")
-    page = report(hostile_frame(), "evaluate --target y --positive <b>bad</b> --bootstrap 50")
     frames = "".join(
         f'<iframe src="{page.name}" width="{w}" height="800"></iframe>' for w in WIDTHS
     )
@@ -50,6 +49,20 @@ def measures(report):
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
     found = json.loads(html.unescape(re.search('<pre id="found">(.*?)</pre>', dom)[1]))
     return dict(zip(WIDTHS, found, strict=True))
+
+
+@pytest.fixture(scope="module")
+def measures(report):
+    command = "evaluate --target y --positive <b>bad</b> --bootstrap 50"
+    return measured(report(hostile_frame(), command))
+
+
+@pytest.fixture(scope="module")
+def monitoring_page(report):
+    frame = portfolio(0, 500, 12, shift={11: 1})
+    frame["grade"] = frame["grade"].map(dict(zip("ABCDEF", [*HOSTILE, "F"], strict=True)))
+    options = "--score score,rival --period period --probability probability --grade grade"
+    return report(frame, f"monitor --target y {options}")
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -74,3 +87,10 @@ def test_hostile_names_are_only_text(measures):
     assert set(HOSTILE[:4]) <= set(found["names"])
     assert (found["foreign"], found["requests"]) == (0, [])
     assert found["title"].endswith("gpudisc report")
+
+
+def test_the_monitoring_page_fits_every_width_and_loads_nothing(monitoring_page):
+    for width, found in measured(monitoring_page).items():
+        assert (found["overflow"], found["foreign"], found["requests"]) == (0, 0, [])
+        assert len(found["pictures"]) == 6
+        assert all(natural > 0 and 250 < shown < width for natural, shown in found["pictures"])

@@ -56,10 +56,11 @@ def test_the_command_gives_what_the_call_does(shell, book):
         pd.testing.assert_frame_equal(pd.DataFrame(found[part]), getattr(expected, part).to_frame())
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d", "parquet"])
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M+09:00", "%d/%m/%Y %H:%M", "%Y%m%d", "parquet"])
 def test_dates_are_gathered_into_periods(shell, book, form):
     name = "book.parquet" if form == "parquet" else "book.csv"
     if form == "parquet":
+        book["opened"] = book["opened"].dt.tz_localize("Asia/Tokyo")
         book[::-1].to_parquet(name, index=False)
     else:
         book[::-1].to_csv(name, index=False, date_format=form)

@@ -1,6 +1,7 @@
 """The page of `monitor`: the findings, then pictures over time, then the tables."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,12 +57,15 @@ _TITLES = {
 
 def write_report(result: Monitoring, path: str | os.PathLike[str]) -> None:
     """Write the result as one HTML file."""
-    names = list(dict.fromkeys(_segments_of(result.stability)))
-    flagged = [
-        n for p in FLAGGING for n in _segments_of(getattr(result, p))[getattr(result, p)["flagged"]]
-    ]
+    segments = {getattr(result, name): _segments_of(getattr(result, name)) for name in PARTS}
+    flagging = [getattr(result, name) for name in FLAGGING]
+    flags = Counter(name for part in flagging for name in segments[part][part["flagged"]])
+    names = sorted(dict.fromkeys(segments[result.stability]), key=lambda name: -flags[name])
     drawn = [
-        _Segment(result, n) for n in sorted(names, key=lambda n: -flagged.count(n))[:MOST_SEGMENTS]
+        _Segment(
+            result, name, {part: np.flatnonzero(own == name) for part, own in segments.items()}
+        )
+        for name in names[:MOST_SEGMENTS]
     ]
     with drawing():
         sections = {
@@ -104,6 +108,7 @@ class _Segment:
 
     result: Monitoring
     name: str
+    members: dict[MonitoringTable, np.ndarray]  # its rows in each part
 
     @cached_property
     def periods(self) -> dict[str, int]:
@@ -111,7 +116,7 @@ class _Segment:
 
     def rows(self, part: MonitoringTable, **values: Any) -> np.ndarray:
         """The places of this segment's rows that have those values."""
-        rows = np.flatnonzero(_segments_of(part) == self.name)
+        rows = self.members[part]
         for column, value in values.items():
             rows = rows[np.array([own == value for own in part[column][rows].tolist()], bool)]
         return rows
@@ -252,7 +257,7 @@ def _contests(result: Monitoring) -> Iterator[str]:
 
 def _table(name: str, part: MonitoringTable) -> TextTable:
     """The rows that a page can hold, with each interval below its value."""
-    columns = {key: values[:MOST_ITEMS] for key, values in part._columns().items()}
+    columns = {key: values[:MOST_ITEMS] for key, values in part._table.items()}
     shown: dict[str, Any] = {
         key: list(map(period_text if key == "period" else label_text, columns[key]))
         for key in columns
@@ -294,8 +299,8 @@ def _export(part: MonitoringTable) -> str | None:
     columns = {
         key: list(map(period_text if key == "period" else label_text, values))
         if key in part._label_columns()
-        else np.asarray(values).tolist()
-        for key, values in part._columns().items()
+        else values.tolist()
+        for key, values in part._table.items()
     }
     content = csv_text(columns).encode("utf-8-sig", "backslashreplace")  # as spreadsheets expect
     return data_url("text/csv", content) if len(content) <= MOST_EXPORTED else None

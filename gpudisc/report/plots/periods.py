@@ -66,4 +66,4 @@ def grid(ax: Axes, ratios: np.ndarray, flagged: np.ndarray, grades: Sequence[str
     ax.set_yticks(places, style.plain_labels([grades[place] for place in places], 8))
     bar = ax.figure.colorbar(image, ax=ax, fraction=0.04, pad=0.02)
     bar.set_ticks([-1, 0, 1], labels=["½", "1", "2"], fontsize="small")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)

@@ -16,6 +16,7 @@ from gpudisc.inputs.schema import MISSING
 from gpudisc.tables.formats.reader import RawBatch, Reader
 from gpudisc.tables.parsing import number_formats
 from gpudisc.tables.parsing.cells import as_numpy, as_text, is_number, is_text, spelling_key, tidy
+from gpudisc.tables.parsing.dates import without_times
 from gpudisc.tables.parsing.footers import RunningSums, closing_remarks, closing_words
 from gpudisc.tables.parsing.kinds import Kind, infer_kind, mostly_numbers
 from gpudisc.tables.parsing.labels import (
@@ -278,6 +279,9 @@ class ColumnParser:
         self, raw: RawBatch, request: ColumnRequest, name: str, spellings: Spellings, tally: Tally
     ) -> _Coded:
         """A column of labels, each in its usual spelling unless the column is one of the groups."""
+        if name in request.days:
+            days = pa.Table.from_arrays([without_times(raw.cells[name])], [name])
+            raw = replace(raw, cells=days)
         if name not in (*request.labels, *request.levels):
             return self._encode(raw, name)
         is_optional = name == request.target and request.skip_unlabelled

@@ -7,6 +7,10 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudisc.tables.parsing.cells import Cells, is_text
 
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
@@ -31,6 +35,15 @@ _COUNTED = re.compile(r"[^\W\d_]\D*\d+")  # as wave 10
 def is_date(text: str) -> bool:
     """Whether that cell is a date, in any usual order, or a time of day."""
     return _DATE.fullmatch(text) is not None
+
+
+def without_times(cells: Cells) -> Cells:
+    """Dates as their own clocks read, without the times that make nearly every cell distinct."""
+    if pa.types.is_timestamp(cells.type):
+        return cells.cast(pa.date32(), safe=False)
+    if is_text(cells.type):
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"[T ]\d\d?:\d\d.*", "")
+    return cells
 
 
 def from_value_up(labels: Sequence[str], value: str) -> np.ndarray | None:
