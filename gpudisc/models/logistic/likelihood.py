@@ -43,7 +43,7 @@ class Likelihood:
     def keep_on_card(self, send: Callable[[Any], Any]) -> None:
         """Send the rows to a GPU in one pass. The later ones find them there."""
         columns = zip(*self._fold(_sent, send), strict=True)
-        block, codes, *weights = (None if c[0] is None else _joined(c) for c in columns)
+        block, codes, *weights = map(_joined, columns)
         design = Design(Schema(None, (None,) * block.shape[1]), len(block), block, [])
         self.on_card = Batch(design, Labels(np.arange(2), codes), *weights)
 
@@ -86,7 +86,9 @@ class Likelihood:
 
 
 def _joined(parts: Sequence[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else namespace(parts[0]).concatenate(parts)
+    return (
+        parts[0] if len(parts) == 1 or parts[0] is None else namespace(parts[0]).concatenate(parts)
+    )
 
 
 def penalised(sums: LogisticSums, point: np.ndarray, penalty: np.ndarray) -> LogisticSums:
