@@ -162,14 +162,6 @@ class Schema:
                 matrix[row, target] = 1
         return matrix
 
-    def mapping_from(self, raw: "Schema") -> np.ndarray:
-        """The matrix that turns the features of `raw`, which may have other fills, into these."""
-        matrix = self.sums_of(raw)
-        for row, column in enumerate(raw.gaps, raw.width - len(raw.gaps)):
-            change = self.fills[column] - raw.fills[column]
-            matrix[row] += change * matrix[raw.keys.index((column, None))]
-        return matrix
-
     def __or__(self, other: "Schema") -> "Schema":
         """These columns, with every level and gap that either schema has. The fills are not set."""
         if self == other:

@@ -31,6 +31,11 @@ def stretches(like: Array, length: int) -> list[slice]:
     return spans(length, STRETCH if namespace(like) is np else length)
 
 
+def each_stretch(function: Callable[[slice], Value], length: int) -> list[Value]:
+    """`function` of each stretch of that many rows on the host."""
+    return parallel_map(function, spans(length, STRETCH))
+
+
 def _parts(arrays: tuple[Array | None, ...], rows: slice) -> list[Any]:
     return [None if array is None else array[rows] for array in arrays]
 
@@ -40,7 +45,7 @@ def over(function: Callable[..., Value], first: Array, *others: Array | None) ->
     if not is_long(first):
         return [function(first, *others)]
     arrays = first, *others
-    return parallel_map(lambda rows: function(*_parts(arrays, rows)), spans(len(first), STRETCH))
+    return each_stretch(lambda rows: function(*_parts(arrays, rows)), len(first))
 
 
 def summed(function: Callable[..., Any], first: Array, *others: Array | None) -> Any:

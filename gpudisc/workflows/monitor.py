@@ -18,7 +18,7 @@ from gpudisc.tables.rows import ColumnRequest, Rows
 from gpudisc.tables.table import Table, concatenate_rows
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import JobOptions, split_commas
-from gpudisc.workflows.roles import Roles, columns_named, note_reading, positive_class
+from gpudisc.workflows.roles import Roles, columns_named, note_reading, positive_class, scores_named
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +45,7 @@ def monitor_table(
             f"{keyword('reference')} and {keyword('reference_file')} do not go together. "
             "Give one of them."
         )
-    names, lower = columns_named(table, options.score), columns_named(table, options.lower)
-    if odd := [name for name in lower if name not in names]:
-        raise InputError(
-            f"{keyword('lower')} names {listed(odd)}, which {keyword('score')} does not. "
-            "List it in both."
-        )
+    names, lower = scores_named(table, options.score, options.lower)
     roles, by = Roles.assign(table, options).with_scores(names), columns_named(table, options.by)
     period = table.find(options.period)
     probability, grade = (n and table.find(n) for n in (options.probability, options.grade))

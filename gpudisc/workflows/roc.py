@@ -25,7 +25,13 @@ from gpudisc.workflows.assessment import Assessor, replicates_for
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import IntervalOptions
-from gpudisc.workflows.roles import Roles, check_class_count, columns_named, positive_class
+from gpudisc.workflows.roles import (
+    Roles,
+    check_class_count,
+    columns_named,
+    positive_class,
+    scores_named,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +55,7 @@ def assess_scores(
 
     With a Dask `client`, its workers share the bootstrap.
     """
-    names, lower = columns_named(table, options.score), columns_named(table, options.lower)
-    if odd := [name for name in lower if name not in names]:
-        raise InputError(
-            f"{keyword('lower')} names {listed(odd)}, which {keyword('score')} does not. "
-            "List it in both."
-        )
+    names, lower = scores_named(table, options.score, options.lower)
     by = columns_named(table, options.by)
     roles = Roles.assign(table, options).with_scores(names)
     rows = roles.read(roles.request(labels=by), options.backend, journal)

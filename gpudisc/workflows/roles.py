@@ -371,3 +371,16 @@ def check_class_count(labels: Labels, target: str, where: str = "") -> None:
             f"The target {quoted(target)} has only one class{where}, "
             f"{listed(labels.classes.tolist())}. At least two are needed."
         )
+
+
+def scores_named(
+    table: Table, scores: Sequence[str], lower: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The columns of the scores, and those of them on which low values are positive."""
+    names, reversed_names = columns_named(table, scores), columns_named(table, lower)
+    if odd := [name for name in reversed_names if name not in names]:
+        raise InputError(
+            f"{keyword('lower')} names {listed(odd)}, which {keyword('score')} does not. "
+            "List it in both."
+        )
+    return names, reversed_names

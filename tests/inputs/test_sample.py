@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpudisc.errors import InputError
-from gpudisc.inputs.labels.numbers import CHUNK
 from gpudisc.inputs.sample import as_counts, as_weights
+from gpudisc.inputs.stretches import STRETCH
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_none_stays_none():
     assert as_weights(None, "w", 3) is as_counts(None, 3) is None
 
 
-@pytest.mark.parametrize("n", [5, 2 * CHUNK + 1])
+@pytest.mark.parametrize("n", [5, 2 * STRETCH + 1])
 @pytest.mark.parametrize(
     ("bad", "fault"),
     [(np.nan, "missing"), (-1e-300, "negative"), (np.inf, "infinite"), (0.5, "fractional")],

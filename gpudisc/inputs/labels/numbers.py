@@ -4,19 +4,16 @@ Each function gives the sorted distinct values and each row's place among them. 
 worked in chunks on the thread pool, so that a chunk is read from memory once.
 """
 
-from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace, refuse_missing, to_host
-from gpudisc.inputs.stretches import over
-from gpudisc.threads import parallel_map, spans
+from gpudisc.inputs.stretches import each_stretch, over
 
 Coded: TypeAlias = tuple[np.ndarray, Array]
 Value = TypeVar("Value")
 
-CHUNK = 1 << 17  # rows: stays in cache, and is long enough to outweigh Python's overhead
 SHORT = 1 << 13  # rows up to which the number of calls matters more than the passes
 SAMPLE = 1024  # rows looked at to guess the labels
 FEW = 12  # labels up to which one comparison for each beats a table
@@ -24,10 +21,6 @@ FEW = 12  # labels up to which one comparison for each beats a table
 
 def code_type(n_classes: int) -> type[np.integer]:
     return np.uint8 if n_classes <= 256 else np.int32
-
-
-def each_chunk(function: Callable[[slice], Value], rows: int) -> list[Value]:
-    return parallel_map(function, spans(rows, CHUNK))
 
 
 def spaced_rows(values: np.ndarray) -> np.ndarray:
@@ -45,7 +38,9 @@ def recode(table: np.ndarray, codes: np.ndarray, out: np.ndarray | None = None) 
     elif entries == [1, 0]:
         np.equal(codes, 0, out=result.view(np.bool_) if result.itemsize == 1 else result)
     else:
-        each_chunk(lambda rows: table.take(codes[rows], out=result[rows], mode="clip"), len(codes))
+        each_stretch(
+            lambda rows: table.take(codes[rows], out=result[rows], mode="clip"), len(codes)
+        )
     return result
 
 
@@ -142,7 +137,7 @@ def match(values: np.ndarray, classes: np.ndarray, most: int = FEW) -> Coded | N
             missed.append(distinct(chunk[~known]))
 
     while len(classes) <= most and (classes == classes).all():
-        each_chunk(compare, len(values))
+        each_stretch(compare, len(values))
         if not missed:
             return classes, codes
         classes = distinct(np.concatenate([classes, *missed]))
@@ -193,7 +188,7 @@ def _code_consecutive(values: np.ndarray, seen: np.ndarray) -> Coded | None:
         np.copyto(codes[rows], values[rows], casting="unsafe")
         return (0, high) if small else extremes(values[rows])
 
-    lows, highs = zip(*each_chunk(narrow, len(values)), strict=True)
+    lows, highs = zip(*each_stretch(narrow, len(values)), strict=True)
     low, high = min(lows), max(highs)
     if high - low > 255:
         return None
@@ -209,7 +204,7 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
     """Integers through a table with a slot for each in their range. None if that is too wide."""
     if int(seen[-1]) - int(seen[0]) >= _widest_table(len(values)):
         return None
-    lows, highs = zip(*each_chunk(lambda rows: extremes(values[rows]), len(values)), strict=True)
+    lows, highs = zip(*each_stretch(lambda rows: extremes(values[rows]), len(values)), strict=True)
     low, high = min(lows), max(highs)
     if high - low >= _widest_table(len(values)):
         return None
@@ -228,10 +223,10 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
         codes[rows] = offsets if complete else table.take(offsets, mode="clip")
 
     complete = False  # whether every slot is known to occur, so that offsets are codes
-    each_chunk(mark, len(values))
+    each_stretch(mark, len(values))
     table = present.cumsum(dtype=np.int32)
     table -= 1
     table = table.astype(code_type(table[-1] + 1), copy=False)
     codes = np.empty(len(values), table.dtype)
-    each_chunk(number, len(values))
+    each_stretch(number, len(values))
     return _from_offsets(present.nonzero()[0], low, values.dtype), codes

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudisc.inputs.labels.classes import Labels
-from gpudisc.inputs.labels.numbers import each_chunk
 from gpudisc.inputs.schema import MISSING
+from gpudisc.inputs.stretches import each_stretch
 from gpudisc.report.findings import Findings
 from gpudisc.report.plots.sampling import PlotSample, balanced_sample
 from gpudisc.report.plots.style import limits
@@ -92,7 +92,7 @@ def _figures(
             )
         return np.append(members.sum(axis=1), members.shape[1]), sums, ends
 
-    totals, sums, ends = map(np.array, zip(*each_chunk(part, len(codes)), strict=True))
+    totals, sums, ends = map(np.array, zip(*each_stretch(part, len(codes)), strict=True))
     (*class_weights, rows), sums = totals.sum(axis=0), sums.sum(axis=0)
     weight = sum(class_weights)
     mean, size = sums[:, :groups].sum(axis=1) / weight, max(weight, rows)
@@ -110,7 +110,7 @@ def _levels(
         own = None if weights is None else weights[rows]
         return np.bincount(cells, own, len(column.classes) * groups)
 
-    table = np.sum(each_chunk(part, len(codes)), axis=0).reshape(-1, groups)
+    table = np.sum(each_stretch(part, len(codes)), axis=0).reshape(-1, groups)
     table = np.column_stack([table.sum(axis=1), table])
     shown = np.argsort(-table[:, 0], kind="stable")[:MOST_LEVELS]
     shares = table[shown] / table.sum(axis=0)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.labels.numbers import each_chunk
+from gpudisc.inputs.stretches import each_stretch
 
 MOST_ROWS = 100_000  # enough for smooth histograms
 MOST_CELLS = 2**22
@@ -34,7 +34,7 @@ def balanced_sample(
         parts = weights[rows] > 0, weights[rows]
         return np.array([np.bincount(codes[rows], part, classes) for part in parts])
 
-    counts, totals = sum(each_chunk(tally, len(codes)), np.zeros((2, classes)))
+    counts, totals = sum(each_stretch(tally, len(codes)), np.zeros((2, classes)))
     quota = max(size // max(int(np.count_nonzero(counts)), 1), 1)
     # The weight that one drawn row stands for; none in a class that is kept whole.
     strides = np.where(counts > quota, totals / quota, 0)
@@ -44,7 +44,7 @@ def balanced_sample(
         luck *= strides.take(codes[rows])
         return rows.start + np.flatnonzero(luck < (1 if weights is None else weights[rows]))
 
-    kept = np.concatenate(each_chunk(draw, len(codes)))
+    kept = np.concatenate(each_stretch(draw, len(codes)))
     return kept, np.maximum(1.0 if weights is None else weights[kept], strides[codes[kept]])
 
 

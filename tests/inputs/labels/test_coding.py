@@ -18,9 +18,10 @@ from numpy.testing import assert_array_equal
 
 from gpudisc.errors import InputError
 from gpudisc.inputs.labels.classes import binary, encode
-from gpudisc.inputs.labels.numbers import CHUNK, SHORT, code_whole
+from gpudisc.inputs.labels.numbers import SHORT, code_whole
+from gpudisc.inputs.stretches import STRETCH
 
-LONG = 2 * CHUNK + 77
+LONG = 2 * STRETCH + 77
 TEXT = np.dtypes.StringDType
 
 
@@ -309,7 +310,7 @@ def test_a_mask_takes_a_byte_a_row(dtype, monkeypatch):
     binary(labels, positive=0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < len(labels) + 8 * CHUNK
+    assert peak < len(labels) + 8 * STRETCH
 
 
 def test_small_or_numeric_labels_load_nothing_heavy():
