@@ -209,6 +209,7 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
     if high - low >= _widest_table(len(values)):
         return None
     present = np.zeros(high - low + 1, np.bool_)
+    complete = False  # whether every slot is known to occur, so that offsets are codes
 
     def mark(rows: slice) -> None:
         nonlocal complete
@@ -222,7 +223,6 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
         offsets = _offsets(values[rows], low)
         codes[rows] = offsets if complete else table.take(offsets, mode="clip")
 
-    complete = False  # whether every slot is known to occur, so that offsets are codes
     each_stretch(mark, len(values))
     table = present.cumsum(dtype=np.int32)
     table -= 1

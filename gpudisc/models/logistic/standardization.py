@@ -184,7 +184,7 @@ class Residuals:
         slopes = self.mixing[:, scale.kept] / scale.sd
         intercept = -scale.centre[scale.kept] / scale.sd - self.centre @ slopes
         terms = np.column_stack([np.eye(len(slopes) + 1, 1), np.vstack([intercept, slopes])])
-        kept = terms.any(axis=1).nonzero()[0]
+        kept = np.flatnonzero(terms.any(axis=1))
         return _errors_and_correlations(terms[kept] @ variance @ terms[kept].T, kept, len(terms))
 
 
