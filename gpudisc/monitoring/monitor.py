@@ -22,7 +22,7 @@ from gpudisc.metrics.roc.ranked import directions
 from gpudisc.monitoring import bins, discrimination
 from gpudisc.monitoring.discrimination import Curves
 from gpudisc.monitoring.findings import findings, in_words
-from gpudisc.monitoring.periods import as_periods, period_text
+from gpudisc.monitoring.periods import as_periods, ordered_labels, period_text
 from gpudisc.monitoring.portfolio import Outcomes, Portfolio
 from gpudisc.monitoring.result import Monitoring, MonitoringTable, methods
 
@@ -72,7 +72,8 @@ def monitor(
     period : array-like of shape (n,)
         Each row's period: a number, a date, an ordered category or a label such as "2024-Q1".
     reference : period or list of periods, optional
-        The periods that the others are held against, pooled. By default, the first.
+        The periods that the others are held against, pooled; a year stands for all of its own.
+        By default, the first.
     probability : array-like of shape (n,), optional
         The predicted probability of the positive class, whose calibration is then tested.
     grade : array-like of shape (n,), optional
@@ -164,13 +165,12 @@ def portfolio_of(
                 f"{keyword('grade')} is for calibration, which needs each row's predicted "
                 f"probability. Give {keyword('probability')} too."
             )
-        grades = as_groups({"grade": grade}, rows)
-        if len(grades) > MOST_GRADES:
+        columns["grades"] = ordered_labels(grade, argument("grade"), rows)
+        if (count := len(columns["grades"].classes)) > MOST_GRADES:
             raise InputError(
-                f"{argument('grade')} has {len(grades):,} values, and the limit is "
+                f"{argument('grade')} has {count:,} values, and the limit is "
                 f"{MOST_GRADES:,}. Give rating grades, or leave it out for deciles."
             )
-        columns["grades"] = Labels(grades.keys["grade"], grades.codes)
     keys = {"by_" * (name in _OWN_COLUMNS) + name: c for name, c in key_columns(by).items()}
     sample = as_sample(outcomes.classes, outcomes.positive.view(np.uint8), **weighting, send=send)
     return Portfolio.of(

@@ -15,10 +15,11 @@ from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import Labels, encode
 from gpudisc.inputs.options import one_of
 from gpudisc.results import label_text
-from gpudisc.tables.parsing.dates import months_of, time_order
+from gpudisc.tables.parsing.dates import is_date, months_of, time_order
 from gpudisc.tables.parsing.labels import find_label
 
 MOST_PERIODS = 2000
+MANY_DATES = 150  # more than the month-ends of twelve years
 STEPS = "month", "quarter", "year"
 _DIGITS = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)?")  # as 202401 or 20240131
 
@@ -28,23 +29,43 @@ def as_periods(
 ) -> tuple[Labels, list[int]]:
     """Each row's period, with the periods in the order of time, and the reference's places."""
     period = native(period)
-    dtype = getattr(period, "dtype", None)
-    declared = getattr(dtype, "ordered", False) or is_a(dtype, "polars", "Enum")
     if every is not None:
         labels = _by_calendar(period, one_of(every, argument("every"), STEPS), rows)
-    elif declared:
-        groups = as_groups({"period": period}, rows)
-        labels = Labels(groups.keys["period"], groups.codes)
     else:
-        labels = period if isinstance(period, Labels) else encode(period, "period", rows)
+        labels = ordered_labels(period, "period", rows)
     if len(labels.classes) > MOST_PERIODS:
         raise InputError(
             f"{argument('period')} has {len(labels.classes):,} values, and the limit is "
             f"{MOST_PERIODS:,}. If they are dates, give {keyword('every', 'month')}."
         )
-    if isinstance(labels.classes[0], str) and every is None and not declared:
+    if (
+        every is None
+        and len(labels.classes) > MANY_DATES
+        and is_date(period_text(labels.classes[0]))
+    ):
+        warn(
+            f"Each of {len(labels.classes):,} dates is a period of its own, which may have too few "
+            f"rows to show a change. {keyword('every', 'month')} gathers them."
+        )
+    if isinstance(labels.classes[0], str) and every is None and not _declares_order(period):
         labels = _in_time_order(labels, [] if reference is None else _places(labels, reference))
     return labels, [0] if reference is None else _places(labels, reference)
+
+
+def ordered_labels(column: Any, name: str, rows: int) -> Labels:
+    """A column's labels, sorted or in their declared order. It may be `Labels` already."""
+    if isinstance(column, Labels):
+        return column
+    labels = encode(column, name, rows)
+    if not _declares_order(column):
+        return labels
+    groups = as_groups({name: column}, rows)
+    return Labels(groups.keys[name], groups.codes)
+
+
+def _declares_order(column: Any) -> bool:
+    dtype = getattr(column, "dtype", None)
+    return getattr(dtype, "ordered", False) or is_a(dtype, "polars", "Enum")
 
 
 def _by_calendar(period: Any, every: str, rows: int) -> Labels:
@@ -60,7 +81,7 @@ def _by_calendar(period: Any, every: str, rows: int) -> Labels:
         dtype, "polars", "Datetime"
     ):
         period = np.asarray(period).astype("M8[D]")  # as every row may have a time of its own
-    labels = period if isinstance(period, Labels) else encode(period, "period", rows)
+    labels = ordered_labels(period, "period", rows)
     if labels.classes.dtype.kind == "M":
         months: np.ndarray | None = labels.classes.astype("M8[M]")
     else:
@@ -105,20 +126,26 @@ def _in_time_order(labels: Labels, reference: Sequence[int]) -> Labels:
 
 
 def _places(labels: Labels, reference: Any) -> list[int]:
-    """The places of the periods that `reference` lists, by value or as they are written."""
+    """The places of the periods that `reference` lists, by value, as written or by their year."""
     several = np.iterable(reference) and not isinstance(reference, str | bytes)
     names, places = [period_text(label) for label in labels.classes], set()
     for value in reference if several else [reference]:
-        place = find_label(period_text(value), names)
-        if place is None:
+        place = find_label(text := period_text(value), names)
+        found = [k for k, name in enumerate(names) if _year_of(name) == text]
+        if place is None and not found:
             raise InputError(
                 f"{keyword('reference')} names {quoted(value)}, but the periods are "
                 f"{listed(names, 24)}. Name some of those."
             )
-        places.add(place)
+        places.update(found if place is None else [place])
     if not places:
         raise InputError(f"{keyword('reference')} is empty. Name a period, or leave it out.")
     return sorted(places)
+
+
+def _year_of(name: str) -> str | None:
+    years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", _with_dashes(name))
+    return years[0] if len(years) == 1 else None
 
 
 def period_text(label: Any) -> str:

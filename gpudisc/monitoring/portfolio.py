@@ -11,6 +11,7 @@ from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import (
     Array,
     as_vector,
+    is_a,
     missing_objects,
     namespace,
     to_device_of,
@@ -38,6 +39,8 @@ class Outcomes:
 
     @classmethod
     def of(cls, y: Any, positive: Any) -> "Outcomes":
+        if is_a(y, "numpy.ma", "MaskedArray"):
+            y = y.tolist()  # which has None for what is masked
         try:
             return cls(*binary(y, positive, allow_one=True))
         except InputError:  # which is rare enough that only then are missing outcomes looked for

@@ -86,6 +86,24 @@ def test_dates_are_gathered_by_their_own_calendar(dates):
     assert periods_of(dates, every="year", reference=2024).reference.tolist() == ["2024"]
 
 
+@pytest.mark.parametrize(
+    "periods",
+    [
+        ["2023-Q3", "2023-Q4", "2024-Q1"],
+        [202311, 202312, 202401],
+        ["Nov 2023", "Dec 2023", "Jan 2024"],
+    ],
+)
+def test_a_year_stands_for_its_periods_in_the_reference(periods):
+    assert periods_of(periods, reference=2023).reference.tolist() == periods[:2]
+
+
+def test_many_dates_that_are_not_gathered_get_a_warning():
+    days = pd.date_range("2024-01-01", periods=200)
+    with pytest.warns(UserWarning, match='every="month" gathers them'):
+        gd.monitor(np.arange(200) % 2, np.arange(200), days)
+
+
 def test_polars_dates_are_gathered_too():
     for dates in DATES, DATES.dt.tz_localize("Asia/Tokyo"), DATES.dt.date:
         period = pl.Series(dates.repeat(4))
@@ -112,6 +130,7 @@ def test_a_date_names_the_reference_in_any_form(reference):
         ([1, 2], {"grade": list("AABBAABB")}, "Give probability= too"),
         ([1, 2], {"probability": SCORE * 2}, "lie in \\[0, 1\\]"),
         ([1, 2], {"margin": -0.1}, "zero or more"),
+        ([1], {"grade": [None, *"ABC"], "probability": Y}, "grade has 1 missing"),
         ([1, np.nan], {}, "period has 4 missing"),
         (list(range(2001)), {}, 'give every="month"'),
     ],
@@ -137,6 +156,7 @@ def monitored(frame, y=None, **options):
         lambda y: y.map({0: "no", 1: "yes"}).tolist(),
         lambda y: pl.Series(y.astype("Int8")),
         lambda y: pl.Series(y),
+        lambda y: np.ma.masked_invalid(y.to_numpy()),
         lambda y: pa.array(y.astype("boolean")),
     ],
 )

@@ -34,7 +34,7 @@ from gpudisc.tables.formats.output import csv_text
 MOST_SEGMENTS = 6  # that are drawn, those with the most flags first
 MOST_SCORES = len(style.COLOURS)
 MOST_EXPORTED = 600_000  # bytes of one table's CSV
-_SIZE, _MARGINS = (5.2, 3.5), (0.78, 0.72, 0.16, 0.1)
+_SIZE, _MARGINS = (5.2, 3.5), (0.78, 0.72, 0.3, 0.1)
 
 # The columns that the page shows, with their headings. The exported files have them all.
 _SHOWN = {
