@@ -171,6 +171,46 @@ class ByClass(Estimate):
         return {"name": [self.name] * len(self.classes), "class": self.classes}
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ByMeasure(Estimate):
+    """An `Estimate` of several measures of one confusion matrix, made by `Confusion.interval`.
+
+    Attributes
+    ----------
+    measures : list of str
+        The measure of each entry.
+    value, low, high, se : ndarray of shape (measures,)
+        The estimates, the ends of their confidence intervals, and their standard errors.
+    level : float
+        The confidence level.
+    method : str
+        The methods by which the intervals were made.
+
+    Examples
+    --------
+    >>> import gpudisc as gd
+    >>> table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[80, 20, 10, 30])
+    >>> estimate = table.interval(["sensitivity", "specificity"])
+    >>> estimate.measures, estimate.value.tolist()
+    (['sensitivity', 'specificity'], [0.75, 0.8])
+    """
+
+    measures: list[str]
+
+    @classmethod
+    def _of(cls, estimates: dict[str, Estimate]) -> ByMeasure:
+        each = list(estimates.values())
+        value, low, high, se = np.array([[e.value, e.low, e.high, e.se] for e in each]).T
+        method = "; ".join(dict.fromkeys(one.method for one in each))
+        level, clusters = each[0].level, each[0]._clusters
+        return cls(
+            value, low, high, se, level, method=method, _clusters=clusters, measures=[*estimates]
+        )
+
+    def _row_names(self) -> tuple[str, list[Any]]:
+        return "", self.measures
+
+
 class Replicated(Result):
     """The base of the results that keep their bootstrap replicates."""
 

@@ -169,11 +169,13 @@ class LogisticSummary(TableResult):
         ratios = np.column_stack([self.odds_ratios, self.odds_ratio_low, self.odds_ratio_high])
         slopes = zip(_named(self.terms, ratios)[1:], self.standard_errors[1:], strict=True)
         kept = [row for row, error in slopes if error < np.inf]
+        positive = printable(str(self.classes.tolist()[1]))
         error = "sandwich s.e." if self.sandwich else "std. error"
         parts = [
             self._title,
             table(rows, ["", "estimate", error, "z", "p"]),
-            "Odds ratios, with Wald's 95% intervals\n" + table(kept, ["", "ratio", "low", "high"]),
+            f"Odds ratios for {positive}, with Wald's 95% intervals\n"
+            + table(kept, ["", "ratio", "low", "high"]),
             self._fit,
         ]
         return "\n\n".join([*parts, *map(printable, self.warnings)])

@@ -232,7 +232,10 @@ def _decisions(findings: Findings) -> TextTable:
 
 def _rate(estimate: Any, place: Any = ()) -> str:
     value, low, high = (np.asarray(v)[place] for v in (estimate.value, estimate.low, estimate.high))
-    return _figure(value) + ("" if math.isnan(low) else f" ({low:.3f}-{high:.3f})")
+    if math.isnan(low):
+        return _figure(value)
+    digits = 3 if high - low >= 0.005 else 4 if high - low >= 0.0005 else 5
+    return f"{_figure(value)} ({low:.{digits}f}-{high:.{digits}f})"
 
 
 def _by_class(one: Assessment) -> list[TextTable]:

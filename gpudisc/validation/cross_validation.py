@@ -391,6 +391,11 @@ def cross_validate(
 
 def _dealt(rows: Rows, folds: Any, repeats: int, rng: np.random.Generator) -> Folds:
     """The folds that were given, or so many random ones."""
+    if hasattr(folds, "get_n_splits"):
+        raise InputError(
+            "folds is one of scikit-learn's splitters. Give a number, for stratified folds that "
+            "keep each cluster whole, or give each row's fold."
+        )
     if not hasattr(folds, "__len__") or isinstance(folds, str):
         count = options.whole(folds, "folds", 2, MOST_FOLDS)
         _check_enough(rows, count)

@@ -32,6 +32,7 @@ from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import RANGES, WHOLE_RANGES, EvaluateOptions, split_commas
 
 if TYPE_CHECKING:
+    from gpudisc.metrics.roc.curve import Roc
     from gpudisc.models.estimators import LDA, QDA, Logistic
 
 _READING = "drop_missing", "missing", "encoding", "decimal", "sheet", "no_header"
@@ -74,6 +75,15 @@ class Evaluation(TableResult):
             estimator = as_estimator(model)
             estimators[one.name] = estimator.set_params(fill_missing=True, backend=findings.backend)
         return estimators
+
+    @property
+    def curves(self) -> dict[str, Roc]:
+        """Each model's ROC curve on the test rows, by name, if there is a positive class.
+
+        Its thresholds are that class's log-odds. With folds, it pools those of the first repeat.
+        """
+        assessments = self._findings.overall.assessments
+        return {one.name: one.curve for one in assessments if one.curve is not None}
 
     @property
     def notes(self) -> list[str]:

@@ -22,6 +22,7 @@ from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.roles import Roles
 
 FEW_CLUSTERS = 40  # below it, a held-out quarter would have fewer than ten
+FEW_TEST_ROWS = 10  # of a class, below which the user is told of cross-validation
 _MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is later than 12.2023
 
 
@@ -56,7 +57,9 @@ IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
 def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, Split]:
     """A random quarter of each class held out; or folds, if that would be too few clusters."""
     if data.clusters is None or (clusters := int(data.clusters.max()) + 1) >= FEW_CLUSTERS:
-        return held_out_quarter(data, seed)
+        data, split = held_out_quarter(data, seed)
+        _note_few_test_rows(data, split, journal)
+        return data, split
     for count in range(min(clusters, 5), 1, -1) if clusters > 2 else ():
         with suppress(InputError):  # some fold lacks a class
             result = cross_validation(data, count, seed)
@@ -69,6 +72,19 @@ def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, 
         f"There are too few clusters ({clusters}) to test on: it takes three, with each class in "
         f"two of them. Give {keyword('in_sample', True)}, or another {keyword('cluster')} column."
     )
+
+
+def _note_few_test_rows(data: Dataset, split: Split, journal: Journal) -> None:
+    assert split.held is not None
+    classes, counts = data.labels.classes.tolist(), data.counts
+    codes = data.labels.codes[split.held]
+    sizes = np.bincount(codes, None if counts is None else counts[split.held], len(classes))
+    if 1 < sizes.min() < FEW_TEST_ROWS:  # with fewer, the class may not fill five folds
+        label = quoted(classes[sizes.argmin()])
+        journal.note(
+            f"The test rows hold only {sizes.min():.0f} of class {label}, which is few to judge "
+            f"by. Give {keyword('repeats', 10)} to test on every row, by cross-validation."
+        )
 
 
 def held_out_quarter(data: Dataset, seed: int) -> tuple[Dataset, Split]:

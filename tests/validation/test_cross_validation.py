@@ -332,3 +332,10 @@ def test_with_a_clear_signal_the_interval_is_that_of_fixed_scores():
     fixed = fold_aucs(y, {"lda": result.scores}, result.folds).auc("lda")
     assert result.interval().value == pytest.approx(fixed.value)
     assert fixed.se < result.interval().se < 1.01 * fixed.se
+
+
+def test_a_splitter_is_told_what_to_give_instead():
+    from sklearn.model_selection import StratifiedKFold
+
+    with pytest.raises(gd.InputError, match="each row's fold"):
+        gd.cross_validate(gd.LDA(), np.eye(10), np.arange(10) % 2, folds=StratifiedKFold(2))

@@ -121,3 +121,18 @@ def test_categories_of_numbers_in_a_frame_are_levels(kind, levels):
     frame = pd.DataFrame({"y": y, "grade": grades, "x": np.arange(120.0) % 7})
     found = gd.evaluate(kind(frame), target="y", model="lda", test=kind(frame[:60]), bootstrap=0)
     assert found.to_dict()["models"]["lda"]["auc"]["value"] == 1
+
+
+def test_the_curves_are_those_of_the_test_rows():
+    y = np.arange(400) % 4 == 0
+    frame = pd.DataFrame({"y": y, "x": np.random.default_rng(0).normal(y)})
+    train, test = frame[:200], frame[200:]
+    curve = gd.evaluate(train, "y", test=test, bootstrap=0).curves["lda"]
+    assert curve.at(top=20).tp == test.nlargest(20, "x").y.sum()
+
+
+def test_a_narrow_interval_of_a_rate_is_printed_with_enough_digits():
+    y = np.arange(20_000) % 1000 == 0
+    frame = pd.DataFrame({"y": y, "x": np.random.default_rng(0).normal(y)})
+    result = gd.evaluate(frame, "y", model="logistic", in_sample=True, bootstrap=0)
+    assert f"1.0000 ({0.025 ** (1 / 19_980):.5f}-1.00000)" in str(result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
-from gpudisc.errors import listed
+from gpudisc.errors import InputError, listed
 from gpudisc.inputs.arrays import check_aligned, is_dask
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.labels.classes import as_decisions
@@ -28,6 +28,7 @@ from gpudisc.metrics.classification.proportions import (
 )
 from gpudisc.metrics.estimates import (
     ByClass,
+    ByMeasure,
     Estimate,
     ReadOnly,
     percent,
@@ -516,7 +517,12 @@ class Confusion(ReadOnly, TableResult):
         return [(tally, *PROPORTIONS[name](*np.eye(4))) for tally in tallies]
 
     def interval(
-        self, name: str = "accuracy", level: float = 0.95, *, n_resamples: int = 2000, rng: Seed = 0
+        self,
+        name: str | Sequence[str] = "accuracy",
+        level: float = 0.95,
+        *,
+        n_resamples: int = 2000,
+        rng: Seed = 0,
     ) -> Estimate:
         """A measure with its interval, which allows for a threshold that the data chose.
 
@@ -526,10 +532,11 @@ class Confusion(ReadOnly, TableResult):
 
         Parameters
         ----------
-        name : str, default="accuracy"
+        name : str or list of str, default="accuracy"
             "accuracy", "sensitivity" or "recall", "specificity", "ppv" or "precision", "npv",
             "prevalence", "detection_rate", "detection_prevalence", "f1", "balanced_accuracy",
-            "kappa", "lr_positive", "lr_negative" or "odds_ratio".
+            "kappa", "lr_positive", "lr_negative" or "odds_ratio". With two classes, a list of them
+            gives one table.
         level : float, default=0.95
             The confidence level.
         n_resamples : int, default=2000
@@ -539,8 +546,8 @@ class Confusion(ReadOnly, TableResult):
 
         Returns
         -------
-        Estimate or ByClass
-            A `ByClass` for a rate of each of more than two classes.
+        Estimate, ByClass or ByMeasure
+            A `ByClass` for a rate of each of more than two classes, and a `ByMeasure` for a list.
 
         Examples
         --------
@@ -550,12 +557,15 @@ class Confusion(ReadOnly, TableResult):
         >>> round(estimate.low, 3), round(estimate.high, 3)
         (0.588, 0.873)
         """
-        name = _ALIASES.get(
-            one_of(name, "The measure", [*PROPORTIONS, *_ALIASES, *COMPOSITES]), name
-        )
+        rate = partial(self.interval, level=level, n_resamples=n_resamples, rng=rng)
+        if isinstance(name, list | tuple) and name:
+            if len(self.classes) > 2:
+                raise InputError("With more than two classes, ask for one measure at a time.")
+            return ByMeasure._of({each: rate(each) for each in name})
+        name = str(one_of(name, "The measure", [*PROPORTIONS, *_ALIASES, *COMPOSITES]))
+        name = _ALIASES.get(name, name)
         level, value = as_level(level), getattr(self, name)
         if name in COMPOSITES:
-            rate = partial(self.interval, level=level, n_resamples=n_resamples, rng=rng)
             return self._estimate(name, value, level, *self._composite(name, level, rate))
         fixed = partial(self._at_fixed_threshold, name, value)
         if self._chosen is None or name == "prevalence" or math.isnan(value):

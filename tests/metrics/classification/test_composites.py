@@ -64,3 +64,14 @@ def test_a_chosen_threshold_widens_the_interval_where_the_choice_flatters(name):
     curve = gd.roc(y, rng.normal(size=300) + y)
     chosen, fixed = (c.interval(name) for c in (curve.best(), curve.at(curve.best().threshold)))
     assert chosen.high > fixed.high if name == "lr_negative" else chosen.low < fixed.low
+
+
+def test_a_list_of_measures_gives_one_table_of_their_intervals():
+    table = gd.confusion([0, 0, 1, 1], [0, 1, 0, 1], counts=[50, 10, 10, 30])
+    names = ["recall", "specificity", "lr_positive"]
+    found = table.interval(names, 0.9)
+    assert found.to_frame()["name"].tolist() == found.to_dict()["measures"] == names
+    assert found.low.tolist() == [table.interval(name, 0.9).low for name in names]
+    assert "90% interval: Clopper–Pearson; Simel's" in str(found)
+    with pytest.raises(gd.InputError, match="one measure at a time"):
+        gd.confusion(list("abc"), list("abc")).interval(names)
