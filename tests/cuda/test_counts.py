@@ -277,8 +277,7 @@ def test_the_sample_that_starts_a_long_logistic_fit_stays_on_the_card(count, mon
 
 
 WIDE_CALLS = [name for name in FITS | SCORES if "Logistic" not in name]
-# Three calls' launches do grow: `compare` keeps an ordering for each score, `projection_index`
-# sorts each class, and `monitor` makes a curve for each period's interval of KS.
+# docs/gpu.md lists the launches that do grow.
 # tests/validation/test_on_device.py counts the launches of many fits.
 GROWING = [
     *((name, "k", 20, 40) for name in WIDE_CALLS),
@@ -286,6 +285,7 @@ GROWING = [
     *((name, "k", 3, 9) for name in CALLS if name.startswith("multiclass")),
     *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group")),
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
+    ("compare", "scores", 5, 12),
 ]
 
 

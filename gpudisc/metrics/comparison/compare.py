@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,12 +13,22 @@ from numpy.typing import ArrayLike
 
 from gpudisc.backends.compiling import WITH_ROWS, foresee
 from gpudisc.backends.sending import Sender
+from gpudisc.backends.shared.segments import Wanted
 from gpudisc.errors import InputError, listed, quoted
-from gpudisc.inputs.arrays import check_aligned, is_dask, like_input
+from gpudisc.inputs.arrays import (
+    Array,
+    check_aligned,
+    is_dask,
+    like_input,
+    namespace,
+    on_device,
+    to_device_of,
+)
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.options import flag, one_of, proportions
-from gpudisc.inputs.sample import binary_sample
-from gpudisc.inputs.scores import as_scores, named_columns
+from gpudisc.inputs.sample import Sample, binary_sample
+from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.inputs.scores import Scores, as_scores, named_columns
 from gpudisc.metrics.bootstrap.replicates import fingerprint_of_rows
 from gpudisc.metrics.bootstrap.statistics import Resampler, checked_settings, scalar
 from gpudisc.metrics.comparison.differences import (
@@ -52,11 +62,15 @@ from gpudisc.metrics.roc.measures import (
     Proportion,
     TargetRate,
 )
-from gpudisc.metrics.roc.ranked import directions, rank
+from gpudisc.metrics.roc.ranked import Deferred, Ranking, directions, rank
+from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import Contrast, Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# On a card, more scores than this are ranked as one batch, unless each is long enough to fill it.
+FEW_SCORES, LONG_SCORE = 4, 2**20
 
 # The statistics of a paired bootstrap, and the options that each one takes.
 _OPTIONS = {
@@ -364,19 +378,50 @@ def compare(
     send = Sender(backend, "rank", WITH_ROWS)
     sample = binary_sample(y, positive, sample_weight, counts, cluster, send).owned()
     columns = _several(named_columns(scores, "scores", sample.rows))
-    curves, influences, lowers = [], [], directions(direction, columns)
+    lowers = directions(direction, columns)
     checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
-    fingerprint = fingerprint_of_rows(sample, [column.values for column in checked.values()])
-    foresee(backend, "rank", len(sample.codes) * len(columns), WITH_ROWS)
+    ranker = _together if _is_batch(sample, checked) else _in_turn
+    rankings, aucs, influences = zip(*ranker(sample, checked, lowers, backend), strict=True)
+    likes = (like_input(np.empty(0), column) for column in columns.values())
+    sample = rankings[0].sample
+    fields = paired_fields(sample, lowers, aucs, list(influences))
+    curves = tuple(map(Roc, aucs, rankings, likes))
+    return Comparison(**fields, method=method_name(sample), _curves=curves)
+
+
+def _in_turn(
+    sample: Sample, scores: dict[Any, Scores], lowers: dict[Any, bool], backend: str
+) -> Iterator[tuple[Ranking, float, Array]]:
+    """Each score's ranking, AUC and influences. A score is let go once it is ranked."""
+    fingerprint = fingerprint_of_rows(sample, [column.values for column in scores.values()])
+    foresee(backend, "rank", len(sample.codes) * len(scores), WITH_ROWS)
     for name, lower in lowers.items():
-        ranked = rank(sample, checked.pop(name), lower, backend, comparison=fingerprint)
+        ranked = rank(sample, scores.pop(name), lower, backend, comparison=fingerprint)
         assert ranked.sample is not None
         sample = ranked.sample
-        auc, influence = ranked.influences()
-        curves.append(Roc(auc, ranked, like_input(np.empty(0), columns[name])))
-        influences.append(influence)
-    fields = paired_fields(sample, lowers, [curve.auc for curve in curves], influences)
-    return Comparison(**fields, method=method_name(sample), _curves=tuple(curves))
+        yield ranked, *ranked.influences()
+
+
+def _is_batch(sample: Sample, scores: dict[Any, Scores]) -> bool:
+    many = len(scores) > FEW_SCORES and sample.rows <= LONG_SCORE and on_device(sample.codes)
+    return many and len({score.values.dtype for score in scores.values()}) == 1
+
+
+def _together(
+    sample: Sample, scores: dict[Any, Scores], lowers: dict[Any, bool], backend: str
+) -> Iterator[tuple[Ranking, float, Array]]:
+    """As `_in_turn`, with launches that do not grow with the scores."""
+    names, rows, found = list(scores), Segmented(sample), []
+    values = [to_device_of(sample.codes, score.values) for score in scores.values()]
+    matrix = namespace(sample.codes).stack(values)  # a copy, which the caller cannot change
+    fingerprint = fingerprint_of_rows(sample, matrix)
+    columns, wanted = ScoreColumns(names, matrix, "score"), Wanted(placements=True)
+    direction = {name: "lower" for name in names if lowers[name]}
+    for _, sums in rows.ranked(columns, direction, wanted, backend):
+        found += zip(sums.auc[:, 0].tolist(), rows.influences(sums), strict=True)
+    for name, own, (auc, influence) in zip(names, matrix, found, strict=True):
+        score = replace(scores[name], values=own)
+        yield Deferred(sample, score, lowers[name], backend, fingerprint), auc, influence
 
 
 def _several(columns: Mapping[Any, Any] | None) -> Mapping[Any, Any]:

@@ -234,6 +234,36 @@ class Ranked(Ranking):
         return flags
 
 
+@on_own_card
+@dataclass(frozen=True, eq=False)
+class Deferred(Ranking):
+    """A score of a comparison, which is sorted by itself only if its own curve is asked for."""
+
+    sample: Sample
+    scores: Scores
+    lower: bool
+    backend: str
+    comparison: int
+
+    def __post_init__(self) -> None:
+        vars(self).update(classes=self.sample.classes, _on_card=self.scores.values)
+
+    @cached_property
+    def _ranked(self) -> Ranked:
+        return rank(self.sample, self.scores, self.lower, self.backend, self.comparison)
+
+    def whole(self) -> Ranked:
+        return self._ranked
+
+    @property
+    def sums(self) -> PlacementSums:  # type: ignore[override]
+        return self._ranked.sums
+
+    @property
+    def variation(self) -> tuple[float, Uncertainty]:
+        return self._ranked.variation
+
+
 def is_lower(direction: Any) -> bool:
     return one_of(direction, "direction", ["higher", "lower"]) == "lower"
 
