@@ -165,7 +165,8 @@ __global__ void place_pieces(PIECES, ROWS,
         wins += gained * placement;
         if (!curve) continue;
         const double fp = negatives - before(low, 0), tp = positives - before(low, 1);
-        const double height = tp * negatives - fp * positives;
+        // Never fused, or a score that is the same in every row would have a KS just above 0.
+        const double height = __dmul_rn(tp, negatives) - __dmul_rn(fp, positives);
         if (height > gap || -height > gap) gap = height < 0 ? -height : height;
         if (tp > 0) precision += gained * (fp > 0 ? tp / (tp + fp) : 1.0);
     }

@@ -64,6 +64,8 @@ def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
         for rows in stretches(codes, len(codes)):  # so that the codes are widened in cache
             add_by(totals, codes[rows], None if values is None else values[rows])
         return totals
+    if not len(codes):  # which CuPy's `bincount` refuses
+        return namespace(codes).zeros(size, dtype)
     count = namespace(codes).bincount
     if values is None:
         return count(codes, minlength=size)

@@ -197,6 +197,10 @@ class PretendCupy(ModuleType):
         _count(sent=result.nbytes)
         return result
 
+    def bincount(self, x, *args, **options):
+        x.max()  # as CuPy's does, which so refuses an empty array
+        return _lifted(np.bincount)(x, *args, **options)
+
     def __getattr__(self, name):
         value = getattr(PoisonedNumPy(), name)
         return _lifted(value) if callable(value) and not isinstance(value, type) else value

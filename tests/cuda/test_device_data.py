@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import gpudisc as gd
 from gpudisc.backends import choice
 from gpudisc.backends import cupy as cuda
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.metrics.comparison.folds import fold_aucs, fold_multiclass_aucs
 from tests.cuda.pretend import PretendDevice
 
@@ -214,3 +215,31 @@ def test_gaps_are_filled_on_the_device(to_device, name):
     for method in "predict", "predict_proba":
         found = on_host(getattr(model, method)(to_device(host)))
         assert_allclose(found, getattr(expected, method)(host), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("options", ROW_OPTIONS)
+@pytest.mark.parametrize("host", [False, True])
+def test_many_scores_are_compared_as_one_batch(cupy, options, host):
+    def results(put, backend):
+        how = {name: put(values[:2000]) for name, values in ROW_OPTIONS[options].items()}
+        scores = put(X[:2000].round(1))
+        both = gd.compare(put(Y[:2000]), scores, direction={3: "lower"}, backend=backend, **how)
+        scores *= 0  # which must not reach the curves
+        curve, test = both.curves[3], both.bootstrap(16, rng=1).pair(0, 3)
+        found = [both, both.pair(1, 3), curve, curve.interval(), curve.at(0.5), test]
+        return [result.to_dict() for result in found]
+
+    assert_same(results(np.array if host else cupy.asarray, "cupy"), results(np.array, "numpy"))
+
+
+def test_a_batch_of_scores_names_the_one_that_is_missing(cupy):
+    scores = X[:100].copy()
+    scores[7, 2] = np.nan
+    with pytest.raises(gd.InputError, match="score 2"):
+        gd.compare(cupy.asarray(Y[:100]), cupy.asarray(scores))
+
+
+def test_no_rows_have_totals_of_zero(cupy):
+    codes = cupy.asarray(np.zeros(0, np.int32))
+    assert totals_by(codes, None, 2).get().tolist() == [0, 0]
+    assert totals_by(codes, cupy.asarray(np.zeros(0)), 2).get().tolist() == [0, 0]
