@@ -159,6 +159,7 @@ class Contrast:
     terms: Uncertainty
     variances: np.ndarray  # of each term, by the textbook
     variance: float  # of the sum, likewise
+    bias: float = 0.0  # how much the sum may be overstated, which moves one end of its interval
 
     @property
     def value(self) -> float:
@@ -180,11 +181,12 @@ class Contrast:
 
     def bounds(self, level: float) -> tuple[float, float]:
         z = normal_quantile(level)
-        return self.value - float(self.reach(z)), self.value + float(self.reach(z, 1))
+        low, high = sorted([self.value, self.value - self.bias])
+        return low - float(self.reach(z)), high + float(self.reach(z, 1))
 
     def deviate(self, null: float) -> float:
         """The z, with its sign, at which the interval just reaches `null`."""
-        distance = self.value - null
+        distance = sorted([self.value - null, self.value - self.bias - null, 0.0])[1]
         if np.isnan(self.variance) or abs(distance) <= MIN_DIFFERENCE:
             return self.variance * 0.0
         side, low = -1 if distance > 0 else 1, 0.0

@@ -6,6 +6,7 @@ positives, at a maximum, and beyond the last row of a class. Each remedy here bu
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,27 +26,59 @@ from gpudisc.metrics.uncertainty import (
 )
 
 BIAS = 1.5  # replicates show only part of the bias of a statistic that is not smooth
+MISSED_PEAK = 0.5826  # how far a random walk's maximum is under Brownian motion's, in steps
 KS_METHOD = "score interval, allowing for the choice of threshold"
 
 
-def ks_interval(curve: Ranked, level: float) -> tuple[float, float, float, float]:
-    """KS, the ends of its interval, and its standard error.
+class _Peak(NamedTuple):
+    """A curve's greatest gap. At its threshold, (1 + KS)/2 is the mean of the two classes' rates.
 
-    At the threshold of the greatest gap, (1 + KS)/2 is the mean of the two classes' rates. The
-    choice of that threshold biases it upward, by a share of its standard error that falls as
-    the cube root of KS's distance from chance, so the lower end is taken at a greater z.
+    The choice of that threshold biases it upward, by a share of its standard error that falls as
+    the cube root of KS's distance from chance.
     """
-    reductions = curve.reduce(measures.KolmogorovSmirnov.request)
-    best, (negatives, positives) = reductions.best[0, 0], reductions.totals[0, 0]
-    gaps = abs(best[:, 1] / positives - best[:, 0] / negatives)
-    ks, tally = float(gaps.max()), curve.tally(int(best[gaps.argmax(), 2]))
-    rates = [measures.PROPORTIONS[name](*np.eye(4)) for name in ("sensitivity", "specificity")]
-    variance, uncertainty = tally.uncertainty(rates)
-    nearness = min(uncertainty.step**0.5 / ks, 1.0) if ks else 1.0
-    z, mean = normal_quantile(level) + SELECTION * nearness ** (1 / 3), (1 + ks) / 2
+
+    ks: float
+    vertex: int
+    se: float
+    uncertainty: Uncertainty  # of that mean
+    selection: float  # that share
+
+    @classmethod
+    def of(cls, curve: Ranked) -> "_Peak":
+        reductions = curve.reduce(measures.KolmogorovSmirnov.request)
+        best, (negatives, positives) = reductions.best[0, 0], reductions.totals[0, 0]
+        gaps = abs(best[:, 1] / positives - best[:, 0] / negatives)
+        ks, vertex = float(gaps.max()), int(best[gaps.argmax(), 2])
+        rates = [measures.PROPORTIONS[name](*np.eye(4)) for name in ("sensitivity", "specificity")]
+        variance, uncertainty = curve.tally(vertex).uncertainty(rates)
+        nearness = min(uncertainty.step**0.5 / ks, 1.0) if ks else 1.0
+        return cls(ks, vertex, 2 * variance**0.5, uncertainty, SELECTION * nearness ** (1 / 3))
+
+
+def ks_interval(curve: Ranked, level: float) -> tuple[float, float, float, float]:
+    """KS, the ends of its interval, and its standard error. The lower end is at a greater z."""
+    ks, _, se, uncertainty, selection = _Peak.of(curve)
+    z, mean = normal_quantile(level) + selection, (1 + ks) / 2
     low = ks - 2 * uncertainty.reach(mean, student_quantile(z, uncertainty.df))
     high = 2 * uncertainty.bounds(mean, level)[1] - 1
-    return ks, float(np.maximum(low, 0.0)), float(high), 2 * variance**0.5
+    return ks, float(np.maximum(low, 0.0)), float(high), se
+
+
+def _unequal_selection(curves: list[Ranked]) -> float:
+    """How much more the choice of threshold flatters the first curve's KS than the second's.
+
+    A score in a few grades has few chances to peak. What it misses of a continuous score's bias
+    grows with the noise of the gap across a grade, until it is all of that bias.
+    """
+    peaks, missed = [_Peak.of(curve) for curve in curves], []
+    for curve, peak in zip(curves, peaks, strict=True):
+        around = slice(max(peak.vertex - 1, 0), peak.vertex + 2)
+        steps = [
+            np.diff(to_host(t[around] / t[-1])) for t in (curve.traces.fp[0], curve.traces.tp[0])
+        ]
+        missed.append(MISSED_PEAK * np.sqrt(np.dot(curve.row_shares, steps).mean()))
+    first, second = (peak.selection * peak.se for peak in peaks)
+    return float(np.clip(missed[1] - missed[0], -second, first))
 
 
 def plausible_vertices(curve: Ranked, rule: Best, best: int, level: float) -> np.ndarray:
@@ -85,13 +118,19 @@ def contrast(
     """The first curve's statistic less the second's, from replicates (replicates, 2, 1)."""
     least, most = measure.bounds
     terms = [uncertainty_of(c, measure, replicates[:, k])[0] for k, c in enumerate(curves)]
-    variance = float((replicates[:, 0] - replicates[:, 1]).var(ddof=1))
+    gaps = replicates[:, 0] - replicates[:, 1]
+    variance, bias = float(gaps.var(ddof=1)), 0.0
+    if isinstance(measure, measures.KolmogorovSmirnov):
+        bias = _unequal_selection(curves)
+    elif isinstance(measure, measures.AveragePrecision):
+        bias = BIAS * float(gaps.mean() - (values[0, 0] - values[1, 0]))
     return Contrast(
         weights=np.array([1.0, -1.0]) * (most - least),
         values=((values[:, 0] - least) / (most - least)).clip(0, 1),
         terms=Uncertainty.stacked(terms),
         variances=replicates[..., 0].var(axis=0, ddof=1) / (most - least) ** 2,
         variance=variance if variance >= MIN_SE**2 else 0.0,
+        bias=bias,
     )
 
 

@@ -172,6 +172,18 @@ def test_a_paired_test_holds_its_size(statistic):
     assert 3 <= rejected <= 24
 
 
+def test_a_score_does_not_beat_its_own_grades_on_ks_by_having_more_thresholds():
+    """The population's KS is greatest at ½, where a grade ends, so the two are equal."""
+    rng, y, rejected = np.random.default_rng(0), np.arange(400) < 100, 0
+    for trial in range(200):
+        score = rng.normal(size=400) + y
+        both = gd.compare(y, {"score": score, "grade": np.floor(score + 0.5)})
+        test = both.bootstrap(96, rng=trial).pair("score", "grade", statistic="ks")
+        assert (test.pvalue < 0.05) == (not test.low <= 0 <= test.high)
+        rejected += test.pvalue < 0.05
+    assert rejected <= 16
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
