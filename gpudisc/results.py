@@ -38,6 +38,20 @@ def plain(value: Any) -> Any:
     return value
 
 
+def plain_columns(columns: Mapping[str, np.ndarray]) -> dict[str, list[Any]]:
+    """A list for each column. Keys that JSON has no type for, such as dates, become text."""
+    found = {name: plain(values) for name, values in columns.items()}
+    for name, values in columns.items():
+        if values.dtype.kind not in "biufU":
+            found[name] = [_number_or_text(item) for item in found[name]]
+    return found
+
+
+def _number_or_text(label: Any) -> Any:
+    label = plain(label)
+    return label if label is None or isinstance(label, str | int | float) else str(label)
+
+
 def strict(value: Any) -> Any:
     """Plain data as JSON allows it: None for NaN, "inf" and "-inf", and text for keys."""
     if isinstance(value, dict):

@@ -60,7 +60,8 @@ def as_groups(
         labels = column
         if not isinstance(column, Labels):
             labels = encode(column, key_name(name, columns), rows)
-            labels = _in_declared_order(labels, (like or columns)[name])
+            typed = (like or columns)[name]
+            labels = _in_own_zone(_in_declared_order(labels, typed), typed)
         if codes is None:
             keys, codes = {name: labels.classes}, labels.codes
             continue
@@ -87,3 +88,16 @@ def _in_declared_order(labels: Labels, column: Any) -> Labels:
     places = {level: place for place, level in enumerate(dtype.categories.to_list())}
     order = np.argsort([places.get(label, 0) for label in labels.classes.tolist()], kind="stable")
     return Labels(labels.classes[order], order.argsort().astype(labels.codes.dtype)[labels.codes])
+
+
+def _in_own_zone(labels: Labels, column: Any) -> Labels:
+    """Times keep their zone. As NumPy's, a month that starts in Tokyo would be the one before."""
+    dtype = getattr(column, "dtype", None)
+    arrow = getattr(dtype, "pyarrow_dtype", None) or getattr(column, "type", None)
+    zone = getattr(dtype, "time_zone", None) or getattr(arrow, "tz", None)
+    if not zone or labels.classes.dtype.kind != "M":
+        return labels
+    import pyarrow as pa
+
+    times = pa.array(labels.classes.astype("M8[us]")).cast(pa.timestamp("us", zone))
+    return Labels(np.array(times.to_pylist(), object), labels.codes)

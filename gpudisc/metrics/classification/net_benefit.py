@@ -170,10 +170,11 @@ def net_benefit(
 
 def _checked(thresholds: ArrayLike) -> np.ndarray:
     cuts = options.proportions(thresholds, "thresholds")
-    if len(cuts) > MAX_THRESHOLDS or cuts.max() == 1:
+    if len(cuts) > MAX_THRESHOLDS:
+        raise InputError(f"thresholds has {len(cuts):,} values. Give at most {MAX_THRESHOLDS:,}.")
+    if cuts.max() == 1:
         raise InputError(
-            f"thresholds has {len(cuts):,} values, up to {cuts.max():g}. Give at most "
-            f"{MAX_THRESHOLDS:,}, all under 1, where a false positive would do infinite harm."
+            "thresholds holds 1, where a false positive would do infinite harm. Keep all under 1."
         )
     return cuts
 

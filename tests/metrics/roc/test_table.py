@@ -1,6 +1,7 @@
 """`roc_table` gives for each group what `roc` gives for its rows."""
 
 import datetime
+import json
 import pickle
 import warnings
 
@@ -18,6 +19,7 @@ import gpudisc as gd
 
 ALL = "gini", "ks", "average_precision"
 FIGURES = ["n_negative", "n_positive", "auc", "auc_low", "auc_high", "auc_se", *ALL]
+ZONED = pd.ArrowDtype(pa.timestamp("us", "Asia/Tokyo"))
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*NaN:RuntimeWarning")
 
@@ -228,3 +230,32 @@ def test_long_columns_without_groups_equal_their_curves(real_backend):
     matrix[77, 1] = np.nan
     with pytest.raises(gd.InputError, match=r"score 1 has 1 missing.*row 77"):
         gd.auc(y, matrix, backend=real_backend)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pd.Series, pl.Series, pa.array, lambda times: pd.Series(pa.array(times), dtype=ZONED)],
+    ids=["pandas", "polars", "arrow", "arrow in pandas"],
+)
+def test_times_keep_their_zone_so_that_a_month_keeps_its_name(column):
+    months = pd.to_datetime(["2024-02-01", "2024-01-01"]).tz_localize("Asia/Tokyo")
+    times = list(months.repeat(4).to_pydatetime())
+    table = gd.roc_table([0, 0, 1, 1] * 2, range(8), {"month": column(times)})
+    assert table.to_frame().month.tolist() == sorted(months)
+    assert table.to_frame("polars")["month"].dt.month().to_list() == [1, 2]
+    assert "2024-01-01 00:00:00+09:00" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("keys", "first"),
+    [
+        (np.array(["2024-01-31", "2024-02-29"], "M8[D]"), "2024-01-31"),
+        (pd.to_datetime(["2024-01-31", "2024-02-29"]), "2024-01-31 00:00:00"),
+        (pd.period_range("2024-01", periods=2, freq="M"), "2024-01"),
+        (pd.cut([1, 2], [0, 1, 2]), "(0, 1]"),
+        (np.array([7, 8], object), 7),
+    ],
+)
+def test_a_table_with_any_keys_can_be_written_as_json(keys, first):
+    table = gd.roc_table([0, 0, 1, 1] * 2, range(8), keys.repeat(4))
+    assert json.loads(json.dumps(table.to_dict()))["group"][0] == first
