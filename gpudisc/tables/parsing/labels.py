@@ -1,6 +1,7 @@
 """Columns of labels: classes, levels of a feature, clusters and segments."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import MISSING
-from gpudisc.tables.parsing.cells import Cells, as_numpy, spelling_key, tidy
+from gpudisc.tables.parsing.cells import Cells, as_mask, as_numpy, spelling_key, tidy
 from gpudisc.threads import spans
 
 _RECODED_ROWS = 2**16  # rows at a time, since `take` first widens its indices to 64 bits
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 _POINT_ZERO = re.compile(r"(-?\d+)[.,]0{1,2}")
+_UNTIDY = r'[^ -~]|^[ "]| $|[.,]00?$'  # in every text that `normalize_label` would change
 
 
 def normalize_label(text: str) -> str:
@@ -31,19 +33,35 @@ def encode_labels(cells: Cells, missing: Collection[str]) -> tuple[list[str], np
     if not pa.types.is_dictionary(cells.type):
         cells = pc.dictionary_encode(cells)
     column = cells.combine_chunks()
-    found = [
-        normalize_label(text or "") for text in column.dictionary.cast(pa.string()).to_pylist()
-    ]
-    labels = sorted(set(found).difference(missing))
-    places = {label: place for place, label in enumerate(labels)}
-    recode = np.array([places.get(label, -1) for label in [*found, ""]], np.int32)
+    labels, recode = _sorted_labels(column.dictionary.cast(pa.string()), missing)
     indices = column.indices
     if indices.null_count:
-        indices = indices.cast(pa.int32()).fill_null(len(found))
+        indices = indices.cast(pa.int32()).fill_null(len(column.dictionary))
     codes = as_numpy(pa.chunked_array([indices])).astype(np.int32, copy=False)
     for rows in spans(len(codes), _RECODED_ROWS):
         codes[rows] = recode.take(codes[rows])
     return labels, codes
+
+
+def _sorted_labels(texts: pa.Array, missing: Collection[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct labels, and the place of each text, then of a null, among them or -1.
+
+    There may be millions, so Arrow sorts them and finds the few that Python must look at.
+    """
+    order = pc.sort_indices(texts)
+    texts = pa.chunked_array([texts.take(order)])
+    found = np.array([*texts.to_pylist(), None], object)
+    doubtful = pc.or_kleene(texts.is_null(), pc.match_substring_regex(texts, _UNTIDY))
+    for place in [*as_mask(doubtful).nonzero()[0].tolist(), -1]:
+        found[place] = normalize_label(found[place] or "")
+    again = found.argsort(kind="stable")  # which is quick, as nearly all are in order
+    found, absent = found[again], np.zeros(len(found), bool)
+    for mark in missing:
+        absent[bisect_left(found, mark) : bisect_right(found, mark)] = True
+    first = np.append(True, found[1:] != found[:-1]) & ~absent
+    places, own = np.empty(len(found), np.int32), as_numpy(pa.chunked_array([order])).astype(int)
+    places[np.append(own, len(own))[again]] = np.where(absent, -1, first.cumsum() - 1)
+    return found[first].tolist(), places
 
 
 def with_gaps(classes: Sequence[str], codes: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -56,11 +74,12 @@ def respellings(classes: Sequence[str], codes: np.ndarray, known: dict[str, str]
 
     `known` has the labels met so far, by `spelling_key`. Of new ones, it takes the commonest.
     """
-    keys, order = list(map(spelling_key, classes)), range(len(classes))
+    keys = list(map(spelling_key, classes))
     if len(set(keys)) < len(keys):
-        order = np.argsort(-np.bincount(codes + 1, minlength=len(keys) + 1)[1:], kind="stable")  # type: ignore[assignment]
-    usual = {classes[place]: known.setdefault(keys[place], classes[place]) for place in order}
-    return {label: other for label, other in usual.items() if other != label}
+        order = np.argsort(-np.bincount(codes + 1, minlength=len(keys) + 1)[1:], kind="stable")
+        keys, classes = ([each[place] for place in order.tolist()] for each in (keys, classes))
+    usual = zip(classes, map(known.setdefault, keys, classes), strict=True)
+    return {label: other for label, other in usual if other != label}
 
 
 def recoded(labels: Sequence[Any], codes: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -84,7 +103,7 @@ def drop_unused_classes(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) 
 def as_natural_type(texts: Sequence[str]) -> np.ndarray:
     """Labels as numbers or booleans if all of them are, and otherwise as they are."""
     if all(map(_WHOLE.fullmatch, texts)):
-        return np.array([int(text) for text in texts], np.int64)
+        return np.fromiter(map(int, texts), np.int64, len(texts))
     if all(_WHOLE.fullmatch(text) or _FRACTION.fullmatch(text) for text in texts):
         numbers = np.array([float(text) for text in texts])
         if len(set(numbers)) == len(texts):  # 1.1 and 1.10 may be two versions

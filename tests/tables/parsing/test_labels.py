@@ -1,8 +1,11 @@
 """One label is never split in two by the way that it is written."""
 
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from gpudisc.tables.parsing.labels import as_natural_type
+from gpudisc.tables.parsing.labels import as_natural_type, encode_labels, normalize_label
 from tests.tables.reading import column, read
 
 
@@ -27,3 +30,12 @@ def test_labels_take_their_natural_type():
 
 def test_unseen_characters_make_no_new_label(tmp_path):
     assert read(column(tmp_path, ["a", "a\u200b", "\ufeffa", "a\0"]), [], ["x"])["x"] == ["a"] * 4
+
+
+@given(st.lists(st.none() | st.text('10.,-" \t\0NAe\u0301é\xa0\U0001f600\uffee', max_size=4)))
+def test_labels_are_coded_as_if_each_were_tidied_alone(cells):
+    missing = {"", "NA", "10"}
+    labels, codes = encode_labels(pa.chunked_array([cells], pa.string()), missing)
+    tidied = [normalize_label(cell or "") for cell in cells]
+    assert labels == sorted(set(tidied) - missing)
+    assert codes.tolist() == [-1 if text in missing else labels.index(text) for text in tidied]
