@@ -1,5 +1,7 @@
 """Many segments ranked at once: sort by segment and score, and sum over the distinct scores."""
 
+from typing import Any
+
 import numpy as np
 
 from gpudisc.backends.numpy.ranking import flipped
@@ -43,24 +45,31 @@ def _order(segments: Segments, columns: slice) -> tuple[np.ndarray, np.ndarray]:
     order = scores.argsort()
     if segments.segment is not None:
         # A plain sort of segment and rank in one word is far quicker than a stable `argsort`.
-        words = segments.segment[order].astype(np.int64) << 32 | np.arange(order.shape[1])
+        words = segments.segment.take(order).astype(np.int64) << 32 | np.arange(order.shape[1])
         words.sort()
-        order = np.take_along_axis(order, words & 0xFFFFFFFF, 1)
-    return order, np.take_along_axis(scores, order, 1)
+        order = _along_rows(order, words & 0xFFFFFFFF)
+    return order, _along_rows(scores, order)
 
 
-def _running_totals(values: np.ndarray, starts: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """The sum of its segment's earlier values, before each value.
+def _along_rows(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`take_along_axis`, which is several times slower than `take` on one row."""
+    return values[0].take(order) if len(values) == 1 else np.take_along_axis(values, order, 1)
+
+
+def _running_totals(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The sum of its segment's values up to and with each value.
 
     One cumulative sum serves all segments. Each segment's values are first rounded to integers on
     its own scale, whose sums are exact even where they wrap, so none disturbs the next.
     """
-    unit = np.ldexp(1.0, np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1074))[
-        owner
-    ]
+    if len(starts) == 1:
+        return values.cumsum()
+    exponents = np.maximum(np.frexp(np.add.reduceat(values, starts))[1] - 62, -1074)
+    unit = np.ldexp(1.0, exponents).repeat(lengths)
     whole = np.rint(values / unit).astype(np.int64)
-    before = whole.cumsum() - whole
-    return (before - before[starts][owner]) * unit
+    through = whole.cumsum()
+    through -= (through[starts] - whole[starts]).repeat(lengths)
+    return through * unit
 
 
 def _rank(
@@ -72,52 +81,66 @@ def _rank(
 ) -> None:
     order, scores = _order(segments, columns)
 
-    def ranked(values: np.ndarray | None) -> np.ndarray:
+    def ranked(values: np.ndarray | None) -> Any:
         if values is None:
-            return np.ones(order.size)
-        return values[segments.version_of(values, columns)[:, None], order].ravel()
+            return 1.0
+        versions = segments.version_of(values, columns)
+        own = values[versions[0]][None] if versions[0] == versions[-1] else values[versions]
+        return _along_rows(own, order).ravel()
 
     positive, counts, sampling = map(
         ranked, (segments.positive, segments.counts, segments.sampling)
     )
-    segment = np.zeros(order.shape[1], int) if segments.segment is None else segments.segment
-    segment = segment[order[0]]
-    opens = np.concatenate([[True], segment[1:] != segment[:-1]])
+    opens, present = np.zeros(order.shape[1], bool), np.zeros(1, int)
+    opens[0] = True
+    if segments.segment is not None:
+        segment = segments.segment.take(order[0])
+        opens[1:] = segment[1:] != segment[:-1]
+        present = segment[opens]
     rises = np.tile(opens, (len(order), 1))
+    firsts = np.flatnonzero(rises)
     rises[:, 1:] |= scores[:, 1:] != scores[:, :-1]
-    # Each row has a step, its distinct score, and each step has an owner, its segment.
-    step = rises.cumsum() - 1
-    starts = step[np.tile(opens, len(order))]
-    owner = np.repeat(np.arange(len(starts)), np.diff(starts, append=step[-1] + 1))
+    # A step is a run of rows that tie. `firsts` are each segment's first row, and `starts` its
+    # first step.
+    step = None if rises.all() else rises.cumsum() - 1
+    starts = firsts if step is None else step[firsts]
+    lengths = np.diff(starts, append=np.count_nonzero(rises))
 
-    def by_class(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
-        size = cells[-1] + 1
-        return np.bincount(cells + size * positive, values, 2 * size).reshape(2, size)
+    def by_class(values: Any) -> np.ndarray:
+        parts = np.empty((2, len(positive)))
+        np.subtract(values, np.multiply(values, positive, out=parts[1]), out=parts[0])
+        return parts
 
     def keep(plane: int, sums: np.ndarray) -> None:
-        sums = sums.reshape(-1, len(order), len(starts) // len(order))
-        planes[plane : plane + len(sums), columns, segment[opens]] = sums
+        sums = sums.reshape(-1, len(order), len(present))
+        planes[plane : plane + len(sums), columns, present] = sums
 
-    tied = by_class(step, counts * sampling)
-    below = np.array([_running_totals(weights, starts, owner) for weights in tied])
+    tied = by_class(sampling if segments.counts is None else counts * sampling)
+    if step is not None:
+        tied = np.array([np.bincount(step, weights) for weights in tied])
+    through = [_running_totals(weights, starts, lengths) for weights in tied]
     totals = np.add.reduceat(tied, starts, axis=1)
-    middle = below + tied / 2
+    if wanted.curve:
+        last = starts + lengths - 1
+        fp, tp = (t[last].repeat(lengths) - t + own for t, own in zip(through, tied, strict=True))
+        negatives, positives = totals.repeat(lengths, axis=1)
+        keep(KS, np.maximum.reduceat(abs(tp / positives - fp / negatives), starts))
+        keep(PRECISION, np.add.reduceat(np.where(tp > 0, tied[1] * tp / (tp + fp), 0), starts))
+    middle = through
+    for total, own in zip(middle, tied, strict=True):
+        total -= own / 2
     wins, pairs = np.add.reduceat(tied[1] * middle[0], starts), totals[0] * totals[1]
     keep(WEIGHT, totals)
     keep(WINS, wins)
-    if wanted.curve:
-        last = np.append(starts[1:], len(owner))[owner] - 1
-        fp, tp = below[:, last] - below + tied[:, last]
-        keep(KS, np.maximum.reduceat(abs(tp / totals[1, owner] - fp / totals[0, owner]), starts))
-        keep(PRECISION, np.add.reduceat(np.where(tp > 0, tied[1] * tp / (tp + fp), 0), starts))
     if not (wanted.spread or wanted.placements):
         return
-    placed, own = np.where(positive, middle[0, step], middle[1, step]), owner[step]
+    placed = np.where(positive, *(middle if step is None else (m.take(step) for m in middle)))
     if placements is not None:
-        np.put_along_axis(placements[columns], order, placed.reshape(order.shape), 1)
+        rows = order if len(order) == 1 else order + order.shape[1] * np.arange(len(order))[:, None]
+        placements[columns].reshape(-1)[rows.ravel()] = placed
     if wanted.spread:
-        means = np.array([pairs - wins, wins]) / totals
-        squared = np.square(sampling * (placed - means[positive.astype(int), own]) / pairs[own])
-        keep(COUNT, by_class(own, counts * (sampling > 0)))
-        keep(SQUARE, by_class(own, counts * sampling * sampling))
-        keep(SCATTER, by_class(own, counts * squared))
+        sizes = np.diff(firsts, append=len(placed))
+        means = (np.array([wins, pairs - wins]) / totals[::-1]).repeat(sizes, axis=1)
+        influences = sampling * (placed - np.where(positive, *means)) / pairs.repeat(sizes)
+        for plane, values in (COUNT, sampling > 0), (SQUARE, sampling**2), (SCATTER, influences**2):
+            keep(plane, np.add.reduceat(by_class(counts * values), firsts, axis=1))
