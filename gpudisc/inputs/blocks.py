@@ -61,9 +61,11 @@ class Filled:
     def __getitem__(self, rows: slice) -> Array:
         """Those rows as an ordinary block."""
         values, xp, d = self.values[rows], namespace(self.values), len(self.fills)
-        gaps, block = xp.isnan(values), xp.empty((self.shape[1], len(values))).T
+        by_rows = abs(values.strides[0]) > abs(values.strides[1])  # turning them round is slow
+        block = xp.empty((len(values), self.shape[1]), order="C" if by_rows else "F")
+        gaps = xp.isnan(values)
         block[:, :d] = xp.where(gaps, to_device_of(values, self.fills), values)
-        block[:, d:] = gaps[:, to_device_of(values, self.marked)]
+        block[:, d:] = gaps if len(self.marked) == d else gaps[:, to_device_of(values, self.marked)]
         return block
 
 

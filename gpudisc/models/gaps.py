@@ -43,13 +43,16 @@ def refilled(sums: Moments, schema: Schema, change: np.ndarray) -> Moments:
     columns, places = schema.numeric
     values, step = places[np.searchsorted(columns, schema.gaps)], change[list(schema.gaps)]
     marks = slice(schema.width - len(values), None)
-    mean, scatter = sums.mean.copy(), sums.scatter.copy()
-    squares = sums.scatter.diagonal(0, 1, 2)
+    mean, squares = sums.mean.copy(), sums.scatter.diagonal(0, 1, 2)
     mean[:, values] += mean[:, marks] * step
-    scatter[:, values] += scatter[:, marks] * step[:, None]
-    scatter[:, :, values] += scatter[:, :, marks] * step
+    # The scatter gains H + H′. The products of two steps belong half to each.
+    rows, half = sums.scatter[:, marks] * step[:, None], np.zeros(sums.scatter.shape)
+    half[:, values] = rows
+    half[:, values[:, None], values] += rows[:, :, marks] * (step / 2)
+    scatter = half + half.mT
+    scatter += sums.scatter
     _clear_cancelled(scatter, values, squares[:, values] + squares[:, marks] * step**2)
-    return replace(sums, mean=mean, scatter=(scatter + scatter.mT) / 2)
+    return replace(sums, mean=mean, scatter=scatter)
 
 
 def _clear_cancelled(scatter: np.ndarray, features: np.ndarray, terms: np.ndarray) -> None:
