@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,8 @@ from gpudisc.metrics.roc.table import RocTable
 from gpudisc.report.findings import Assessment, Group
 from gpudisc.results import label_text
 
-MOST_DETAILED = 1000  # segments that each get paired tests, decisions and a bootstrap
+MOST_DETAILED = 1000  # segments whose tests, decisions and bootstrap a page or JSON has in full
+MOST_PRINTED = 60  # likewise for a terminal
 END_SEGMENTS = 10  # shown at either end of a list that is too long
 
 
@@ -34,7 +35,7 @@ class SegmentFindings:
         """The places of the segments that have no AUC."""
         return np.isnan(self.table["auc"][:: len(self.table.scores)]).nonzero()[0]
 
-    def shown(self, most: int) -> Iterable[int]:
+    def shown(self, most: int) -> Sequence[int]:
         """Every place, or only the two ends if there are more than `most`."""
         places = range(len(self))
         return places if len(places) <= most else [*places[:END_SEGMENTS], *places[-END_SEGMENTS:]]

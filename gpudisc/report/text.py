@@ -11,14 +11,13 @@ import numpy as np
 from gpudisc.errors import listed
 from gpudisc.metrics.estimates import percent
 from gpudisc.report.findings import Assessment, Findings, Group
-from gpudisc.report.segments import END_SEGMENTS, MOST_DETAILED
+from gpudisc.report.segments import END_SEGMENTS, MOST_DETAILED, MOST_PRINTED
 from gpudisc.results import plain
 from gpudisc.text import cell, printable, shortened, table
 
 _WIDTH = 100
 _LONGEST_NOTE = 1500  # characters
 _WIDEST_MATRIX = 12  # classes
-_MOST_SEGMENTS = 60  # that a terminal shows in full
 _MOST_UNASSESSED = 5  # segments that the notes name
 _RATES = {
     "sensitivity": "sensitivity",
@@ -296,7 +295,7 @@ def _wrapped(text: str, first: str = "") -> str:
 
 def as_text(findings: Findings, timed: bool = False) -> str:
     """The findings for a terminal."""
-    shown = [one for each in tables(findings, _MOST_SEGMENTS).values() for one in each]
+    shown = [one for each in tables(findings, MOST_PRINTED).values() for one in each]
     shown += [timings(findings)] * timed
     parts = ["\n".join(_wrapped(text, f"{name:<11}") for name, text in used(findings))]
     for title, header, rows in shown:

@@ -16,7 +16,7 @@ from gpudisc.inputs.labels.classes import Labels
 from gpudisc.metrics.estimates import quietly
 from gpudisc.metrics.roc.table import OWN_COLUMNS, STATISTICS, roc_table
 from gpudisc.report.findings import Findings, Group
-from gpudisc.report.segments import MOST_DETAILED, SegmentFindings
+from gpudisc.report.segments import END_SEGMENTS, MOST_DETAILED, MOST_PRINTED, SegmentFindings
 from gpudisc.tables.formats.output import write_table
 from gpudisc.tables.parsing.dates import time_order
 from gpudisc.tables.parsing.labels import typed_labels
@@ -41,6 +41,7 @@ class RocOptions(IntervalOptions):
     by: Sequence[str] = ()
     threshold: float | None = None  # in the scores' own units
     as_json: bool = False  # which has a bootstrap of each segment, even if none was asked for
+    report: str | None = None  # which shows more segments than a terminal does
 
 
 def assess_scores(
@@ -97,7 +98,7 @@ def _segments(
     assess: "partial[Group]",
     output: Path | None,
 ) -> SegmentFindings:
-    """All segments' AUCs at once, and then what each needs beyond them, if they are few enough."""
+    """All segments' AUCs at once, and then what those that are shown need beyond them."""
     journal, lower = assessor.journal, assess.keywords["lower"]
     y = data.is_class(assess.keywords["positive"])
     with journal.step("segments"), quietly():  # the notes below say what is undefined
@@ -129,18 +130,23 @@ def _segments(
         assessor = replace(assessor, replicates=0)
     if not (assessor.replicates or len(table.scores) > 1 or options.threshold is not None):
         return found
-    if len(found) > MOST_DETAILED:
+    if options.as_json and len(found) > MOST_DETAILED:
         journal.note(
-            f"Each of the {len(found):,} segments has its AUC and interval. Paired tests, "
-            f"decisions and the bootstrap are given for up to {MOST_DETAILED:,} segments."
+            f"Each of the {len(found):,} segments has its AUC and interval. Past "
+            f"{MOST_DETAILED:,} segments, only the first and last {END_SEGMENTS} also have paired "
+            "tests, decisions and a bootstrap."
         )
-        return found
-    members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    wanted = np.zeros(len(found), bool)
+    wanted[found.shown(MOST_DETAILED if options.as_json or options.report else MOST_PRINTED)] = True
+    wanted[found.unassessed] = False
+    chosen = wanted[codes].nonzero()[0]
+    chosen = chosen[codes[chosen].argsort(kind="stable")]
+    places, starts = np.unique(codes[chosen], return_index=True)
     detailed = {}
-    for place in sorted(set(range(len(found))) - set(found.unassessed.tolist())):
+    for place, members in zip(places.tolist(), np.split(chosen, starts)[1:], strict=True):
         subject = f"{', '.join(columns)} {found.name(place)}"
         with suppress(InputError):  # as when its rows are one cluster; the table's figures stand
-            part = data.take(members[place])
+            part = data.take(members)
             detailed[place] = assess(part, replace(assessor, subject=subject))
     return replace(found, detailed=detailed)
 

@@ -82,15 +82,31 @@ def test_thousands_of_segments_print_short_and_all_reach_the_json(shell):
     rows.to_csv("a.csv")
     line = "roc a.csv --target y --score a,b --by shop --bootstrap 0"
     shown = shell.text(f"{line} --report a.html")
-    assert len(shown.splitlines()) < 80 and f"last 10 of {rows.shop.nunique():,}" in shown
-    assert "up to 1,000 segments" in shown and "segments were not assessed" in shown
+    assert len(shown.splitlines()) < 100 and f"last 10 of {rows.shop.nunique():,}" in shown
+    assert "Paired tests by shop" in shown and "segments were not assessed" in shown
     assert Path("a.html").stat().st_size < 2e6
-    segments, own = shell.json(line)["segments"], rows[rows.shop == 2]
+    everything = shell.json(line)
+    assert "Past 1,000 segments" in " ".join(everything["notes"])
+    shop = rows[rows.shop.between(100, 1000)].shop.mode()[0]  # at neither end
+    segments, own = everything["segments"], rows[rows.shop == shop]
     assert len(segments) == rows.shop.nunique()
-    assert (segments["2"]["rows"], segments["2"]["positives"]) == (len(own), own.y.sum())
-    found, curve = segments["2"]["scores"]["a"], gd.roc(own.y, own.a)
+    segment = segments[str(shop)]
+    assert (segment["rows"], segment["positives"]) == (len(own), own.y.sum())
+    found, curve = segment["scores"]["a"], gd.roc(own.y, own.a)
     assert found["auc"]["low"] == pytest.approx(curve.interval().low)
     assert found["delong_auc"]["low"] == pytest.approx(curve.delong().low)
+
+
+def test_every_segment_that_is_shown_has_its_paired_test(shell):
+    rows = payments(4000, 70)
+    rows.to_csv("a.csv")
+    line = "roc a.csv --target y --score a,b --by shop --bootstrap 0"
+    gaps = [gd.auc(own.y, own.a) - gd.auc(own.y, own.b) for _, own in rows.groupby("shop")]
+    printed = shell.text(line).split("Paired tests by shop")[1]
+    assert all(f"{gap:.4f}" in printed for gap in gaps[:10] + gaps[-10:])
+    shell.text(f"{line} --report a.html")
+    page = Path("a.html").read_text()
+    assert all(f"{gap:.4f}" in page for gap in gaps)
 
 
 def test_few_segments_each_have_their_tests_and_bootstrap(shell):
