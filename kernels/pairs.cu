@@ -1,16 +1,9 @@
 // Close pairs between two classes of sorted projections, for many directions at once.
 #include "common.cuh"
 
-// For direction blockIdx.x: the pairs with |x − z| ≤ width, and Σ (width − |x − z|) over them.
-__global__ void close_pairs(const double* x,       // (directions, n_x), each row sorted
-                            i64 n_x,
-                            const double* z,       // (directions, n_z), each row sorted
-                            const double* prefix,  // (directions, n_z + 1): running totals
-                            i64 n_z, double width,
-                            double* sums) {        // (directions, gridDim.y, 2)
-    x += blockIdx.x * n_x;
-    z += blockIdx.x * n_z;
-    prefix += blockIdx.x * (n_z + 1);
+// This block's share of the pairs with |x − z| ≤ width, and of Σ (width − |x − z|) over them.
+DEVICE void add_close_pairs(const double* x, i64 n_x, const double* z, const double* prefix, i64 n_z,
+                            double width, double* sums) {
     double pairs = 0, hinge = 0;
     for (i64 i = (i64)blockIdx.y * blockDim.x + threadIdx.x; i < n_x; i += gridDim.y * blockDim.x) {
         const double centre = x[i], left = centre - width, right = centre + width;
@@ -28,4 +21,29 @@ __global__ void close_pairs(const double* x,       // (directions, n_x), each ro
         own[0] = pairs;
         own[1] = hinge;
     }
+}
+
+// For two classes, and direction blockIdx.x.
+__global__ void close_pairs(const double* x,       // (directions, n_x), each row sorted
+                            i64 n_x,
+                            const double* z,       // (directions, n_z), each row sorted
+                            const double* prefix,  // (directions, n_z + 1): running totals
+                            i64 n_z, double width,
+                            double* sums) {        // (directions, gridDim.y, 2)
+    add_close_pairs(x + blockIdx.x * n_x, n_x, z + blockIdx.x * n_z, prefix + blockIdx.x * (n_z + 1), n_z,
+                    width, sums);
+}
+
+// For many classes, each padded to one length. blockIdx.x counts the pairs within the directions.
+__global__ void close_pairs_of_classes(const double* z,       // (directions, classes, length), sorted
+                                       const double* prefix,  // (directions, classes, length + 1)
+                                       int classes, i64 length,
+                                       const i64* sizes,      // (classes)
+                                       const i64* pairs,      // (n_pairs, 2): the classes of each
+                                       int n_pairs, double width,
+                                       double* sums) {        // (directions, n_pairs, gridDim.y, 2)
+    const i64 first = (i64)(blockIdx.x / n_pairs) * classes, *pair = pairs + blockIdx.x % n_pairs * 2;
+    const i64 a = first + pair[0], b = first + pair[1];
+    add_close_pairs(z + a * length, sizes[pair[0]], z + b * length, prefix + b * (length + 1), sizes[pair[1]],
+                    width, sums);
 }

@@ -286,6 +286,7 @@ GROWING = [
     *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group")),
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
     ("compare", "scores", 5, 12),
+    ("projection_index", "k", 5, 12),
 ]
 
 

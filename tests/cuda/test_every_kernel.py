@@ -79,6 +79,7 @@ def ranks(backend, rng):
         yield backend.placements(ordering, rng.random(3001))
     block = rng.normal(size=(900, 3))
     yield from backend.close_pairs(block, np.array([0, 300, 900]), np.eye(3), 0.5)
+    yield from backend.close_pairs(block, np.array([0, 1, 40, 700, 750, 900]), np.eye(3), 0.5)
 
 
 def segments(backend, rng):
