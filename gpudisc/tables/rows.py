@@ -70,6 +70,7 @@ class Tally:
 
     missing: Counter[str] = field(default_factory=Counter)  # cells that dropped a row, by column
     gaps: Counter[str] = field(default_factory=Counter)  # missing cells that were kept, by column
+    unseen: Counter[str] = field(default_factory=Counter)  # cells of a new level, by column
     classes: Counter[str] = field(default_factory=Counter)  # rows by class, under `drop_missing`
     lost: Counter[str] = field(default_factory=Counter)  # those of them that were dropped
     # Rows, by the column, the label as it was spelled, and the label that it was read as.

@@ -55,6 +55,11 @@ def score(
     places = {own: place for place, own in enumerate(scoring.inputs.values())}
     if filled := [own for own in table.tally.gaps if not model.schema.takes_gaps(places[own])]:
         journal.note(f"Gaps were filled in {listed(filled, 20)}, which had none in training.")
+    if unseen := [f"{rows:,} in {quoted(own)}" for own, rows in table.tally.unseen.most_common(20)]:
+        journal.note(
+            "Cells with a level that the model never met were scored as their column's rare "
+            f"level, or else its first: {', '.join(unseen)}."
+        )
     return dict(zip(scoring.classes, scoring.predicted.tolist(), strict=True))
 
 
@@ -137,6 +142,9 @@ class Scoring:
                 f"knows only {listed(known)}. Recode it, fit again with such rows, or give "
                 f"{keyword('fill_missing', True)}."
             )
+        new = [p is None and t is not MISSING for p, t in zip(places, found.classes, strict=True)]
+        if any(new):
+            self.table.tally.unseen[own] += int(np.array(new)[found.codes].sum())
         # A model that accepts new levels scores them all as it does RARE.
         codes = np.array([len(known) if place is None else place for place in places], np.int32)
         return drop_unused_classes([*known, RARE], codes[found.codes])
