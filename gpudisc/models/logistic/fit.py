@@ -11,8 +11,8 @@ from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.dense import Linear
 from gpudisc.errors import InputError, Message, argument, listed, warn
-from gpudisc.inputs.arrays import on_device
-from gpudisc.inputs.sources import BatchSource, Data
+from gpudisc.inputs.arrays import on_device, to_host
+from gpudisc.inputs.sources import KEPT_BYTES, BatchSource, Data
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import TOLERANCE, minimise
 from gpudisc.models.logistic.separation import minimise_past_outliers
@@ -125,7 +125,9 @@ def fit_logistic(
     penalty = np.concatenate([[0], np.full(len(scale.kept), float(l2))])
     likelihood = Likelihood(source, moments, penalty, engine)
     if sent:
-        likelihood.keep_on_card(send)
+        likelihood.keep(send)
+    elif _is_worth_copying(source, schema.width):
+        likelihood.keep(to_host)
 
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // schema.width)
     samples = rows / size if size > 10 * len(penalty) else 0
@@ -185,6 +187,13 @@ def _is_on_this_host(source: BatchSource) -> bool:
     if isinstance(source, Data):
         return not on_device(source.features.matrix)
     return not getattr(source, "remote", False)
+
+
+def _is_worth_copying(source: BatchSource, width: int) -> bool:
+    """Whether the rows are a small frame, whose features each pass would otherwise make again."""
+    if not isinstance(source, Data) or source.features.matrix is not None:
+        return False
+    return 8 * source.features.rows * width <= KEPT_BYTES
 
 
 def _is_host_array(source: BatchSource) -> bool:

@@ -38,20 +38,20 @@ class Likelihood:
     penalty: np.ndarray
     backend: str
     passes: int = 0  # the calls of `sums` so far
-    on_card: Batch | None = None  # all the rows, with the model's features
+    kept: Batch | None = None  # all the rows, with the model's features
 
-    def keep_on_card(self, send: Callable[[Any], Any]) -> None:
-        """Send the rows to a GPU in one pass. The later ones find them there."""
+    def keep(self, send: Callable[[Any], Any]) -> None:
+        """Make the features once, and keep them where `send` puts them for the later passes."""
         columns = zip(*self._fold(_sent, send), strict=True)
         block, codes, *weights = map(_joined, columns)
         design = Design(Schema(None, (None,) * block.shape[1]), len(block), block, [])
-        self.on_card = Batch(design, Labels(np.arange(2), codes), *weights)
+        self.kept = Batch(design, Labels(np.arange(2), codes), *weights)
 
     def _fold(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """One pass. Dask pickles the function, so it is given only what it needs."""
-        if self.on_card is not None:
+        if self.kept is not None:
             with suppress(NotFinite):  # which the source will meet again, and explain
-                return function(self.on_card, *arguments)
+                return function(self.kept, *arguments)
         layout = self.moments.coded.schema, self.moments.classes.tolist()
         return self.source.fold(partial(_on_batch, *layout, function, arguments))
 
@@ -111,7 +111,7 @@ def _on_batch(
 
 
 def _sent(batch: Batch, send: Callable[[Any], Any]) -> list[list[Array]]:
-    """Parts of the batch on a GPU, each with its features, codes, sampling weights and counts."""
+    """Parts of the batch after `send`: each one's features, codes, sampling weights and counts."""
     design, d = batch.design, batch.design.schema.width
 
     def features(rows: slice) -> np.ndarray:

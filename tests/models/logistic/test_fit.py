@@ -68,3 +68,23 @@ def test_a_wide_penalised_fit_has_the_errors_of_its_hessian():
     assert_allclose(Z.T @ (y - p), penalty * model.summary().estimates, atol=1e-9)
     variance = np.linalg.inv(Z.T * (p * (1 - p)) @ Z + np.diag(penalty))
     assert_allclose(model.standard_errors_**2, variance.diagonal(), rtol=1e-6)
+
+
+def test_a_small_frame_is_coded_once_for_all_of_newtons_passes(monkeypatch):
+    import pandas as pd
+
+    from gpudisc.inputs.blocks import Design
+
+    X, y = blobs(300, 2)
+    level = np.arange(300) % 7 < 2
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(g=np.where(level, "v", "u"))
+    expected, coded, block = gd.Logistic().fit(np.c_[X, level], y), [], Design.block
+
+    def counted(self, rows):
+        coded.append(self.matrix is None)
+        return block(self, rows)
+
+    monkeypatch.setattr(Design, "block", counted)
+    model = gd.Logistic().fit(frame, y)
+    assert_allclose(model.coef_, expected.coef_, rtol=1e-10)
+    assert sum(coded) == 2 <= model.n_iter_  # for the moments, and for Newton's method
