@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from functools import wraps
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 from gpudisc.errors import InputError, argument, listed
+from gpudisc.inputs.arrays import advised
+from gpudisc.inputs.cards import Decorated
 from gpudisc.inputs.options import is_number, one_of, whole
 
 Precision: TypeAlias = Literal["float64", "float32"]
@@ -54,6 +57,19 @@ class Treatment:
 
 
 AS_GIVEN = Treatment()
+
+
+def suggesting_indicators(fit: Decorated) -> Decorated:
+    """Decorate a call that fits, so that its refusal of gaps names the option that keeps them."""
+
+    @wraps(fit)
+    def call(*args: Any, **options: Any) -> Any:
+        try:
+            return fit(*args, **options)
+        except InputError as error:
+            raise advised(error, 'To keep them, set missing="indicator".') from error.__cause__
+
+    return cast(Decorated, call)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from concurrent.futures import Executor
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpudisc.errors import InputError, Message, keyword, listed, quietly
+from gpudisc.errors import InputError, keyword, listed, quietly
 from gpudisc.inputs import options
 from gpudisc.inputs.arrays import Array, check_aligned, like_input, namespace, to_device_of, to_host
 from gpudisc.inputs.cards import on_data_card, on_own_card
@@ -19,19 +18,18 @@ from gpudisc.inputs.labels.classes import encode, positive_index
 from gpudisc.metrics.comparison.differences import PairedAucs
 from gpudisc.metrics.comparison.folds import fold_aucs, fold_multiclass_aucs, over_repeats
 from gpudisc.metrics.estimates import MIN_DIFFERENCE, Estimate, percent, read_only
-from gpudisc.metrics.long_runs import check_run, reporter
+from gpudisc.metrics.long_runs import check_run
 from gpudisc.metrics.parameter_types import Progress, Seed
+from gpudisc.models.options import suggesting_indicators
 from gpudisc.results import Columns, TableResult, plain
 from gpudisc.text import cell, table
 from gpudisc.threads import spans
-from gpudisc.validation.batches import run_batches
-from gpudisc.validation.folds import Folds, Shuffles, deal_folds, one_by_one, repeated
-from gpudisc.validation.held_out import Trials
+from gpudisc.validation.folds import Folds, deal_folds, repeated
+from gpudisc.validation.held_out import fit_folds
 from gpudisc.validation.refits import (
     FAILED,
     Learner,
     Refits,
-    Troubles,
     mean_of_defined,
     slope_count,
     summed_up,
@@ -264,6 +262,7 @@ class CrossValidation(TableResult):
 
 
 @on_data_card
+@suggesting_indicators
 def cross_validate(
     model: LDA | QDA | Logistic,
     X: ArrayLike,
@@ -338,14 +337,14 @@ def cross_validate(
     permutations = options.whole(permutations, "permutations", 0, MOST_PERMUTATIONS)
     check_run(executor, progress)
     check_aligned(X=X, y=y, folds=folds)
-    rows = Rows.read(X, y, sample_weight, counts, cluster, learner.treatment)
     backend = model.backend if backend == "auto" else backend
-    refits = Refits.planned(learner, rows, backend, repeats * (1 + permutations))
+    rows = Rows.read(X, y, sample_weight, counts, cluster, learner.treatment, backend)
+    refits = Refits.planned(learner, rows, repeats * (1 + permutations))
     binary = len(rows.classes) == 2
     turned = positive is not None and positive_index(rows.classes, positive) == 0 and binary
     dealt = _dealt(rows, folds, repeats, generator)
     seed = options.as_seed(generator)
-    aucs, scores, null, troubles = held_out(refits, dealt, permutations, seed, executor, progress)
+    aucs, scores, null, troubles = fit_folds(refits, dealt, permutations, seed, executor, progress)
     troubles.warn(aucs.size * (1 + permutations), "fits")
     auc, accuracy = mean_of_defined(aucs, (1, 2)), _accuracy(rows, dealt, scores)
     pvalue, adjusted = _pvalues(auc, null) if permutations else (None, None)
@@ -374,7 +373,7 @@ def cross_validate(
         auc=by_problem(auc),
         fold_aucs=by_problem(aucs.reshape(len(aucs), -1)),
         accuracy=by_problem(accuracy),
-        folds=by_repeat(dealt.codes),
+        folds=by_repeat(dealt.codes.astype(np.int64)),
         scores=shown if type(X) is np.ndarray else like_input(shown.copy(), X),
         rows=read_only(dealt.rows),
         counts=None if dealt.rows is None or copies is None else by_repeat(copies),
@@ -417,54 +416,9 @@ def _check_enough(rows: Rows, count: int) -> None:
         units = np.bincount(rows.labels, rows.counts)
     if scarce := rows.classes[units < count].tolist():
         raise InputError(
-            f"Class {listed(scarce)} has too few {'rows' if rows.clusters is None else 'clusters'} "
-            f"to be in each of {count} folds. Give fewer {keyword('folds')}."
+            f"There are too few {'rows' if rows.clusters is None else 'clusters'} of class "
+            f"{listed(scarce)} for each of {count} folds. Give fewer {keyword('folds')}."
         )
-
-
-def held_out(
-    refits: Refits, folds: Folds, permutations: int, seed: int, executor: Any, progress: Any
-) -> tuple[np.ndarray, Array, np.ndarray, Troubles]:
-    """The AUCs (P, R, F), the scores (P, values, R, N) and the null AUCs (P, permutations)."""
-    rows, (repeats, n), k = refits.rows, folds.codes.shape, len(refits.rows.classes)
-    problems, troubles = len(rows.cells), Troubles()
-    aucs = np.empty((problems, repeats, folds.count))
-    scores = namespace(rows.cells).empty((problems, 1 if k == 2 else k, repeats, n))
-    null, defined = np.zeros((problems, permutations)), np.zeros((problems, permutations), np.int32)
-    done, total = 0, aucs.size * (1 + permutations)
-    with refits.engine.resident(rows.cells) as cells, reporter(progress, "fits") as report:
-        jobs = [Trials(refits=refits, cells=cells, folds=folds)]
-        if permutations:
-            counted = (
-                np.full(len(rows.labels), True) if rows.sampling is None else rows.sampling > 0
-            )
-            copies = one_by_one(folds, counted, seed)
-            clusters = None if rows.clusters is None else copies.of_entries(rows.clusters)
-            shuffles = Shuffles.of(copies.of_entries(rows.labels), copies, clusters)
-            jobs.append(
-                replace(
-                    jobs[0], folds=copies, shuffles=shuffles, labellings=permutations, seed=seed
-                )
-            )
-        for job in jobs:
-            with closing(run_batches(job, executor)) as outcomes:
-                for outcome in outcomes:
-                    if outcome.scores is None:
-                        place = outcome.problems, outcome.labellings
-                        null[place] += np.nansum(outcome.aucs, axis=(2, 3))
-                        defined[place] += (~np.isnan(outcome.aucs)).sum(axis=(2, 3))
-                    else:
-                        aucs[outcome.problems, outcome.repeats] = outcome.aucs[:, 0]
-                        scores[outcome.problems, :, outcome.repeats] = to_device_of(
-                            scores, outcome.scores
-                        )
-                    troubles.add(outcome.troubles)
-                    report(done := done + outcome.aucs.size, total)
-            if np.isnan(aucs).all():
-                reason = Message(troubles.failures.most_common(1)[0][0])
-                raise InputError(f"No fold has an AUC. {reason.template}")
-    null[defined == 0] = np.nan
-    return aucs, scores, np.divide(null, defined, out=null), troubles
 
 
 def _accuracy(rows: Rows, folds: Folds, scores: Array) -> np.ndarray:

@@ -6,19 +6,23 @@ those *cells* are taken in one pass, and a training set's are the sum of the oth
 """
 
 import threading
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.shared.stacks import Stack
+from gpudisc.errors import InputError, Message
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.metrics.long_runs import reporter
 from gpudisc.models.many_fits import ManyMoments, fit_many_logistic, logistic_start
 from gpudisc.models.moments import class_sizes
 from gpudisc.threads import spans
-from gpudisc.validation.batches import Job
-from gpudisc.validation.folds import Folds, Shuffles, replicate_keys
-from gpudisc.validation.refits import Troubles, class_of_entries, for_entries
+from gpudisc.validation.batches import Job, run_batches
+from gpudisc.validation.folds import Folds, Shuffles, one_by_one, replicate_keys
+from gpudisc.validation.refits import Refits, Troubles, class_of_entries, for_entries
 from gpudisc.validation.rows import weighed
 
 FEW_PROBLEMS = 8  # in a batch of many trials: enough to repay listing their entries
@@ -249,6 +253,51 @@ class Trials(Job):
         counts = None if entries.counts is None else others(entries.counts)
         training = others(entries.rows), others(entries.labels), counts
         return self.refits.single(problem, training, entries.rows[held], troubles)
+
+
+def fit_folds(
+    refits: Refits, folds: Folds, permutations: int, seed: int, executor: Any, progress: Any
+) -> tuple[np.ndarray, Array, np.ndarray, Troubles]:
+    """The AUCs (P, R, F), the scores (P, values, R, N) and the null AUCs (P, permutations)."""
+    rows, (repeats, n), k = refits.rows, folds.codes.shape, len(refits.rows.classes)
+    problems, troubles = len(rows.cells), Troubles()
+    aucs = np.empty((problems, repeats, folds.count))
+    scores = namespace(rows.cells).empty((problems, 1 if k == 2 else k, repeats, n))
+    null, defined = np.zeros((problems, permutations)), np.zeros((problems, permutations), np.int32)
+    done, total = 0, aucs.size * (1 + permutations)
+    with refits.engine.resident(rows.cells) as cells, reporter(progress, "fits") as report:
+        jobs = [Trials(refits=refits, cells=cells, folds=folds)]
+        if permutations:
+            counted = (
+                np.full(len(rows.labels), True) if rows.sampling is None else rows.sampling > 0
+            )
+            copies = one_by_one(folds, counted, seed)
+            clusters = None if rows.clusters is None else copies.of_entries(rows.clusters)
+            shuffles = Shuffles.of(copies.of_entries(rows.labels), copies, clusters)
+            jobs.append(
+                replace(
+                    jobs[0], folds=copies, shuffles=shuffles, labellings=permutations, seed=seed
+                )
+            )
+        for job in jobs:
+            with closing(run_batches(job, executor)) as outcomes:
+                for outcome in outcomes:
+                    if outcome.scores is None:
+                        place = outcome.problems, outcome.labellings
+                        null[place] += np.nansum(outcome.aucs, axis=(2, 3))
+                        defined[place] += (~np.isnan(outcome.aucs)).sum(axis=(2, 3))
+                    else:
+                        aucs[outcome.problems, outcome.repeats] = outcome.aucs[:, 0]
+                        scores[outcome.problems, :, outcome.repeats] = to_device_of(
+                            scores, outcome.scores
+                        )
+                    troubles.add(outcome.troubles)
+                    report(done := done + outcome.aucs.size, total)
+            if np.isnan(aucs).all():
+                reason = Message(troubles.failures.most_common(1)[0][0])
+                raise InputError(f"No fold has an AUC. {reason.template}")
+    null[defined == 0] = np.nan
+    return aucs, scores, np.divide(null, defined, out=null), troubles
 
 
 def _in_order(scores: Array, entries: Entries, failed: np.ndarray) -> Array:

@@ -18,6 +18,7 @@ from gpudisc.inputs.labels.classes import positive_index
 from gpudisc.metrics.estimates import read_only
 from gpudisc.metrics.long_runs import check_run, reporter
 from gpudisc.metrics.parameter_types import Progress, Seed
+from gpudisc.models.options import suggesting_indicators
 from gpudisc.results import Columns, TableResult, plain
 from gpudisc.validation.batches import run_batches
 from gpudisc.validation.refits import FAILED, Learner, Refits, Troubles, mean_of_defined, summed_up
@@ -36,7 +37,8 @@ class Optimism(TableResult):
 
     The table has rows for the AUC, the Brier score and, with two classes, the calibration slope.
     Its columns `training` and `test` are the refits' means in their own samples and in the
-    original one. Their difference is `optimism`, and `se` is its simulation error.
+    original one. Their difference is `optimism`, and `se` is its simulation error. `n` counts the
+    replicates behind those: one whose scores separate the classes has no slope.
 
     Attributes
     ----------
@@ -101,6 +103,7 @@ class Optimism(TableResult):
 
 
 @on_data_card
+@suggesting_indicators
 def optimism(
     model: LDA | QDA | Logistic,
     X: ArrayLike,
@@ -166,12 +169,13 @@ def optimism(
     learner, seed = Learner.of(model), options.as_seed(rng)
     count = options.whole(n_resamples, "n_resamples", 2, MOST_RESAMPLES)
     check_run(executor, progress)
-    rows = Rows.read(X, y, sample_weight, counts, cluster, learner.treatment)
+    backend = model.backend if backend == "auto" else backend
+    rows = Rows.read(X, y, sample_weight, counts, cluster, learner.treatment, backend)
     if rows.stack is not None:
         raise InputError("X has three axes, and optimism takes one problem. Give X[:, :, problem].")
     if positive is not None:
         positive_index(rows.classes, positive)
-    refits = Refits.planned(learner, rows, model.backend if backend == "auto" else backend, count)
+    refits = Refits.planned(learner, rows, count)
     result, troubles = estimate_optimism(refits, count, seed, executor, progress)
     troubles.warn(count, "replicates")
     return result
@@ -211,9 +215,8 @@ def _table(apparent: np.ndarray, replicates: np.ndarray) -> dict[str, np.ndarray
     replicates = np.where(np.isnan(replicates).any(axis=1, keepdims=True), np.nan, replicates)
     training, test = mean_of_defined(replicates, 0)
     gaps, mean = replicates[:, 0] - replicates[:, 1], training - test
-    variance = mean_of_defined((gaps - mean) ** 2, 0) / np.maximum(
-        (gaps == gaps).sum(axis=0) - 1, 1
-    )
+    count = (~np.isnan(gaps)).sum(axis=0)
+    variance = mean_of_defined((gaps - mean) ** 2, 0) / np.where(count > 1, count - 1, np.nan)
     columns = {"apparent": apparent, "training": training, "test": test, "optimism": mean}
-    columns |= {"corrected": apparent - mean, "se": np.sqrt(variance)}
+    columns |= {"corrected": apparent - mean, "se": np.sqrt(variance), "n": count}
     return {name: read_only(values) for name, values in columns.items()}

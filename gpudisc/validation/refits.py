@@ -24,7 +24,7 @@ from gpudisc.models.discriminant.row_space import fit_in_row_space
 from gpudisc.models.logistic.fit import fit_logistic
 from gpudisc.models.many_fits import ManyMoments, fit_many_lda, fit_many_qda
 from gpudisc.models.moments import summarise
-from gpudisc.models.options import AS_GIVEN, Options, Treatment, check_l2
+from gpudisc.models.options import AS_GIVEN, Options, Treatment, as_dtype, check_l2
 from gpudisc.models.scoring import Model
 from gpudisc.validation.rows import Rows
 
@@ -47,15 +47,17 @@ class Learner:
     def of(cls, model: Any) -> "Learner":
         from gpudisc.models.estimators import LDA, QDA, Logistic
 
+        if not isinstance(model, LDA | QDA | Logistic):
+            raise InputError(
+                f"model is {model!r}. Give an instance of gpudisc's LDA, QDA or Logistic, as in "
+                "LDA()."
+            )
+        as_dtype(model.dtype)
         if isinstance(model, Logistic):
             check_l2(model.l2)
             return cls("Logistic", l2=model.l2, treatment=model._treatment())
-        if isinstance(model, LDA | QDA):
-            name = "LDA" if isinstance(model, LDA) else "QDA"
-            return cls(name, model._options(), treatment=model._treatment())
-        raise InputError(
-            f"model is {model!r}. Give an instance of gpudisc's LDA, QDA or Logistic, as in LDA()."
-        )
+        name = "LDA" if isinstance(model, LDA) else "QDA"
+        return cls(name, model._options(), treatment=model._treatment())
 
     def fit(self, data: Data, backend: str) -> Model:
         if self.name == "LDA" and (model := fit_in_row_space(data, self.options, self.treatment)):
@@ -114,16 +116,15 @@ class Refits:
 
     learner: Learner
     rows: Rows
-    backend: str  # as the caller named it, which is what single fits are given
-    chosen: str  # for the batches
+    chosen: str  # the backend of the batches
 
     @classmethod
-    def planned(cls, learner: Learner, rows: Rows, backend: str, fits: int) -> "Refits":
+    def planned(cls, learner: Learner, rows: Rows, fits: int) -> "Refits":
         learner.check(rows)
-        size, d = rows.cells.size * fits, rows.cells.shape[2]
+        size, d, backend = rows.cells.size * fits, rows.cells.shape[2], rows.backend
         # NumPy factorises each system alone, which is most of its work on short, wide problems.
         foresee(backend, "fits", size * (1 + min(d * d / rows.cells.shape[1], d) / 6), d / 2)
-        return cls(learner, rows, backend, resolve(backend, "fits", size, rows.cells[0], d / 2))
+        return cls(learner, rows, resolve(backend, "fits", size, rows.cells[0], d / 2))
 
     @property
     def engine(self) -> Backend:
@@ -192,7 +193,7 @@ class Refits:
                 model = self.fitted(problem, rows, labels, counts)
             output: Output = "log_odds" if len(data.classes) == 2 else "proba"
             held = data.taken(problem, test, model.schema.names)
-            scores = model.lenient.compared(held, output, backend=self.backend)
+            scores = model.lenient.compared(held, output, backend=data.backend)
         except BackendError:
             raise
         except InputError as error:
@@ -209,7 +210,7 @@ class Refits:
         data = self.rows
         sampling = None if data.sampling is None else data.sampling[rows]
         given = data.taken(problem, rows), data.classes[labels], sampling, counts
-        return self.learner.fit(Data(*given, gaps=data.treatment.fills), self.backend)
+        return self.learner.fit(Data(*given, gaps=data.treatment.fills), data.backend)
 
     def aucs(self, scores: Array, bounds: np.ndarray, weights: Array | None) -> np.ndarray:
         """(columns, segments): the AUCs of `scores` (columns, values, N), or Hand and Till's.

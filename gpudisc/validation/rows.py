@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.errors import InputError, Message, argument, listed
+from gpudisc.errors import InputError, argument, listed
 from gpudisc.inputs.arrays import (
     Array,
     as_array,
     check_aligned,
+    is_a,
     namespace,
     refuse_dask,
     to_device_of,
@@ -21,7 +22,7 @@ from gpudisc.inputs.blocks import Design, as_floats, is_block
 from gpudisc.inputs.features import Features, as_features
 from gpudisc.inputs.labels.classes import Labels, encode
 from gpudisc.inputs.sample import as_counts, as_weights
-from gpudisc.inputs.schema import MISSING
+from gpudisc.inputs.schema import MISSING, Schema
 from gpudisc.inputs.sources import Data
 from gpudisc.models.moments import check_identifiers, check_size, summarise
 from gpudisc.models.options import AS_GIVEN, Treatment
@@ -39,16 +40,25 @@ class Rows:
     counts: np.ndarray | None
     clusters: np.ndarray | None
     treatment: Treatment
+    backend: str  # as the caller named it, which is what single fits are given
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, sample_weight: Any, counts: Any, cluster: Any, treatment: Treatment
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        counts: Any,
+        cluster: Any,
+        treatment: Treatment,
+        backend: str,
     ) -> "Rows":
         check_aligned(X=X, y=y, sample_weight=sample_weight, counts=counts, cluster=cluster)
         refuse_dask(X, "X")
         stack = None
         if isinstance(X, list | tuple) or getattr(X, "ndim", 0) > 2:
-            X = as_array(X, "X")
+            masked = is_a(X, "numpy.ma", "MaskedArray")
+            X = X.astype(float).filled(np.nan) if masked else as_array(X, "X")
             if X.ndim > 3 or (X.ndim == 3 and not X.shape[2]):
                 raise InputError(
                     f"X has shape {X.shape}. Give (rows, features), or (rows, features, problems) "
@@ -70,20 +80,19 @@ class Rows:
             counts=to_host(as_counts(counts, n)),
             clusters=None if cluster is None else to_host(encode(cluster, "cluster", n).codes),
             treatment=treatment,
+            backend=backend,
         )
 
     @cached_property
-    def design(self) -> Design:
-        """The features of a model that is fitted to every row."""
+    def schema(self) -> Schema:
+        """The features of a model that is fitted to every row. Workers are sent its fills."""
         design = self.features.read(slice(0, len(self.labels)))
-        schema = replace(design.schema, baseline=design.schema.has_text)
-        if self.stack is None and self._is_treated(design):
-            data = Data(
-                self.features, self.labels, self.sampling, self.counts, gaps=self.treatment.fills
-            )
-            moments = summarise(data, True, treatment=self.treatment)
-            schema = replace(moments.coded.schema, lenient=True)
-        return design.under(schema)
+        if self.stack is not None or not self._is_treated(design):
+            return replace(design.schema, baseline=design.schema.has_text)
+        given = self.features, self.labels, self.sampling, self.counts
+        data = Data(*given, gaps=self.treatment.fills)
+        moments = summarise(data, True, self.backend, treatment=self.treatment)
+        return replace(moments.coded.schema, lenient=True)
 
     def _is_treated(self, design: Design) -> bool:
         if self.treatment != AS_GIVEN and design.schema.has_text:
@@ -93,7 +102,7 @@ class Rows:
     @property
     def has_made_features(self) -> bool:
         """Whether any feature stands for gaps or for rare levels."""
-        schema = self.design.schema
+        schema = self.schema
         return bool(schema.gaps or schema.merged) or any(
             MISSING in (own or ()) for own in schema.levels
         )
@@ -104,7 +113,7 @@ class Rows:
 
         Each has a code for each row, and the fewest and most rows that each code may have.
         """
-        schema, rare, conditions = self.design.schema, self.treatment.rare, []
+        schema, rare, conditions = self.schema, self.treatment.rare, []
         for j, levels in enumerate(schema.levels):
             if levels:
                 column = self.features.columns[j]
@@ -130,13 +139,12 @@ class Rows:
         """Those features as numbers, (problems, rows, d)."""
         if self.stack is not None:
             return self.stack
-        return self.design.block(slice(0, len(self.labels)))[None]
+        every = slice(0, len(self.labels))
+        return self.features.read(every).under(self.schema).block(every)[None]
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker makes the numbers again sooner than it could be sent them.
-        return {
-            name: value for name, value in vars(self).items() if name not in ("design", "cells")
-        }
+        return {name: value for name, value in vars(self).items() if name != "cells"}
 
     def weights(self, rows: Any, counts: np.ndarray | None) -> np.ndarray | None:
         """The weight of entries for those rows, each standing for `counts` copies."""
@@ -169,7 +177,7 @@ class Rows:
                 "more, or leave it out."
             )
 
-        schema = self.design.schema
+        schema = self.schema
         check_size(schema, self.classes, 0)
         check_identifiers(schema, len(self.labels) if self.counts is None else self.counts.sum())
 
@@ -213,7 +221,7 @@ class Rows:
             except InputError as error:
                 if self.stack is None:
                     raise
-                raise InputError(f"In problem {problem}: {Message(error).template}") from None
+                raise replace(vars(error)["bad_rows"], name=f"X[:, :, {problem}]").error() from None
 
 
 def weighed(sampling: Array | None, counts: Array | None) -> Array:

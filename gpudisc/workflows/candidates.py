@@ -13,9 +13,8 @@ from gpudisc.inputs.schema import MISSING, MOST_LEVELS
 from gpudisc.metrics.estimates import logit
 from gpudisc.models.moments import FEW_LEVELS, ClassSums, summarise
 from gpudisc.models.scoring import Model
-from gpudisc.validation.cross_validation import held_out
 from gpudisc.validation.folds import Folds
-from gpudisc.validation.held_out import LACKS_A_CLASS
+from gpudisc.validation.held_out import LACKS_A_CLASS, fit_folds
 from gpudisc.validation.optimism import Optimism, estimate_optimism
 from gpudisc.validation.refits import Troubles, slope_count
 from gpudisc.workflows.dataset import Batches, Dataset, score_design
@@ -159,7 +158,7 @@ class Candidates:
         self, model: Model, data: Dataset, folds: Folds, advance: Callable[[float], None]
     ) -> Prediction:
         refits = refits_of(model, data, self.options, len(folds.codes))
-        _, scores, _, troubles = held_out(refits, folds, 0, 0, None, lambda n, of: advance(n / of))
+        _, scores, _, troubles = fit_folds(refits, folds, 0, 0, None, lambda n, of: advance(n / of))
         if np.isnan(scores).any():  # the paired tests need every fold of every model
             raise InputError(next(why for why in troubles.failures if why != LACKS_A_CLASS))
         for said in model.warnings:  # of the fit to all rows, which `note` tells

@@ -30,7 +30,9 @@ class CommandRefits(Refits):
         features = list(train.columns)
         while True:
             source = train.source(features)
-            moments = summarise(source, kind != "qda", self.backend, treatment=self.rows.treatment)
+            moments = summarise(
+                source, kind != "qda", self.rows.backend, treatment=self.rows.treatment
+            )
             if not (constant := useless_columns(moments, False)):
                 break
             features = [name for name in features if name not in constant]
@@ -61,6 +63,7 @@ def refits_of(model: Model, data: Dataset, options: ModelOptions, fits: int) -> 
         counts=data.counts,
         clusters=data.clusters,
         treatment=learner.treatment,
+        backend=options.backend,
     )
-    planned = Refits.planned(learner, rows, options.backend, fits)
+    planned = Refits.planned(learner, rows, fits)
     return CommandRefits(**vars(planned), data=data, options=options)

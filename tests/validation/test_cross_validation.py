@@ -279,11 +279,12 @@ GAP = np.where(np.arange(750).reshape(150, 5) == 37, np.nan, X)
     ("change", "message"),
     [
         ({"model": gd.LDA}, "Give an instance"),
+        ({"model": gd.LDA(dtype="half")}, "dtype is 'half'"),
         ({"model": gd.LDA(shrinkage=2)}, "shrinkage is 2"),
         ({"model": gd.LDA(priors=[0.2, 0.3, 0.5])}, "priors does not match"),
         ({"model": gd.Logistic(), "y": np.arange(150) % 3}, "two classes"),
-        ({"X": GAP}, "missing.*row 7, in column 2"),
-        ({"X": np.stack([X, GAP], axis=2)}, "In problem 1.*missing"),
+        ({"X": GAP}, "missing.*row 7, in column 2.*set missing="),
+        ({"X": np.stack([X, GAP], axis=2)}, r"X\[:, :, 1\] has 1 missing.*row 7.*set missing="),
         ({"X": X[:, 0]}, "Reshape"),
         ({"X": X[:, :, None, None]}, r"\(rows, features, problems\)"),
         ({"X": np.ones((150, 2))}, "No fold has an AUC.*constant"),
@@ -339,3 +340,17 @@ def test_a_splitter_is_told_what_to_give_instead():
 
     with pytest.raises(gd.InputError, match="each row's fold"):
         gd.cross_validate(gd.LDA(), np.eye(10), np.arange(10) % 2, folds=StratifiedKFold(2))
+
+
+def test_the_masked_cells_of_a_stack_are_gaps():
+    stack, model = np.stack([X, GAP], axis=2), gd.LDA(missing="indicator")
+    masked = np.ma.array(np.nan_to_num(stack), mask=np.isnan(stack))
+    expected = loops.held_out(model, GAP, Y, FOLDS)[0]
+    assert_allclose(gd.cross_validate(model, masked, Y, folds=FOLDS).scores[:, 1], expected)
+    with pytest.raises(gd.InputError, match=r"X\[:, :, 1\] has 1 missing"):
+        gd.cross_validate(gd.LDA(), masked, Y)
+
+
+def test_arithmetic_on_the_folds_does_not_wrap_round():
+    folds = gd.cross_validate(gd.LDA(), X, Y).folds
+    assert set((folds * 100 - 1).tolist()) == {-1, 99, 199, 299, 399}

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpudisc as gd
-from gpudisc.validation import refits
-from tests.validation.loops import sample
+from gpudisc.validation import refits, rows
+from tests.validation.loops import raw_frame, sample
 
 X, Y = sample(3000, 6)
 
@@ -56,6 +56,20 @@ def executor(request):
 @both
 def test_workers_change_no_bit(run, executor):
     assert_array_equal(run(200, executor=executor, backend="numpy"), run(200, backend="numpy"))
+
+
+def test_fills_are_learnt_once_by_the_named_backend_and_sent_to_workers(executor, monkeypatch):
+    backends, summarise = [], rows.summarise
+
+    def noted(data, pooled, backend="auto", **options):
+        backends.append(backend)
+        return summarise(data, pooled, backend, **options)
+
+    monkeypatch.setattr(rows, "summarise", noted)
+    given = gd.LDA(missing="indicator", rare=6, backend="numpy"), *raw_frame()
+    spread = gd.cross_validate(*given, executor=executor)
+    assert backends == ["numpy"]
+    assert_array_equal(spread.scores, gd.cross_validate(*given).scores)
 
 
 @both

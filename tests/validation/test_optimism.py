@@ -186,6 +186,7 @@ def test_the_result_prints_and_pickles():
         ({"X": np.ones((150, 2, 3))}, "one problem"),
         ({"X": np.ones((150, 2))}, "every column of X is constant"),
         ({"X": np.full((150, 2), np.inf)}, "infinite"),
+        ({"X": np.full((150, 2), np.nan)}, "missing.*set missing="),
         ({"cluster": np.zeros(150)}, "single cluster"),
     ],
 )
@@ -193,3 +194,12 @@ def test_bad_input_is_refused_with_its_cause(change, message):
     X, y = sample()
     with pytest.raises(gd.InputError, match=message):
         gd.optimism(**{"model": gd.LDA(), "X": X, "y": y} | change)
+
+
+def test_the_table_counts_the_replicates_that_have_a_slope(drawn):
+    X, y = sample(16, 2, shift=2)
+    table = gd.optimism(gd.LDA(), X, y, 40).to_frame().set_index("statistic")
+    own = [(X[counts > 0], y[counts > 0], counts[counts > 0]) for counts in drawn]
+    aucs = [gd.auc(b, loops.refit(gd.LDA(), a, b, a, counts=c)) for a, b, c in own]
+    assert table.n["auc"] == table.n["brier"] == 40
+    assert 0 < table.n["slope"] == np.less(aucs, 1).sum() < 40

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +14,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from gpudisc.errors import InputError, warn
-from gpudisc.inputs.arrays import Array, advised, check_aligned, is_dask, to_host
-from gpudisc.inputs.cards import Decorated, on_data_card
+from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_host
+from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import flag
 from gpudisc.inputs.sample import as_weights
@@ -34,19 +33,6 @@ if TYPE_CHECKING:
 
 class NotReady(InputError, NotFittedError):
     """The estimator is not fitted, or the batches given so far make no model."""
-
-
-def suggesting_indicators(fit: Decorated) -> Decorated:
-    """Decorate a method that fits, so that its refusal of gaps names the option that keeps them."""
-
-    @wraps(fit)
-    def call(*args: Any, **options: Any) -> Any:
-        try:
-            return fit(*args, **options)
-        except InputError as error:
-            raise advised(error, 'To keep them, set missing="indicator".') from error.__cause__
-
-    return cast(Decorated, call)
 
 
 def fitted(source: str | Callable[[Any], Any], doc: str) -> Any:

@@ -24,7 +24,7 @@ from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.leave_one_out import check_closed_form, leave_one_out
 from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
 from gpudisc.models.discriminant.row_space import fit_in_row_space
-from gpudisc.models.estimators.base import Classifier, NotReady, fitted, suggesting_indicators
+from gpudisc.models.estimators.base import Classifier, NotReady, fitted
 from gpudisc.models.moments import (
     MOST_CELLS,
     SMALL_CELLS,
@@ -34,7 +34,7 @@ from gpudisc.models.moments import (
     merged_classes,
     summarise,
 )
-from gpudisc.models.options import OPTION_NAMES, Missing, Options, Precision
+from gpudisc.models.options import OPTION_NAMES, Missing, Options, Precision, suggesting_indicators
 from gpudisc.models.scoring import uncentred, warn_of_names
 
 

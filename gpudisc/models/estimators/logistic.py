@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.models.estimators.base import Classifier, fitted, suggesting_indicators
+from gpudisc.models.estimators.base import Classifier, fitted
 from gpudisc.models.logistic.fit import fit_logistic, sent_for_fitting
 from gpudisc.models.moments import summarise
-from gpudisc.models.options import Missing, Precision, check_l2
+from gpudisc.models.options import Missing, Precision, check_l2, suggesting_indicators
 from gpudisc.models.scoring import uncentred
 
 
@@ -31,6 +31,8 @@ class Logistic(Classifier):
         feature that marks the gaps, and a missing text value is a level.
     rare : int, default=0
         The levels of a text column that have fewer training rows than this become one level.
+        Without `l2`, that level or an indicator of gaps is then left out, with a warning, if its
+        few rows are all of one class.
     fill_missing : bool, default=False
         Whether to score gaps and levels that a column did not have in training, as
         cross-validation needs. They take the training mean, or the rare level, or else the first.
