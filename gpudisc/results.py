@@ -38,18 +38,16 @@ def plain(value: Any) -> Any:
     return value
 
 
-def plain_columns(columns: Mapping[str, np.ndarray]) -> dict[str, list[Any]]:
-    """A list for each column. Keys that JSON has no type for, such as dates, become text."""
-    found = {name: plain(values) for name, values in columns.items()}
-    for name, values in columns.items():
-        if values.dtype.kind not in "biufU":
-            found[name] = [_number_or_text(item) for item in found[name]]
-    return found
-
-
-def _number_or_text(label: Any) -> Any:
-    label = plain(label)
-    return label if label is None or isinstance(label, str | int | float) else str(label)
+def plain_data(value: Any) -> Any:
+    """As `plain`, with text for the labels that JSON has no type for, such as dates."""
+    if isinstance(value, Mapping):
+        return {plain(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, Result) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufU"):
+        return plain(value)
+    value = plain(value) if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def strict(value: Any) -> Any:
@@ -69,7 +67,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The public fields as plain Python data."""
         names = [field.name for field in dataclasses.fields(self)]  # type: ignore[arg-type]
-        return {name: plain(getattr(self, name)) for name in names if not name.startswith("_")}
+        return plain_data({name: getattr(self, name) for name in names if name[0] != "_"})
 
     def __str__(self) -> str:
         raise NotImplementedError

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudisc.inputs.options import one_of
 from gpudisc.metrics.estimates import ReadOnly, percent, read_only
-from gpudisc.results import Columns, TableResult, label_text, plain
+from gpudisc.results import Columns, TableResult, label_text, plain_data
 from gpudisc.text import cell, printable, table
 
 FLAGGING = "discrimination", "calibration", "stability"
@@ -56,7 +56,7 @@ class MonitoringTable(TableResult):
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain Python data, with a list for each column."""
-        return plain(self._table)
+        return plain_data(self._table)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -178,7 +178,7 @@ class Monitoring(ReadOnly, TableResult):
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as plain Python data, with each flagged row again under `flags`."""
-        return super().to_dict() | plain({"flags": self._flags, "notes": self._notes})
+        return super().to_dict() | plain_data({"flags": self._flags, "notes": self._notes})
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the findings, pictures and tables as one HTML file.

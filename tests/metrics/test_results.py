@@ -87,3 +87,10 @@ def test_clustered_results_give_the_number_of_clusters():
 )
 def test_a_rate_names_its_interval(options, method):
     assert gd.confusion(Y, 1 * (A > 0.5), **options).interval().method.startswith(method)
+
+
+def test_results_by_date_can_be_written_as_json():
+    y, p = [0, 0, 1, 1] * 40, [0.1, 0.2, 0.8, 0.9] * 20 + [0.9, 0.6, 0.7, 0.1] * 20
+    days = np.array(["2024-01-31", "2024-02-29"], "M8[D]").repeat(80)
+    for result in gd.calibration(y, p, by=days), gd.monitor(y, p, days):
+        assert '"2024-02-29"' in json.dumps(result.to_dict())

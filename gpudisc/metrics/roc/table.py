@@ -25,7 +25,7 @@ from gpudisc.metrics.roc.delong import adjusted
 from gpudisc.metrics.roc.groups import WEIGHTINGS, GroupFigures, group_figures, group_shares
 from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import Uncertainty
-from gpudisc.results import TableResult, label_text, plain_columns
+from gpudisc.results import TableResult, label_text, plain_data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -187,7 +187,7 @@ class RocTable(TableResult):
         >>> gd.roc_table([0, 0, 1, 1], {"a": [1, 3, 2, 4], "b": [1, 2, 3, 4]}).to_dict()["auc"]
         [0.75, 1.0]
         """
-        return plain_columns(self._table)
+        return plain_data(self._table)
 
     def plot(self, ax: Axes | None = None, *, statistic: str = "auc") -> Axes:
         """Draw a statistic of each group and score, with its interval if it has one.
