@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -84,13 +85,14 @@ def _interpretations(labels: Sequence[str], value: str) -> list[list[Any]]:
     """
     with suppress(ValueError):
         return [_comparable([*map(_iso, labels), _iso(value)])]
-    *texts, start = (_MONTH.sub(lambda month: month[0][:3], text) for text in [*labels, value])
-    readings = []
+    shortened = cache(partial(_MONTH.sub, lambda month: month[0][:3]))
+    start, readings = shortened(value), []
     for form in _FORMATS:
         with suppress(ValueError):
             is_iso = _ISO.fullmatch(start) and "%Y" in form
             first = _iso(start) if is_iso else datetime.strptime(start, form)
-            readings.append(_comparable([*(datetime.strptime(t, form) for t in texts), first]))
+            times = (datetime.strptime(shortened(label), form) for label in labels)
+            readings.append(_comparable([*times, first]))
     return readings or _periods([*labels, value])
 
 
@@ -108,10 +110,11 @@ def _comparable(times: list[datetime]) -> list[datetime]:
 
 
 def _periods(texts: Sequence[str]) -> list[list[Any]]:
-    """The numbers of texts that differ only in one number, or in a year and one other number."""
-    if len({re.sub(r"\d+", "0", text) for text in texts}) > 1:
-        return []
+    """A number in time for each of some texts that differ only in one number, or in a year too."""
+    shape = re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", texts[0]))))
     for form, step in (_YEAR_AND_PERIOD, 1), (_COUNTED, 1), (_PERIOD_AND_YEAR, -1):
-        if all(map(form.fullmatch, texts)):
-            return [[tuple(map(int, re.findall(r"\d+", text)))[::step] for text in texts]]
+        if all(map(form.fullmatch, texts)) and all(map(shape.fullmatch, texts)):
+            numbers = np.array(list(map(int, re.findall(r"\d+", " ".join(texts)))), object)
+            columns = numbers.reshape(len(texts), -1).T[::step]
+            return [(columns[0] if len(columns) == 1 else 100 * columns[0] + columns[1]).tolist()]
     return []

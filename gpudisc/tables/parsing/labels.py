@@ -18,6 +18,7 @@ _RECODED_ROWS = 2**16  # rows at a time, since `take` first widens its indices t
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 _POINT_ZERO = re.compile(r"(-?\d+)[.,]0{1,2}")
+_CODES = re.compile(r"[\w\n:/#-]*", re.ASCII)
 _UNTIDY = r'[^ -~]|^[ "]| $|[.,]00?$'  # in every text that `normalize_label` would change
 
 
@@ -74,12 +75,20 @@ def respellings(classes: Sequence[str], codes: np.ndarray, known: dict[str, str]
 
     `known` has the labels met so far, by `spelling_key`. Of new ones, it takes the commonest.
     """
-    keys = list(map(spelling_key, classes))
+    keys = _spelling_keys(classes)
     if len(set(keys)) < len(keys):
         order = np.argsort(-np.bincount(codes + 1, minlength=len(keys) + 1)[1:], kind="stable")
         keys, classes = ([each[place] for place in order.tolist()] for each in (keys, classes))
     usual = zip(classes, map(known.setdefault, keys, classes), strict=True)
     return {label: other for label, other in usual if other != label}
+
+
+def _spelling_keys(labels: Sequence[str]) -> list[str]:
+    """The `spelling_key` of each. Codes such as "M-1042" need only their case changed, at once."""
+    joined = "\n".join(labels)
+    if _CODES.fullmatch(joined) and joined.count("\n") == len(labels) - 1:
+        return joined.lower().split("\n")
+    return list(map(spelling_key, labels))
 
 
 def recoded(labels: Sequence[Any], codes: np.ndarray) -> tuple[list[Any], np.ndarray]:

@@ -1,11 +1,18 @@
 """One label is never split in two by the way that it is written."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudisc.tables.parsing.labels import as_natural_type, encode_labels, normalize_label
+from gpudisc.tables.parsing.cells import spelling_key
+from gpudisc.tables.parsing.labels import (
+    as_natural_type,
+    encode_labels,
+    normalize_label,
+    respellings,
+)
 from tests.tables.reading import column, read
 
 
@@ -39,3 +46,10 @@ def test_labels_are_coded_as_if_each_were_tidied_alone(cells):
     tidied = [normalize_label(cell or "") for cell in cells]
     assert labels == sorted(set(tidied) - missing)
     assert codes.tolist() == [-1 if text in missing else labels.index(text) for text in tidied]
+
+
+@given(st.lists(st.text("aA1-. \né", max_size=3), unique=True))
+def test_labels_are_respelled_only_as_one_with_the_same_key(labels):
+    usual = respellings(labels, np.arange(len(labels)), {})
+    first = {spelling_key(label): label for label in reversed(labels)}
+    assert [usual.get(x, x) for x in labels] == [first[spelling_key(x)] for x in labels]
