@@ -7,6 +7,7 @@ The limits on a model's size are checked here, before the work starts.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -22,7 +23,7 @@ from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.sample import MAX_COUNT
-from gpudisc.inputs.schema import MISSING, Schema, identifier
+from gpudisc.inputs.schema import MISSING, Key, Schema, identifier
 from gpudisc.inputs.sources import Batch, BatchSource, Data, as_source
 from gpudisc.models import gaps
 from gpudisc.models.options import AS_GIVEN, Treatment
@@ -123,6 +124,12 @@ class ClassSums:
         if made and (omitted := gaps.redundant(coded.sums, schema)):
             return coded._select(slice(None), replace(schema, omitted=omitted))
         return coded
+
+    def without(self, features: Iterable[Key]) -> ClassSums:
+        """The `coded` moments, with some of the indicators of gaps and rare levels left out."""
+        schema = self.coded.schema
+        schema = replace(schema, omitted=schema.omitted.union(features))
+        return self.coded._select(slice(None), schema)
 
     @property
     def level_rows(self) -> Counter[tuple[str, Any]]:

@@ -211,3 +211,61 @@ def test_nothing_learnt_from_the_test_rows_reaches_a_fit(shell, split):
     assert found["models"]["qda"]["regularised"] == alone["models"]["qda"]["regularised"]
     for name in MODELS:
         assert found["models"][name]["summary"] == alone["models"][name]["summary"]
+
+
+def with_few_of_one_class(frame):
+    """Three rows with a gap and two with a rare job, all of the negative class."""
+    frame.loc[[1, 2, 3], "debt"], frame.loc[[5, 6], "job"] = None, ["pilot", "poet"]
+    return frame
+
+
+def test_logistic_leaves_out_a_few_gaps_or_rare_levels_of_one_class(shell):
+    frame = saved(with_few_of_one_class(loans()))
+    job = frame.job.replace(["pilot", "poet"], "clerk")
+    X = pd.DataFrame({"debt": frame.debt.fillna(frame.debt.mean()), "job": job})
+    expected = gd.Logistic().fit(X, frame.y).decision_function(X)
+    notes = shell.json(f"{FIT} --model logistic")["notes"]
+    assert 'left out columns "job=(rare)" and "debt=(missing)"' in str(notes)
+    shell.json("score m.json a.csv --output b.csv")
+    assert pd.read_csv("b.csv").log_odds.to_numpy() == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="left out columns"):
+        model = gd.Logistic(missing="indicator", rare=10).fit(frame[["debt", "job"]], frame.y)
+    assert model.converged_
+    assert model.decision_function(frame) == pytest.approx(expected)
+    for split in "--in-sample --optimism 5", "--folds 3", "--folds 3 --cost-fn 2":
+        found = shell.json(f"{EVALUATE} {split}")
+        assert "separation" not in str(found["notes"])
+        assert "converge" not in found["finding"]
+
+
+@pytest.mark.parametrize("option", ["--l2 1", "--rare 0"])
+def test_a_penalty_or_keeping_every_level_keeps_those_coefficients(shell, option):
+    saved(with_few_of_one_class(loans()))
+    shell.json(f"{FIT} --model logistic {option}")
+    assert "debt=(missing)" in gd.load("m.json").features_
+
+
+@pytest.mark.parametrize(("every", "kept"), [(4, True), (100, False)])
+def test_many_gaps_of_one_class_are_kept_only_if_they_are_more_than_chance(every, kept):
+    frame = loans(1000).assign(y=lambda d: d.index % every == 0)
+    frame.loc[frame.index % 20 == 1, "debt"] = None
+    result = gd.evaluate(frame, "y", model="logistic", in_sample=True, bootstrap=0)
+    assert ("debt=(missing)" in result.models["logistic"].features_) == kept
+    assert ("separation" in str(result.notes)) == kept
+
+
+def test_a_held_out_quarter_with_few_of_a_class_points_to_cross_validation(shell):
+    saved(loans(64))
+    assert "hold only 4 of class 1" in shell.json(EVALUATE)["notes"][0]
+    assert "hold only" not in str(shell.json(f"{EVALUATE} --repeats 10")["notes"])
+    saved(loans(160))
+    assert shell.json(EVALUATE)["notes"] == []
+
+
+def test_filling_says_how_many_cells_had_a_new_level(shell):
+    frame = saved(loans())
+    shell.json(FIT)
+    frame.loc[:2, "job"], frame.loc[3, "job"] = "pilot", None
+    saved(frame)
+    notes = shell.json("score m.json a.csv --output b.csv --fill-missing")["notes"]
+    assert notes[-1].endswith('or else its first: 3 in "job".')

@@ -15,7 +15,7 @@ from gpudisc.inputs.arrays import on_device, to_host
 from gpudisc.inputs.sources import KEPT_BYTES, BatchSource, Data
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import TOLERANCE, minimise
-from gpudisc.models.logistic.separation import minimise_past_outliers
+from gpudisc.models.logistic.separation import minimise_past_outliers, without_chance_separators
 from gpudisc.models.logistic.standardization import residuals, standardize
 from gpudisc.models.logistic.start import from_lbfgs, from_sample
 from gpudisc.models.moments import ClassSums, backend_for, summarise
@@ -106,7 +106,7 @@ def fit_logistic(
 ) -> LogisticModel:
     """Give `sandwich` with sampling weights, and `moments` if `source` is already summarised."""
     check_l2(l2)
-    given = moments = moments or summarise(source, True, backend)
+    moments = moments or summarise(source, True, backend)
     moments.check_usable("Logistic")
     if len(moments.classes) > 2:
         raise InputError(
@@ -114,6 +114,8 @@ def fit_logistic(
             f"{len(moments.classes):,} classes: {listed(moments.classes.tolist())}. Merge them "
             "into two, or use LDA or QDA."
         )
+    moments, left_out = (moments, []) if l2 else without_chance_separators(moments)
+    given = moments
     schema, weight, rows = moments.coded.schema, moments.sums.weight, moments.sums.count.sum()
     send = Sender.of_features(backend, "logistic", schema.width, USUAL_PASSES)
     sent = _is_on_this_host(source) and send.agrees(int(rows))
@@ -156,6 +158,7 @@ def fit_logistic(
             f"Logistic did not converge in {passes} passes, so its estimates are unreliable. Look "
             f"for extreme values in {argument('X')}, or raise {argument('l2')}."
         )
+    messages = left_out + messages
     for message in messages:
         warn(message)
     last = point - optimum.step * optimum.converged  # where the loss was computed

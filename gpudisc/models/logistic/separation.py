@@ -13,16 +13,41 @@ from functools import partial
 import numpy as np
 
 from gpudisc.backends.shared.dense import Moments
+from gpudisc.errors import argument
 from gpudisc.inputs.arrays import to_host
+from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.models.covariance import collinear, correlation, is_constant, whiten
 from gpudisc.models.logistic.likelihood import Likelihood
 from gpudisc.models.logistic.newton import Optimum, solve
 from gpudisc.models.logistic.standardization import Standardization
+from gpudisc.models.moments import ClassSums, with_counted_rows
 
 MOST_RESTARTS = 5
 OFF_CENTRE = 1e3  # standard deviations from the centre, at which sums of squares lose six digits
 MEDIAN_ROWS = 2**12
 DOUBTFUL = 1e6  # a fit is doubtful if a standardized variance times the total weight exceeds this
+EXPECTED_ROWS = 3  # where fewer are expected, finding none has a chance of over 5%
+
+
+def without_chance_separators(moments: ClassSums) -> tuple[ClassSums, list[str]]:
+    """Under `rare`, leave out the indicators of gaps and rare levels that a class lacks by chance.
+
+    Their coefficients would be infinite, on the evidence of next to no rows. Also gives a warning.
+    """
+    if not (rare := moments.treatment.rare):
+        return moments, []
+    schema, shares = moments.coded.schema, moments.coded.sums.mean
+    sizes = with_counted_rows(moments).sums.count
+    rows = np.round(sizes @ shares)
+    expected = rows * sizes[shares.argmin(axis=0)] / sizes.sum()  # in the class that has fewer
+    weak = (shares.min(axis=0) < 1e-13) & ((rows < rare) | (expected < EXPECTED_ROWS))
+    found = [j for j in np.flatnonzero(weak) if schema.keys[j][1] in (MISSING, RARE)]
+    if not 0 < len(found) < schema.width:
+        return moments, []
+    return moments.without(schema.keys[j] for j in found), [
+        f"Logistic left out {schema.describe(found)}: the few such rows are all of one class, so "
+        f"they count as the mean or the first level. To keep them, set {argument('l2')} above 0."
+    ]
 
 
 def minimise_past_outliers(
