@@ -21,6 +21,7 @@ from gpudisc.tables.formats.output import write_table
 from gpudisc.tables.parsing.dates import time_order
 from gpudisc.tables.parsing.labels import typed_labels
 from gpudisc.tables.table import Table
+from gpudisc.threads import alone
 from gpudisc.workflows.assessment import Assessor, replicates_for
 from gpudisc.workflows.dataset import Dataset
 from gpudisc.workflows.journal import Journal
@@ -146,7 +147,7 @@ def _segments(
     for place, members in zip(places.tolist(), np.split(chosen, starts)[1:], strict=True):
         subject = f"{', '.join(columns)} {found.name(place)}"
         with suppress(InputError):  # as when its rows are one cluster; the table's figures stand
-            part = data.take(members)
+            part = alone(data.take, members)  # waking threads takes longer than most segments
             detailed[place] = assess(part, replace(assessor, subject=subject))
     return replace(found, detailed=detailed)
 
