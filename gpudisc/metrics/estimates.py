@@ -183,8 +183,8 @@ class ByMeasure(Estimate):
         The estimates, the ends of their confidence intervals, and their standard errors.
     level : float
         The confidence level.
-    method : str
-        The methods by which the intervals were made.
+    name, method : str
+        The word "estimate", and the methods by which the intervals were made.
 
     Examples
     --------
