@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import pair_numbers
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.metrics.bootstrap.automatic import Peak
 from gpudisc.metrics.estimates import MIN_SE, normal_cdf
 from gpudisc.metrics.roc.curve import roc
 from gpudisc.metrics.roc.groups import GroupFigures, group_figures, variance_within_groups
+from gpudisc.metrics.roc.peaks import peak_tallies
 from gpudisc.metrics.uncertainty import Contrast, Uncertainty
 from gpudisc.monitoring.flags import holm
 from gpudisc.monitoring.portfolio import Portfolio, Rows, Table
@@ -83,7 +85,14 @@ class Curves:
                 interval = curve.interval("ks", level)
                 bounds[:, score, place] = interval.low, interval.high
 
-        if defined := np.flatnonzero(~np.isnan(self.figures.variance[0, cells])).tolist():
+        defined = np.flatnonzero(~np.isnan(self.figures.variance[0, cells])).tolist()
+        if defined and on_device(rows.segment) and sample.clusters is None:
+            for score, (name, direction) in enumerate(self.directions.items()):
+                ks = self.figures.curve[0, score]
+                tallies = peak_tallies(rows, rows.scores[name], direction == "lower", ks)
+                for place, cell in zip(defined, cells[defined], strict=True):
+                    bounds[:, score, place] = Peak.at(ks[cell], tallies[cell]).bounds(level)
+        elif defined:
             members = rows.members
             parallel_map(fill, defined)
         return bounds

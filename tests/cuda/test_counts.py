@@ -283,7 +283,7 @@ GROWING = [
     *((name, "k", 20, 40) for name in WIDE_CALLS),
     *((name, "d", 65, 97) for name in [*WIDE_CALLS, "Logistic predict_proba"]),
     *((name, "k", 3, 9) for name in CALLS if name.startswith("multiclass")),
-    *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group")),
+    *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group", "monitor")),
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
     ("compare", "scores", 5, 12),
     ("projection_index", "k", 5, 12),

@@ -243,3 +243,25 @@ def test_no_rows_have_totals_of_zero(cupy):
     codes = cupy.asarray(np.zeros(0, np.int32))
     assert totals_by(codes, None, 2).get().tolist() == [0, 0]
     assert totals_by(codes, cupy.asarray(np.zeros(0)), 2).get().tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("options", ["plain", "sample_weight", "counts"])
+def test_the_ks_intervals_of_all_periods_at_once_are_those_of_each_alone(cupy, options):
+    """Short periods of noise have gaps that peak more than once, and on both sides."""
+    rows, rng = 900, np.random.default_rng(1)
+    period = np.maximum(rng.integers(-5, 60, rows), 0)
+    y = Y[:rows] & (period != 7)
+    scores = {"tied": X[:rows, 0].round(), "noise": rng.random(rows), "constant": np.ones(rows)}
+    how = {name: values[:rows] for name, values in ROW_OPTIONS[options].items()}
+    if options == "sample_weight":
+        how[options] = how[options] * 10.0 ** -(period % 12)
+
+    def result(put, backend):
+        given, weighting = ({k: put(v) for k, v in each.items()} for each in (scores, how))
+        weighting |= {"direction": {"noise": "lower"}, "backend": backend}
+        return gd.monitor(put(y), given, put(period), **weighting).discrimination
+
+    found, expected = result(cupy.asarray, "auto"), result(np.asarray, "numpy")
+    for column in "ks", "ks_low", "ks_high":
+        assert_allclose(found[column], expected[column], rtol=1e-8, atol=1e-12)

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpudisc.inputs.arrays import to_host
 from gpudisc.metrics.bootstrap import intervals
+from gpudisc.metrics.classification.proportions import Tally
 from gpudisc.metrics.estimates import MIN_SE, normal_quantile
 from gpudisc.metrics.roc import measures
 from gpudisc.metrics.roc.measures import Best, Measure, TargetRate
@@ -30,7 +31,7 @@ MISSED_PEAK = 0.5826  # how far a random walk's maximum is under Brownian motion
 KS_METHOD = "score interval, allowing for the choice of threshold"
 
 
-class _Peak(NamedTuple):
+class Peak(NamedTuple):
     """A curve's greatest gap. At its threshold, (1 + KS)/2 is the mean of the two classes' rates.
 
     The choice of that threshold biases it upward, by a share of its standard error that falls as
@@ -44,24 +45,34 @@ class _Peak(NamedTuple):
     selection: float  # that share
 
     @classmethod
-    def of(cls, curve: Ranked) -> "_Peak":
+    def of(cls, curve: Ranked) -> "Peak":
         reductions = curve.reduce(measures.KolmogorovSmirnov.request)
         best, (negatives, positives) = reductions.best[0, 0], reductions.totals[0, 0]
         gaps = abs(best[:, 1] / positives - best[:, 0] / negatives)
         ks, vertex = float(gaps.max()), int(best[gaps.argmax(), 2])
+        return cls.at(ks, curve.tally(vertex), vertex)
+
+    @classmethod
+    def at(cls, ks: float, tally: Tally, vertex: int = 0) -> "Peak":
+        """From the confusion table at its threshold."""
         rates = [measures.PROPORTIONS[name](*np.eye(4)) for name in ("sensitivity", "specificity")]
-        variance, uncertainty = curve.tally(vertex).uncertainty(rates)
+        variance, uncertainty = tally.uncertainty(rates)
         nearness = min(uncertainty.step**0.5 / ks, 1.0) if ks else 1.0
         return cls(ks, vertex, 2 * variance**0.5, uncertainty, SELECTION * nearness ** (1 / 3))
 
+    def bounds(self, level: float) -> tuple[float, float]:
+        """The ends of KS's interval. The lower one is at a greater z."""
+        ks, _, _, uncertainty, selection = self
+        z, mean = normal_quantile(level) + selection, (1 + ks) / 2
+        low = ks - 2 * uncertainty.reach(mean, student_quantile(z, uncertainty.df))
+        high = 2 * uncertainty.bounds(mean, level)[1] - 1
+        return float(np.maximum(low, 0.0)), float(high)
+
 
 def ks_interval(curve: Ranked, level: float) -> tuple[float, float, float, float]:
-    """KS, the ends of its interval, and its standard error. The lower end is at a greater z."""
-    ks, _, se, uncertainty, selection = _Peak.of(curve)
-    z, mean = normal_quantile(level) + selection, (1 + ks) / 2
-    low = ks - 2 * uncertainty.reach(mean, student_quantile(z, uncertainty.df))
-    high = 2 * uncertainty.bounds(mean, level)[1] - 1
-    return ks, float(np.maximum(low, 0.0)), float(high), se
+    """KS, the ends of its interval, and its standard error."""
+    peak = Peak.of(curve)
+    return peak.ks, *peak.bounds(level), peak.se
 
 
 def _unequal_selection(curves: list[Ranked]) -> float:
@@ -70,7 +81,7 @@ def _unequal_selection(curves: list[Ranked]) -> float:
     A score in a few grades has few chances to peak. What it misses of a continuous score's bias
     grows with the noise of the gap across a grade, until it is all of that bias.
     """
-    peaks, missed = [_Peak.of(curve) for curve in curves], []
+    peaks, missed = [Peak.of(curve) for curve in curves], []
     for curve, peak in zip(curves, peaks, strict=True):
         around = slice(max(peak.vertex - 1, 0), peak.vertex + 2)
         steps = [
