@@ -226,11 +226,13 @@ def fit_many_logistic(
 ) -> Array:
     """The coefficients (P, G, B, D) of least loss plus ½ Σ penalty × coefficient².
 
-    A member that starts with NaN, or does not converge to a well-determined point, gives NaN.
+    An infinite penalty leaves a term out. A member that starts with NaN, or does not converge to a
+    well-determined point, gives NaN.
     """
     xp, terms = namespace(start), start.shape[3]
-    point = start.reshape(-1, terms).copy()
-    penalty = (xp.zeros_like(start) + penalty).reshape(point.shape)
+    penalty = (xp.zeros_like(start) + penalty).reshape(-1, terms)
+    kept = ~xp.isinf(penalty)
+    point, penalty = start.reshape(-1, terms) * kept, xp.where(kept, penalty, 0.0)
     result, before = xp.full(point.shape, np.nan), xp.zeros(len(point))
     nothing, ones, fresh = xp.zeros((len(point), 1, 0, terms)), xp.ones((len(point), 1)), True
     for passes in range(MOST_PASSES):
@@ -238,7 +240,7 @@ def fit_many_logistic(
             stack, positive, weights, point.reshape(start.shape), fresh
         )
         if products is not None:
-            hessian = products.reshape(-1, terms, terms)
+            hessian = products.reshape(-1, terms, terms) * (kept[:, None] & kept[:, :, None])
             curvature = hessian.diagonal(axis1=1, axis2=2)
         if passes == 0:
             absent = (curvature == 0) & (hessian[:, 0] == 0)
@@ -246,7 +248,7 @@ def fit_many_logistic(
             centre = stack.centre.repeat(len(point) // len(stack.centre), axis=0) * ~absent[:, 1:]
             usual = _is_spread(variance[:, 1:], centre) & ~absent[:, 1:].all(axis=1)
             scale, point = xp.sqrt(variance), xp.where(absent, 0.0, point)
-        gradient = gradient.reshape(point.shape) + penalty * point
+        gradient = gradient.reshape(point.shape) * kept + penalty * point
         systems = Systems(hessian, nothing, ones, (curvature + penalty + absent)[:, None])
         step, condition = _solved(engine, systems, gradient[:, None, None])
         step = step[:, 0, 0]

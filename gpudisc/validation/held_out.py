@@ -17,7 +17,7 @@ from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import InputError, Message
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.metrics.long_runs import reporter
-from gpudisc.models.many_fits import ManyMoments, fit_many_logistic, logistic_start
+from gpudisc.models.many_fits import ManyMoments, fit_many_logistic
 from gpudisc.models.moments import class_sizes
 from gpudisc.threads import spans
 from gpudisc.validation.batches import Job, run_batches
@@ -182,9 +182,7 @@ class Trials(Job):
             return members.reshape(problems, trials * f, 1, *members.shape[2:])
 
         if refits.learner.name == "Logistic":
-            start, penalty = map(
-                by_trial, logistic_start(refits.engine, moments, refits.learner.l2)
-            )
+            start, penalty = map(by_trial, refits.logistic(moments))
             coefficients = self._logistic(stack, entries, start, penalty)
             usual = ~namespace(cells).isnan(coefficients[..., 0])
             coefficients = coefficients[:, :, :, None, None]

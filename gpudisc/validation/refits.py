@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import totals_by
+from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.inputs.sources import Data
 from gpudisc.metrics.estimates import warn_unreliable
 from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.qda import fit_qda
 from gpudisc.models.discriminant.row_space import fit_in_row_space
 from gpudisc.models.logistic.fit import fit_logistic
-from gpudisc.models.many_fits import ManyMoments, fit_many_lda, fit_many_qda
+from gpudisc.models.logistic.separation import is_lacked_by_chance
+from gpudisc.models.many_fits import ManyMoments, fit_many_lda, fit_many_qda, logistic_start
 from gpudisc.models.moments import summarise
 from gpudisc.models.options import AS_GIVEN, Options, Treatment, as_dtype, check_l2
 from gpudisc.models.scoring import Model
@@ -150,6 +153,27 @@ class Refits:
     def gaussian(self, moments: ManyMoments, leaks: bool = True) -> tuple[Array, Array]:
         fit = fit_many_lda if self.learner.name == "LDA" else fit_many_qda
         return fit(self.engine, moments, self.learner.options, self.rows.classes, leaks)
+
+    @cached_property
+    def droppable(self) -> np.ndarray:
+        """The made levels that a batch of logistic fits leaves out by the single fit's rule.
+
+        Without the indicator of a column's gaps its fill would matter, and so too if a level stands
+        in for that indicator. Those members go to the single fit, as do any with sampling weights.
+        """
+        schema, rare = self.rows.schema, self.rows.treatment.rare
+        applies = rare and not (self.learner.l2 or schema.omitted) and self.rows.sampling is None
+        made = [level in (MISSING, RARE) and j not in schema.gaps for j, level in schema.keys]
+        return np.array(made) & bool(applies)
+
+    def logistic(self, moments: ManyMoments) -> tuple[Array, Array]:
+        """The start and the penalty of each member, for `fit_many_logistic`."""
+        start, penalty = logistic_start(self.engine, moments, self.learner.l2)
+        if self.droppable.any():
+            shares = moments.means + moments.centre[:, :, None]
+            weak = is_lacked_by_chance(moments.sizes, shares, self.rows.treatment.rare)
+            penalty[..., 1:][weak & to_device_of(weak, self.droppable)] = np.inf
+        return start, penalty
 
     def scores(self, stack: Stack, coefficients: Array, usual: Array) -> Array:
         """(P, B, values, N): the log-odds of two classes, or the probabilities of more.

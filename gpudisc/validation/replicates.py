@@ -11,7 +11,7 @@ from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.models.logistic.newton import solve
-from gpudisc.models.many_fits import ManyMoments, fit_many_logistic, logistic_start
+from gpudisc.models.many_fits import ManyMoments, fit_many_logistic
 from gpudisc.models.moments import class_sizes
 from gpudisc.validation.batches import Job
 from gpudisc.validation.folds import replicate_keys
@@ -137,8 +137,8 @@ class Replicates(Job):
         if refits.learner.name == "Logistic":
             start = self._first_step(whole, labels, weights) if self.whole_fit else None
             penalty = 0.0
-            if start is None or l2:  # the penalty is on the scale of each replicate's own columns
-                both = logistic_start(refits.engine, self._moments(drawn, weights, labels), l2)
+            if start is None or l2 or refits.droppable.any():  # each replicate has its own penalty
+                both = refits.logistic(self._moments(drawn, weights, labels))
                 own, penalty = (values[None, None, :, 0] for values in both)
                 start = own if start is None else xp.where(xp.isnan(own), own, start)
             found = fit_many_logistic(refits.engine, whole, labels, weights[None], start, penalty)

@@ -40,6 +40,16 @@ def raw_frame(rows=300):
     return frame, y
 
 
+def lopsided_frame():
+    """Column g has rare levels in one class alone, and h in both until a row is left out."""
+    X, y = sample(300)
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(g="u", h="u")
+    frame.loc[::3, "a"], frame.loc[::5, "g"], frame.loc[::7, "h"] = np.nan, "v", "v"
+    frame.loc[np.flatnonzero(y)[:3], "g"] = ["p", "q", None]
+    frame.loc[[*np.flatnonzero(y)[5:6], *np.flatnonzero(1 - y)[5:8]], "h"] = "p"
+    return frame, y
+
+
 def weighting(kind, rows):
     rng = np.random.default_rng(1)
     weights = {"sample_weight": rng.random(rows) * (rng.random(rows) > 0.1) * 2}

@@ -354,3 +354,11 @@ def test_the_masked_cells_of_a_stack_are_gaps():
 def test_arithmetic_on_the_folds_does_not_wrap_round():
     folds = gd.cross_validate(gd.LDA(), X, Y).folds
     assert set((folds * 100 - 1).tolist()) == {-1, 99, 199, 299, 399}
+
+
+def test_a_rare_level_that_one_class_lacks_is_left_out_within_the_batch(backend, single_fits):
+    (frame, y), folds = loops.lopsided_frame(), np.arange(300) % 4
+    model = gd.Logistic(missing="indicator", rare=10)
+    result = gd.cross_validate(model, frame, y, folds=folds, permutations=5, backend=backend)
+    assert_allclose(result.scores, loops.held_out(model, frame, y, folds)[0], atol=1e-9)
+    assert not single_fits

@@ -203,3 +203,14 @@ def test_the_table_counts_the_replicates_that_have_a_slope(drawn):
     aucs = [gd.auc(b, loops.refit(gd.LDA(), a, b, a, counts=c)) for a, b, c in own]
     assert table.n["auc"] == table.n["brier"] == 40
     assert 0 < table.n["slope"] == np.less(aucs, 1).sum() < 40
+
+
+@pytest.mark.parametrize("kind", ["plain", "counts"])
+def test_a_rare_level_that_one_class_lacks_is_left_out_within_the_batch(
+    kind, backend, drawn, single_fits
+):
+    (frame, y), weights = loops.lopsided_frame(), weighting(kind, 300)
+    model = gd.Logistic(missing="indicator", rare=25)
+    result = gd.optimism(model, frame, y, 12, backend=backend, **weights)
+    assert_equals_loop(result, drawn, model, frame, y, **weights)
+    assert not single_fits

@@ -14,7 +14,7 @@ import numpy as np
 
 from gpudisc.backends.shared.dense import Moments
 from gpudisc.errors import argument
-from gpudisc.inputs.arrays import to_host
+from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.models.covariance import collinear, correlation, is_constant, whiten
 from gpudisc.models.logistic.likelihood import Likelihood
@@ -29,6 +29,15 @@ DOUBTFUL = 1e6  # a fit is doubtful if a standardized variance times the total w
 EXPECTED_ROWS = 3  # where fewer are expected, finding none has a chance of over 5%
 
 
+def is_lacked_by_chance(sizes: Array, shares: Array, rare: int) -> Array:
+    """Which indicators (..., d) a class lacks, from the classes' rows (..., 2) and their means."""
+    xp, sizes = namespace(shares), sizes[..., None]
+    rows = (sizes * shares).sum(axis=-2).round()
+    lacking = xp.where(shares[..., 0, :] <= shares[..., 1, :], sizes[..., 0, :], sizes[..., 1, :])
+    expected = rows * lacking / sizes.sum(axis=-2)
+    return (shares.min(axis=-2) < 1e-13) & ((rows < rare) | (expected < EXPECTED_ROWS))
+
+
 def without_chance_separators(moments: ClassSums) -> tuple[ClassSums, list[str]]:
     """Under `rare`, leave out the indicators of gaps and rare levels that a class lacks by chance.
 
@@ -38,9 +47,7 @@ def without_chance_separators(moments: ClassSums) -> tuple[ClassSums, list[str]]
         return moments, []
     schema, shares = moments.coded.schema, moments.coded.sums.mean
     sizes = with_counted_rows(moments).sums.count
-    rows = np.round(sizes @ shares)
-    expected = rows * sizes[shares.argmin(axis=0)] / sizes.sum()  # in the class that has fewer
-    weak = (shares.min(axis=0) < 1e-13) & ((rows < rare) | (expected < EXPECTED_ROWS))
+    weak = is_lacked_by_chance(sizes, shares, rare)
     found = [j for j in np.flatnonzero(weak) if schema.keys[j][1] in (MISSING, RARE)]
     if not 0 < len(found) < schema.width:
         return moments, []
