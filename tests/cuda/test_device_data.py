@@ -132,6 +132,7 @@ def evaluation(put, options, backend):
         both,
         both.pair("a", "b"),
         both.bootstrap(64, rng=1).pair("a", "b"),
+        both.bootstrap(16, rng=1).pair("a", "b", statistic="ks"),
         curve.at(top=1000),
         curve.at(precision=0.5),
         boot.precision(top=[100, 1000], method="bca"),
