@@ -125,7 +125,7 @@ class Portfolio:
             cells += count * to_device_of(place, segments.codes).astype(np.int32)
         pending = np.zeros(count, np.int64)
         if missing is not None:
-            pending = np.bincount(to_host(period[to_device_of(place, missing)]), minlength=count)
+            pending = cell_sums(period[to_device_of(place, missing)], None, count)
             # The outcomes that come early are not typical, so such a period counts as one class.
             matured = sample.select(to_device_of(place, pending == 0)[period])
             sample = replace(sample, codes=sample.codes * matured)

@@ -49,6 +49,7 @@ class Rows:
             counts=rng.integers(1, 3, rows).astype(float),
             cluster=(rng.permutation(rows) % 4).astype(np.int32),
         )
+        self.host.pending = np.where(self.host.by == groups - 1, np.nan, y)
         self.arrays = {name: put(array) for name, array in vars(self.host).items()}
 
     def __getattr__(self, name):
@@ -167,6 +168,7 @@ OTHERS = {
     "projection_index": lambda r: gd.projection_index(
         r.X, r.classes, np.eye(r.X.shape[1])[:2], backend=r.backend
     ),
+    "monitor before the outcomes": lambda r: gd.monitor(r.pending, r.scores, r.by, **r.how),
     "evaluate": evaluate,
     "ProjectionPursuit": lambda r: gd.ProjectionPursuit(n_components=1, backend=r.backend).fit(
         r.X, r.y
@@ -256,10 +258,34 @@ def test_refits_move_only_labels_folds_and_scores_beyond_the_features(count, nam
     assert growth.fetched < (scores if host else 1) + SLACK, growth
 
 
+@pytest.mark.parametrize("name", REFITS)
+def test_refits_fetch_device_weights_once_and_send_them_back_once(count, name):
+    growth = per_row(count, name, 512, 1024, d=5, by_row=("sample_weight",))
+    labels, weights, folds, order = 1, 8, 2, 8
+    assert growth.fetched < labels + weights + SLACK, growth
+    assert growth.sent < weights + folds + order + SLACK, growth
+
+
 def test_evaluate_sends_its_features_once_for_each_step_and_not_for_each_pass(count):
     """Training rows cross for the moments and the logistic fit; test rows, for each model."""
     narrow, wide = (per_row(count, "evaluate", 2048, 4096, host=True, d=d) for d in (3, 6))
     assert wide.sent - narrow.sent <= (0.75 * 2 + 0.25 * 3) * (wide.given - narrow.given) + SLACK
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_the_features_of_a_frame_cross_once_for_a_logistic_fit(pretend, text):  # noqa: F811
+    def sent(rows):
+        data = Rows(np.asarray, "cupy", rows).host
+        frame = pd.DataFrame({"a": data.score, "b": data.by})
+        frame["c"] = np.where(data.predicted, "yes", "no") if text else data.predicted
+        with counting() as counts:
+            found = gd.Logistic(backend="cupy").fit(frame, data.y)
+        expected = gd.Logistic(backend="numpy").fit(frame, data.y)
+        assert found.coef_ == pytest.approx(expected.coef_, rel=1e-9)
+        return counts.sent
+
+    features, labels = 3 * 8, 1
+    assert (sent(MANY) - sent(FEW)) / (MANY - FEW) == pytest.approx(features + labels, abs=SLACK)
 
 
 def test_a_projection_search_moves_its_rows_a_few_times_and_not_for_each_round(count):
@@ -293,6 +319,12 @@ GROWING = [
 @pytest.mark.parametrize(("name", "what", "few", "many"), GROWING)
 def test_launches_and_waits_do_not_grow_with_the_shape(count, name, what, few, many):
     a, b = (count(name, 600, **{"k": 5, what: size}) for size in (few, many))
+    assert b.launches <= a.launches and b.waits <= a.waits
+
+
+@pytest.mark.parametrize(("name", "what"), [("compare", "scores"), ("monitor", "groups")])
+def test_nor_do_they_grow_with_weights(count, name, what):
+    a, b = (count(name, 600, by_row=("sample_weight", "counts"), **{what: n}) for n in (5, 12))
     assert b.launches <= a.launches and b.waits <= a.waits
 
 

@@ -16,7 +16,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.stretches import looked_up, summed
 from gpudisc.metrics.long_runs import on_executor, reporter
@@ -65,10 +65,10 @@ def fingerprint_of_rows(sample: Sample, columns: list[Array] | Array) -> int:
     rows = namespace(sample.codes).concatenate([_spaced(members) for members in sample.members])
     counts = None if sample.counts is None else sample.counts[rows]
     rows = rows if sample.kept is None else sample.kept[rows]
-    if on_device(columns):  # a matrix, with a row for each score
-        few = to_host(columns.take(rows, axis=1))
-    else:
+    if isinstance(columns, list):
         few = [to_host(column[to_device_of(column, rows)]) for column in columns]
+    else:  # a matrix, with a row for each score
+        few = list(to_host(columns.take(rows, axis=1)))
     return _fingerprint([counts, *(np.sort(scores).searchsorted(scores) for scores in few)])
 
 

@@ -411,7 +411,8 @@ def _together(
     sample: Sample, scores: dict[Any, Scores], lowers: dict[Any, bool], backend: str
 ) -> Iterator[tuple[Ranking, float, Array]]:
     """As `_in_turn`, with launches that do not grow with the scores."""
-    names, rows, found = list(scores), Segmented(sample), []
+    names, rows = list(scores), Segmented(sample)
+    found: list[tuple[float, Array]] = []
     values = [to_device_of(sample.codes, score.values) for score in scores.values()]
     matrix = namespace(sample.codes).stack(values)  # a copy, which the caller cannot change
     fingerprint = fingerprint_of_rows(sample, matrix)

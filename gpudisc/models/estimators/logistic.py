@@ -135,8 +135,8 @@ class Logistic(Classifier):
         """
         data, sampled = self._data(X, y, sample_weight, counts), sample_weight is not None
         check_l2(self.l2)
-        data = sent_for_fitting(data, self.backend)
-        moments = summarise(data, True, self.backend, treatment=self._treatment())
+        data, for_moments = sent_for_fitting(data, self.backend)
+        moments = summarise(data, True, for_moments, treatment=self._treatment())
         model = fit_logistic(data, self.l2, sandwich=sampled, backend=self.backend, moments=moments)
         return self._adopt(model, model.schema, has_names(X))
 

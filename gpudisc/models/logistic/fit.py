@@ -88,12 +88,18 @@ class LogisticModel(Model):
         )
 
 
-def sent_for_fitting(source: BatchSource, backend: str) -> BatchSource:
-    """An array's rows on a GPU, if a fit belongs there, so that its moments need no second trip."""
+def sent_for_fitting(source: BatchSource, backend: str) -> tuple[BatchSource, str]:
+    """The rows, and the backend for their moments, such that they cross to a GPU only once.
+
+    An array is sent now, if the fit belongs there. A frame's features depend on its moments, so
+    those are taken on the host, and the features are sent for Newton's passes.
+    """
     if not isinstance(source, Data):
-        return source
-    columns = len(source.features.text)
-    return source.sent(Sender.of_features(backend, "logistic", columns, USUAL_PASSES + 1))
+        return source, backend
+    if not source.features.is_whole:
+        return source, "auto" if backend == "cupy" else backend
+    send = Sender.of_features(backend, "logistic", len(source.features.text), USUAL_PASSES + 1)
+    return source.sent(send), backend
 
 
 def fit_logistic(
