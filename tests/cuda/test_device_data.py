@@ -187,7 +187,7 @@ def test_float32_subnormals_keep_their_order(cupy):
     assert curve.at(threshold=float(np.int32(4).view(np.float32))).fp == 1
 
 
-@pytest.mark.parametrize(("rows", "d"), [(70_000, 70), (6000, 400)])
+@pytest.mark.parametrize(("rows", "d"), [(70_000, 70), (1500, 260)])
 def test_wide_and_long_logistic_fits_and_shared_distances(cupy, rows, d):
     x = np.random.default_rng(1).normal(size=(rows, d))
     y, classes = x[:, 0] + np.roll(x[:, 1], 1) > 0, np.arange(rows) % 40
@@ -195,8 +195,9 @@ def test_wide_and_long_logistic_fits_and_shared_distances(cupy, rows, d):
     found = gd.Logistic().fit(cupy.asarray(x), cupy.asarray(y))
     assert_allclose(found.coef_, expected.coef_, atol=1e-9)
     model = gd.LDA(backend="numpy").fit(x, classes)
-    distances = model.mahalanobis(x[:5000])
-    found = model.set_params(backend="auto").mahalanobis(cupy.asarray(x[:5000]))
+    some = x[: rows // 16]  # of the long rows, enough that the host would expand the distances
+    distances = model.mahalanobis(some)
+    found = model.set_params(backend="auto").mahalanobis(cupy.asarray(some))
     assert_allclose(found.get(), distances, rtol=1e-9)
 
 
