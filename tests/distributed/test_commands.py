@@ -84,7 +84,8 @@ def test_raw_rows_give_the_local_model(shell, frame, there, model):
     assert_allclose(found.predict_proba(frame), expected.predict_proba(frame), 1e-7, 1e-12)
     frame.loc[599, "region"], frame.loc[598, "b"] = "west", None
     write(frame)
-    score = "score here.json loans --fill-missing --output"
+    # With "auto", a process that has already compiled the kernels would use another backend.
+    score = "score here.json loans --fill-missing --backend numpy --output"
     assert shell.json(f"{score} b.csv {there}")["notes"] == shell.json(f"{score} a.csv")["notes"]
     assert Path("a.csv").read_text() == Path("b.csv").read_text()
 

@@ -107,7 +107,7 @@ BAD = {
     "cost_fn is 1000": lambda: curve().best(1, 10**400),
     "limit is 2,000 classes": lambda: gd.confusion(np.arange(3000), np.arange(3000)),
     "positive is for two classes": lambda: gd.confusion([0, 1, 2], [0, 1, 2], positive=2),
-    "The proportion is": lambda: gd.confusion(Y6, Y6).interval("kappa"),
+    "The measure is": lambda: gd.confusion(Y6, Y6).interval("auc"),
     "2 columns, but y has 3": lambda: gd.multiclass_auc([0, 1, 2], np.ones((3, 2))),
     "column 1 has 1 missing": lambda: gd.multiclass_auc([0, 1], [[1, np.nan], [0, 1]]),
     "5 out-of-range values": lambda: gd.calibration(Y6, SCORE6),

@@ -53,7 +53,8 @@ def assert_ordinary(model, X, y, **weights):
 def test_it_equals_the_ordinary_fit_and_takes_more_batches(model, classes, names):
     y, weights = np.arange(48) % classes, {name: WEIGHTS[name] for name in names}
     pair = assert_ordinary(model, X, y, **weights)
-    found, expected = (one.partial_fit(X[::-1] * 1.0001, y, **weights).coef_ for one in pair)
+    more = np.roll(X, 12, axis=0) * 1.0001  # Each row keeps its class, so the gaps do not cancel.
+    found, expected = (one.partial_fit(more, y, **weights).coef_ for one in pair)
     assert_allclose(found, expected, rtol=1e-6)
 
 
