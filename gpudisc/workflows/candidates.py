@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from gpudisc.errors import InputError, Message, listed, quietly, quoted
+from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.options import as_seed
 from gpudisc.inputs.schema import MISSING, MOST_LEVELS
@@ -17,7 +19,7 @@ from gpudisc.validation.folds import Folds
 from gpudisc.validation.held_out import LACKS_A_CLASS, fit_folds
 from gpudisc.validation.optimism import Optimism, estimate_optimism
 from gpudisc.validation.refits import Troubles, slope_count
-from gpudisc.workflows.dataset import Batches, Dataset, score_design
+from gpudisc.workflows.dataset import Batches, Dataset, score_design, sent
 from gpudisc.workflows.fit import fit_model, note_model, treatment
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import EvaluateOptions
@@ -94,7 +96,8 @@ class Candidates:
             if self.is_default and len(getattr(train.columns[name], "classes", ())) > MOST_LEVELS
         }
         if not 0 < len(useless) < len(features):
-            source, backend = train.source(features), self.options.backend
+            backend = self.options.backend
+            source = train.source(features, backend)
             moments = summarise(source, pooled, backend, treatment=treatment(self.options))
             if not (useless := useless_columns(moments, self.is_default)):
                 return source, moments
@@ -117,9 +120,10 @@ class Candidates:
     def predict(self, train: Dataset, test: Dataset) -> dict[str, Prediction]:
         """The models of `train`, applied to `test`."""
         predictions = {}
+        design = lru_cache(1)(lambda names: sent(test.design(names), self.options.backend))
         for name, model in self.fit(train).items():
             with self.journal.step("score", name):
-                scores = self._scores(model, test)
+                scores = self._scores(model, design(model.schema.names or ()))
             converged = getattr(model, "converged", True)
             cutoff, regularised = self._cutoff(model, train), "regularised" in model.extras
             predictions[name] = Prediction(model, scores, cutoff, converged, regularised)
@@ -209,9 +213,8 @@ class Candidates:
             troubles.warn(count, "replicates")
         return result
 
-    def _scores(self, model: Model, rows: Dataset) -> np.ndarray:
-        design, backend = rows.design(model.schema.names or ()), self.options.backend
-        classes, model = model.classes.tolist(), model.lenient
+    def _scores(self, model: Model, design: Design) -> np.ndarray:
+        classes, model, backend = model.classes.tolist(), model.lenient, self.options.backend
         if self.positive is None:
             return score_design(model, design, "proba", backend)
         if self.positive not in classes:
@@ -227,7 +230,8 @@ class Candidates:
         if self.options.costs is None:
             return logit(self.options.probability)
         with self.journal.step("choose the threshold"):
-            y, scores = train.is_class(self.positive), self._scores(model, train)
+            y = train.is_class(self.positive)
+            scores = self._scores(model, train.design(model.schema.names or ()))
             return least_cost_cutoff(y, scores, train, self.options.costs, self.options.backend)
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.dense import Output
 from gpudisc.errors import InputError, quoted
+from gpudisc.inputs.arrays import to_device_of, to_host
 from gpudisc.inputs.blocks import Design, total
 from gpudisc.inputs.features import Features
 from gpudisc.inputs.frames import as_one_block
@@ -85,8 +88,16 @@ class Dataset:
         rows = replace(self, columns={name: self.columns[name] for name in features})
         return DatasetBatch(self.design(features), self.labels, self.weights, self.counts, rows)
 
-    def source(self, features: Sequence[str]) -> "Batches":
-        return Batches(lambda: [self.batch(features)])
+    def source(self, features: Sequence[str], backend: str = "auto") -> "Batches":
+        """The rows, which are sent to the GPU once for all their models, if `sent` sends them."""
+        batch = self.batch(features)
+        if (design := sent(batch.design, backend)) is not batch.design:
+            there = partial(to_device_of, design.matrix)
+            labels = Labels(self.labels.classes, there(self.labels.codes))
+            batch = DatasetBatch(
+                design, labels, there(self.weights), there(self.counts), batch.rows
+            )
+        return Batches(lambda: [batch])
 
 
 @dataclass(frozen=True)
@@ -121,8 +132,16 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
     return Design(Schema(tuple(columns), levels), rows, matrix, values if matrix is None else [])
 
 
+def sent(design: Design, backend: str) -> Design:
+    """Rows on the GPU, if that backend is named and they are one array that fits there."""
+    if backend != "cupy" or not design.is_whole:
+        return design
+    send = Sender.of_features(backend, "moments", design.schema.width, 1)
+    return replace(design, matrix=send(design.matrix))
+
+
 def score_design(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
     """A model's `output` for each row."""
     text = [levels is not None for levels in design.schema.levels]
     features = Features(design.rows, design.schema.names, design.matrix, design.columns, text)
-    return model.compared(features, output, backend=backend)
+    return to_host(model.compared(features, output, backend=backend))

@@ -266,10 +266,34 @@ def test_refits_fetch_device_weights_once_and_send_them_back_once(count, name):
     assert growth.sent < weights + folds + order + SLACK, growth
 
 
-def test_evaluate_sends_its_features_once_for_each_step_and_not_for_each_pass(count):
-    """Training rows cross for the moments and the logistic fit; test rows, for each model."""
+def test_evaluate_sends_its_features_once_for_all_its_models(count):
     narrow, wide = (per_row(count, "evaluate", 2048, 4096, host=True, d=d) for d in (3, 6))
-    assert wide.sent - narrow.sent <= (0.75 * 2 + 0.25 * 3) * (wide.given - narrow.given) + SLACK
+    assert wide.sent - narrow.sent <= wide.given - narrow.given + SLACK
+
+
+@pytest.mark.parametrize("trouble", [None, "gaps", "twins", "rare", "separation", "classes"])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w", "cost_fn": 5, "cost_fp": 1}, {"folds": 2}], ids=str
+)
+def test_evaluate_on_rows_that_were_sent_gives_the_hosts_answers(pretend, trouble, options):  # noqa: F811
+    data = Rows(np.asarray, "cupy", 400).host
+    frame = pd.DataFrame(data.X, columns=[*"abc"]).assign(y=data.y, w=data.sample_weight)
+    changes = {
+        "gaps": {"a": frame.a.where(data.by > 0)},
+        "twins": {"c": frame.a + 1e-7 * frame.c},
+        "rare": {"c": frame.c * ~data.y},
+        "separation": {"c": 1.0 * (data.y & data.predicted)},
+        "classes": {"y": data.classes},
+    }
+    frame = frame.assign(**changes.get(trouble, {}))
+    options = options | {"bootstrap": 0} | ({"positive": 0} if trouble == "classes" else {})
+    found, expected = (
+        gd.evaluate(frame, "y", features=[*"abc"], backend=backend, **options).curves
+        for backend in ("cupy", "numpy")
+    )
+    assert found.keys() == expected.keys()
+    for name, curve in expected.items():
+        assert found[name].auc == pytest.approx(curve.auc, rel=1e-9)
 
 
 @pytest.mark.parametrize("text", [False, True])

@@ -13,7 +13,7 @@ from gpudisc.backends.choice import choose
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, logistic_terms
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import Schema
@@ -124,8 +124,8 @@ def _sent(batch: Batch, send: Callable[[Any], Any]) -> list[list[Array]]:
         return block
 
     columns = batch.labels.codes, batch.sample_weight, batch.counts
-    if design.is_whole:
-        return [list(map(send, (design.matrix, *columns)))]
+    if design.is_whole or on_device(design.matrix):
+        return [list(map(send, (design.block(slice(0, design.rows)), *columns)))]
     return [
         [send(features(rows)), *(None if c is None else send(c[rows]) for c in columns)]
         for rows in spans(design.rows, max(64, SENT_CELLS // d))
