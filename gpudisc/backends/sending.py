@@ -14,6 +14,11 @@ from gpudisc.backends.costs import COSTS, Work
 from gpudisc.inputs.arrays import is_a
 
 
+def demands_gpu(backend: str) -> bool:
+    """Whether that backend would send host rows for every pass, whatever it costs."""
+    return backend == "cupy"
+
+
 @dataclass
 class Sender:
     """A function that moves arrays of numbers to the card, if the job belongs there and fits.

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.sending import Sender
+from gpudisc.backends.sending import Sender, demands_gpu
 from gpudisc.backends.shared.dense import Output
 from gpudisc.errors import InputError, quoted
 from gpudisc.inputs.arrays import to_device_of, to_host
@@ -134,7 +134,7 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
 
 def sent(design: Design, backend: str) -> Design:
     """Rows on the GPU, if that backend is named and they are one array that fits there."""
-    if backend != "cupy" or not design.is_whole:
+    if not (demands_gpu(backend) and design.is_whole):
         return design
     send = Sender.of_features(backend, "moments", design.schema.width, 1)
     return replace(design, matrix=send(design.matrix))

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gpudisc.backends.sending import Sender
+from gpudisc.backends.sending import Sender, demands_gpu
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.backends.shared.dense import Linear
 from gpudisc.errors import InputError, Message, argument, listed, warn
@@ -97,7 +97,7 @@ def sent_for_fitting(source: BatchSource, backend: str) -> tuple[BatchSource, st
     if not isinstance(source, Data):
         return source, backend
     if not source.features.is_whole:
-        return source, "auto" if backend == "cupy" else backend
+        return source, "auto" if demands_gpu(backend) else backend
     send = Sender.of_features(backend, "logistic", len(source.features.text), USUAL_PASSES + 1)
     return source.sent(send), backend
 
