@@ -23,6 +23,7 @@ from gpudisc.threads import parallel_map, spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
 SCORE_CELLS = 2**15  # few enough that temporaries stay in cache and cause no page faults
+LOGISTIC_ROWS = 2**13
 TASK_CHUNKS = 8  # in a task: enough to be worth waking a thread for
 
 Sums = TypeVar("Sums", Moments, LogisticSums)
@@ -141,7 +142,8 @@ def _finish(scores: Array, output: Output, out: Array) -> None:
 def logistic(
     block: Array, codes: Array, weights: Array | None, model: Linear, sandwich: bool
 ) -> LogisticSums:
-    chunks = _chunks(block, SUM_CELLS // block.shape[1], codes, weights)
+    # A pass makes a dozen temporaries of one value a row, which stay in cache with so few rows.
+    chunks = _chunks(block, min(SUM_CELLS // block.shape[1], LOGISTIC_ROWS), codes, weights)
     return finite_total((logistic_sums(x, y, w, model, sandwich) for _, x, y, w in chunks))
 
 

@@ -44,7 +44,7 @@ from gpudisc.metrics.estimates import (
 from gpudisc.metrics.quantiles import quantiles
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
 from gpudisc.metrics.uncertainty import student_quantile
-from gpudisc.models.logistic.newton import minimise, solve
+from gpudisc.models.logistic.newton import LARGE_TOLERANCE, TOLERANCE, minimise, solve
 from gpudisc.results import Columns, TableResult, label_text
 from gpudisc.text import table
 from gpudisc.threads import parallel_map
@@ -517,7 +517,11 @@ def _logistic_line(
         sums = engine.logistic(x[:, None], y, weights, model, False)
         return LogisticSums(sums.loss, sums.gradient[:terms], sums.hessian[:terms, :terms])
 
-    fit = minimise(evaluate, np.linalg.solve(uncentre, start)[:terms], bounded=terms == 1)
+    # Long data stops one pass sooner, as in a logistic fit.
+    tolerance = LARGE_TOLERANCE if len(x) > PILOT_ROWS // 2 else TOLERANCE
+    fit = minimise(
+        evaluate, np.linalg.solve(uncentre, start)[:terms], tolerance, bounded=terms == 1
+    )
     if not fit.converged:
         return None
     free = uncentre[:terms, :terms]

@@ -14,7 +14,7 @@ from gpudisc.errors import InputError, Message, argument, listed, warn
 from gpudisc.inputs.arrays import on_device, to_host
 from gpudisc.inputs.sources import KEPT_BYTES, BatchSource, Data
 from gpudisc.models.logistic.likelihood import Likelihood
-from gpudisc.models.logistic.newton import TOLERANCE, minimise
+from gpudisc.models.logistic.newton import LARGE_TOLERANCE, TOLERANCE, minimise
 from gpudisc.models.logistic.separation import minimise_past_outliers, without_chance_separators
 from gpudisc.models.logistic.standardization import residuals, standardize
 from gpudisc.models.logistic.start import from_lbfgs, from_sample
@@ -28,9 +28,6 @@ SAMPLE_ROWS = 2**16  # enough for an error of about 0.02, which three steps take
 # Fit a sample first when the data has at least this many times the sample's rows.
 LEAST_SAMPLES, LEAST_SAMPLES_IN_MEMORY = 4, 24
 LEAST_COLUMNS = 256  # L-BFGS goes first from this many columns, where it saves more than it costs
-# Long data stops one pass sooner. The estimates are then good to about this tolerance, and the
-# standard errors to its square root.
-LARGE_TOLERANCE = 1e-12
 USUAL_PASSES = 4  # by which it is judged whether the rows are worth sending to a GPU
 
 

@@ -9,6 +9,9 @@ from gpudisc.backends.shared.dense import LogisticSums
 
 MOST_PASSES = 100
 TOLERANCE = 1e-18
+# Long data stops one pass sooner. The estimates are then good to about this tolerance, and the
+# standard errors to its square root.
+LARGE_TOLERANCE = 1e-12
 # The gain is the fall in the loss that a step promises. Near a finite optimum each step squares it,
 # but under separation each step only divides it by e. So the method stops at a gain under _FLAT of
 # the null loss that is still over _SLOW of the previous gain.
