@@ -29,6 +29,12 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
 }
 
 
+def chance_agreement(matrix: np.ndarray) -> float:
+    """The accuracy of decisions that keep the table's margins but ignore the truth."""
+    shares = matrix / matrix.sum()
+    return float(shares.sum(axis=0) @ shares.sum(axis=1))
+
+
 def textbook(name: str, cells: np.ndarray, matrix: np.ndarray, level: float) -> tuple | None:
     """The ends, standard error and method for plain rows; None where that method does not cover."""
     z, (tn, fp, fn, tp) = normal_quantile(level), cells.astype(float)
@@ -53,7 +59,7 @@ def textbook(name: str, cells: np.ndarray, matrix: np.ndarray, level: float) -> 
     if name == "kappa" and cells.min() >= MIN_KAPPA_CELL:
         shares = matrix / matrix.sum()
         true, called = shares.sum(axis=1), shares.sum(axis=0)
-        chance = true @ called
+        chance = chance_agreement(matrix)
         kappa = (shares.trace() - chance) / (1 - chance)
         influence = np.eye(len(matrix)) - (1 - kappa) * np.add.outer(called, true)
         spread = (shares * (influence - (shares * influence).sum()) ** 2).sum()

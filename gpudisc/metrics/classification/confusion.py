@@ -455,8 +455,7 @@ class Confusion(ReadOnly, TableResult):
         >>> round(table.kappa, 4)
         0.5833
         """
-        shares = self.matrix / self.matrix.sum()
-        chance = float(shares.sum(axis=0) @ shares.sum(axis=1))
+        chance = composites.chance_agreement(self.matrix)
         if chance >= 1:
             warn_unreliable(
                 "Kappa is undefined, so it is NaN: all rows and decisions are of one class."
@@ -580,8 +579,7 @@ class Confusion(ReadOnly, TableResult):
         if is_plain and (found := composites.textbook(name, cells, table, level)):
             return found
         if name == "kappa" and len(table) > 2:
-            shares, accuracy = self.matrix / self.matrix.sum(), rate("accuracy")
-            chance = shares.sum(axis=0) @ shares.sum(axis=1)
+            chance, accuracy = composites.chance_agreement(self.matrix), rate("accuracy")
             ends = np.array([[accuracy.low - chance], [accuracy.high - chance], [accuracy.se]])
             return *(ends / (1 - chance)).clip(-1), f"{accuracy.method}, from the accuracy"
         rates = [rate(each) for each in ("sensitivity", "specificity", "prevalence")]
