@@ -30,6 +30,8 @@ REFITS = 1.5  # the most that refitting adds to a cross-validated variance, as a
 SELECTION = 0.8  # added to z on the side where picking the best threshold flatters a statistic
 MAX_EXPONENT = 60.0  # in Student's quantile, which then has no power that overflows
 
+_GRID = np.linspace(0, 1, 385)  # on which two rounds usually find a test's z
+
 
 def student_quantile(z: Any, df: Any) -> Any:
     """The t that leaves the same tail as z, by Wallace's (1959) formula, which errs wide."""
@@ -191,11 +193,11 @@ class Contrast:
             return self.variance * 0.0
         side, low = -1 if distance > 0 else 1, 0.0
         high = 1.001 * abs(distance) / self.variance**0.5 if self.variance else 40.0
-        if self.reach(high, side) < abs(distance):
-            return -side * np.inf
-        while high - low > 1e-5 * high:  # which leaves an error of 1e-10 after interpolating
-            grid = np.linspace(low, high, 65)
+        while high - low > 3e-5 * high:  # which leaves an error of 1e-10 after interpolating
+            grid = low + (high - low) * _GRID
             reaches = self.reach(grid, side)
-            after = int(reaches.searchsorted(abs(distance)).clip(1, 64))
+            if reaches[-1] < abs(distance) and not low:
+                return -side * np.inf
+            after = min(max(int(reaches.searchsorted(abs(distance))), 1), len(grid) - 1)
             low, high = grid[after - 1], grid[after]
         return -side * float(np.interp(abs(distance), reaches, grid))

@@ -102,12 +102,17 @@ class Traces:
     tp: Array
 
     @cached_property
+    def totals(self) -> np.ndarray:
+        """(curves, 2), on the host: FP and TP at the last vertex."""
+        return to_host(namespace(self.fp).concatenate([self.fp[:, -1:], self.tp[:, -1:]], axis=1))
+
+    @cached_property
     def area(self) -> Array:
         """The area so far at each vertex."""
         xp = namespace(self.fp)
         area = xp.zeros_like(self.fp)
         strips = xp.add(self.tp[:, 1:], self.tp[:, :-1], out=area[:, 1:])
-        strips *= xp.diff(self.fp)
+        strips *= self.fp[:, 1:] - self.fp[:, :-1]
         strips /= 2
         return deterministically(lambda strips: _along_curves(xp.cumsum, strips), area).reshape(
             area.shape
@@ -117,20 +122,24 @@ class Traces:
         """Fill that ordering's place in `out`, which has a replicate for each curve."""
         fp, tp, xp = self.fp, self.tp, namespace(self.fp)
         each = xp.arange(len(fp))[:, None]
-        out.totals[:, walk] = to_host(xp.hstack([fp[:, -1:], tp[:, -1:]]))
+        out.totals[:, walk] = self.totals
+        if len(query.probes):
+            around = xp.minimum(self.before(query)[..., None] + xp.arange(2), fp.shape[1] - 1)
+            places = around + each[..., None] * fp.shape[1]
+            for part, values in enumerate([fp, tp, self.area]):
+                out.probes[:, walk, ..., part] = to_host(values.take(places))
+            if not (query.precision or query.objectives):  # which leaves nothing to walk for
+                out.area[:, walk] = to_host(self.area[:, -1])
+                return
         parts = parallel_map(partial(self._walk, query), stretches(fp, fp.shape[1] - 1))
         areas, precisions, peaks = zip(*parts, strict=True)
         out.area[:, walk], out.precision[:, walk] = to_host(sum(areas)), to_host(sum(precisions))
         for number, found in enumerate(zip(*peaks, strict=True)):
-            heights, vertices = (xp.hstack(column) for column in zip(*found, strict=True))
+            heights, vertices = (xp.concatenate(column, 1) for column in zip(*found, strict=True))
             best = vertices[each, heights.argmax(axis=1)[:, None]]
-            out.best[:, walk, number] = to_host(xp.hstack([fp[each, best], tp[each, best], best]))
-        if len(query.probes):
-            before = self.before(query)
-            around = xp.stack([before, xp.minimum(before + 1, fp.shape[1] - 1)], -1)
-            places = around + each[..., None] * fp.shape[1]
-            for part, values in enumerate([fp, tp, self.area]):
-                out.probes[:, walk, ..., part] = to_host(values.take(places))
+            out.best[:, walk, number] = to_host(
+                xp.concatenate([fp[each, best], tp[each, best], best], 1)
+            )
 
     def _walk(
         self, query: CurveQuery, steps: slice
@@ -139,13 +148,13 @@ class Traces:
         xp, vertices = namespace(self.fp), slice(steps.start, steps.stop + 1)
         fp, tp = self.fp[:, vertices], self.tp[:, vertices]
         strips = tp[:, 1:] + tp[:, :-1]
-        strips *= xp.diff(fp)
+        strips *= fp[:, 1:] - fp[:, :-1]
         area, precision, peaks = _along_curves(xp.sum, strips) / 2, 0.0, []
         if query.precision:
             flagged = xp.add(tp[:, 1:], fp[:, 1:], out=strips)
             xp.maximum(flagged, np.finfo(float).tiny, out=flagged)
             shares = xp.divide(tp[:, 1:], flagged, out=strips)
-            shares *= xp.diff(tp)
+            shares *= tp[:, 1:] - tp[:, :-1]
             precision = _along_curves(xp.sum, shares)
         for a, b in query.objectives:
             gain, cost = (a * self.fp[:, -1:], b * self.tp[:, -1:]) if query.rates else (a, b)
@@ -161,5 +170,7 @@ class Traces:
         if query.axis == "vertex":
             return xp.minimum(probes, self.fp.shape[1] - 1).astype(np.int64)[None]
         along = self.fp + self.tp if query.axis == "flagged" else getattr(self, query.axis)
+        if len(along) == 1:
+            return along[0].searchsorted(probes * along[:, -1:], "right") - 1
         pairs = zip(along, probes * along[:, -1:], strict=True)
         return xp.stack([curve.searchsorted(at, "right") for curve, at in pairs]) - 1

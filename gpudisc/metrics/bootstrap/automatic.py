@@ -108,19 +108,18 @@ def plausible_vertices(curve: Ranked, rule: Best, best: int, level: float) -> np
     return np.concatenate([to_host(plausible[:1]), to_host(plausible[-1:])])
 
 
-def uncertainty_of(curve: Ranked, measure: Measure, replicates: np.ndarray) -> Uncertainty:
-    """Of each of a statistic's values, once its range is scaled to [0, 1]."""
-    area, (least, most) = curve.uncertainty, measure.bounds
-    variance = replicates.var(axis=0, ddof=1) / (most - least) ** 2
+def uncertainty_of(curve: Ranked, measure: Measure, variance: np.ndarray) -> Uncertainty:
+    """Of each of a statistic's values, from their replicates' variance on a scale of [0, 1]."""
+    area = curve.uncertainty
     if isinstance(measure, measures.Area):  # which keeps what few clusters add to the textbook's
         added = area.variance - curve.variance
         return replace(area, variance=variance * (1 + 1 / max(area.df, 1)) + added)
-    row_step = measure.row_step(curve.reduce(measure.request), curve.row_weights)
+    row_step = measure.row_step(curve)
     share = 1 / (1 + area.df) if curve.n_clusters else 0.0
     df = np.maximum(1 / np.maximum(row_step, share) - 1, 1)
-    variance *= (1 + 1 / df) * (1 + SECOND_ORDER * max(share - max(curve.row_shares), 0))
+    factor = (1 + 1 / df) * (1 + SECOND_ORDER * max(share - max(curve.row_shares), 0))
     step = rate_step(row_step * curve.design_effect, row_step, share)
-    return Uncertainty(variance, step, df)
+    return Uncertainty(variance * factor, step, df)
 
 
 def contrast(
@@ -128,7 +127,8 @@ def contrast(
 ) -> Contrast:
     """The first curve's statistic less the second's, from replicates (replicates, 2, 1)."""
     least, most = measure.bounds
-    terms = [uncertainty_of(c, measure, replicates[:, k])[0] for k, c in enumerate(curves)]
+    variances = replicates.var(axis=0, ddof=1) / (most - least) ** 2
+    terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, variances, strict=True)]
     gaps = replicates[:, 0] - replicates[:, 1]
     variance, bias = float(gaps.var(ddof=1)), 0.0
     if isinstance(measure, measures.KolmogorovSmirnov):
@@ -139,7 +139,7 @@ def contrast(
         weights=np.array([1.0, -1.0]) * (most - least),
         values=((values[:, 0] - least) / (most - least)).clip(0, 1),
         terms=Uncertainty.stacked(terms),
-        variances=replicates[..., 0].var(axis=0, ddof=1) / (most - least) ** 2,
+        variances=variances[:, 0],
         variance=variance if variance >= MIN_SE**2 else 0.0,
         bias=bias,
     )
@@ -150,7 +150,9 @@ def from_replicates(
 ) -> np.ndarray:
     """The hull of the percentile interval and of the score interval, with and without the bias."""
     least, most = measure.bounds
-    uncertainty = uncertainty_of(curve, measure, replicates)
+    uncertainty = uncertainty_of(
+        curve, measure, replicates.var(axis=0, ddof=1) / (most - least) ** 2
+    )
     if isinstance(measure, measures.Area):  # which has no bias
         scaled = (value - least) / (most - least)
         return least + (most - least) * np.array(uncertainty.bounds(scaled, level))

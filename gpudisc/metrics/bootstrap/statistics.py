@@ -139,8 +139,7 @@ class Resampler(Result):
             else:
                 ends = intervals.percentile(replicates, pointwise)
             if simultaneous:
-                steps = measure.row_step(first.reduce(measure.request), first.row_weights)
-                ends = intervals.at_least_wilson(ends, value, 1 / steps, level)
+                ends = intervals.at_least_wilson(ends, value, 1 / measure.row_step(first), level)
             se = intervals.standard_error(replicates)
         low, high = np.clip(ends, low, high)
 

@@ -44,12 +44,12 @@ def probe_request(probes: np.ndarray, axis: Any) -> CurveQuery:
 
 def probed_vertices(reductions: Reductions, probes: np.ndarray) -> np.ndarray:
     """Those vertices in the order of `probes`: (side, value, replicates, orderings, probes)."""
-    found, steps = reductions.probes, np.diff(probes)
-    if (steps <= 0).all():  # a grid that falls or rises needs no copy
+    found, steps = reductions.probes, probes[1:] - probes[:-1]
+    if steps.max(initial=0) <= 0:  # a grid that falls or rises needs no copy
         found = found[:, :, ::-1]
-    elif (steps < 0).any():
+    elif steps.min() < 0:
         found = found.take(probes.argsort().argsort(), axis=2)
-    return np.moveaxis(found, (3, 4), (0, 1))
+    return found.transpose(3, 4, 0, 1, 2)
 
 
 def interpolated(
@@ -139,7 +139,7 @@ class Best:
         return CurveQuery(objectives=((gain, cost),), rates=self.costs is None)
 
     def __call__(self, reductions: Reductions) -> np.ndarray:
-        return np.moveaxis(reductions.best[..., :2], -1, 0)
+        return reductions.best[..., :2].transpose(3, 0, 1, 2)
 
 
 PointRule: TypeAlias = FixedThresholds | TargetRate | Best
@@ -187,12 +187,9 @@ class Measure(ABC):
         with np.errstate(invalid="ignore"):
             return self(curve.reduce(self.request))[0, 0]
 
-    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
-        """How far one row could move each value, as a share of its range.
-
-        `row_weights` holds the typical weight of a negative row and of a positive one.
-        """
-        return (row_weights / sample.totals[0, 0]).max(keepdims=True)
+    def row_step(self, curve: Ranked) -> np.ndarray:
+        """How far one row of the sample could move each value, as a share of its range."""
+        return np.array([max(curve.row_shares)])
 
 
 class Area(Measure):
@@ -272,10 +269,10 @@ class PartialArea(Measure):
         area = before[2] + (fp - before[0]) * (tp + before[1]) / 2
         if self.axis:  # what lies to the right of the curve and below the point
             area += (totals[0] - fp) * tp
-        return self._scaled(np.diff(area) / (totals[0] * totals[1]))
+        return self._scaled((area[..., 1:] - area[..., :1]) / (totals[0] * totals[1]))
 
-    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
-        steps = row_weights / sample.totals[0, 0]
+    def row_step(self, curve: Ranked) -> np.ndarray:
+        steps = np.array(curve.row_shares)
         steps[self.axis] /= np.sqrt(self.high - self.low)  # only the rows in the range count
         return steps.max(keepdims=True)
 
@@ -314,7 +311,11 @@ class Proportion(Measure):
         part, whole = PROPORTIONS[self.proportion](negatives - fp, fp, positives - tp, tp)
         return part / whole
 
-    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
+    def row_step(self, curve: Ranked) -> np.ndarray:
+        if self.proportion in ("specificity", "sensitivity"):
+            share = curve.row_shares[self.proportion == "sensitivity"]
+            return np.full(max(len(self.request.probes), 1), share)
+        sample, row_weights = curve.reduce(self.request), curve.row_weights
         (negatives, positives), (fp, tp) = sample.totals[0, 0], self.rule(sample)[:, 0, 0]
         cells = np.array([negatives - fp, fp, positives - tp, tp])
         whole, squares = (
@@ -359,9 +360,9 @@ class Precision(Measure):
         fp, tp = self._points(reductions)
         return tp / (fp + tp)
 
-    def row_step(self, sample: Reductions, row_weights: np.ndarray) -> np.ndarray:
-        flagged = self._points(sample)[:, 0, 0]
-        return row_weights @ flagged / flagged.sum(axis=0) ** 2
+    def row_step(self, curve: Ranked) -> np.ndarray:
+        flagged = self._points(curve.reduce(self.request))[:, 0, 0]
+        return curve.row_weights @ flagged / flagged.sum(axis=0) ** 2
 
 
 @dataclass(frozen=True)
