@@ -1,16 +1,20 @@
 """How often the default 95% intervals hold the truth, beside the textbook methods'.
 
-    python -m benchmarks.coverage [--trials 2000] [--only FAMILY ...] [--whole] [--cells]
+    python -m benchmarks.coverage [--trials 2000] [--only FAMILY ...] [--every 1] [--cells]
 
 Prints a Markdown table with a row for each statistic, and then any cell that covers under 92%.
+It uses every core, and the whole grid takes about three hours of one.
 """
 
 import argparse
+import os
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from benchmarks.coverage.cells import CORE, WHOLE
 from benchmarks.coverage.measuring import Figures, measure
 from benchmarks.coverage.trials import FAMILIES
 
@@ -37,14 +41,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Coverage of the 95% intervals, by simulation.")
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--whole", action="store_true", help="every statistic in every cell")
+    parser.add_argument("--every", type=int, default=1, help="run only every so many cells")
     parser.add_argument("--cells", action="store_true", help="print each cell's figures too")
     arguments = parser.parse_args()
     found = defaultdict(list)
-    for family in map(names.get, arguments.only):
-        cells = FAMILIES[family]
-        for cell in WHOLE if arguments.whole and cells is CORE else cells:
-            for figures in measure(family, cell, arguments.trials):
+    os.environ["GPUDISC_THREADS"] = "1"  # each core has a process
+    with ProcessPoolExecutor() as pool:
+        for family in map(names.get, arguments.only):
+            run = partial(measure, family, trials=arguments.trials)
+            for figures in chain.from_iterable(pool.map(run, FAMILIES[family][:: arguments.every])):
                 found[figures.statistic].append(figures)
                 if arguments.cells:
                     print(_line(figures), flush=True)

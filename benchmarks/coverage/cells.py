@@ -82,11 +82,14 @@ class Cell:
     # Half the scores' variance is between clusters. A cluster has one "shift" for all its scores,
     # or one for each class ("class shifts"), or one for its scores and one for its latent class.
     effect: str = "shift"
+    folds: int | None = None  # for `evaluate`, in place of its default split
 
     def __str__(self) -> str:
         sizes = "Zipf" if self.zipf else "equal"
         clusters = f", {self.clusters} {sizes} clusters, {self.effect}" * (self.clusters > 0)
-        design = ", weighted" * self.weighted + clusters
+        design = (
+            ", weighted" * self.weighted + clusters + f", {self.folds} folds" * bool(self.folds)
+        )
         return f"{self.positives}/{self.negatives}, AUC {self.auc}, {self.shape}{design}"
 
     @property
@@ -142,41 +145,20 @@ WHOLE = [
     *(Cell(180, 420, 0.99, "exponential", clusters=k, zipf=zipf) for k, zipf in CLUSTERINGS),
 ]
 
-# For statistics that cost more: the cells where textbook methods are known to fail, and others that
-# give every size, AUC, shape and kind of cluster a turn.
-CORE = [
-    Cell(50, 500, 0.55),
-    Cell(10, 500, 0.8),
-    Cell(15, 135, 0.95),
-    Cell(30, 500, 0.99),
-    Cell(30, 300, 0.99, "exponential"),
-    Cell(100, 1000, 0.99),
-    Cell(10, 10, 0.55, "exponential"),
-    Cell(10, 10, 0.9, "narrow"),
-    Cell(10, 500, 0.55, "narrow"),
-    Cell(10, 500, 0.95, "wide"),
-    Cell(15, 135, 0.9, "graded"),
-    Cell(30, 300, 0.55, "graded"),
-    Cell(30, 300, 0.8, "wide"),
-    Cell(100, 100, 0.95, "narrow"),
-    Cell(100, 1000, 0.55, "exponential"),
-    Cell(100, 1000, 0.9, "wide"),
-    Cell(1000, 1000, 0.8),
-    Cell(1000, 1000, 0.95, "graded"),
-    Cell(30, 300, 0.55, "narrow", weighted=True),
-    Cell(180, 420, 0.8, weighted=True),
-    Cell(180, 420, 0.95, clusters=5),
-    Cell(180, 420, 0.55, clusters=10, effect="shift and prevalence"),
-    Cell(180, 420, 0.8, clusters=20, zipf=True, effect="class shifts"),
-    Cell(180, 420, 0.95, clusters=20, zipf=True),
-    Cell(180, 420, 0.8, clusters=100, effect="shift and prevalence"),
-]
-
-# Here a model is refitted on five features for each fold, and `auc` is the first feature's.
-REFITTED = [
-    Cell(100, 100, 0.5),
-    Cell(20, 200, 0.5),
-    Cell(100, 100, 0.6),
-    Cell(100, 100, 0.8),
-    *(Cell(180, 420, 0.75, clusters=k, effect="class shifts") for k in (5, 12, 20, 30)),
+# Here `evaluate` fits its models on five features, and `auc` is the first feature's.
+EVALUATED = [
+    *(Cell(100, 100, auc, folds=5) for auc in (0.5, 0.6, 0.8)),
+    Cell(20, 200, 0.5, folds=5),
+    *(
+        Cell(180, 420, 0.75, clusters=clusters, effect="class shifts", folds=folds)
+        for clusters, folds in [
+            (5, 5),
+            (12, 10),
+            (20, 10),
+            (30, 10),
+            (10, None),
+            (20, None),
+            (100, None),
+        ]
+    ),
 ]

@@ -5,13 +5,15 @@ of a true hypothesis is written as an interval that covers when the test does no
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 import gpudisc as gd
-from benchmarks.coverage.cells import CORE, REFITTED, WHOLE, Cell, Draw, population
+from benchmarks.coverage.cells import EVALUATED, WHOLE, Cell, Draw, population
+from benchmarks.coverage.truths import BAND, TOP, rival, truths
+from gpudisc.metrics.bootstrap.intervals import percentile, pointwise_level
 from gpudisc.metrics.comparison.folds import fold_aucs
 
 Rng = np.random.Generator
@@ -19,32 +21,11 @@ Ends: TypeAlias = tuple[Any, Any]
 Outcomes: TypeAlias = Iterator[tuple[str, Ends, Ends, Any]]
 
 REPLICATES = 200  # a tenth of the default, which makes the intervals a little noisier
-BAND = np.arange(1, 20) / 20
 FEATURES = 5
 
 
 class Expected(float):
     """An estimate whose truth has no formula, and is taken as its mean over the trials."""
-
-
-@cache
-def truths(cell: Cell) -> dict[str, Any]:
-    thresholds, fpr, tpr = cell.population.curve
-    flagged = cell.prevalence * tpr + (1 - cell.prevalence) * fpr
-    precision = cell.prevalence * tpr[1:] / flagged[1:]
-    at_specificity = fpr.searchsorted(1 - BAND + 1e-9, "right") - 1
-    return {
-        "auc": cell.population.auc,
-        "ks": abs(tpr - fpr).max(),
-        "best": thresholds[(tpr - fpr).argmax()],
-        "fixed": thresholds[(tpr >= 0.9).argmax()],
-        "average precision": precision @ np.diff(tpr),
-        "partial": 0.2 * np.interp((np.arange(20_000) + 0.5) / 100_000, fpr, tpr).mean(),
-        "band": tpr[at_specificity],
-        "sensitivity": tpr[at_specificity[-2]],
-        "ppv": precision[at_specificity[-2] - 1] if at_specificity[-2] else np.nan,
-        "specificity": 1 - fpr[(tpr >= 0.9 - 1e-9).argmax()],
-    }
 
 
 def _ends(estimate: Any) -> Ends:
@@ -56,6 +37,10 @@ def _percentile(estimate: Any) -> Ends:
     return (ordered[tail], ordered[-1 - tail]) if len(ordered) else (np.nan, np.nan)
 
 
+def _normal(value: float, se: float) -> Ends:
+    return value - 1.96 * se, value + 1.96 * se
+
+
 def _kept(pvalue: float) -> Ends:
     return (0.05 - pvalue,) * 2 if pvalue < 0.05 or np.isnan(pvalue) else (0.0, 0.0)
 
@@ -63,6 +48,10 @@ def _kept(pvalue: float) -> Ends:
 def _curve(cell: Cell, rng: Rng) -> Any:
     y, noise, options = cell.draw(rng)
     return gd.roc(y, cell.population.scores(y, noise[0]), **options)
+
+
+def _budget(cell: Cell, y: np.ndarray, options: dict[str, Any]) -> float:
+    return TOP * float(options["sample_weight"].sum() if cell.weighted else len(y))
 
 
 def auc(cell: Cell, rng: Rng) -> Outcomes:
@@ -85,7 +74,8 @@ def maxima(cell: Cell, rng: Rng) -> Outcomes:
 
 
 def resampled(cell: Cell, rng: Rng) -> Outcomes:
-    curve, true = _curve(cell, rng), truths(cell)
+    y, noise, options = cell.draw(rng)
+    curve, true = gd.roc(y, cell.population.scores(y, noise[0]), **options), truths(cell)
     bootstrap, point = curve.bootstrap(REPLICATES, rng=rng), curve.at(specificity=0.9)
     ppv = point.interval("ppv", n_resamples=REPLICATES, rng=rng)
     for name, estimate, key in (
@@ -95,6 +85,7 @@ def resampled(cell: Cell, rng: Rng) -> Outcomes:
         ("sensitivity at specificity 0.9", bootstrap.sensitivity(0.9), "sensitivity"),
         ("specificity at sensitivity 0.9", bootstrap.specificity(0.9), "specificity"),
         ("PPV at specificity 0.9", ppv, "ppv"),
+        ("precision in the top 15%", bootstrap.precision(top=_budget(cell, y, options)), "top"),
     ):
         if hasattr(estimate, "replicates"):  # a PPV of no rows has none
             yield name, _ends(estimate), _percentile(estimate), true[key]
@@ -102,9 +93,9 @@ def resampled(cell: Cell, rng: Rng) -> Outcomes:
 
 def band(cell: Cell, rng: Rng) -> Outcomes:
     bootstrap = _curve(cell, rng).bootstrap(5 * REPLICATES, rng=rng)
-    methods = "auto", "percentile"
-    both = (_ends(bootstrap.sensitivity(BAND, simultaneous=True, method=m)) for m in methods)
-    yield "simultaneous band, 19 points", *both, truths(cell)["band"]
+    found = bootstrap.sensitivity(BAND, simultaneous=True)
+    textbook = percentile(found.replicates, pointwise_level(found.replicates, 0.95))
+    yield "simultaneous band, 19 points", _ends(found), tuple(textbook), truths(cell)["band"]
 
 
 def _equals(cell: Cell, draw: Draw) -> dict[int, np.ndarray]:
@@ -129,16 +120,22 @@ def tests(cell: Cell, rng: Rng) -> Outcomes:
 
 
 def resampled_tests(cell: Cell, rng: Rng) -> Outcomes:
-    draw = cell.draw(rng, 3)
-    scores = _equals(cell, draw) | {2: cell.population.scores(draw.y, draw.noise[2])}
-    bootstrap = gd.compare(draw.y, scores, **draw.options).bootstrap(REPLICATES, rng=rng)
-    for name, test in (
-        ("AUC", bootstrap.pair(0, 1)),
-        ("partial AUC", bootstrap.pair(0, 2, specificity=(0.8, 1))),
-    ):
-        reach = 1.96 * test.se
-        textbook = test.difference - reach, test.difference + reach
-        yield f"paired bootstrap test of {name}", _ends(test), textbook, 0
+    """Each statistic is tested against a rival that equals it there, with a curve of its own."""
+    y, noise, options = cell.draw(rng, 2)
+    tested = {
+        "AUC": ("auc", {}),
+        "partial AUC": ("partial", {"specificity": (0.8, 1)}),
+        "KS": ("ks", {"statistic": "ks"}),
+        "average precision": ("average precision", {"statistic": "average_precision"}),
+        "sensitivity": ("sensitivity", {"statistic": "sensitivity", "specificity": 0.9}),
+        "precision": ("top", {"statistic": "precision", "top": _budget(cell, y, options)}),
+    }
+    scores = {name: rival(cell, key).scores(y, noise[1]) for name, (key, _) in tested.items()}
+    scores["own"] = cell.population.scores(y, noise[0])
+    bootstrap = gd.compare(y, scores, **options).bootstrap(REPLICATES, rng=rng)
+    for name, (_, how) in tested.items():
+        test = bootstrap.pair("own", name, **how)
+        yield f"paired bootstrap test of {name}", _ends(test), _normal(test.difference, test.se), 0
 
 
 def _folds(draw: Draw) -> np.ndarray:
@@ -153,37 +150,37 @@ def means(cell: Cell, rng: Rng) -> Outcomes:
     columns = cell.population.scores(labels[:, None] == np.arange(3), noise.T)
     both = (_ends(gd.multiclass_auc(labels, columns, scale=s, **options)) for s in (None, "auc"))
     yield "AUC of three classes", *both, cell.population.auc
+    within = gd.roc_table(y, columns[:, 2], by=_folds(draw), **options).mean()
+    truth = Expected(within.value) if cell.clusters else cell.population.auc
+    yield "mean AUC within groups", _ends(within), _normal(within.value, within.se), truth
     folds = fold_aucs(y, {0: columns[:, 2]}, _folds(draw), **options)
     truth = Expected(folds.aucs[0]) if cell.clusters else cell.population.auc
     yield "mean AUC of folds", _ends(folds.auc(0)), _ends(folds.auc(0, "auc")), truth
 
 
-def refitted(cell: Cell, rng: Rng) -> Outcomes:
-    """Two equally good models: least squares, which ranks as LDA does, on features of their own."""
-    draw = y, noise, options = cell.draw(rng, 2)
-    fold, scores = _folds(draw), {}
-    for name in 0, 1:
-        others = rng.normal(size=(len(y), FEATURES - 1))
-        first = cell.population.scores(y, noise[name] if cell.clusters else rng.normal(size=len(y)))
-        X, scores[name] = np.column_stack([np.ones(len(y)), first, others]), np.empty(len(y))
-        for held in fold == np.arange(fold.max() + 1)[:, None]:
-            train = X[~held]
-            scores[name][held] = X[held] @ np.linalg.solve(train.T @ train, train.T @ y[~held])
-    folds = fold_aucs(y, scores, fold, parameters=dict.fromkeys(scores, FEATURES), **options)
-    both = _ends(folds.auc(0)), _ends(folds.auc(0, "auc"))
-    yield "cross-validated AUC", *both, Expected(folds.aucs[0])
-    both = _ends(folds.pair(0, 1)), _ends(folds.pair(0, 1, method="delong"))
-    yield "cross-validated paired test", *both, 0
+def evaluated(cell: Cell, rng: Rng) -> Outcomes:
+    """Two equally good models, each on features of its own, of which all but one are noise."""
+    y, noise, options = cell.draw(rng, 2)
+    columns, sets = {"y": y}, [[f"{model}{j}" for j in range(FEATURES)] for model in "ab"]
+    for names, own in zip(sets, noise, strict=True):
+        columns |= dict(zip(names, rng.normal(size=(FEATURES, len(y))), strict=True))
+        columns[names[0]] = cell.population.scores(y, own if cell.clusters else columns[names[0]])
+    if cell.clusters:
+        columns["site"], options["cluster"] = options["cluster"], "site"
+    options |= {"features": sets, "model": "lda", "folds": cell.folds, "bootstrap": 0}
+    found = gd.evaluate(pa.table(columns), "y", **options)._findings.overall
+    first, (test,), (pvalue,) = (
+        found.assessments[0],
+        found.pairs.values(),
+        found.delong_pvalues.values(),
+    )
+    yield "`evaluate`: AUC", _ends(first.auc), _ends(first.delong_auc), Expected(first.auc.value)
+    yield "`evaluate`: paired test", _kept(test.pvalue), _kept(pvalue), 0
 
 
 Family: TypeAlias = Callable[[Cell, Rng], Outcomes]
 FAMILIES: dict[Family, list[Cell]] = {
-    auc: WHOLE,
-    tests: CORE,
-    maxima: CORE,
-    means: CORE,
-    refitted: REFITTED,
-    resampled: CORE,
-    resampled_tests: CORE,
-    band: CORE,
+    **dict.fromkeys([auc, tests, maxima, means], WHOLE),
+    evaluated: EVALUATED,
+    **dict.fromkeys([resampled, resampled_tests, band], WHOLE),
 }

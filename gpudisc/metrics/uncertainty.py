@@ -27,6 +27,7 @@ STEP_IN_CONTRAST = 2 / 3  # unseen units seldom harm one score and help the othe
 SECOND_ORDER = 2.0  # the weight of what pairs of clusters add to the variance
 MIN_CLUSTER_STEP = 0.3  # as a share of the geometric mean of a row's step and a cluster's
 REFITS = 1.5  # the most that refitting adds to a cross-validated variance, as a multiple of it
+LEVERAGE = 4.0  # the variance that heavy rows hide in a group, for each unit of their excess share
 SELECTION = 0.8  # added to z on the side where picking the best threshold flatters a statistic
 MAX_EXPONENT = 60.0  # in Student's quantile, which then has no power that overflows
 
@@ -52,6 +53,15 @@ def rate_step(step: Any, row_step: Any, share: Any) -> Any:
     """The step of a rate, from an AUC's with and without clusters, and the clusters' share."""
     raised = step + CLUSTERED_ERRORS * share * (step - row_step)
     return ALL_OR_NOTHING * np.minimum(raised, np.maximum(share, row_step))
+
+
+def leverage(share: Any, rows: Any, groups: int) -> Any:
+    """The factor on a group's variance in a mean over groups, from a class's share and rows there.
+
+    A heavy row pulls its group's AUC toward itself, which hides its error. One group's few degrees
+    of freedom make up for that, but a mean over groups has many.
+    """
+    return 1 + LEVERAGE * (1 - 1 / groups) * np.maximum(share - 1 / rows, 0)
 
 
 def _at_least(values: Any, floor: float) -> Any:

@@ -24,7 +24,7 @@ from gpudisc.metrics.roc import multiclass
 from gpudisc.metrics.roc.delong import method_name
 from gpudisc.metrics.roc.ranked import directions
 from gpudisc.metrics.roc.segmented import Segmented
-from gpudisc.metrics.uncertainty import Uncertainty
+from gpudisc.metrics.uncertainty import Uncertainty, leverage
 
 
 @on_data_card
@@ -129,8 +129,13 @@ def _means(
         # all of it, if it has only one. That part shows in how the folds differ.
         hidden = rows.clusters.shares.mean(axis=0)
         means, between = 1, (areas - aucs[:, None]) * np.sqrt(hidden / (count * (count - 1)))
+    fields = paired_fields(sample, lowers, aucs, influences, means, counted, between)
+    if sample.sampling is not None:
+        factor = leverage(max(counted.shares[0]) * count, min(sample.sizes) / count, count)
+        own = fields["_uncertainty"]
+        fields["_uncertainty"] = replace(own, variance=own.variance * factor)
     return PairedAucs(
-        **paired_fields(sample, lowers, aucs, influences, means, counted, between),
+        **fields,
         method=method_name(sample) + f", mean of {count} folds" * (count > 1),
         _parameters=np.array([parameters[name] if parameters else 0 for name in lowers]),
     )

@@ -17,7 +17,7 @@ from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.metrics.roc.delong import auc_of
 from gpudisc.metrics.roc.segmented import ClusterUnits, Segmented
-from gpudisc.metrics.uncertainty import Uncertainty
+from gpudisc.metrics.uncertainty import Uncertainty, leverage
 
 WEIGHTINGS = "rows", "equal", "pairs"
 LIGHTEST = 1e-100  # of a class in a group: the weight of lighter pairs would underflow
@@ -66,8 +66,9 @@ class GroupFigures:
             # its error. That includes its true difference, so it errs on the large side.
             distant = _unbiased(len(used)) * (auc - shares @ auc) ** 2
             variance = np.where(np.isnan(parts[0]), distant, parts[0])
-            of_mean = Uncertainty(variance, *parts[1:]).mean(shares)
-            found.append((of_mean.variance, of_mean))
+            factor = leverage(parts[1], self.sizes[:, used].min(axis=0), len(used))
+            of_mean = Uncertainty(variance * factor, *parts[1:]).mean(shares)
+            found.append((float(shares**2 @ variance), of_mean))
         return found
 
 
