@@ -18,7 +18,7 @@ whichever backend is named:
 - weighted and clustered DeLong sums, from `placements`;
 - the sample's own curve and its reductions, from `table` (`shared.resampling.Traces`);
 - BCa's influence values, confusion counts, and calibration's bins;
-- leave-one-out updates and decisions at a threshold, from `score`;
+- decisions at a threshold and, but for `GpuBackend.leave_out`, leave-one-out updates, from `score`;
 - the projection indices that do not use `close_pairs`.
 
 That code shares its rows between threads through `inputs.stretches`. It adds floats on a device
@@ -32,7 +32,15 @@ from typing import Protocol
 
 import numpy as np
 
-from gpudisc.backends.shared.dense import Linear, LogisticSums, Moments, Output, Scorer
+from gpudisc.backends.shared.dense import (
+    Downdate,
+    Linear,
+    LogisticSums,
+    Moments,
+    Output,
+    Quadratic,
+    Scorer,
+)
 from gpudisc.backends.shared.ordering import CumulativeCounts, Ordering, PlacementSums
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
@@ -160,7 +168,7 @@ class Backend(Protocol):
 
 
 class GpuBackend(Backend, Protocol):
-    """What "auto" and `gpudisc info` also ask of the "cupy" backend, about the current card."""
+    """What is also asked of the "cupy" backend, about the current card."""
 
     def is_supported(self) -> bool:
         """Whether the card is new enough for the kernels."""
@@ -173,6 +181,14 @@ class GpuBackend(Backend, Protocol):
 
     def send(self, array: np.ndarray) -> Array:
         """A copy of a host array on the card."""
+
+    def leave_out(
+        self, block: Array, codes: Array, scorer: Quadratic, change: Downdate, out: Array
+    ) -> np.ndarray:
+        """Fill `out`, which lives where `block` does, with each row's posteriors after `change`.
+
+        Gives the numbers of the rows without which a covariance is singular. Raises `NotFinite`.
+        """
 
     def describe(self) -> str:
         """The card's name, memory and compute capability, in a line."""

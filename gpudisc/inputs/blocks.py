@@ -252,7 +252,12 @@ class Design:
         def store(block: Array, rows: slice) -> None:
             result[rows] = function(block, rows)
 
-        self._each(store, values if self.is_whole else max(values, self.schema.width), cells)
+        self.fold_values(store, values, cells)
+
+    def fold_values(self, function: Callable[[Array, slice], Sum], values: int, cells: int) -> Sum:
+        """The sum of `function(block, rows)` over the blocks that `fill` would take."""
+        width = values if self.is_whole else max(values, self.schema.width)
+        return self._each(function, width, cells)
 
     def fold(self, function: Callable[[Array, slice], Sum], cells: int) -> Sum:
         """The sum of `function(block, rows)` over the blocks; each sum holds `cells` numbers."""

@@ -57,11 +57,11 @@ def scoring_function(
 def _direct(
     design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
 ) -> Callable[[Array], Array]:
-    engine = _engine(design, scorer, backend)
+    engine = scoring_engine(design, scorer, backend)
     return lambda block: to_device_of(block, engine.score(block, scorer, output, dtype))
 
 
-def _engine(design: Design, scorer: Scorer, backend: str) -> Backend:
+def scoring_engine(design: Design, scorer: Scorer, backend: str) -> Backend:
     d, values = design.schema.width, len(scorer.offsets)
     intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
     return choose(backend, "score", design.rows * d, design.typical, intensity)
@@ -178,7 +178,7 @@ def _score_features(
         raw = scoring_function(design, scorer, output, backend, dtype)
         function = partial(_finished, raw, finish)
         if schema.fills_gaps and not expanded:
-            design = design.for_backend(_engine(design, scorer, backend))
+            design = design.for_backend(scoring_engine(design, scorer, backend))
         if at_once and design.is_whole:
             return function(design.block(rows), rows)
         if result is None:

@@ -353,10 +353,11 @@ def test_nor_do_they_grow_with_weights(count, name, what):
 
 
 @pytest.mark.parametrize("shape", [{"d": 65}, {"d": 20, "k": 20}, {"d": 8, "k": 40}], ids=str)
-@pytest.mark.parametrize("name", [name for name in WIDE_CALLS if "leave_one_out" not in name])
+@pytest.mark.parametrize("name", WIDE_CALLS)
 def test_a_large_model_moves_at_most_three_times_the_bytes_it_must(count, name, shape):
-    """Leave-one-out does move more: it updates its distances by a chain of array operations."""
-    growth = per_row(count, name, 512, 1024, **shape)
+    # The scratch for a wide fit's partial sums has a fixed size, which it reaches at 2,048 rows.
+    rows = 2048 if "leave_one_out" in name and shape["d"] > 64 else 512
+    growth = per_row(count, name, rows, 2 * rows, **shape)
     assert growth.moved <= 3 * (growth.given + growth.returned), growth
 
 

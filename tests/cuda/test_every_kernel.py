@@ -7,16 +7,19 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from gpudisc.backends.choice import load
 from gpudisc.backends.cupy import CudaBackend, kernels
 from gpudisc.backends.cupy.device import Device
-from gpudisc.backends.shared.dense import Linear, Quadratic
+from gpudisc.backends.shared.dense import Downdate, Linear, Quadratic
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side, summable
 from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.inputs.arrays import to_device_of
+from gpudisc.inputs.labels.numbers import code_type
+from gpudisc.models.discriminant.leave_one_out import updated
 from tests.cuda.emulation import EmulatedDevice
 
 FLOATS = np.dtype(np.float32), np.dtype(np.float64)
@@ -56,6 +59,21 @@ def single_precision(backend, rng):
             yield backend.score(x, Linear(slopes[0], slopes, np.ones(k)), "proba", FLOATS[0])
             for own in factors, factors[:1]:
                 yield backend.score(x, Quadratic(slopes, own, np.ones(k)), "proba", FLOATS[0])
+
+
+def left_out(backend, rng):
+    for k, shared in product([2, 9, 300], [False, True]):
+        x, codes = rng.normal(size=(67, 3)), rng.integers(k, size=67, dtype=code_type(k))
+        scorer = Quadratic(rng.normal(size=(k, 3)), np.eye(3)[None], rng.random(k))
+        apart = rng.random((k, k)) if shared else None
+        change = Downdate(*rng.random((3, k)) / 4, apart + apart.T if shared else None, 0.9, 0.1)
+        if isinstance(backend, CudaBackend):
+            yield backend.leave_out(x, codes, scorer, change, out := np.empty((67, k)))
+            yield out
+        else:
+            distances, singular = updated(backend.score(x, scorer, "raw", FLOATS[1]), codes, change)
+            yield singular
+            yield softmax(scorer.offsets - 0.45 * distances, axis=1)
 
 
 def stacks(backend, rng):
@@ -109,7 +127,7 @@ def replicates(backend, rng):
 def check_every_kernel(gpu, monkeypatch):
     launched, run = set(), gpu._run
     monkeypatch.setattr(gpu, "_run", lambda name, *args: launched.add(name) or run(name, *args))
-    for job in dense, single_precision, stacks, ranks, segments, replicates:
+    for job in dense, single_precision, left_out, stacks, ranks, segments, replicates:
         results = (job(b, np.random.default_rng(0)) for b in (CudaBackend(gpu), load("numpy")))
         for found, expected in zip(*results, strict=True):
             tolerance = 1e-5 if np.asarray(expected).dtype == np.float32 else 1e-10

@@ -35,6 +35,7 @@ class CudaBackend:
 
     moments = _primitive(gram.moments)
     score = _primitive(scoring.score)
+    leave_out = _primitive(scoring.leave_out)
     logistic = _primitive(gram.logistic)
     rank = _primitive(ranking.rank)
     placement_sums = _primitive(ranking.placement_sums)

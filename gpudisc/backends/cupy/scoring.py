@@ -15,7 +15,7 @@ from gpudisc.backends.cupy.kernels import c_type
 from gpudisc.backends.cupy.tiling import Tiling, blocks_for
 from gpudisc.backends.cupy.transfer import chunks, download, upload
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
+from gpudisc.backends.shared.dense import Downdate, Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
 
@@ -25,7 +25,7 @@ BUDGET = 72 * 1024  # of shared memory: enough in flight, with room for three bl
 MOST_FUSED_VALUES, MOST_FUSED_WEIGHTS = 16, 256
 CACHED_BYTES = 2**16  # of float32 factors, which must stay in L1
 WIDE_CELLS = 2**25  # in the values of a large model that are held at once
-LANE_VALUES = 8  # of a row, for each lane of `finish`
+LANE_VALUES = 8  # of a row, for each lane of `finish` and `leave_out`
 
 # Scores a block into an array, given the kernels' last arguments for a slice of its rows.
 Runner = Callable[[Array, Callable[[slice], tuple[Any, ...]]], None]
@@ -57,6 +57,29 @@ def score(gpu: Device, block: Array, scorer: Scorer, output: Output, dtype: np.d
     if gpu.fetch(not_finite)[0]:
         raise NotFinite
     return result
+
+
+def leave_out(
+    gpu: Device, block: Array, codes: Array, scorer: Quadratic, change: Downdate, out: Array
+) -> np.ndarray:
+    xp, m, found = gpu.xp, len(scorer.offsets), []
+    tables = np.array([scorer.offsets, change.taken, change.stretch, change.rescaled])
+    model = _team(m), upload(gpu, tables), upload(gpu, change.apart), change.scale, change.least
+    for rows, x, y in chunks(gpu, block, codes, more_bytes=16 * m):
+        distances = score(gpu, x, scorer, "raw", np.dtype(np.float64))
+        part = out[rows] if gpu.holds(out) else xp.empty(distances.shape)
+        singular, grid = xp.empty(len(x), np.uint8), -(-len(x) * _team(m) // THREADS)
+        given = distances, y, len(x), m, *model
+        gpu.launch(f"leave_out<{c_type(y.dtype)}>", grid, THREADS, *given, part, singular)
+        found.append(rows.start + gpu.fetch(xp.flatnonzero(singular)))
+        if not gpu.holds(out):
+            download(gpu, part, out[rows])
+    return np.concatenate(found)
+
+
+def _team(values: int) -> int:
+    """The lanes that share a row of so many values."""
+    return min(32, 1 << ((values - 1) // LANE_VALUES).bit_length())
 
 
 def _packed(matrix: np.ndarray, size: int) -> np.ndarray:
@@ -119,7 +142,7 @@ def _wide(gpu: Device, scorer: Scorer, output: Output, dtype: np.dtype, single: 
     if output == "label" and m > 2 and not (distances or single):
         return partial(_label, panels.Product(gpu, scorer, dtype))
     values_of = _single_values(gpu, scorer) if single else panels.Product(gpu, scorer, dtype).values
-    kernel, team = f"finish<{c_type(dtype)}>", min(32, 1 << ((m - 1) // LANE_VALUES).bit_length())
+    kernel, team = f"finish<{c_type(dtype)}>", _team(m)
 
     def run(x: Array, last: Callable[[slice], tuple[Any, ...]]) -> None:
         copied = single * x.shape[1] * (m if distances else 1)

@@ -46,6 +46,24 @@ class Quadratic:
 Scorer: TypeAlias = Linear | Quadratic
 
 
+@dataclass(frozen=True)
+class Downdate:
+    """How a `Quadratic`'s raw values q change when a row of class c is taken out of the fit.
+
+    The share of the scatter along the row that is left is 1 − taken[c] q[c], but `least` or more.
+    q[c] becomes stretch[c] q[c] / left. Under a shared covariance each other q[k] gains
+    (q[k] + q[c] − apart[c, k])² taken[c] / (4 left), and otherwise q[c] gains log(left) −
+    rescaled[c]. The class scores are then offsets − scale q / 2.
+    """
+
+    taken: np.ndarray  # (K,)
+    stretch: np.ndarray  # (K,)
+    rescaled: np.ndarray  # (K,)
+    apart: np.ndarray | None = None  # (K, K): the distances between the means, if shared
+    scale: float = 1
+    least: float = 1e-9  # with no more than this left, the covariance counts as singular
+
+
 def result_layout(
     rows: int, scorer: Scorer, output: Output, dtype: np.dtype
 ) -> tuple[tuple[int, ...], np.dtype]:

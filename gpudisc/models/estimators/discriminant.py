@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from gpudisc.backends.sending import Sender
+from gpudisc.backends.sending import Sender, demands_gpu
 from gpudisc.errors import InputError, Message, listed
 from gpudisc.inputs.arrays import Array, like_input, refuse_dask
 from gpudisc.inputs.blocks import total
@@ -252,9 +252,12 @@ class Discriminant(Classifier):
         options, data = self._options(), cast(Data, self._data(X, y, None, None))
         check_closed_form(options)
         data = data.sent(Sender.of_features(self.backend, "moments", len(data.features.text), 3))
-        model = type(self)._finish(
-            summarise(data, self._pooled, self.backend, treatment=self._treatment()), options
+        # A frame's features depend on its moments, so it is summed on the host and crosses once.
+        backend = (
+            "auto" if demands_gpu(self.backend) and not data.features.is_whole else self.backend
         )
+        moments = summarise(data, self._pooled, backend, treatment=self._treatment())
+        model = type(self)._finish(moments, options)
         return like_input(leave_one_out(model, data, options.lost, self.backend), X)
 
 
