@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace
-from gpudisc.inputs.stretches import add_by, is_long, stretches, summed
+from gpudisc.inputs.stretches import add_by, is_long, stretches, summed, summed_by
 
 MASKED_CODES = 4  # up to this many, a pass for each is as quick, and holds no interpreter lock
 FEW_CODES = 2**13  # up to this many, each stretch of rows has a table of totals of its own
@@ -58,7 +58,7 @@ def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
     if 0 < size <= MASKED_CODES and is_long(codes):
         return summed(partial(_totals_by_masks, size), codes, values)
     if 0 < size <= FEW_CODES and is_long(codes):
-        return summed(lambda *part: add_by(np.zeros(size, dtype), *part), codes, values)
+        return summed_by(np.asarray, codes, values, size)
     if size and isinstance(codes, np.ndarray) and len(codes) > SHORT:
         totals = np.zeros(size, dtype)
         for rows in stretches(codes, len(codes)):  # so that the codes are widened in cache

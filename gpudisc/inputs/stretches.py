@@ -3,8 +3,8 @@
 A stretch's temporaries stay in cache. The cuts depend on the length alone, so no result depends on
 the number of threads. A device takes all its rows as one stretch.
 
-Within a stretch, avoid what holds the interpreter lock: `bincount`, `repeat`, indices narrower
-than `intp`, and `@` with a small result (`dot` releases it).
+Within a stretch, avoid what holds the interpreter lock: `bincount`, `add.at`, `repeat`, indices
+narrower than `intp`, and `@` with a small result (`dot` releases it).
 """
 
 from collections.abc import Callable
@@ -18,6 +18,8 @@ from gpudisc.inputs.arrays import Array, namespace
 from gpudisc.threads import Value, parallel_map, spans
 
 STRETCH = 2**17  # rows: long enough to outweigh Python's overhead
+SCANNED = 3  # stretches in one task, for a quick scan that makes no temporaries
+MANY = 32  # stretches, from which `add.at`'s hold on the lock costs more than importing SciPy
 BUCKETS = 256  # at most, so that a bucket's number fits a byte
 
 
@@ -31,9 +33,11 @@ def stretches(like: Array, length: int) -> list[slice]:
     return spans(length, STRETCH if namespace(like) is np else length)
 
 
-def each_stretch(function: Callable[[slice], Value], length: int) -> list[Value]:
+def each_stretch(
+    function: Callable[[slice], Value], length: int, scan: bool = False
+) -> list[Value]:
     """`function` of each stretch of that many rows on the host."""
-    return parallel_map(function, spans(length, STRETCH))
+    return parallel_map(function, spans(length, STRETCH * SCANNED if scan else STRETCH))
 
 
 def _parts(arrays: tuple[Array | None, ...], rows: slice) -> list[Any]:
@@ -92,6 +96,28 @@ def add_by(totals: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> 
     return totals
 
 
+def _add_unlocked(totals: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+    """`add_by`, as the product of a sparse column, which holds no interpreter lock."""
+    from scipy.sparse import csc_array
+
+    added = np.ones(len(codes), totals.dtype) if values is None else values
+    parts = added, codes.astype(np.int32, copy=False), np.array([0, len(codes)], np.int32)
+    totals += csc_array(parts, (len(totals), 1), totals.dtype) @ np.ones(1, totals.dtype)
+    return totals
+
+
+def summed_by(
+    codes_of: Callable[[np.ndarray], np.ndarray],
+    column: np.ndarray,
+    values: np.ndarray | None,
+    size: int,
+) -> np.ndarray:
+    """The sum of the values, or the number of rows, for each of a few codes of a long column."""
+    add = _add_unlocked if len(column) > MANY * STRETCH else add_by
+    dtype = np.intp if values is None else float
+    return summed(lambda part, own: add(np.zeros(size, dtype), codes_of(part), own), column, values)
+
+
 class DealtRows:
     """Rows on the host, dealt into buckets by range of code, for totals over very many codes.
 
@@ -100,10 +126,11 @@ class DealtRows:
     """
 
     def __init__(self, codes: np.ndarray, size: int) -> None:
-        self._size, shift = size, ((size - 1) // BUCKETS).bit_length()
-        places, cuts = np.arange(STRETCH, dtype=np.uint32), spans(len(codes), STRETCH)
-        place_bits = (STRETCH - 1).bit_length()
-        firsts = np.arange(BUCKETS + 1, dtype=np.uint32) << place_bits
+        cuts = spans(len(codes), STRETCH)
+        buckets = min(len(cuts), BUCKETS)
+        self._size, self._shift = size, (shift := ((size - 1) // buckets).bit_length())
+        places, place_bits = np.arange(STRETCH, dtype=np.uint32), (STRETCH - 1).bit_length()
+        firsts = np.arange(buckets + 1, dtype=np.uint32) << place_bits
 
         def sort(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             words = (part >> shift).astype(np.uint32)
@@ -123,21 +150,22 @@ class DealtRows:
             targets = (starts[:, k] - edges[k, :-1]).take(words >> place_bits, mode="clip")
             targets += places[: len(words)]
             words &= (1 << place_bits) - 1
-            self._codes[targets] = codes[cuts[k]].take(words, mode="clip")
+            self._codes[targets] = codes[cuts[k]].take(words, mode="clip") & (1 << shift) - 1
             words += cuts[k].start
             self._rows[targets] = words
 
         parallel_map(deal, range(len(cuts)))
         bounds = [*starts[:, 0].tolist(), len(codes)]
-        self._buckets = [slice(*bounds[b : b + 2]) for b in range(BUCKETS) if counts[b].any()]
+        self._buckets = [(b, slice(*bounds[b : b + 2])) for b in range(buckets) if counts[b].any()]
 
     def totals(self, values: np.ndarray | None) -> np.ndarray:
         """The sum of the values, or the number of rows, for each code, as floats."""
         totals = np.zeros(self._size)
 
-        def fill(bucket: slice) -> None:
-            own = None if values is None else values.take(self._rows[bucket], mode="clip")
-            add_by(totals, self._codes[bucket], own)
+        def fill(bucket: tuple[int, slice]) -> None:
+            b, rows = bucket
+            own = None if values is None else values.take(self._rows[rows], mode="clip")
+            _add_unlocked(totals[b << self._shift : b + 1 << self._shift], self._codes[rows], own)
 
         parallel_map(fill, self._buckets)
         return totals

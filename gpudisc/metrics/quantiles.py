@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import running_total
-from gpudisc.inputs.stretches import add_by, is_long, over, summed
+from gpudisc.inputs.stretches import is_long, over, summed_by
 
 CELLS = 4096  # in the histogram: few enough for each stretch to have its own
 SAMPLE = 2048  # rows from which the histogram's range is taken
@@ -30,7 +30,7 @@ def quantiles(values: Array, weights: Array | None, shares: np.ndarray) -> np.nd
 def _by_histogram(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> np.ndarray:
     """One pass finds the cell of a histogram that holds each quantile, and another its rows."""
     cells_of = _cell_numbers(values)
-    mass = summed(lambda part, w: add_by(np.zeros(CELLS), cells_of(part), w), values, weights)
+    mass = summed_by(cells_of, values, weights, CELLS)
     through = mass.cumsum()
     depths = shares * through[-1]
     cells, wanted = through.searchsorted(depths), np.zeros(CELLS, bool)

@@ -340,3 +340,10 @@ def test_the_variance_is_right_at_ten_million_rows(real_backend, overlap):
     scatter = float(squares - Fraction(total**2, m))
     assert sums.wins == m * m - total
     assert (sums.negative.scatter, sums.positive.scatter) == pytest.approx((scatter,) * 2, 1e-11)
+
+
+@pytest.mark.parametrize("length", [3, 500, 5000])
+def test_ties_of_any_length_at_the_cuts_between_tasks(real_backend, length):
+    """Short ties stay with the keys above them, and long ones are a task of their own."""
+    rng = np.random.default_rng(length)
+    check(real_backend, rng.integers(200_000 // length, size=200_000), rng.random(200_000) < 0.4)

@@ -16,6 +16,7 @@ ROWS = 3000
 @pytest.fixture
 def short_stretches(monkeypatch):
     monkeypatch.setattr(stretches, "STRETCH", 200)
+    monkeypatch.setattr(stretches, "MANY", 20)
     monkeypatch.setattr("gpudisc.inputs.sample.FEW_CODES", 50)
 
 

@@ -41,7 +41,10 @@ def addresser(array: np.ndarray) -> Callable[[int, int], int]:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """Contiguous and read-only, so that one compiled kernel takes whatever the user brought."""
-    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
+    flags = array.flags
+    if (fits := flags.c_contiguous and flags.aligned) and not flags.writeable:
+        return array
+    view = (array if fits else array.copy()).view()
     view.flags.writeable = False
     return view
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from gpudisc.inputs.arrays import Array, namespace, refuse_missing, to_host
-from gpudisc.inputs.stretches import each_stretch, over
+from gpudisc.inputs.stretches import each_stretch
 
 Coded: TypeAlias = tuple[np.ndarray, Array]
 Value = TypeVar("Value")
@@ -103,7 +103,11 @@ def extremes(values: Array) -> tuple[Any, Any]:
     if isinstance(values, np.ndarray):
         if len(values) <= SHORT:  # where these start up several times faster than min and max
             return values.item(values.argmin()), values.item(values.argmax())
-        ends = np.array(over(lambda part: (part.min(), part.max()), values))
+
+        def ends_of(rows: slice) -> tuple[Any, Any]:
+            return np.minimum.reduce(values[rows]), np.maximum.reduce(values[rows])
+
+        ends = np.array(each_stretch(ends_of, len(values), scan=True))
         return ends.min().item(), ends.max().item()
     low, high = namespace(values).stack([values.min(), values.max()]).tolist()  # waits only once
     return low, high
@@ -188,7 +192,7 @@ def _code_consecutive(values: np.ndarray, seen: np.ndarray) -> Coded | None:
         np.copyto(codes[rows], values[rows], casting="unsafe")
         return (0, high) if small else extremes(values[rows])
 
-    lows, highs = zip(*each_stretch(narrow, len(values)), strict=True)
+    lows, highs = zip(*each_stretch(narrow, len(values), scan=True), strict=True)
     low, high = min(lows), max(highs)
     if high - low > 255:
         return None
@@ -204,8 +208,7 @@ def _code_by_table(values: np.ndarray, seen: np.ndarray) -> Coded | None:
     """Integers through a table with a slot for each in their range. None if that is too wide."""
     if int(seen[-1]) - int(seen[0]) >= _widest_table(len(values)):
         return None
-    lows, highs = zip(*each_stretch(lambda rows: extremes(values[rows]), len(values)), strict=True)
-    low, high = min(lows), max(highs)
+    low, high = extremes(values)
     if high - low >= _widest_table(len(values)):
         return None
     present = np.zeros(high - low + 1, np.bool_)

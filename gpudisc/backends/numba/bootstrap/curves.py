@@ -157,6 +157,7 @@ def join_segments(
     totals: np.ndarray,  # as in `Reductions`, written
     areas: np.ndarray,
     ordering: int,
+    keep: bool,  # whether any corner but the last is wanted
 ) -> None:
     for pack in range(start, stop):
         fps, tps, swept = corners[pack, FP], corners[pack, TP], corners[pack, AREA]
@@ -165,9 +166,10 @@ def join_segments(
             if corner:
                 area = area + (_load_row(swept, corner) + _load_row(fps, corner) * tp)
                 fp, tp = fp + _load_row(fps, corner), tp + _load_row(tps, corner)
-            _store_row(fps, corner, fp)
-            _store_row(tps, corner, tp)
-            _store_row(swept, corner, area)
+            if keep or corner == len(fps) - 1:
+                _store_row(fps, corner, fp)
+                _store_row(tps, corner, tp)
+                _store_row(swept, corner, area)
         for lane in range(min(PACK, len(areas) - pack * PACK)):
             replicate = pack * PACK + lane
             totals[replicate, ordering, FP] = fps[-1, lane]

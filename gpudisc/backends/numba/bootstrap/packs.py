@@ -37,6 +37,7 @@ BATCH_CELLS = 2**28  # for each thread in a batch, at whose end the threads wait
 HELD_CELLS = 2**29  # in the counts of all threads together, unless one pack needs more
 TASKS = 8  # for each thread if the work allows, so that the last to finish holds up little
 LEAST_TASKS = 64  # likewise, in all
+SHARES = 16  # of a pack's jobs, if they are so many that each share is longer than a call needs
 PROBE_CELLS = 128  # the cost of a probe, in cells
 
 
@@ -72,11 +73,15 @@ def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> It
             some = slice(first, min(first + packs * PACK, part.stop))
             sweep.run(Draws(draws.keys[some], draws.totals[some]), _part(out, some))
 
-    for span in spans(len(replicates), size * tasks):
-        batch = replicates[span]
-        out = Reductions.zeros(len(batch), len(walks), query)
-        parallel_map(partial(task, plan.sampling.draw(seed, batch), out), spans(len(batch), size))
-        yield out
+    batch = size * tasks
+    # Short batches share one draw, as each would repeat the host's whole batch.
+    for drawn in spans(len(replicates), batch * -(-plan.sampling.batch // batch)):
+        draws = plan.sampling.draw(seed, replicates[drawn])
+        for span in spans(len(draws.keys), batch):
+            out = Reductions.zeros(span.stop - span.start, len(walks), query)
+            own = Draws(draws.keys[span], draws.totals[span])
+            parallel_map(partial(task, own, out), spans(len(out.area), size))
+            yield out
 
 
 def _part(out: Reductions, part: slice) -> Reductions:
@@ -142,9 +147,9 @@ class _Sweep(local):
         corners = np.ndarray((packs, 3, segments + 1, PACK), float, self.corners)
         curves = corners, counts, walk
         self._share(lambda *jobs: sum_segments(*curves, *jobs, s.sums), packs, segments)
-        self._share(
-            lambda *jobs: join_segments(corners, *jobs, out.totals, out.area, ordering), packs
-        )
+        traced = bool(query.precision or query.objectives or len(self.probes))
+        joined = out.totals, out.area, ordering, traced
+        self._share(lambda *jobs: join_segments(corners, *jobs, *joined), packs)
         if query.precision:
             parts = np.empty((packs, segments, PACK))
             self._share(
@@ -171,5 +176,5 @@ class _Sweep(local):
 
     def _share(self, work: Callable[[int, int], None], packs: int, jobs: int = 1) -> None:
         """Do that many jobs for each pack, with the help of any threads that have no task."""
-        step = max(1, jobs * CALL_CELLS // (PACK * self.rows))
+        step = max(1, jobs * CALL_CELLS // (PACK * self.rows), jobs // SHARES)
         parallel_map(lambda span: work(span.start, span.stop), spans(packs * jobs, step))

@@ -72,22 +72,26 @@ def part_count(rows: int, columns: int, shards: int) -> int:
 
 
 def run_shards(
-    task: Callable[[int, int, tuple[int, int]], None],
+    task: Callable[[tuple[Any, ...]], None],
+    arguments: Callable[[int, int, tuple[int, int]], tuple[Any, ...]],
     rows: int,
     columns: int,
     shards: int,
     parts: int,
 ) -> None:
-    """Call `task(shard, part, span)` over all rows, in rounds of a fraction of a second."""
+    """Run `task(arguments(shard, part, span))` over all rows, in rounds of a fraction of a second.
+
+    The arguments are made beforehand, since Python is slow once a task has emptied the caches.
+    """
     rounds = -(-rows // (shards * max(MOST_CYCLES // _cycles(columns), DEPTH)))
     cuts = [rows * i // (rounds * shards) for i in range(rounds * shards + 1)]
     for first in range(0, rounds * shards, shards):
         tasks = [
-            (shard, part, (cuts[first + shard], cuts[first + shard + 1]))
+            arguments(shard, part, (cuts[first + shard], cuts[first + shard + 1]))
             for shard in range(shards)
             for part in range(parts)
         ]
-        parallel_map(lambda arguments: task(*arguments), tasks)
+        parallel_map(task, tasks)
 
 
 @instruction(nothing)

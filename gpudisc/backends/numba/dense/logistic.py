@@ -94,13 +94,14 @@ def _accumulate(
     band: tuple[int, int],  # which band of the tiles, of how many
     intercept: float,
     sandwich: bool,
-    addresses: tuple[int, int, int, int],  # of the centre and slopes, sums, tiles, and scratch
+    addresses: tuple[int, int, int],  # of the centre and slopes, the sums, and the tiles
+    scratch: int,
 ) -> None:
     start, stop = span
     panels = (layout[3] + LANES - 1) // LANES
     width, gap = panels * LANES, (DEPTH + 1) * LANES
     centre, sums = pointer(addresses[0], np.float64), pointer(addresses[1], np.float64)
-    tiles, odds = pointer(addresses[2], np.float64), pointer(addresses[3], np.float64)
+    tiles, odds = pointer(addresses[2], np.float64), pointer(scratch, np.float64)
     signs, weights, buffer = at(odds, DEPTH), at(odds, 2 * DEPTH), at(odds, 3 * DEPTH)
     for first in range(start, stop, DEPTH):
         rows = min(DEPTH, stop - first)
@@ -137,13 +138,13 @@ def logistic(
     line_at, sums_at, tiles_at = address(line), addresser(sums), addresser(tiles)
     scratch = Scratch(scratch_cells)
 
-    def task(shard: int, band: int, span: tuple[int, int]) -> None:
-        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0), scratch.address
-        _accumulate(*inputs, span, (band, bands), *settings, addresses)
+    def arguments(shard: int, band: int, span: tuple[int, int]) -> tuple:
+        addresses = line_at, sums_at(band, shard), tiles_at(shard, 0)
+        return *inputs, span, (band, bands), *settings, addresses
 
-    gram.run_shards(
-        keeping_alive(task, block, codes, weights, line, sums, tiles), rows, d, shards, bands
-    )
+    arrays = block, codes, weights, line, sums, tiles
+    task = keeping_alive(lambda given: _accumulate(*given, scratch.address), *arrays)
+    gram.run_shards(task, arguments, rows, d, shards, bands)
     return finite_total([_assemble(sums[0].sum(axis=0), gram.matrices(tiles, d)[0])])
 
 

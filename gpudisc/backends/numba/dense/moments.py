@@ -105,14 +105,15 @@ def _accumulate(
     band: tuple[int, int],  # which band of their tiles, of how many
     pooled: bool,
     depth: int,  # of a buffer
-    addresses: tuple[int, int, int],  # of the records, the first owned layer's tiles, and scratch
+    addresses: tuple[int, int],  # of the records, and of the first owned layer's tiles
+    scratch: int,
 ) -> None:
     panels = (layout[3] + LANES - 1) // LANES
     (start, stop), (low, high) = span, owned
     layers = 1 if pooled else high - low
     width, gap, cells = panels * LANES, (depth + 1) * LANES, panels * (panels + 1) // 2 * TILE
     records, size = pointer(addresses[0], np.float64), HEAD + 2 * width
-    tiles, notes = pointer(addresses[1], np.float64), pointer(addresses[2], np.float64)
+    tiles, notes = pointer(addresses[1], np.float64), pointer(scratch, np.float64)
     staging, buffers = at(notes, 2 * BATCH), at(notes, (2 + width) * BATCH)
     filled = pointer(at(buffers, layers * panels * gap), np.int64)
     for layer in range(layers):
@@ -165,14 +166,15 @@ def _pass(
     records_at, tiles_at = addresser(records), addresser(tiles)
     scratch = Scratch(_scratch_cells(d, -(-layers // groups), depth))
 
-    def task(shard: int, part: int, span: tuple[int, int]) -> None:
+    def arguments(shard: int, part: int, span: tuple[int, int]) -> tuple:
         band, group = divmod(part, groups)
         low, high = n_classes * group // groups, n_classes * (group + 1) // groups
-        addresses = records_at(band, shard), tiles_at(shard, low), scratch.address
-        _accumulate(*inputs, span, (low, high), (band, bands), layers == 1, depth, addresses)
+        addresses = records_at(band, shard), tiles_at(shard, low)
+        return *inputs, span, (low, high), (band, bands), layers == 1, depth, addresses
 
     arrays = block, codes, weights, records, tiles
-    gram.run_shards(keeping_alive(task, *arrays), rows, d, shards, groups * bands)
+    task = keeping_alive(lambda given: _accumulate(*given, scratch.address), *arrays)
+    gram.run_shards(task, arguments, rows, d, shards, groups * bands)
     return records[0]
 
 

@@ -6,7 +6,8 @@ count comparisons where a plain merge would branch on them. The work is cut by t
 unweighted sums are exact integers, so no result depends on the number of threads.
 """
 
-from itertools import accumulate, chain, pairwise
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +38,10 @@ def placement_sums(ordering: Ordering) -> PlacementSums:
     stretches = _stretches(ordering)
     sizes = [len(keys) for keys in ordering.keys]
     totals, squares = [0, 0], [0, 0]  # of the doubled placements, in Python's exact integers
-    parts = map_if_large(_doubled_sums, stretches, sum(sizes))
-    for stretch, sums in zip(stretches, parts, strict=True):
-        for own, (total, square) in enumerate(sums):
+    walked = [sorted(stretch.keys, key=len) for stretch in stretches if not stretch.tied]
+    walks = iter(map_if_large(lambda keys: _sum_doubled(*keys), walked, sum(sizes)))
+    for stretch in stretches:
+        for own, (total, square) in enumerate(_doubled_sums(stretch, walks)):
             count, lift = len(stretch.keys[own]), 2 * stretch.lower[1 - own]
             totals[own] += total + count * lift
             squares[own] += square + (2 * total + count * lift) * lift
@@ -94,34 +96,31 @@ def _task_keys(rows: int) -> int:
 
 
 def _stretches(ordering: Ordering) -> list[_Stretch]:
-    """Cut on both sides of every so many keys of either class, from the lowest rank up."""
+    """Cut before every so many keys of either class, and after them too if they tie at length."""
     negatives, positives = ordering.keys
     step = _task_keys(len(negatives) + len(positives))
-    cuts = [(0, 0)]
+    cuts = [(0, 0, False)]  # each class's keys before a stretch, and whether it is tied
     if max(len(negatives), len(positives)) > step:
         marks = {*negatives[step::step].tolist(), *positives[step::step].tolist()}
         values = np.array(sorted(marks), negatives.dtype)
-        before, after = (
-            zip(*(keys.searchsorted(values, side).tolist() for keys in ordering.keys), strict=True)
-            for side in ("left", "right")
-        )
-        cuts += chain.from_iterable(zip(before, after, strict=True))
-    cuts.append((len(negatives), len(positives)))
+        sides = [keys.searchsorted(values, s) for s in ("left", "right") for keys in ordering.keys]
+        for i, j, m, n in np.transpose(sides).tolist():
+            cuts += [(i, j, True), (m, n, False)] if m - i + n - j > LEAP else [(i, j, False)]
+    cuts.append((len(negatives), len(positives), False))
     return [
-        _Stretch((negatives[start[0] : stop[0]], positives[start[1] : stop[1]]), start, k % 2 == 1)
-        for k, (start, stop) in enumerate(pairwise(cuts))
-        if start != stop
+        _Stretch((negatives[i:m], positives[j:n]), (i, j), tied)
+        for (i, j, tied), (m, n, _) in pairwise(cuts)
+        if i < m or j < n
     ]
 
 
-def _doubled_sums(stretch: _Stretch) -> list[tuple[int, int]]:
+def _doubled_sums(stretch: _Stretch, walks: Iterator[tuple[int, ...]]) -> list[tuple[int, int]]:
     """Σ 2u and Σ (2u)² for each class, within the stretch. Only the rarer class is walked."""
     n, m = map(len, stretch.keys)
     if stretch.tied:
         return [(n * m, n * m * m), (n * m, m * n * n)]
-    order = 1 if n <= m else -1
-    total, squares, other_squares = _sum_doubled(*stretch.keys[::order])
-    return [(total, squares), (2 * n * m - total, other_squares)][::order]
+    total, squares, other_squares = next(walks)
+    return [(total, squares), (2 * n * m - total, other_squares)][:: 1 if n <= m else -1]
 
 
 def _count_distinct(stretch: _Stretch) -> int:
@@ -172,7 +171,7 @@ def _sum_doubled(keys: np.ndarray, others: np.ndarray) -> tuple[int, int, int]:
 
     The last needs no walk of its own. With A and B counting the keys at or below and strictly
     below one of the others, (2v)² = 2A² + 2B² − (A − B)², and a count squared is a sum of odd
-    numbers, one for each key counted. Exact up to 2¹⁹ keys a class.
+    numbers, one for each key counted. Exact up to a million keys a class.
     """
     below = through = run = total = squares = other_squares = 0
     for i in range(len(keys)):

@@ -15,7 +15,7 @@ Nothing depends on the number of threads.
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
-from operator import or_
+from operator import or_, sub
 
 import numpy as np
 
@@ -72,6 +72,7 @@ def _partition(
     """The keys, their rows (empty unless kept), and the buckets' bounds, the negatives' first."""
     n = len(scores)
     bits, labels = scores.view(key_type(scores.dtype)), positive.view(np.uint8)
+    bits.flags.writeable = labels.flags.writeable = False  # which spares each block a new view
     keys = np.empty(n, bits.dtype)
     rows = np.empty(n if keep_rows else 0, np.int32 if n < 2**31 else np.int64)
 
@@ -92,9 +93,10 @@ def _partition(
         ranges, counts = _count_ranges(bits, labels, code, blocks)
     # Counts come by (block, range, class), and keys lie in memory by (class, range, block).
     sizes = counts.sum(axis=0).T
-    starts = counts.cumsum(axis=0)
-    starts -= counts
-    starts += (sizes.cumsum().reshape(sizes.shape) - sizes).T
+    starts, ends = counts, (sizes.cumsum().reshape(sizes.shape) - sizes).T.copy()
+    for own in starts:  # `cumsum` is slow along the first axis
+        ends += own
+        np.subtract(ends, own, out=own)
     bounds = (starts if direction else starts[:1]).T.flatten()
     parallel_map(lambda b: deal(blocks[b], ranges[b], starts[b].ravel()), range(len(blocks)))
     return keys, rows, [*bounds.tolist(), n]
@@ -125,15 +127,17 @@ def _count_ranges(
     """For each block, the range of each row, and the rows by range and class."""
     splitters, guide, shift, n_ranges = _guide(_splitters(bits, code))
     whole = np.empty(len(bits), np.uint8)
-    ranges = [whole[block] for block in blocks]
+    ranges, counts = (
+        [whole[block] for block in blocks],
+        np.zeros((len(blocks), RANGES * 2), np.int64),
+    )
 
-    def count(b: int) -> np.ndarray:
-        counts = np.zeros(2 * n_ranges, np.int64)
+    def count(b: int) -> None:
         part = read_only(bits[blocks[b]]), read_only(labels[blocks[b]])
-        _classify(*part, code, splitters, n_ranges, guide, shift, ranges[b], counts)
-        return counts
+        _classify(*part, code, splitters, n_ranges, guide, shift, ranges[b], counts[b])
 
-    return ranges, np.reshape(parallel_map(count, range(len(blocks))), (len(blocks), n_ranges, 2))
+    parallel_map(count, range(len(blocks)))
+    return ranges, counts.reshape(len(blocks), RANGES, 2)[:, :n_ranges]
 
 
 def _splitters(bits: np.ndarray, code: Encoding) -> np.ndarray:
@@ -213,7 +217,8 @@ def _sort_buckets(keys: np.ndarray, rows: np.ndarray, bounds: list[int]) -> None
     """Sort each bucket of `keys` in place, and `rows` with them unless it is empty."""
     seen, with_rows = read_only(keys), len(rows) > 0
 
-    def sort(bucket: slice) -> None:
+    def sort(number: int) -> None:
+        bucket = slice(bounds[number], bounds[number + 1])
         found = trend(seen[bucket], (0, 0))
         if found == FALLS:
             keys[bucket], rows[bucket] = keys[bucket][::-1].copy(), rows[bucket][::-1].copy()
@@ -222,24 +227,33 @@ def _sort_buckets(keys: np.ndarray, rows: np.ndarray, bounds: list[int]) -> None
         elif found & FALLS:
             keys[bucket].sort()
 
-    buckets = [slice(start, stop) for start, stop in pairwise(bounds) if stop - start > 1]
-    buckets.sort(key=lambda bucket: bucket.start - bucket.stop)  # so that threads end together
-    map_if_large(sort, buckets, len(keys))
+    sizes = list(map(sub, bounds[1:], bounds))
+    # The longest go first, so that threads end together.
+    numbers = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
+    map_if_large(sort, numbers[: len(sizes) - sizes.count(0)], len(keys))
 
 
 def _sort_with_rows(keys: np.ndarray, rows: np.ndarray) -> None:
     words = np.empty(len(keys), np.uint64)
     place_bits = len(keys).bit_length()
-    _pack(keys, place_bits, words)
+    old_keys, old_rows = np.empty_like(keys), np.empty_like(rows)
+    _pack(keys, rows, place_bits, words, old_keys, old_rows)
     words.sort()
-    old_keys, old_rows = keys.copy(), rows.copy()
     if not _unpack(words, place_bits, old_keys, old_rows, keys, rows):
         order = old_keys.argsort()
         keys[:], rows[:] = old_keys[order], old_rows[order]
 
 
 @kernel()
-def _pack(keys: np.ndarray, place_bits: int, words: np.ndarray) -> None:
+def _pack(
+    keys: np.ndarray,
+    rows: np.ndarray,
+    place_bits: int,
+    words: np.ndarray,
+    old_keys: np.ndarray,
+    old_rows: np.ndarray,
+) -> None:
+    """Fill the words, and copy the keys and rows: each call to NumPy would wait for the lock."""
     low = high = np.int64(keys[0])
     for i in range(len(keys)):
         low = keys[i] if keys[i] < low else low
@@ -249,6 +263,10 @@ def _pack(keys: np.ndarray, place_bits: int, words: np.ndarray) -> None:
         dropped += np.uint64(1)
     for i in range(len(keys)):
         words[i] = np.uint64(keys[i] - low) >> dropped << np.uint64(place_bits) | np.uint64(i)
+    for i in range(len(keys)):
+        old_keys[i] = keys[i]
+    for i in range(len(keys)):
+        old_rows[i] = rows[i]
 
 
 @kernel()
