@@ -102,3 +102,62 @@ __global__ void __launch_bounds__(GROUP * WARP)
             packed[unit], packed[TILE + unit], packed[2 * TILE + unit], packed[3 * TILE + unit]};
     }
 }
+
+// Groups of equal rows. These functions are those of draws.py. Wherever a product that makes a
+// proposal is added to something, __dmul_rn keeps the two from being fused.
+constexpr int LEAST_MEAN = 10, TABLED = 256;
+
+DEVICE double uniform(u64 bits) { return __dmul_rn((double)(bits >> 12) + 0.5, 0x1p-52); }
+
+DEVICE double log_ratio(double n, double p, double k, double mode, const double* later_terms) {
+    auto stirling = [&](double x) {
+        const double inverse = 1 / (x + 1);
+        return inverse * (1. / 12 - inverse * inverse * (1. / 360)) + later_terms[(int)lesser<double>(x, TABLED)];
+    };
+    const double d = k - mode, below = mode + 1, above = n - mode + 1;
+    return d * log(p * above / ((1 - p) * below)) - (k + 0.5) * log1p(d / below) -
+           (n - k + 0.5) * log1p(-d / above) +
+           (stirling(mode) + stirling(n - mode) - stirling(k) - stirling(n - k));
+}
+
+DEVICE double binomial(u64 stream, double n, double p, const double* later_terms) {
+    const double mean = __dmul_rn(n, p);
+    if (mean < LEAST_MEAN) {
+        const double odds = p / (1 - p);
+        double u = uniform(word(stream, 0)), mass = exp(n * log1p(-p)), k = 0;
+        for (; u > mass && mass > 0 && k < n; ++k) u -= mass, mass *= odds * (n - k) / (k + 1);
+        return k;
+    }
+    const double mode = floor((n + 1) * p), spread = sqrt(mean * (1 - p));
+    const double b = 1.15 + __dmul_rn(2.53, spread);
+    const double a = __dmul_rn(0.0248, b) + __dmul_rn(0.01, p) - 0.0873;
+    for (int i = 0;; i += 2) {
+        const double u = uniform(word(stream, i)) - 0.5, v = uniform(word(stream, i + 1));
+        const double edge = 0.5 - fabs(u);
+        const double k = mode + floor(__dmul_rn(2 * a / edge + b, u) + (mean - mode + 0.5));
+        if (edge >= 0.07 && v <= 0.92 - 4.2 / b) return k;
+        if (k < 0 || k > n) continue;
+        const double height = v * (2.83 + 5.1 / b) * spread / (a / (edge * edge) + b);
+        if (log(height) <= log_ratio(n, p, k, mode, later_terms)) return k;
+    }
+}
+
+// Makes one level of the tree's splits, with a thread for each split and replicate. A warp's
+// threads mostly share a split, so they read neighbouring counts and take the same method.
+__global__ void split_groups(const u64* keys,            // (replicates)
+                             int replicates,
+                             const i64* fewer,           // (splits): the smaller half's first unit
+                             const i64* more,            // (splits): the other's
+                             const double* chances,      // (splits)
+                             const double* later_terms,  // (TABLED + 1): of Stirling's series
+                             i64 start, i64 stop,        // the level's splits
+                             i64* counts) {              // (units, replicates): the draws held
+    const i64 split = start + grid_thread() / replicates, replicate = grid_thread() % replicates;
+    if (split >= stop) return;
+    counts += replicate;
+    const i64 own = fewer[split] * replicates, other = more[split] * replicates;
+    const i64 n = counts[lesser(own, other)];
+    const i64 drawn = (i64)binomial(word(keys[replicate], split), (double)n, chances[split], later_terms);
+    counts[own] = drawn;
+    counts[other] = n - drawn;
+}

@@ -36,6 +36,7 @@ KINDS: dict[Work, Kernels] = {
     "rank": Kernels("ranking/sorting.py", 1.1, 0, 4e-8),
     "rank_segments": Kernels("ranking/segment_kernels.py", 1.9, 0, 1.4e-7),
     "resample": Kernels("bootstrap/counts.py", 1.6, 1e-8),
+    "resample_groups": Kernels("bootstrap/groups.py", 1.5, 3e-8),
     "fits": Kernels("fits/stacks.py", 2.5, 2e-8, 2e-10),
     "close_pairs": Kernels("pairs.py", 0.7, 0, 3.5e-8),
 }

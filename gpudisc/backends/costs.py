@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Work: TypeAlias = Literal[
-    "moments", "score", "logistic", "rank", "rank_segments", "resample", "fits", "close_pairs"
+    "moments",
+    "score",
+    "logistic",
+    "rank",
+    "rank_segments",
+    "resample",
+    "resample_groups",
+    "fits",
+    "close_pairs",
 ]
 
 
@@ -33,6 +41,8 @@ COSTS: dict[Work, Cost] = {
     "rank": Cost(5e4, 2e-8, 0.75, gpu=8e-10, launch=8e-4, memory=80, grain=3e5),
     "rank_segments": Cost(2e5, 1.2e-8, 0.75, gpu=8e-10, launch=3e-3, memory=80, grain=3e5),
     "resample": Cost(1e7, 1e-9, 0.8, gpu=3e-12, launch=3e-3, memory=100, grain=2e7),
+    # Its unit is a group of equal rows in one replicate, and its times there are estimates.
+    "resample_groups": Cost(1e6, 4e-8, 0.8, gpu=3e-10, launch=3e-3, memory=300, grain=3e4),
     # Its unit is a cell of X in one labelling or replicate, and its GPU times are not measured.
     "fits": Cost(2e5, cpu=1e-9, scaling=0.9, gpu=3e-11, launch=3e-2, memory=1000, products=True),
     "close_pairs": Cost(2e5, cpu=2e-8, scaling=0.85, gpu=float("inf"), launch=0),

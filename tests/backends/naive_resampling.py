@@ -1,6 +1,7 @@
 """The twin of `resample`: draws in Python's integers, and curves traced row by row."""
 
-from itertools import pairwise
+import math
+from itertools import accumulate, count, pairwise
 
 import numpy as np
 
@@ -31,9 +32,46 @@ def node_counts(key, block, node, size, draws):
     return counts
 
 
+def binomial(stream, n, p):
+    def uniform(index):
+        return ((word(stream, index) >> 12) + 0.5) / 2**52
+
+    def log_mass(k):
+        ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+        return ways + k * math.log(p) + (n - k) * math.log1p(-p)
+
+    if n * p < 10:
+        masses = (math.comb(n, k) * p**k * math.exp((n - k) * math.log1p(-p)) for k in count())
+        return next(k for k, below in enumerate(accumulate(masses)) if uniform(0) <= below)
+    spread = math.sqrt(n * p * (1 - p))
+    b = 1.15 + 2.53 * spread
+    a, peak = -0.0873 + 0.0248 * b + 0.01 * p, log_mass(math.floor((n + 1) * p))
+    for attempt in count():
+        u, v = uniform(2 * attempt) - 0.5, uniform(2 * attempt + 1)
+        k = math.floor((2 * a / (0.5 - abs(u)) + b) * u + n * p + 0.5)
+        hat = (2.83 + 5.1 / b) * spread / (a / (0.5 - abs(u)) ** 2 + b)
+        if 0 <= k <= n and math.log(v * hat) <= log_mass(k) - peak:
+            return k
+
+
+def group_counts(sampling, key):
+    rows, counts, splits = sampling.groups.tolist(), [0] * sampling.units, []
+    strata = sampling.runs if sampling.stratified else [sampling.units]
+    for start, stop in pairwise([0, *accumulate(strata)]):
+        counts[start] = sum(rows[start:stop])
+        splits += [(-(j & -j), start + j, stop) for j in range(1, stop - start)]
+    for number, (back, unit, stop) in enumerate(sorted(splits)):
+        first, second = sum(rows[unit + back : unit]), sum(rows[unit : min(unit - back, stop)])
+        n = counts[unit + back]
+        drawn = binomial(word(key, number), n, min(first, second) / (first + second))
+        counts[unit] = drawn if second < first else n - drawn
+        counts[unit + back] = n - counts[unit]
+    return counts
+
+
 def unit_counts(sampling, key, totals):
     if sampling.groups is not None:
-        return totals
+        return group_counts(sampling, key)
     blocks = enumerate(zip(sampling.sizes.tolist(), totals, strict=True))
     return [c for block, (size, m) in blocks for c in node_counts(key, block, 1, size, m)]
 

@@ -79,8 +79,8 @@ TIMES = {
     },
     "2,000 replicates": {10 * K: (15.6, 3.4), M: (223, 8.9), 20 * M: (5242, 73.9)},
     "BCa": {10 * K: (16.3, 4.7), M: (374, 78.8)},
-    # At a million rows the ties are drawn as groups. That took 371 ms on the GPU's side, against
-    # 203, but by a path that is gone, so there is no time to compare.
+    # At a million rows the ties are drawn as groups, by kernels that were not timed on that
+    # machine. Its 203 and 371 ms are both of paths that are gone.
     "tied": {10 * K: (16.1, 5.3)},
     "KS": {10 * K: (16.7, 6.9), M: (233, 16.8)},
     "AP": {10 * K: (17.3, 6.3), M: (295, 14.4)},

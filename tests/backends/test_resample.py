@@ -173,6 +173,24 @@ def test_groups_of_billions(backend):
     assert_like_twin(backend, plan, EVERYTHING, range(5))
 
 
+@pytest.mark.parametrize("stratified", [False, True])
+@pytest.mark.parametrize("most", [30, 10**4, 2**47])
+def test_groups_of_every_size_have_the_same_counts_everywhere(backend, most, stratified):
+    rng = np.random.default_rng(most)
+    groups, y = (most ** rng.random(60)).astype(np.int64), np.arange(60) % 3 == 0
+    plan = twin.plan(y, [np.arange(60)], groups=groups, stratified=stratified, ranges=True)
+    found, expected = (counts_between(b, plan, range(61), range(70)) for b in (backend, "numpy"))
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("y", [[0, 1], [0, 1, 1]])
+@pytest.mark.parametrize("stratified", [False, True])
+def test_a_class_may_be_one_group(backend, y, stratified):
+    groups = np.array([400, 7, 90][: len(y)])
+    plan = twin.plan(y, [np.arange(len(y))], groups=groups, stratified=stratified, ranges=True)
+    assert_like_twin(backend, plan, EVERYTHING, range(5))
+
+
 @pytest.mark.parametrize("kind", ["plain", "weighted", "grouped ranges"])
 def test_more_than_one_full_block(real_backend, kind):
     plan = sample(kind, 2**20 + 70_001, share=0.03)
@@ -202,7 +220,7 @@ def test_threads_and_ranges_change_no_bit(real_backend, kind, monkeypatch):
     np.testing.assert_equal(results[0], results[2])
 
 
-@pytest.mark.parametrize("kind", ["plain", "clustered paired weighted"])
+@pytest.mark.parametrize("kind", ["plain", "clustered paired weighted", "grouped ranges"])
 def test_threads_that_share_their_counts_change_no_bit(kind, monkeypatch):
     """Numba's way with many millions of rows, brought down to a few thousand."""
     plan = sample(kind, 30_000)
@@ -210,6 +228,7 @@ def test_threads_that_share_their_counts_change_no_bit(kind, monkeypatch):
     monkeypatch.setenv("GPUDISC_THREADS", "5")
     monkeypatch.setattr("gpudisc.backends.numba.bootstrap.packs.HELD_CELLS", 2**21)
     monkeypatch.setattr("gpudisc.backends.numba.bootstrap.packs.CALL_CELLS", 2**15)
+    monkeypatch.setattr("gpudisc.backends.numba.bootstrap.packs.TASK_CELLS", 2**20)
     np.testing.assert_equal(vars(run("numba", plan, EVERYTHING, range(3, 80))), vars(expected))
 
 

@@ -54,6 +54,8 @@ def test_parameters_are_read_through_macros_and_templates():
     [
         ("draw", "TILE_BITS", draws.TILE_BITS),
         ("draw", "BLOCK_TILES", draws.BLOCK_TILES),
+        ("draw", "LEAST_MEAN", draws.LEAST_MEAN),
+        ("draw", "TABLED", draws.TABLED),
         ("draw", "GROUP", bootstrap.GROUP),
         ("walk", "UNITS_TOGETHER", bootstrap.UNITS_TOGETHER),
         ("gram", "GRAM_WARPS", gram.WARPS),

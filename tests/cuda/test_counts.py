@@ -266,6 +266,24 @@ def test_refits_fetch_device_weights_once_and_send_them_back_once(count, name):
     assert growth.sent < weights + folds + order + SLACK, growth
 
 
+@pytest.mark.parametrize("host", [False, True])
+def test_a_tied_bootstrap_moves_nothing_that_grows_with_groups_times_replicates(pretend, host):  # noqa: F811
+    def counted(levels, n_resamples):
+        put, backend = (np.asarray, "cupy") if host else (pretend.asarray, "auto")
+        rows = np.arange(2 * levels)
+        y, score, counts = put(rows % 2 == 0), put(rows // 2 * 1.0), put(500.0 + rows)
+        draws = gd.roc(y, score, counts=counts, backend=backend).bootstrap(n_resamples, rng=0)
+        with counting() as found:
+            draws.auc(method="percentile")
+        return np.array([found.sent, found.fetched, found.launches, found.waits])
+
+    few, many = (counted(levels, 48) - counted(levels, 16) for levels in (8, 128))
+    key, totals_and_area = 8, 24
+    assert few.tolist() == many.tolist() == [32 * key, 32 * totals_and_area, 0, 0]
+    *_, launches, waits = counted(128, 16) - counted(8, 16)
+    assert launches <= 4 and waits == 0  # a launch for each doubling of the groups
+
+
 def test_evaluate_sends_its_features_once_for_all_its_models(count):
     narrow, wide = (per_row(count, "evaluate", 2048, 4096, host=True, d=d) for d in (3, 6))
     assert wide.sent - narrow.sent <= wide.given - narrow.given + SLACK

@@ -1,8 +1,8 @@
 """Resampling, by `kernels/draw.cu` and `kernels/walk.cu`.
 
 A batch of replicates is drawn into a table of byte counts, which each ordering then walks. The
-host draws the next batch's block totals while the card works. For groups of equal rows, those
-totals are the counts.
+host draws the next batch's block totals while the card works. Groups of equal rows are drawn
+on the card alone, into a table of 64-bit counts.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import numpy as np
 
 from gpudisc.backends.cupy.device import Device
 from gpudisc.backends.cupy.transfer import upload
-from gpudisc.backends.shared.draws import BLOCK_TILES, NODES, TILE, Sampling
+from gpudisc.backends.shared.draws import BLOCK_TILES, LATER_TERMS, NODES, TILE, Sampling
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from gpudisc.inputs.arrays import Array
 from gpudisc.threads import spans
@@ -25,7 +25,6 @@ PLANES = 10
 THREADS = 128
 WARP_REPLICATES = 256  # enough to fill two warps of `tally`
 BATCH_DRAWS = 2**30  # a few milliseconds, beside which the launches are small
-BATCH_GROUPS = 2**22  # groups × replicates: a fifth of a second on one core
 MOST_REPLICATES = 2**13  # in a batch
 BATCHES_PER_FETCH = 32
 # For each kind of unit, the kernel that tallies it and the replicates that a thread takes.
@@ -42,11 +41,8 @@ def resample(
     grouped = plan.sampling.groups is not None
     units = (_Groups if grouped else _Units)(gpu, plan.sampling)
     walks = [_Walk(gpu, *sides, query, grouped) for sides in plan.walks]
-    if grouped:  # the host's draws are then most of the time and memory
-        size, together = max(1, min(BATCH_GROUPS // plan.sampling.units, MOST_REPLICATES)), 1
-    else:
-        size, together = _batch_size(gpu, plan.sampling.units, walks[0], query), BATCHES_PER_FETCH
-    for stretch in spans(len(replicates), size * together):
+    size = _batch_size(gpu, plan.sampling.units * (8 if grouped else 1), walks[0], query)
+    for stretch in spans(len(replicates), size * BATCHES_PER_FETCH):
         numbers = replicates[stretch]
         started = []
         for batch in spans(len(numbers), size):
@@ -62,9 +58,10 @@ def resample(
         yield result
 
 
-def _batch_size(gpu: Device, units: int, walk: "_Walk", query: CurveQuery) -> int:
-    wanted = BATCH_DRAWS // max(units, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
-    each = units + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
+def _batch_size(gpu: Device, held: int, walk: "_Walk", query: CurveQuery) -> int:
+    """The replicates in a batch, if the counts of each take `held` bytes."""
+    wanted = BATCH_DRAWS // max(held, len(walk.entries)) // WARP_REPLICATES * WARP_REPLICATES
+    each = held + 8 * (PLANES + 5) * walk.segments + 48 * len(query.probes) * BATCHES_PER_FETCH
     room = gpu.free_bytes() // 2 // each // GROUP * GROUP
     return max(GROUP, min(max(wanted, WARP_REPLICATES), MOST_REPLICATES, room))
 
@@ -81,12 +78,21 @@ class _Groups:
     """The groups of a `Sampling`."""
 
     def __init__(self, gpu: Device, sampling: Sampling) -> None:
-        self.gpu, self.sampling = gpu, sampling
+        self.gpu, self.sampling, tree = gpu, sampling, sampling.tree
+        self.tables = [upload(gpu, table) for table in (*tree.halves, tree.chances, LATER_TERMS)]
 
     def counts(self, seed: int, replicates: range) -> Array:
         """(units, replicates) int64."""
-        totals = upload(self.gpu, self.sampling.draw(seed, replicates).totals)
-        return self.gpu.xp.ascontiguousarray(totals.T)
+        gpu, tree, size = self.gpu, self.sampling.tree, len(replicates)
+        keys = upload(gpu, self.sampling.draw(seed, replicates).keys)
+        counts = gpu.xp.empty((self.sampling.units, size), np.int64)
+        for root, draws in tree.roots.items():
+            counts[root] = draws
+        for level in tree.levels:
+            grid = -(-len(level) * size // THREADS)
+            given = keys, size, *self.tables, level.start, level.stop
+            gpu.launch("split_groups", grid, THREADS, *given, counts)
+        return counts
 
 
 class _Units:

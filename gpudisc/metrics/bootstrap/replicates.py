@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import choose
+from gpudisc.backends.costs import Work
 from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
@@ -196,7 +197,8 @@ class Job:
     def batches(self, replicates: range) -> Generator[np.ndarray, None, None]:
         """The values (replicates, orderings, values), NaN where a class is absent."""
         request = self.measure.request
-        engine = choose(self.backend, "resample", self.size, self.plan.walks[0][0].ends)
+        work: Work = "resample" if self.plan.sampling.groups is None else "resample_groups"
+        engine = choose(self.backend, work, self.size, self.plan.walks[0][0].ends)
         for reductions in engine.resample(self.plan, request, self.seed, replicates):
             with np.errstate(invalid="ignore", divide="ignore"):
                 values = self.measure(reductions)

@@ -1,8 +1,8 @@
 """Resampling in *packs* of 16 replicates: how the kernels' work is cut up and shared out.
 
-A pack's counts take 16 bytes for each unit. While every thread can afford its own, each takes
-whole packs and the threads never wait for one another. Beyond that they share the same packs,
-and divide each kernel's blocks or segments between them.
+A pack's counts take 16 bytes for each row, or 128 for each group. While every thread can afford
+its own, each takes whole packs and the threads never wait for one another. Beyond that they share
+the same packs, and divide each kernel's blocks or segments between them.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,9 +22,9 @@ from gpudisc.backends.numba.bootstrap.curves import (
     sum_precision,
     sum_segments,
 )
+from gpudisc.backends.numba.bootstrap.groups import split_groups
 from gpudisc.backends.numba.tasks import aligned_zeros, read_only
-from gpudisc.backends.numpy import bootstrap as with_numpy
-from gpudisc.backends.shared.draws import NODES, Draws
+from gpudisc.backends.shared.draws import NODES, Draws, Tree
 from gpudisc.backends.shared.resampling import CurveQuery, Plan, Reductions, Side
 from gpudisc.inputs.arrays import to_host
 from gpudisc.threads import parallel_map, spans, thread_count
@@ -39,12 +39,7 @@ TASKS = 8  # for each thread if the work allows, so that the last to finish hold
 LEAST_TASKS = 64  # likewise, in all
 SHARES = 16  # of a pack's jobs, if they are so many that each share is longer than a call needs
 PROBE_CELLS = 128  # the cost of a probe, in cells
-
-
-def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
-    # With groups the host's multinomial is nearly all the cost, so there is nothing to compile.
-    method = _by_packs if plan.sampling.groups is None else with_numpy.resample
-    return method(plan, query, seed, replicates)
+GROUP_CELLS = 64  # the cost of drawing a group, in cells
 
 
 def _task_size(replicates: int, cells: int) -> int:
@@ -54,10 +49,12 @@ def _task_size(replicates: int, cells: int) -> int:
     return max(PACK, size - size % PACK)
 
 
-def _by_packs(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
+def resample(plan: Plan, query: CurveQuery, seed: int, replicates: range) -> Iterator[Reductions]:
     walks = parallel_map(_walk, plan.walks)
     rows = max(plan.sampling.units, sum(len(side.units) for side in plan.walks[0]))
     cells = len(walks) * (rows + PROBE_CELLS * (len(query.probes) + 1))
+    if plan.sampling.groups is not None:
+        cells, rows = cells + GROUP_CELLS * rows, 8 * rows  # a count takes 8 bytes
     threads = thread_count()
     if threads * PACK * rows <= HELD_CELLS:  # each thread takes whole tasks
         size = _task_size(len(replicates), cells)
@@ -126,11 +123,32 @@ class _Sweep(local):
         self.sampling, self.query, self.walks, self.rows = plan.sampling, query, walks, rows
         self.objectives = np.array(query.objectives, float)
         self.probes = np.abs(query.probes, dtype=float)  # a zero must not carry a sign
-        self.counts = aligned_zeros(packs, plan.sampling.units, PACK, dtype=np.uint8)
+        self.tree = None if plan.sampling.groups is None else plan.sampling.tree
+        kind = np.uint8 if self.tree is None else np.int64
+        self.counts = aligned_zeros(packs, plan.sampling.units, PACK, dtype=kind)
         self.corners = aligned_zeros(packs * 3 * max(len(walk[2]) for walk in walks) * PACK)
 
     def run(self, draws: Draws, out: Reductions) -> None:
         packs = -(-len(draws.keys) // PACK)
+        if self.tree is None:
+            self._draw_rows(draws, packs)
+        else:
+            self._draw_groups(self.tree, draws.keys, packs)
+        for ordering in range(len(self.walks)):
+            self._reduce(packs, ordering, out)
+
+    def _draw_groups(self, tree: Tree, keys: np.ndarray, packs: int) -> None:
+        step = TASK_CELLS // (GROUP_CELLS * PACK * packs)
+        for root, total in tree.roots.items():
+            self.counts[:, root] = total
+        split = partial(split_groups, self.counts, keys, tree.halves, tree.chances)
+        if len(tree.chances) <= step:
+            return split(0, len(tree.chances))
+        for level in tree.levels:
+            parts = [level[part] for part in spans(len(level), step)]
+            parallel_map(lambda part: split(part.start, part.stop), parts)
+
+    def _draw_rows(self, draws: Draws, packs: int) -> None:
         blocks = draws.keys, draws.totals, self.sampling.starts, self.sampling.sizes
         counts, s = self.counts, _scratch
         self._share(
@@ -138,8 +156,6 @@ class _Sweep(local):
             packs,
             len(self.sampling.sizes),
         )
-        for ordering in range(len(self.walks)):
-            self._reduce(packs, ordering, out)
 
     def _reduce(self, packs: int, ordering: int, out: Reductions) -> None:
         query, counts, walk, s = self.query, self.counts, self.walks[ordering], _scratch
