@@ -56,7 +56,7 @@ def whole(value: Any, name: str, least: int, most: float = math.inf) -> int:
 
 
 def as_level(value: Any) -> float:
-    level = float(exact_number(value, "level"))
+    level = float(value if isinstance(value, float) else exact_number(value, "level"))
     if not 0 < level < 1:
         raise InputError(
             f"{subject('level')} is {value}. Give a number between 0 and 1, such as 0.95."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -27,6 +28,7 @@ def warn_unreliable(message: str) -> None:
     warn(message, RuntimeWarning)
 
 
+@lru_cache(16)
 def normal_quantile(level: float) -> float:
     """The z for which ±z holds that share of the normal distribution."""
     return -NormalDist().inv_cdf((1 - level) / 2)
@@ -75,7 +77,8 @@ class ReadOnly(Result):
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            read_only(value)
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -40,6 +40,9 @@ def rank(scores: Array, positive: Array, reverse: bool, rows: bool) -> Ordering:
 
 def _select(scores: np.ndarray, members: np.ndarray, reverse: bool) -> np.ndarray:
     """By row numbers, which is several times faster than by a mask that looks random."""
+    if len(scores) <= CHUNK:
+        chosen = scores[members.nonzero()[0]]
+        return flipped(chosen) if reverse else chosen
     part = np.empty(np.count_nonzero(members), scores.dtype)
     filled = 0
     for span in spans(len(scores), CHUNK):
@@ -51,7 +54,7 @@ def _select(scores: np.ndarray, members: np.ndarray, reverse: bool) -> np.ndarra
 
 def _placements(keys: Array, others: Array, weights: Array | None = None) -> Array:
     below = through = others.searchsorted(keys)
-    if len(others) and (others.take(below, mode="clip") == keys).any():
+    if len(others) and np.count_nonzero(others.take(below, mode="clip") == keys):
         through = others.searchsorted(keys, "right")
     if weights is None:
         return (below + through) / 2
@@ -64,8 +67,9 @@ def _total_and_scatter(keys: Array, others: Array) -> tuple[float, float]:
     total, scatter = 0, 0.0  # totals are doubled, so that the gaps between means are exact
     for span in spans(len(keys), CHUNK):
         placed = _placements(keys[span], others)
-        n, before, part = len(placed), span.start, int(2 * placed.sum())
-        scatter += float(np.square(placed - part / (2 * n)).sum())
+        n, before, part = len(placed), span.start, int(2 * np.add.reduce(placed))
+        placed -= part / (2 * n)
+        scatter += float(np.add.reduce(placed * placed))
         if before:
             scatter += (part * before - total * n) ** 2 / (4 * before * n * (before + n))
         total += part
