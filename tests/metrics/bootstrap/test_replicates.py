@@ -15,6 +15,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 import gpudisc as gd
+from gpudisc.backends import choice
 from gpudisc.backends.numpy.bootstrap import unit_counts
 from gpudisc.metrics.bootstrap.replicates import make_plan, seed_of_draws
 from tests import naive
@@ -256,3 +257,13 @@ def test_the_bar_shows_only_on_a_terminal(terminal, monkeypatch):
     monkeypatch.setattr(sys, "stderr", stream)
     gd.roc(Y6, SCORE6).bootstrap(50, progress=True).auc()
     assert ("50/50" in stream.getvalue()) == terminal
+
+
+def test_auto_counts_a_group_as_far_more_work_than_a_row(monkeypatch):
+    """A million rows × replicates would be left to NumPy."""
+    monkeypatch.setattr(choice, "_compiled", set())
+    rows = np.arange(600)
+    curve = gd.roc(rows % 2, rows // 2, counts=np.full(600, 1000))
+    with choice.recording() as used:
+        curve.bootstrap(2000, rng=0).auc(method="percentile")
+    assert used - {"numpy"}
