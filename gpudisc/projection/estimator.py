@@ -48,7 +48,8 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         Replace each class by at most this many k-means centres, weighted by their rows. None means
         all rows, but 32 for "repulsion". For the indices that take `penalty`.
     rng : int or numpy.random.Generator, default=0
-        The seed of the search. One seed gives the same components on every backend.
+        The seed of the search. One seed gives the same components on every backend, but for
+        exact ties between rows on a GPU.
     backend : {"auto", "numpy", "numba", "cupy"}, default="auto"
         Where to compute. `available_backends` lists those that can run here.
 

@@ -1,7 +1,8 @@
 """The rows of a projection: X and y as checked input, and as one copy sorted by class.
 
 The indices for normal classes read the moments. All the others read the sorted copy, or a sample
-of it in which rare classes are kept.
+of it in which rare classes are kept. On a GPU the copy stays there, and only samples of a bounded
+size come to the host.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from gpudisc.backends.protocol import NotFinite
+from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, check_aligned, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design
@@ -58,10 +59,30 @@ class ClassRows:
     def classes(self) -> list[Array]:
         return [self.rows[part] for part in self.slices]
 
+    @cached_property
+    def codes(self) -> Array:
+        """Each row's class, where the rows live."""
+        return runs(self.rows, self.bounds)
+
+    def take(self, places: np.ndarray) -> Array:
+        return self.rows[to_device_of(self.rows, places)]
+
     def sample(self, size: int, rng: np.random.Generator, floor: float = 0.25) -> "ClassRows":
         """The rows that `stratified` draws."""
         places, bounds = stratified(self.bounds, size, rng, floor)
-        return self if len(places) == len(self.rows) else ClassRows(self.rows[places], bounds)
+        return self if len(places) == len(self.rows) else ClassRows(self.take(places), bounds)
+
+    def placed(self, backend: Backend | None = None) -> "ClassRows":
+        """These rows on the backend's GPU if it has one, and otherwise on the host."""
+        return replace(self, rows=getattr(backend, "send", to_host)(self.rows))
+
+
+def runs(like: Array, bounds: np.ndarray) -> Array:
+    """k for each place from `bounds[k]` up to `bounds[k + 1]`, where `like` lives."""
+    if not on_device(like):
+        return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    places = namespace(like).arange(int(bounds[-1]))
+    return to_device_of(like, bounds[1:]).searchsorted(places, "right")
 
 
 def stratified(

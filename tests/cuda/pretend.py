@@ -114,6 +114,8 @@ def _lifted(function, name=None, own=()):
 
     def call(*args, **options):
         args, options = _unwrapped(args), _unwrapped(options)
+        if own and name in ("sort", "partition") and not own[0].flags.c_contiguous:
+            raise NotImplementedError("CuPy reorders only contiguous arrays in place")
         result = function(*args, **options)
         _count_operation(name or getattr(function, "__name__", ""), own + args, options, result)
         return _wrapped(result)

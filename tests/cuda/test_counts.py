@@ -17,8 +17,10 @@ import gpudisc as gd
 from gpudisc.inputs.labels import numbers
 from gpudisc.metrics.bootstrap import replicates
 from gpudisc.models.logistic import fit as logistic_fit
+from gpudisc.projection.options import GAUSSIAN, INDICES
 from tests.cuda.pretend import counting
 from tests.cuda.test_device_data import pretend  # noqa: F401
+from tests.cuda.test_projection import TWO_CLASSES, short_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -113,6 +115,24 @@ def scoring(name, method):
     return lambda r: getattr(r.fitted(name), method)(r.X)
 
 
+def projection(index):
+    def call(r):
+        y = r.y if index in TWO_CLASSES else r.classes
+        with short_search():
+            return gd.projection_index(r.X, y, np.eye(r.X.shape[1])[:2], index, backend=r.backend)
+
+    return call
+
+
+def pursuit(index, **options):
+    def call(r):
+        model = gd.ProjectionPursuit(index, backend=r.backend, **options)
+        with short_search():
+            return model.fit(r.X, r.y if index in TWO_CLASSES else r.classes)
+
+    return call
+
+
 def validation(function, name, **options):
     def call(r):
         return function(getattr(gd, name)(), r.X, r.y, rng=0, **options, **r.how)
@@ -165,21 +185,28 @@ OTHERS = {
     "compare_unpaired": lambda r: gd.compare_unpaired(
         r.curve(), gd.roc(r.predicted, r.probability, backend=r.backend)
     ),
-    "projection_index": lambda r: gd.projection_index(
-        r.X, r.classes, np.eye(r.X.shape[1])[:2], backend=r.backend
-    ),
     "monitor before the outcomes": lambda r: gd.monitor(r.pending, r.scores, r.by, **r.how),
     "evaluate": evaluate,
-    "ProjectionPursuit": lambda r: gd.ProjectionPursuit(n_components=1, backend=r.backend).fit(
-        r.X, r.y
+}
+PROJECTIONS = {
+    **{f"projection_index {index}": projection(index) for index in INDICES},
+    **{f"ProjectionPursuit {index}": pursuit(index) for index in INDICES},
+    "ProjectionPursuit frame": pursuit("overlap", search="frame"),
+    "ProjectionPursuit prototypes": pursuit("collision", prototypes=4),
+    "ProjectionPursuit repulsion of all rows": pursuit("repulsion", prototypes=MANY),
+    "ProjectionPursuit transform": lambda r: (
+        gd.ProjectionPursuit("fisher", backend="numpy")
+        .fit(r.host.X, r.host.classes)
+        .set_params(backend=r.backend)
+        .transform(r.X)
     ),
 }
-CALLS = STATISTICS | FITS | SCORES | OTHERS
+CALLS = STATISTICS | FITS | SCORES | OTHERS | PROJECTIONS
 WITHOUT_ROWS = {"auc_power", "available_backends", "likelihood_ratio_test", "load"}
 
 # These are led by the host, so some of their rows do cross, and each has a test of its own.
 REFITS = [name for name in CALLS if name.startswith(("cross_validate", "optimism"))]
-LED_BY_THE_HOST = [*REFITS, "evaluate", "ProjectionPursuit"]
+LED_BY_THE_HOST = [*REFITS, "evaluate"]
 
 CASES = [
     (name, by_row)
@@ -330,11 +357,6 @@ def test_the_features_of_a_frame_cross_once_for_a_logistic_fit(pretend, text):  
     assert (sent(MANY) - sent(FEW)) / (MANY - FEW) == pytest.approx(features + labels, abs=SLACK)
 
 
-def test_a_projection_search_moves_its_rows_a_few_times_and_not_for_each_round(count):
-    growth = per_row(count, "ProjectionPursuit", 256, 512)
-    assert growth.sent + growth.fetched < 4 * growth.given, growth
-
-
 @pytest.mark.parametrize("host", [False, True])
 def test_the_sample_that_starts_a_long_logistic_fit_stays_on_the_card(count, monkeypatch, host):
     monkeypatch.setattr(logistic_fit, "SAMPLE_ROWS", 300)
@@ -354,7 +376,9 @@ GROWING = [
     *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group", "monitor")),
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
     ("compare", "scores", 5, 12),
-    ("projection_index", "k", 5, 12),
+    *((name, "k", 5, 8) for name in PROJECTIONS if name.split()[1] not in TWO_CLASSES),
+    # A frame's descent takes one more gradient for each trial that happens to succeed.
+    *((name, "d", 3, 6) for name in PROJECTIONS if name.split()[1] not in (*GAUSSIAN, "frame")),
 ]
 
 

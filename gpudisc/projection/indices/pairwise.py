@@ -4,27 +4,28 @@ For one direction they follow from sorting, without listing the pairs. Later dir
 each pair's distance along the earlier ones, so they use a list of pairs, sampled if it is long.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
 from gpudisc.backends.protocol import Backend
-from gpudisc.projection.indices.directions import GROUP_CELLS, Tuples, by_directions, project
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.projection.indices.directions import (
+    GROUP_CELLS,
+    Tuples,
+    by_directions,
+    order_within,
+    project,
+)
 from gpudisc.projection.indices.multipole import cauchy_sums
-from gpudisc.projection.rows import ClassRows, draw
+from gpudisc.projection.rows import ClassRows, draw, runs
 from gpudisc.threads import spans
 
 GROUP_SUMS = 2**21  # directions × pairs of classes asked of the backend at once
 MOST_PAIRS = 1_000_000
 MOST_CANDIDATES = 4 * MOST_PAIRS  # pairs close on the first direction, tried on the others
 MANY_COLUMNS = 64  # from which the gaps between projections are quicker than projecting the gaps
-
-
-def class_pairs(groups: ClassRows) -> list[tuple[slice, slice]]:
-    """The rows of each pair of classes, in the order of `np.triu_indices`."""
-    return list(combinations(groups.slices, 2))
 
 
 def pair_counts(groups: ClassRows) -> np.ndarray:
@@ -61,33 +62,78 @@ def by_sorting(
 
 def repulsion(groups: ClassRows, directions: np.ndarray, width: float) -> np.ndarray:
     """The mean of L² / (L² + D²) over all between-class differences D."""
-
-    def values(z: np.ndarray) -> np.ndarray:
-        return np.array([cauchy_sums([row[part] / width for part in groups.slices]) for row in z])
-
-    return by_directions(values, groups.rows, directions) / pair_counts(groups).sum()
+    sums = by_directions(lambda z: cauchy_sums(z / width, groups), groups.rows, directions)
+    return sums / pair_counts(groups).sum()
 
 
 @dataclass(frozen=True)
 class _Windows:
-    """Pairs of two classes: `first[i]` with each of `second[low[i]:low[i] + counts[i]]`."""
+    """Pairs of places: `first[i]` with each of the `counts[i]` from `low[i]` on."""
 
-    first: np.ndarray
-    second: np.ndarray
-    low: np.ndarray
-    counts: np.ndarray
+    first: Array | slice
+    low: Array
+    counts: Array
+    bounds: np.ndarray  # of the i that belong to each pair of classes
 
-    def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        ends = self.counts.cumsum()
-        places = draw(int(ends[-1]), size, rng)
-        i = np.repeat(np.arange(len(ends)), np.diff(places.searchsorted(ends), prepend=0))
-        return np.array([self.first[i], self.second[places + (self.low + self.counts - ends)[i]]])
+    def totals(self) -> np.ndarray:
+        """How many pairs each pair of classes has."""
+        if len(self.bounds) == 2:
+            return np.array([int(self.counts.sum())])
+        ends = self.counts.cumsum()[to_device_of(self.counts, self.bounds[1:] - 1)]
+        return np.diff(to_host(ends), prepend=0)
+
+    def draw(
+        self, totals: np.ndarray, quotas: np.ndarray, order: Array, rng: np.random.Generator
+    ) -> Array:
+        """(2, pairs): so many from each pair of classes, as the rows that `order` has there."""
+        xp, ends = namespace(self.counts), self.counts.cumsum()
+        drawn = [draw(*sizes, rng) for sizes in zip(totals.tolist(), quotas.tolist(), strict=True)]
+        for part, before in zip(drawn[1:], totals.cumsum(), strict=False):
+            part += before
+        places = to_device_of(ends, drawn[0] if len(drawn) == 1 else np.concatenate(drawn))
+        if on_device(ends):
+            i = ends.searchsorted(places, "right")
+        else:
+            i = runs(ends, np.append(0, places.searchsorted(ends)))
+        places += (self.low + self.counts - ends)[i]
+        return xp.stack([order[self.first][i], order[places]])
+
+
+def _windows(groups: ClassRows, z: Array, width: float) -> Callable[[np.ndarray], _Windows]:
+    """From (2, pairs) classes to their places within `width`, given `z` sorted within each class.
+
+    The host takes one pair of classes at a time. A GPU searches every class at once, by keys that
+    hold a row's class and its rank among all rows.
+    """
+    slices = groups.slices
+
+    def of_one(classes: np.ndarray) -> _Windows:
+        a, b = slices[classes[0, 0]], slices[classes[1, 0]]
+        low, high = z[b].searchsorted(z[a] - width), z[b].searchsorted(z[a] + width, "right")
+        return _Windows(a, b.start + low, high - low, np.array([0, len(low)]))
+
+    if not on_device(z):
+        return of_one
+    xp, pooled = namespace(z), namespace(z).sort(z)
+    keys = groups.codes * len(z) + pooled.searchsorted(z)
+    under, over = pooled.searchsorted(z - width), pooled.searchsorted(z + width, "right")
+
+    def of_many(classes: np.ndarray) -> _Windows:
+        bounds = np.append(0, groups.sizes[classes[0]].cumsum())
+        table = np.array([groups.bounds[classes[0]] - bounds[:-1], classes[1] * len(z)])
+        shift, key = to_device_of(z, table).take(runs(z, bounds), axis=1)
+        first = xp.arange(len(key)) + shift
+        low, high = (keys.searchsorted(key + rank[first]) for rank in (under, over))
+        return _Windows(first, low, high - low, bounds)
+
+    return of_many
 
 
 def all_pairs(groups: ClassRows, weights: np.ndarray, rng: np.random.Generator) -> Tuples:
     """Every between-class pair, sampled down to `MOST_PAIRS`; `weights` are the classes'."""
-    members, each = _listed(groups, weights, np.zeros(len(groups.rows)), 1, MOST_PAIRS, rng)
-    return Tuples(groups.rows, members, each / each.sum())
+    xp, n = namespace(groups.rows), len(groups.rows)
+    members, each = _listed(groups, weights, xp.zeros(n), xp.arange(n), 1, MOST_PAIRS, rng)
+    return Tuples.of(groups.rows, members, each / each.sum())
 
 
 def unresolved_pairs(
@@ -100,38 +146,41 @@ def unresolved_pairs(
     """The pairs that the `earlier` directions leave under `width` apart; all, if there are none."""
     z = project(groups.rows, earlier)
     most = MOST_PAIRS if len(earlier) == 1 else MOST_CANDIDATES
-    members, each = _listed(groups, weights, z[0], width, most, rng)
+    order = order_within(z[0], groups.bounds)
+    members, each = _listed(groups, weights, z[0][order], order, width, most, rng)
     squares = sum(np.square(row[members[0]] - row[members[1]]) for row in z)
-    close = np.flatnonzero(squares < width**2)
+    close = namespace(z).flatnonzero(squares < width**2)
     if not len(close):
         return all_pairs(groups, weights, rng)
-    close = close[draw(len(close), MOST_PAIRS, rng)]
-    return Tuples(groups.rows, members[:, close], each[close] / each[close].sum())
+    close = close[to_device_of(close, draw(len(close), MOST_PAIRS, rng))]
+    each = each[to_host(close)]
+    return Tuples.of(groups.rows, members[:, close], each / each.sum())
 
 
 def _listed(
     groups: ClassRows,
     weights: np.ndarray,
-    z: np.ndarray,
+    z: Array,
+    order: Array,
     width: float,
     most: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """About `most` of the pairs that are within `width` on `z`, or all, and their weights."""
-    order = np.concatenate([part.start + z[part].argsort() for part in groups.slices])
-    z = z[order]
+) -> tuple[Array, np.ndarray]:
+    """About `most` of the pairs within `width` on `z`, or all, and their weights on the host.
 
-    def windows(a: slice, b: slice) -> _Windows:
-        low, high = z[b].searchsorted(z[a] - width), z[b].searchsorted(z[a] + width, "right")
-        return _Windows(order[a], order[b], low, high - low)
-
+    `z` has the rows in that `order`, which sorts it within each class.
+    """
+    windows, classes = _windows(groups, z, width), np.array(np.triu_indices(len(groups.sizes), 1))
+    step = max(1, GROUP_CELLS // int(groups.sizes.max())) if on_device(z) else 1
     # The windows are found twice, as those of many classes would not fit in memory together.
-    classes = class_pairs(groups)
-    counts = np.array([windows(a, b).counts.sum() for a, b in classes]) * (weights > 0)
+    batches = spans(len(weights), step)
+    totals = np.concatenate([windows(classes[:, batch]).totals() for batch in batches])
+    counts = totals * (weights > 0)
     mass, quotas = counts * weights / pair_counts(groups), counts
     if counts.sum() > most:
         quotas = np.minimum(counts, np.ceil(most * mass / mass.sum()).astype(int))
-    members = np.hstack([windows(*ab).draw(n, rng) for ab, n in zip(classes, quotas, strict=True)])
+    drawn = [windows(classes[:, b]).draw(totals[b], quotas[b], order, rng) for b in batches]
+    members = drawn[0] if len(drawn) == 1 else namespace(z).hstack(drawn)
     each = np.repeat(mass / np.maximum(quotas, 1), quotas)
     if groups.shares is not None:
         each *= (groups.shares * np.repeat(groups.sizes, groups.sizes))[members].prod(axis=0)
@@ -145,11 +194,12 @@ def pair_index(
     n, d = pairs.rows.shape
     count = len(directions)
     projected = d >= MANY_COLUMNS and 2 * n < len(pairs.weights) and n * count <= GROUP_CELLS
+    directions, earlier = (to_device_of(pairs.rows, a) for a in (directions, earlier))
     if projected:
-        pairs = replace(pairs, rows=pairs.rows @ np.vstack([directions, earlier]).T)
+        pairs = replace(pairs, rows=pairs.rows @ namespace(earlier).vstack([directions, earlier]).T)
 
-    def term(gaps: Iterator[np.ndarray], weights: np.ndarray) -> np.ndarray:
-        gap = next(gaps)
+    def term(gaps: Iterator[Array], weights: Array) -> Array:
+        gap = next(gaps)[0]
         distance = gap[:, :count] if projected else gap @ directions.T
         np.abs(distance, out=distance)
         if index == "collision":

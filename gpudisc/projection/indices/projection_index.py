@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,10 +90,8 @@ def projection_index(
     groups = data.groups()
     engine = choose(backend, "close_pairs", len(groups.rows) * len(directions), groups.rows)
     measure = ProjectionIndex(index, float(resolution), class_weights(groups), engine)
-    if not measure.sorts(groups):
-        groups = replace(groups, rows=to_host(groups.rows))
     with one_blas_thread():
-        return measure.of_rows(groups, np.random.default_rng(0))(directions)
+        return measure.of_rows(groups.placed(engine), np.random.default_rng(0))(directions)
 
 
 def _as_directions(value: Any, features: list[str]) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpudisc.inputs.arrays import Array, namespace, to_host
+from gpudisc.inputs.deterministic_sums import deterministically
 from gpudisc.projection.indices.directions import Tuples, project
 
 FIRST_STEP, LAST_STEP, MOST_TRIALS = 0.25, 1e-4, 100
@@ -11,20 +13,20 @@ class JointIndex:
     """The joint index of the rows of `directions` over a list of pairs."""
 
     def __init__(self, pairs: Tuples, directions: np.ndarray, index: str, width: float) -> None:
-        first, second = pairs.members
+        xp, (first, second) = namespace(pairs.rows), pairs.members
         self.z = project(pairs.rows, directions / width)
-        squares = np.zeros(len(first))
+        squares = xp.zeros(len(first))
         for row in self.z:
             gap = row.take(first)
             gap -= row.take(second)
             squares += np.square(gap, out=gap)
         # `slopes` are the derivatives by the squared distance, up to one positive factor.
         if index == "overlap":
-            close = np.flatnonzero(squares < 1)
+            close = xp.flatnonzero(squares < 1)
             distance, weights = np.sqrt(squares[close]), pairs.weights[close]
             self.value = float(weights @ (1 - distance)) / width
             self.members = pairs.members[:, close]
-            self.slopes = -weights / np.where(distance > 0, distance, 1)
+            self.slopes = -weights / xp.where(distance > 0, distance, 1)
         else:
             nearness = 1 / (1 + squares)
             self.value = float(pairs.weights @ nearness)
@@ -33,10 +35,15 @@ class JointIndex:
 
     def gradient(self) -> np.ndarray:
         """Σ slope · A′Z Z′, gathered row by row so that no difference Z is formed."""
-        (first, second), n = self.members, len(self.rows)
+        xp, (first, second), n = namespace(self.rows), self.members, len(self.rows)
+        if not len(first):  # which CuPy's `bincount` refuses
+            return np.zeros((len(self.z), self.rows.shape[1]))
+
+        def by_row(pull: Array) -> Array:
+            return xp.bincount(first, pull, n) - xp.bincount(second, pull, n)
+
         pulls = (self.slopes * (row.take(first) - row.take(second)) for row in self.z)
-        by_row = [np.bincount(first, pull, n) - np.bincount(second, pull, n) for pull in pulls]
-        return np.array(by_row) @ self.rows
+        return to_host(xp.stack([deterministically(by_row, pull) for pull in pulls]) @ self.rows)
 
 
 def descend(

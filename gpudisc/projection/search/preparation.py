@@ -8,6 +8,7 @@ direction shows almost nothing.
 import numpy as np
 from scipy.special import chdtr, chdtri
 
+from gpudisc.inputs.arrays import to_host
 from gpudisc.models.covariance import COLLINEAR
 from gpudisc.projection.indices.normal import NormalClasses
 from gpudisc.projection.indices.ranges_and_medians import median
@@ -36,7 +37,7 @@ def whitening(groups: ClassRows, covariance: np.ndarray, rng: np.random.Generato
     varies = np.flatnonzero(variance > 0)
     if not len(varies):
         return np.empty((0, len(variance)))
-    sample = groups.sample(max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(varies)), rng, floor=0)
+    sample = groups.sample(max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(varies)), rng, floor=0).placed()
     x = sample.rows.T[varies]
     residuals = np.hstack([x[:, k] - median(x[:, k].copy())[:, None] for k in sample.slices])
     spread = MAD_TO_SD * median(abs(residuals))
@@ -93,9 +94,14 @@ def _varying(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 def cluster(groups: ClassRows, most: int, basis: np.ndarray, rng: np.random.Generator) -> ClassRows:
     """At most `most` centres for each class, by distances in the coordinates of `basis`."""
-    centres, shares = [], []
-    for rows in groups.classes:
-        rows = rows[draw(len(rows), max(CLUSTERED_ROWS, ROWS_PER_CENTRE * most), rng)]
+    centres, shares, size = [], [], max(CLUSTERED_ROWS, ROWS_PER_CENTRE * most)
+    # The classes that need no sampling are fetched from a GPU together.
+    small = np.flatnonzero(groups.sizes <= size)
+    places = [np.arange(*groups.bounds[k : k + 2]) for k in small]
+    fetched = to_host(groups.take(np.concatenate([np.empty(0, int), *places])))
+    whole = iter(np.split(fetched, groups.sizes[small].cumsum()))
+    for start, n in zip(groups.bounds.tolist(), groups.sizes.tolist(), strict=False):
+        rows = next(whole) if n <= size else to_host(groups.take(start + draw(n, size, rng)))
         nearest = np.arange(len(rows)) if len(rows) <= most else _lloyd(rows @ basis.T, most, rng)
         means, sizes = _means(rows, nearest)
         centres.append(means)

@@ -1,14 +1,13 @@
 """From labelled rows to a fitted projection."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.choice import choose
+from gpudisc.backends.sending import demands_gpu
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.errors import InputError, argument
-from gpudisc.inputs.arrays import to_host
 from gpudisc.inputs.options import as_generator
 from gpudisc.models.covariance import is_constant
 from gpudisc.models.moments import ClassSums
@@ -38,7 +37,10 @@ def pursue(
             f"{options.n_components:,} components are asked for, but {argument('X')} has {width:,} "
             "feature(s). Ask for no more components than features."
         )
-    moments = data.moments(options.index in POOLED, backend)
+    # Host rows that a search will send are summed on the host, so that they cross only once.
+    sent = demands_gpu(backend) and options.index not in GAUSSIAN
+    sent = sent and not options.centres(np.diff(data.bounds))
+    moments = data.moments(options.index in POOLED, "auto" if sent else backend)
     with one_blas_thread():
         if options.index in GAUSSIAN:
             found = normal_axes(moments, options.index, options.n_components, generator)
@@ -62,7 +64,6 @@ def _search(
 ) -> tuple[np.ndarray, np.ndarray]:
     penalty, centres = options.penalties(moments.classes), options.centres(moments.sums.count)
     groups, normals = data.groups(), NormalClasses.of(moments.coded.sums)
-    groups = replace(groups, rows=to_host(groups.rows))
     covariance = normals.within + normals.between
     varies = ~is_constant(np.sqrt(abs(covariance.diagonal())), abs(moments.means).max(axis=0))
     basis = whitening(groups, covariance * np.outer(varies, varies), rng)
@@ -72,15 +73,14 @@ def _search(
             f"vary in only {len(basis):,} direction(s): the rest are constant or collinear. Ask "
             "for fewer, or give more columns."
         )
-    starts = guesses(groups.sample(search_rows(groups), rng), normals, basis)
+    starts = guesses(groups.sample(search_rows(groups), rng).placed(), normals, basis)
     # The backend is chosen by the work of one round, so that a small search awaits no compiler.
     work = len(groups.rows) * (len(groups.sizes) - 1) * max(LEADERS * PERTURBATIONS, 2 * len(basis))
     engine = choose(backend, "close_pairs", work, data.design.typical, ROUNDS)
     index = ProjectionIndex(
         options.index, float(options.resolution), class_weights(groups, penalty), engine
     )
-    if centres:
-        groups = cluster(groups, centres, basis, rng)
+    groups = cluster(groups, centres, basis, rng) if centres else groups.placed(engine)
     frame, values = one_by_one(index, groups, basis, starts, options.n_components, rng)
     if options.search == "stepwise":
         return frame @ basis, values

@@ -1,6 +1,6 @@
 """One direction after another, for the indices that look at the rows themselves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -51,8 +51,6 @@ class ProjectionIndex:
         """The index as `projection_index` defines it."""
         if self.sorts(groups):
             count = self.name in ("collision", "ball")
-            if send := getattr(self.backend, "send", None):  # a GPU is sent the rows only once
-                groups = replace(groups, rows=send(groups.rows))
             return lambda a: by_sorting(groups, a, count, self.width, self.weights, self.backend)
         if self.name in ROBUST:
             return partial(median_gap, groups, within=self.name == "huber")
