@@ -27,7 +27,7 @@ STEP_IN_CONTRAST = 2 / 3  # unseen units seldom harm one score and help the othe
 SECOND_ORDER = 2.0  # the weight of what pairs of clusters add to the variance
 MIN_CLUSTER_STEP = 0.3  # as a share of the geometric mean of a row's step and a cluster's
 REFITS = 1.5  # the most that refitting adds to a cross-validated variance, as a multiple of it
-LEVERAGE = 4.0  # the variance that heavy rows hide in a group, for each unit of their excess share
+LEVERAGE = 4.0  # the variance that heavy rows hide, for each unit of their excess share
 SELECTION = 0.8  # added to z on the side where picking the best threshold flatters a statistic
 MAX_EXPONENT = 60.0  # in Student's quantile, which then has no power that overflows
 
@@ -55,11 +55,11 @@ def rate_step(step: Any, row_step: Any, share: Any) -> Any:
     return ALL_OR_NOTHING * np.minimum(raised, np.maximum(share, row_step))
 
 
-def leverage(share: Any, rows: Any, groups: int) -> Any:
-    """The factor on a group's variance in a mean over groups, from a class's share and rows there.
+def leverage(share: Any, rows: Any, groups: float = math.inf) -> Any:
+    """The factor on a weighted statistic's variance, from a class's share and rows.
 
-    A heavy row pulls its group's AUC toward itself, which hides its error. One group's few degrees
-    of freedom make up for that, but a mean over groups has many.
+    A heavy row pulls the statistic toward itself, which hides its error. One AUC's few degrees of
+    freedom make up for that, but not in a mean over several `groups` or a bootstrapped difference.
     """
     return 1 + LEVERAGE * (1 - 1 / groups) * np.maximum(share - 1 / rows, 0)
 

@@ -22,6 +22,7 @@ from gpudisc.metrics.uncertainty import (
     SELECTION,
     Contrast,
     Uncertainty,
+    leverage,
     rate_step,
     student_quantile,
 )
@@ -128,7 +129,8 @@ def contrast(
     """The first curve's statistic less the second's, from replicates (replicates, 2, 1)."""
     least, most = measure.bounds
     variances = replicates.var(axis=0, ddof=1) / (most - least) ** 2
-    terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, variances, strict=True)]
+    raised = variances * leverage(max(curves[0].row_shares), min(curves[0].sizes))
+    terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, raised, strict=True)]
     gaps = replicates[:, 0] - replicates[:, 1]
     variance, bias = float(gaps.var(ddof=1)), 0.0
     if isinstance(measure, measures.KolmogorovSmirnov):
