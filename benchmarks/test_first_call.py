@@ -11,7 +11,6 @@ from benchmarks.measuring import against, agree, scaled
 from benchmarks.processes import python, write_table
 from gpudisc.bench.timing import timed
 
-ROUNDS = 2
 NEAR_BEST = 1 / 1.25
 
 FEATURES = """
@@ -58,18 +57,19 @@ def cold(*arguments):
         return python(*arguments, NUMBA_CACHE_DIR=cache)
 
 
-def best(call):
-    return min(timed(call) for _ in range(ROUNDS))
+def beside_named_backends(benchmark, row, run, peers=()):
+    """Time `run("auto")` beside the other two and any (name, call, target), and give their output.
 
-
-def beside_named_backends(benchmark, row, run):
-    """Time `run("auto")` beside the other two, and give what each printed."""
-    printed = [benchmark.pedantic(run, ["auto"], rounds=ROUNDS)]
-    row["value"] = ours = benchmark.stats["min"]
-    for backend in "numpy", "numba":
-        seconds, text = best(partial(run, backend))
-        row["against"].append(against(f'backend="{backend}"', seconds, ours, NEAR_BEST))
-        printed.append(text)
+    They take turns, there and back, since memory that a process has just freed is quicker to get.
+    """
+    named = [(f'backend="{name}"', partial(run, name), NEAR_BEST) for name in ("numpy", "numba")]
+    others = [*named, *peers]
+    calls = [partial(run, "auto"), *(call for _, call, _ in others)]
+    turns = benchmark.pedantic(lambda: [timed(call) for call in calls + calls[::-1]], rounds=1)
+    (ours, *theirs), printed = zip(*map(min, turns[: len(calls)], turns[::-1]), strict=True)
+    row["value"] = ours
+    for (name, _, target), seconds in zip(others, theirs, strict=True):
+        row["against"].append(against(name, seconds, ours, target))
     return printed
 
 
@@ -81,12 +81,10 @@ def test_call(benchmark, row, name, rows, columns):
     row["name"] = f"{name}, {data.short(rows)} × {columns}"
     shape = scaled(rows, 20 * columns + 1000), columns
     run = partial(cold, "-c", OURS + CALLS[name][0], *shape)
-    answers = np.array(beside_named_backends(benchmark, row, run), float)
-    agree(answers[1:], answers[0], 1e-6, "the named backends")
-    if CALLS[name][0] == LDA:
-        seconds, text = best(partial(python, "-c", FEATURES + THEIR_LDA, *shape, ""))
-        agree(answers[0], float(text), 1e-6, "scikit-learn")
-        row["against"].append(against("scikit-learn", seconds, row["value"], 1))
+    theirs = partial(python, "-c", FEATURES + THEIR_LDA, *shape, "")
+    peers = [("scikit-learn", theirs, 1)] if CALLS[name][0] == LDA else []
+    answers = np.array(beside_named_backends(benchmark, row, run, peers), float)
+    agree(answers[1:], answers[0], 1e-6, "the other backends and the peer")
 
 
 @pytest.mark.parametrize("rows", [20_000, 300_000, 5_000_000])
@@ -100,7 +98,6 @@ def test_command(benchmark, row, folder, command, options, rows):
 
 def test_demo(benchmark, row):
     row["name"], arguments = "gpudisc demo", ("-m", "gpudisc", "demo")
-    beside_named_backends(benchmark, row, partial(cold, *arguments, "--backend"))
     python(*arguments, "--backend", "numba")
-    warm, _ = best(partial(python, *arguments))
-    row["against"].append(against("with a full cache", warm, row["value"], 1 / 3))
+    warm = "with a full cache", partial(python, *arguments), 1 / 3
+    beside_named_backends(benchmark, row, partial(cold, *arguments, "--backend"), [warm])
