@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,11 +71,14 @@ class Filled:
 
 @dataclass(frozen=True)
 class Design:
-    """Rows whose text is coded, from which blocks with the features of `schema` are made."""
+    """Rows whose text is coded, from which blocks with the features of `schema` are made.
+
+    A table with text on a GPU has `columns`, whose numbers also form `matrix`.
+    """
 
     schema: Schema
     rows: int
-    matrix: Array | None  # all the columns, if they are numbers in one array
+    matrix: Array  # all the columns, if they are numbers in one array, or else None
     columns: list[Any]  # otherwise each column: numbers, or `Labels` for text
     lazy: bool = False  # whether blocks with gaps are left as `Filled`
 
@@ -85,13 +88,13 @@ class Design:
             return self._reordered(schema.names).under(schema, any_level)
         if not (schema.has_text or self.schema.has_text):
             return Design(schema, self.rows, self.matrix, self.columns)
-        columns = list(self.columns if self.matrix is None else to_host(self.matrix).T)
+        columns = list(self.columns or to_host(self.matrix).T)
         for place, (seen, known) in enumerate(zip(self.schema.levels, schema.levels, strict=True)):
             if (seen is None) != (known is None):
                 columns[place] = self._retyped(place, columns[place], schema)
             elif seen and known and not (any_level or schema.lenient):
                 _check_levels(seen, schema, place)
-        return Design(schema, self.rows, None, columns)
+        return Design(schema, self.rows, self.matrix if self.columns else None, columns)
 
     def _retyped(self, place: int, column: Any, schema: Schema) -> Any:
         """A column of the wrong type, which is accepted only where gaps hide its true one."""
@@ -136,7 +139,7 @@ class Design:
 
     def take(self, rows: np.ndarray) -> "Design":
         """The rows with those numbers, which keep all the levels."""
-        if self.matrix is not None:
+        if not self.columns:
             return replace(
                 self, rows=len(rows), matrix=self.matrix[to_device_of(self.matrix, rows)]
             )
@@ -154,7 +157,7 @@ class Design:
 
     def _reordered(self, names: tuple[str, ...]) -> "Design":
         order = [(self.schema.names or ()).index(name) for name in names]
-        columns = self.columns if self.matrix is None else list(self.matrix.T)
+        columns = self.columns or list(self.matrix.T)
         schema = replace(
             self.schema, names=names, levels=tuple(self.schema.levels[j] for j in order)
         )
@@ -194,15 +197,17 @@ class Design:
         return np.array(fills, float), np.array(marked, np.int64), None if is_all else kept
 
     def _unfilled(self, rows: slice | np.ndarray) -> Array:
-        if self.matrix is not None:
-            block = self.matrix[
-                rows if isinstance(rows, slice) else to_device_of(self.matrix, rows)
-            ]
+        rows = rows if isinstance(rows, slice) else to_device_of(self.matrix, rows)
+        if not self.columns:
+            block = self.matrix[rows]
             return block if is_block(block) else as_floats(block, "X")
-        length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        features = np.empty((self._stored.width, length))
-        for place, row in zip(*self._stored.numeric, strict=True):
-            features[row] = self._numbers(place, rows)
+        length = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+        features = namespace(self.matrix).empty((self._stored.width, length))
+        if self.matrix is None:
+            for place, row in zip(*self._stored.numeric, strict=True):
+                features[row] = self._numbers(place, rows)
+        elif self.matrix.shape[1]:
+            features[to_device_of(features, self._stored.numeric[1])] = self.matrix[rows].T
         for codes, table, first, wanted in self._lookups:
             found = codes[rows] if table is None else table.take(codes[rows])
             features[first : first + len(wanted)] = found == wanted[:, None]
@@ -216,7 +221,7 @@ class Design:
         return as_floats(values, f"X's {self.schema.column(place)}")
 
     @cached_property
-    def _lookups(self) -> list[tuple[Array, np.ndarray | None, int, np.ndarray]]:
+    def _lookups(self) -> list[tuple[Array, Array | None, int, Array]]:
         """Each text column's codes, any recoding, its first feature and each feature's code."""
         lookups = []
         for place, known in self._stored.indicators.items():
@@ -227,14 +232,17 @@ class Design:
                 wanted = [code.get(feature, -1) for feature in features]
                 # The levels that share a feature all take the code of the last of them.
                 shared = np.array([code[f] for f in table], np.int16) if RARE in known else None
-                lookups.append((column.codes, shared, features[0], np.array(wanted, np.int16)))
+                here = partial(to_device_of, column.codes)
+                lookups.append(
+                    (column.codes, here(shared), features[0], here(np.array(wanted, np.int16)))
+                )
         return lookups
 
     @property
     def is_whole(self) -> bool:
         """Whether the rows are one block as they stand."""
         is_plain = self.lazy or not self.schema.fills_gaps
-        return is_plain and self.matrix is not None and is_block(self.matrix)
+        return is_plain and not self.columns and is_block(self.matrix)
 
     @property
     def typical(self) -> Array:

@@ -1,6 +1,6 @@
 """X at the boundary: an array or a frame, checked but not yet read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
@@ -17,6 +17,7 @@ from gpudisc.inputs.arrays import (
     namespace,
     on_device,
     refuse_dask,
+    to_device_of,
     to_host,
 )
 from gpudisc.inputs.blocks import BLOCK_CELLS, Design, as_floats, is_block
@@ -46,9 +47,11 @@ _NO_GAPS = partial(_always, False)
 
 @dataclass(frozen=True)
 class Features:
+    """X's columns. A table with text on a GPU has `columns`, whose numbers also form `matrix`."""
+
     rows: int
     names: tuple[str, ...] | None
-    matrix: Array | None  # all the columns, if they are numbers in one array
+    matrix: Array  # all the columns, if they are numbers in one array, or else None
     columns: list[Any]  # otherwise each column; text may be `Labels` already
     text: list[bool]  # for each column, whether it is text
     takes_gaps: Callable[[int], bool] = _NO_GAPS
@@ -56,7 +59,61 @@ class Features:
     @property
     def is_whole(self) -> bool:
         """Whether the rows are one block as they stand."""
-        return self.matrix is not None and is_block(self.matrix)
+        return not self.columns and is_block(self.matrix)
+
+    def sent(self, send: Callable[[Array], Array]) -> "Features":
+        """These rows on the GPU to which `send` copies each array. Any text must be coded."""
+
+        def numbers(values: Any, name: str) -> Array:
+            values = np.asarray(values)
+            plain = values.dtype.kind in "biuf" and values.dtype.isnative and values.itemsize <= 8
+            return send(values if plain else as_floats(values, name))
+
+        if on_device(self.matrix):
+            return self
+        if not self.columns:
+            matrix = numbers(self.matrix, "X")
+            return replace(self, matrix=matrix if is_block(matrix) else as_floats(matrix, "X"))
+        columns = [
+            Labels(c.classes, send(c.codes)) if text else numbers(c, f"X's {self._name(place)}")
+            for place, (c, text) in enumerate(zip(self.columns, self.text, strict=True))
+        ]
+        if parts := [c for c in columns if not isinstance(c, Labels)]:
+            return self._with(namespace(parts[0]).stack(parts, dtype=np.float64).T, columns)
+        return self._with(namespace(columns[0].codes).empty((self.rows, 0)), columns)
+
+    def take(self, rows: Array) -> "Features":
+        """The rows with those numbers, and only the levels that they hold. Text must be coded."""
+
+        def part(column: Any) -> Any:
+            if isinstance(column, Labels):
+                return column.take(rows)
+            return np.asarray(column)[rows] if self.matrix is None else None
+
+        rows = to_device_of(self.matrix, rows)
+        matrix = None if self.matrix is None else self.matrix[rows]
+        return replace(self, rows=len(rows))._with(matrix, list(map(part, self.columns)))
+
+    def select(self, names: Sequence[str] | None) -> "Features":
+        """The columns with those names, in that order."""
+        if not (names and self.names) or tuple(names) == self.names:
+            return self
+        places, matrix = list(map(self.names.index, names)), self.matrix
+        if matrix is not None:
+            numeric = np.cumsum(np.logical_not(self.text)) - 1
+            kept = numeric[[j for j in places if not self.text[j]]]
+            matrix = matrix[:, to_device_of(matrix, kept)]
+        chosen = replace(self, names=tuple(names), text=[self.text[j] for j in places])
+        return chosen._with(matrix, [self.columns[j] for j in places if self.columns])
+
+    def _with(self, matrix: Array | None, columns: list[Any]) -> "Features":
+        """With those columns, of which any `matrix` supplies the numeric ones."""
+        if matrix is not None and any(self.text):
+            numbers = iter(matrix.T)
+            columns = [c if isinstance(c, Labels) else next(numbers) for c in columns]
+        elif matrix is not None:
+            columns = []
+        return replace(self, matrix=matrix, columns=columns)
 
     def slabs(self, weights: int = 0, numeric_labels: bool = False) -> list[slice]:
         """The spans of rows to `read` one after another, beside so many columns of weights."""
@@ -69,10 +126,9 @@ class Features:
     def read(self, rows: slice) -> Design:
         """Those rows, with an indicator for each level that they hold."""
         length = rows.stop - rows.start
-        if self.matrix is not None:
-            return Design(
-                Schema(self.names, (None,) * len(self.text)), length, self.matrix[rows], []
-            )
+        matrix = None if self.matrix is None else self.matrix[rows]
+        if not self.columns:
+            return Design(Schema(self.names, (None,) * len(self.text)), length, matrix, [])
         columns = [
             self._levels(place, rows) if self.text[place] else column[rows]
             for place, column in enumerate(self.columns)
@@ -85,7 +141,7 @@ class Features:
             for name, column, text in zip(self.names or (), self.columns, self.text, strict=False)
             for level in (declared_levels(column) if text else ())
         )
-        return Design(Schema(self.names, levels, declared=declared), length, None, columns)
+        return Design(Schema(self.names, levels, declared=declared), length, matrix, columns)
 
     def _levels(self, place: int, rows: slice) -> Labels:
         column, name = self.columns[place], self._name(place)
@@ -132,7 +188,7 @@ class Features:
         """For each column, the count of values that pass NumPy's `test`, and the first row."""
         counts, firsts = np.zeros(len(self.text), int), np.full(len(self.text), self.rows)
         groups = [(slice(j, j + 1), c) for j, c in enumerate(self.columns) if not self.text[j]]
-        for places, values in groups if self.matrix is None else [(slice(None), self.matrix)]:
+        for places, values in groups if self.columns else [(slice(None), self.matrix)]:
             for rows in spans(self.rows, max(1, BLOCK_CELLS // len(counts[places]))):
                 block = as_floats(as_array(values[rows], "X"), "X")
                 bad = getattr(namespace(block), test)(block).reshape(len(block), -1)

@@ -63,7 +63,7 @@ def _require_target(y: Any) -> None:
 
 
 class Data:
-    """X, y and their weights in memory. There may be no rows."""
+    """X, y and their weights in memory. There may be no rows. Beside X on a GPU, y may be coded."""
 
     def __init__(
         self,
@@ -97,7 +97,8 @@ class Data:
             value = self._given[name]
             return None if value is None else read_part(convert, value, rows, self.features.rows)
 
-        labels = read("y", partial(encode, name="y"))
+        y = self._given["y"]
+        labels = y if isinstance(y, Labels) else read("y", partial(encode, name="y"))
         weights = read("sample_weight", partial(as_weights, name="sample_weight"))
         return Batch(self.features.read(rows), labels, weights, read("counts", as_counts))
 

@@ -361,12 +361,14 @@ def batch_moments(
 
 
 def _tally(batch: Batch) -> Counter[tuple[str, Any]]:
-    rows = to_host(batch.sample_weight) > 0
-    rows = rows if batch.counts is None else rows * to_host(batch.counts)
+    assert batch.sample_weight is not None
+    rows = 1.0 * (batch.sample_weight > 0)
+    rows = rows if batch.counts is None else rows * to_device_of(rows, batch.counts)
     tally, design = Counter[tuple[str, Any]](), batch.design
     for j in design.schema.indicators:
         name, column = design.schema.column_names[j], design.columns[j]
-        totals = np.bincount(column.codes, rows, len(column.classes)).tolist()
+        rows = to_device_of(column.codes, rows)
+        totals = namespace(rows).bincount(column.codes, rows, len(column.classes)).tolist()
         for level, total in zip(column.classes.tolist(), totals, strict=True):
             tally[name, level] = round(total)
     return tally

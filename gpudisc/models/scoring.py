@@ -147,7 +147,7 @@ def score_rows(
     except InputError as error:
         shown = advised(error, _TO_FILL, _TO_ACCEPT) if owner in OPTION_NAMES else error
         raise shown from error.__cause__
-    if type(X) is np.ndarray or result.dtype.kind not in "biuf":
+    if type(X) in (np.ndarray, Features) or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)
 

@@ -4,7 +4,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.blas_threads import one_blas_thread
-from gpudisc.inputs.arrays import Array, on_device, to_device_of, to_host
+from gpudisc.inputs.arrays import Array, on_device, to_host
 from gpudisc.metrics.long_runs import on_executor
 from gpudisc.threads import parallel_map, spans, thread_count
 from gpudisc.validation.refits import Refits
@@ -27,23 +26,14 @@ class Job(ABC):
     """Batches that are cut by the shape of the work alone, so that no thread count matters."""
 
     refits: Refits
-    cells: Array  # the rows' own, where the backend wants them
 
-    def __post_init__(self) -> None:
-        self.room = DEVICE_BATCH_CELLS if on_device(self.cells) else BATCH_CELLS
-        self._sent: dict[int, tuple[np.ndarray, Array]] = {}
+    @property
+    def cells(self) -> Array:
+        return self.refits.rows.cells
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A worker puts the cells and all else on its own device.
-        return vars(self) | {"cells": None, "_sent": {}}
-
-    def here(self, array: np.ndarray | None) -> Array:
-        """One of the job's lasting host arrays beside its cells. It crosses the link only once."""
-        if array is None or not on_device(self.cells):
-            return array
-        if id(array) not in self._sent:
-            self._sent[id(array)] = array, to_device_of(self.cells, array)
-        return self._sent[id(array)][1]
+    @property
+    def room(self) -> int:
+        return DEVICE_BATCH_CELLS if on_device(self.cells) else BATCH_CELLS
 
     def has_same_features(self, tally: Callable[[Array, int], Array]) -> Any:
         """Which training sets would be given the features that all the rows are.
@@ -52,7 +42,7 @@ class Job(ABC):
         """
         same: Any = True
         for codes, least, most in self.refits.rows.conditions:
-            rows = to_host(tally(self.here(codes), len(least)))
+            rows = to_host(tally(codes, len(least)))
             same = same & ((rows >= least) & (rows <= most)).all(axis=-1)
         return same
 
@@ -94,9 +84,7 @@ def _run_here(job: Job, batches: range) -> Iterator[Any]:
 
 
 def _on_worker(job: Job, batches: range) -> list[Any]:
-    with job.refits.engine.resident(job.refits.rows.cells) as cells:
-        job = copy(job)  # a pool of threads shares the caller's
-        job.cells = cells
+    with job.refits.engine.resident(job.refits.rows.labels):  # which makes their card current
         return list(_run_here(job, batches))
 
 

@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike
 
 from gpudisc.errors import InputError, keyword, listed, quietly
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import Array, check_aligned, like_input, namespace, to_device_of, to_host
+from gpudisc.inputs.arrays import (
+    Array,
+    check_aligned,
+    like_input,
+    namespace,
+    on_device,
+    to_device_of,
+    to_host,
+)
 from gpudisc.inputs.cards import on_data_card, on_own_card
 from gpudisc.inputs.labels.classes import encode, positive_index
 from gpudisc.metrics.comparison.differences import PairedAucs
@@ -74,7 +82,7 @@ class CrossValidation(TableResult):
     accuracy : float
         The share of held-out rows whose most probable class is right.
     folds : ndarray of shape (n,) or (repeats, n)
-        Each row's fold, from 0.
+        Each row's fold, from 0. Like `scores`, `rows` and `counts`, it is on a GPU if X is.
     scores : ndarray of shape (n,) or (n, K), after any axis of repeats
         Each row's held-out log-odds of `classes[1]`, or with more classes its probabilities.
     rows, counts : ndarray or None
@@ -103,16 +111,16 @@ class CrossValidation(TableResult):
     auc: Any
     fold_aucs: np.ndarray
     accuracy: Any
-    folds: np.ndarray
+    folds: Any
     scores: Any
-    rows: np.ndarray | None
-    counts: np.ndarray | None
+    rows: Any
+    counts: Any
     null: np.ndarray | None
     pvalue: Any
     adjusted_pvalue: Any
     failures: dict[str, int]
     _scores: Array  # (problems, values, repeats, entries)
-    _entries: dict[str, Any]  # their labels, weights and clusters, and counts by repeat
+    _entries: dict[str, Any]  # their labels, weights and clusters; folds and counts by repeat
     _parameters: int
     _backend: str
 
@@ -159,16 +167,13 @@ class CrossValidation(TableResult):
 
     def _means(self, problems: list[int], defined: np.ndarray) -> PairedAucs:
         """The fold means of problems that have an AUC in the same (repeats, folds)."""
-        binary, results = len(self.classes) == 2, []
+        xp, binary, results = namespace(self._scores), len(self.classes) == 2, []
         for repeat in np.flatnonzero(defined.any(axis=1)).tolist():
-            given = self._entries | {"fold": np.atleast_2d(self.folds)[repeat]}
+            given = self._entries | {"fold": self._entries["fold"][repeat]}
             given["counts"] = None if given["counts"] is None else given["counts"][repeat]
-            kept = np.flatnonzero(defined[repeat][given["fold"]])
+            kept = xp.flatnonzero(to_device_of(self._scores, defined[repeat])[given["fold"]])
             given = {name: None if own is None else own[kept] for name, own in given.items()}
-            scores = (
-                self._scores[p, :, repeat].take(to_device_of(self._scores, kept), 1)
-                for p in problems
-            )
+            scores = (self._scores[p, :, repeat].take(kept, 1) for p in problems)
             columns = {
                 p: own[0] if binary else own.T for p, own in zip(problems, scores, strict=True)
             }
@@ -339,14 +344,14 @@ def cross_validate(
     check_aligned(X=X, y=y, folds=folds)
     backend = model.backend if backend == "auto" else backend
     rows = Rows.read(X, y, sample_weight, counts, cluster, learner.treatment, backend)
-    refits = Refits.planned(learner, rows, repeats * (1 + permutations))
-    binary = len(rows.classes) == 2
-    turned = positive is not None and positive_index(rows.classes, positive) == 0 and binary
-    dealt = _dealt(rows, folds, repeats, generator)
-    seed = options.as_seed(generator)
-    aucs, scores, null, troubles = fit_folds(refits, dealt, permutations, seed, executor, progress)
+    with Refits.planned(learner, rows, repeats * (1 + permutations)) as refits:
+        rows, binary = refits.rows, len(rows.classes) == 2
+        turned = positive is not None and positive_index(rows.classes, positive) == 0 and binary
+        dealt = _dealt(rows, folds, repeats, generator)
+        job = refits, dealt, permutations, options.as_seed(generator), executor, progress
+        aucs, scores, null, troubles = fit_folds(*job)
+        auc, accuracy = mean_of_defined(aucs, (1, 2)), _accuracy(rows, dealt, scores)
     troubles.warn(aucs.size * (1 + permutations), "fits")
-    auc, accuracy = mean_of_defined(aucs, (1, 2)), _accuracy(rows, dealt, scores)
     pvalue, adjusted = _pvalues(auc, null) if permutations else (None, None)
 
     def by_problem(values: Array | None) -> Any:
@@ -357,8 +362,14 @@ def cross_validate(
             return read_only(namespace(values).moveaxis(values, 0, -1))
         return read_only(values[0]) if values.ndim > 1 else float(values[0])
 
-    def by_repeat(values: np.ndarray) -> np.ndarray:
-        return read_only(values if repeats > 1 else values[0])
+    def by_entry(values: Array | None) -> Any:
+        """As whole numbers where X is, with any axis of repeats only if there are several."""
+        if values is None:
+            return None
+        values = values[0] if values.ndim > 1 and repeats == 1 else values
+        if on_device(X):
+            return like_input(values.astype(np.int64), X)
+        return read_only(to_host(values).astype(np.int64))
 
     scores = -scores if turned else scores
     shown = scores[:, 0] if binary else scores.transpose(0, 2, 3, 1)
@@ -367,22 +378,23 @@ def cross_validate(
     given |= {"sample_weight": rows.sampling, "cluster": rows.clusters}
     entries = {name: None if a is None else dealt.of_entries(a).copy() for name, a in given.items()}
     copies = None if dealt.counts is None else dealt.counts.astype(np.int64)
+    shown = read_only(to_host(shown)) if type(X) is np.ndarray else like_input(shown.copy(), X)
     return CrossValidation(
         model=learner.name,
         classes=read_only(rows.classes[::-1] if turned else rows.classes),
         auc=by_problem(auc),
         fold_aucs=by_problem(aucs.reshape(len(aucs), -1)),
         accuracy=by_problem(accuracy),
-        folds=by_repeat(dealt.codes.astype(np.int64)),
-        scores=shown if type(X) is np.ndarray else like_input(shown.copy(), X),
-        rows=read_only(dealt.rows),
-        counts=None if dealt.rows is None or copies is None else by_repeat(copies),
+        folds=by_entry(dealt.codes),
+        scores=shown,
+        rows=by_entry(dealt.rows),
+        counts=None if dealt.rows is None else by_entry(copies),
         null=by_problem(null) if permutations else None,
         pvalue=by_problem(pvalue),
         adjusted_pvalue=by_problem(adjusted),
         failures=dict(troubles.failures),
         _scores=scores,
-        _entries=entries | {"counts": copies},
+        _entries=entries | {"fold": dealt.codes, "counts": copies},
         _parameters=slope_count(learner.name, rows.cells.shape[2], len(rows.classes)),
         _backend=backend,
     )
@@ -405,15 +417,17 @@ def _dealt(rows: Rows, folds: Any, repeats: int, rng: np.random.Generator) -> Fo
         raise InputError(f"folds names {found}. Give from 2 to {MOST_FOLDS:,}.")
     if repeats > 1:
         raise InputError("repeats would repeat the same folds. Give folds a number instead.")
-    return Folds(len(given.classes), to_host(given.codes)[None], None, repeated(rows.counts, 1))
+    dealt = Folds(len(given.classes), given.codes[None], None, repeated(rows.counts, 1))
+    return dealt.beside(rows.labels)
 
 
 def _check_enough(rows: Rows, count: int) -> None:
     k, units = len(rows.classes), rows.class_weights
     if rows.clusters is not None:
-        units = np.bincount(np.unique(rows.clusters.astype(np.int64) * k + rows.labels) % k)
+        pairs = namespace(rows.labels).unique(rows.clusters.astype(np.int64) * k + rows.labels)
+        units = rows.class_totals(pairs % k, None)
     elif rows.sampling is not None:
-        units = np.bincount(rows.labels, rows.counts)
+        units = rows.class_totals(rows.labels, rows.counts)
     if scarce := rows.classes[units < count].tolist():
         raise InputError(
             f"There are too few {'rows' if rows.clusters is None else 'clusters'} of class "
@@ -422,12 +436,12 @@ def _check_enough(rows: Rows, count: int) -> None:
 
 
 def _accuracy(rows: Rows, folds: Folds, scores: Array) -> np.ndarray:
-    xp, labels = namespace(scores), to_device_of(scores, folds.of_entries(rows.labels))
+    xp, labels = namespace(scores), folds.of_entries(rows.labels)
     scored = ~xp.isnan(scores[:, 0])
     right = (scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)) == labels
     weights = rows.weights(slice(None) if folds.rows is None else folds.rows, folds.counts)
     if weights is not None:
-        scored = scored * to_device_of(scores, weights)
+        scored = scored * weights
     totals = [to_host(values.sum(axis=(1, 2))) for values in (right * scored, scored)]
     return totals[0] / np.where(totals[1], totals[1], np.nan)
 

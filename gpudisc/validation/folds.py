@@ -1,16 +1,21 @@
-"""Dealing rows into folds, and shuffling labels within them."""
+"""Dealing rows into folds, and shuffling labels within them.
+
+Both are done where the labels live, by sorting integer hashes, so every backend gets the same.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gpudisc.backends.shared.draws import words
 from gpudisc.errors import InputError
-from gpudisc.inputs.arrays import Array, namespace
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.options import as_seed
 
+MOST_COPIES = 16  # of a row on average, up to which copies are dealt or drawn one by one
 MOST_DEALT = 10**9  # copies in a class that NumPy can deal exactly; more fall independently
 MOST_SHUFFLED = 10**8  # copies whose labels can be shuffled one by one
 
@@ -23,56 +28,100 @@ class Folds:
     """
 
     count: int
-    codes: np.ndarray  # (R, N), from 0
-    rows: np.ndarray | None = None  # (N,): the row of each entry, if they are not simply the rows
-    counts: np.ndarray | None = None  # (R, N) float64
+    codes: Array  # (R, N), from 0
+    rows: Array | None = None  # (N,): the row of each entry, if they are not simply the rows
+    counts: Array | None = None  # (R, N) float64
 
-    def of_entries(self, values: np.ndarray) -> np.ndarray:
+    def of_entries(self, values: Array) -> Array:
         """A value for each row as one for each entry."""
         return values if self.rows is None else values[self.rows]
 
+    def beside(self, other: Array) -> "Folds":
+        """These folds where `other` lives. What the repeats share is copied once."""
+
+        def moved(values: Array | None) -> Array | None:
+            if values is None or values.strides[0]:
+                return to_device_of(other, values)
+            return repeated(to_device_of(other, values[0]), len(values))
+
+        return Folds(
+            self.count, moved(self.codes), to_device_of(other, self.rows), moved(self.counts)
+        )
+
 
 def deal_folds(
-    labels: np.ndarray,
-    clusters: np.ndarray | None,
-    counts: np.ndarray | None,
+    labels: Array,
+    clusters: Array | None,
+    counts: Array | None,
     count: int,
     repeats: int,
     rng: np.random.Generator,
+    dealer: Callable[[int, np.random.Generator, Array], Array] | None = None,
 ) -> Folds:
-    """Random folds, each with its share of each class, that keep clusters whole."""
+    """Random folds, each with its share of each class, that keep clusters whole.
+
+    A `dealer` takes the place of `_deal`.
+    """
+    xp = namespace(labels)
+    deal = partial(dealer or _deal, count, rng)
     if clusters is not None:
         # A cluster goes with the rarest class that it holds.
-        rarity = np.bincount(labels).argsort(kind="stable").argsort()
-        strata = np.full(int(clusters.max()) + 1, len(rarity))
-        np.minimum.at(strata, clusters, rarity[labels])
-        codes = np.stack([_deal(strata, count, rng, True)[clusters] for _ in range(repeats)])
+        rarity = to_host(xp.bincount(labels)).argsort(kind="stable").argsort().astype(np.int32)
+        strata = xp.full(int(clusters.max()) + 1, len(rarity), np.int32)
+        np.minimum.at(strata, clusters, to_device_of(labels, rarity)[labels])
+        codes = xp.stack([deal(strata)[clusters] for _ in range(repeats)])
         return Folds(count, codes, None, repeated(counts, repeats))
     if counts is None:
-        return Folds(count, np.stack([_deal(labels, count, rng, False) for _ in range(repeats)]))
+        return Folds(count, xp.stack([deal(labels) for _ in range(repeats)]))
     # Holding out all the copies of a row together would turn each model against its test rows.
-    shares = np.stack([_split(labels, counts, count, rng) for _ in range(repeats)])
-    rows, codes = np.nonzero(shares.any(axis=0))
-    return Folds(count, repeated(codes, repeats), rows, shares[:, rows, codes].astype(float))
+    if counts.sum() <= MOST_COPIES * len(counts):
+        rows, cells = _copies(counts), len(counts) * count
+        strata, first = labels[rows], rows * count
+        each = [xp.bincount(first + deal(strata), minlength=cells) for _ in range(repeats)]
+    else:
+        given = to_host(labels), to_host(counts), count, rng
+        each = [to_device_of(labels, _split(*given).ravel()) for _ in range(repeats)]
+    shares = xp.stack(each)
+    filled = xp.flatnonzero(shares.any(axis=0))
+    rows = filled // count
+    codes = (filled - rows * count).astype(np.min_scalar_type(count))
+    return Folds(count, repeated(codes, repeats), rows, shares.take(filled, axis=1).astype(float))
 
 
-def repeated(values: np.ndarray | None, repeats: int) -> Any:
-    return None if values is None else np.broadcast_to(values, (repeats, len(values)))
+def repeated(values: Array | None, repeats: int) -> Any:
+    if values is None:
+        return None
+    return namespace(values).broadcast_to(values, (repeats, len(values)))
 
 
-def _deal(strata: np.ndarray, count: int, rng: np.random.Generator, carry: bool) -> np.ndarray:
-    """Folds dealt in turn within each stratum, then shuffled.
+def _copies(counts: Array) -> Array:
+    """Each row's number, once for each of its copies."""
+    return namespace(counts).arange(len(counts)).repeat(counts.astype(np.int64))
 
-    The last fold is served last, so that a class of under `count` rows stays in training. With
-    `carry`, each stratum starts where the one before it stopped.
+
+def _shuffled(groups: Array, keys: Array) -> Array:
+    """For each key, the units in the order of their groups, and at random within each.
+
+    That is one sort of words that hold a unit's group, random bits and its number.
     """
-    folds, turn = np.empty(len(strata), np.min_scalar_type(count)), 0
-    for stratum in range(int(strata.max()) + 1):
-        members = np.flatnonzero(strata == stratum)
-        hand = np.tile(np.arange(count), len(members) // count + 2)[turn : turn + len(members)]
-        rng.shuffle(hand)
-        folds[members] = hand
-        turn = (turn + len(members)) % count if carry else 0
+    numbers, width = namespace(groups).arange(len(groups)), int(groups.max()).bit_length()
+    mask = np.uint64(2 ** len(groups).bit_length() - 1)
+    packed = words(keys[:, None], numbers)
+    packed >>= np.uint64(width + 1)
+    packed &= ~mask
+    packed |= numbers.view(np.uint64)
+    packed |= groups.astype(np.uint64) << np.uint64(63 - width)
+    packed.sort(axis=1)
+    packed &= mask
+    return packed.view(np.int64)
+
+
+def _deal(count: int, rng: np.random.Generator, strata: Array) -> Array:
+    """The folds of units that are shuffled within each stratum, and then dealt in turn."""
+    xp, n = namespace(strata), len(strata)
+    (order,) = _shuffled(strata, to_device_of(strata, replicate_keys(as_seed(rng), range(1))))
+    folds = xp.empty(n, np.min_scalar_type(count))
+    folds[order] = xp.tile(xp.arange(count, dtype=folds.dtype), n // count + 1)[:n]
     return folds
 
 
@@ -88,9 +137,7 @@ def _split(
             shares[members] = rng.multinomial(left, np.full(count, 1 / count))
             continue
         for fold in range(count):
-            method: Any = "count" if left.sum() < 8 * len(left) else "marginals"  # the quicker
-            size = -(-left.sum() // (count - fold))
-            hand = rng.multivariate_hypergeometric(left, size, method=method)
+            hand = rng.multivariate_hypergeometric(left, -(-left.sum() // (count - fold)))
             shares[members, fold], left = hand, left - hand
     return shares
 
@@ -108,19 +155,19 @@ class Shuffles:
     stays stratified. The donor is always in the same fold of the first repeat.
     """
 
-    groups: np.ndarray  # of each unit: only units of one group change places
-    units: np.ndarray | None = None  # of each entry, if the units are whole clusters
-    leaders: np.ndarray | None = None  # an entry of each of those
+    groups: Array  # of each unit: only units of one group change places
+    units: Array | None = None  # of each entry, if the units are whole clusters
+    leaders: Array | None = None  # an entry of each of those
 
     @classmethod
-    def of(cls, labels: np.ndarray, folds: Folds, clusters: np.ndarray | None) -> "Shuffles":
+    def of(cls, labels: Array, folds: Folds, clusters: Array | None) -> "Shuffles":
         """`labels` and `clusters` are those of the entries."""
-        fold = folds.codes[0]
+        xp, fold = namespace(labels), folds.codes[0]
         if clusters is None:
             return cls(fold)
-        _, leaders, units = np.unique(clusters, return_index=True, return_inverse=True)
+        _, leaders, units = xp.unique(clusters, return_index=True, return_inverse=True)
         if (labels != labels[leaders][units]).any():
-            return cls(np.unique(units * folds.count + fold, return_inverse=True)[1])
+            return cls(xp.unique(units * folds.count + fold, return_inverse=True)[1])
         if (fold != fold[leaders][units]).any():
             raise InputError(
                 "folds divides a cluster, so the labels of whole clusters cannot be shuffled "
@@ -129,42 +176,35 @@ class Shuffles:
         return cls(fold[leaders], units, leaders)
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """The units by group; words of each one's group and place; and the group's bits."""
-        order, width = self.groups.argsort(kind="stable"), int(self.groups.max()).bit_length()
-        groups = self.groups[order].astype(np.uint64) << np.uint64(63 - width)
-        return order, groups | np.arange(len(order), dtype=np.uint64), width
+    def _order(self) -> Array:
+        return namespace(self.groups).argsort(self.groups, kind="stable")
 
-    def donors(self, keys: Array, here: Callable[[Any], Array] = np.asarray) -> Array:
-        """(permutations, entries), by sorting words of the group, random bits and the place.
-
-        `here` puts a host array where `keys` is.
-        """
-        xp, (order, fixed, width) = namespace(keys), self._sorted
-        order, mask = here(order), np.uint64(2 ** len(order).bit_length() - 1)
-        packed = words(keys[:, None], xp.arange(len(order))) >> np.uint64(width + 1) & ~mask
-        packed |= here(fixed)
-        packed.sort(axis=1)
-        donors = xp.empty(packed.shape, np.int64)
-        donors[:, order] = order[(packed & mask).view(np.int64)]
-        return donors if self.leaders is None else here(self.leaders)[donors][:, here(self.units)]
+    def donors(self, keys: np.ndarray) -> Array:
+        """(permutations, entries)."""
+        shuffled = _shuffled(self.groups, to_device_of(self.groups, keys))
+        donors = namespace(shuffled).empty_like(shuffled)
+        donors[:, self._order] = shuffled
+        return donors if self.leaders is None else self.leaders[donors][:, self.units]
 
 
-def one_by_one(folds: Folds, counted: np.ndarray, seed: int) -> Folds:
+def one_by_one(folds: Folds, counted: Array, seed: int) -> Folds:
     """The folds with an entry for each copy of each row that is `counted`."""
-    rows = folds.of_entries(np.arange(len(counted)))
+    xp = namespace(counted)
+    rows = folds.of_entries(xp.arange(len(counted)))
     if folds.counts is None:
-        kept = counted[rows]
-        return folds if kept.all() else replace(folds, codes=folds.codes[:, kept], rows=rows[kept])
-    copies = (folds.counts * counted[rows]).astype(np.int64)
-    if copies[0].sum() > MOST_SHUFFLED:
+        kept = xp.flatnonzero(counted[rows])
+        if len(kept) == len(rows):
+            return folds
+        return replace(folds, codes=folds.codes.take(kept, axis=1), rows=rows[kept])
+    copies = folds.counts * counted[rows]
+    if (total := int(copies[0].sum())) > MOST_SHUFFLED:
         raise InputError(
-            f"counts add up to {copies[0].sum():,}, and the labels of at most {MOST_SHUFFLED:,} "
+            f"counts add up to {total:,}, and the labels of at most {MOST_SHUFFLED:,} "
             "rows can be shuffled. Leave permutations out."
         )
-    codes = np.stack([own.repeat(n) for own, n in zip(folds.codes, copies, strict=True)])
-    rows = rows.repeat(copies[0])
+    codes = xp.stack([own[_copies(n)] for own, n in zip(folds.codes, copies, strict=True)])
+    rows = rows[_copies(copies[0])]
     if folds.rows is not None:  # which copy of a row goes to which fold is new in each repeat
         donors = Shuffles(rows).donors(replicate_keys(seed ^ 1, range(len(codes))))
-        codes = np.take_along_axis(codes, donors, axis=1)
+        codes = xp.take_along_axis(codes, donors, 1)
     return Folds(folds.count, codes, rows)

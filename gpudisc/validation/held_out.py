@@ -141,7 +141,7 @@ class Trials(Job):
         return Outcome(problems, labellings, repeats, aucs, kept, troubles)
 
     @cached_property
-    def _numbered(self) -> np.ndarray:
+    def _numbered(self) -> Array:
         """(R, N): the cell of each entry of `Folds`, under the given labels."""
         k = len(self.refits.rows.classes)
         cells = self.folds.codes.astype(np.min_scalar_type(self.folds.count * k)) * k
@@ -149,16 +149,16 @@ class Trials(Job):
 
     def _entries(self, labellings: slice, repeats: slice) -> Entries:
         xp, folds, k = namespace(self.cells), self.folds, len(self.refits.rows.classes)
-        cells, width = self.here(self._numbered)[repeats], folds.count * k
+        cells, width = self._numbered[repeats], folds.count * k
         if self.shuffles:
             keys = replicate_keys(self.seed, range(self.labellings)[labellings])
-            donors = self.shuffles.donors(to_device_of(cells, keys), self.here)
+            donors = self.shuffles.donors(keys)
             cells = cells.take(donors, axis=1).swapaxes(0, 1).reshape(-1, cells.shape[1])
         order = xp.argsort(cells, axis=1, kind="stable")
         numbered = (cells + width * xp.arange(len(cells))[:, None]).ravel()
         sizes = to_host(xp.bincount(numbered, minlength=len(cells) * width))
-        rows = (order if folds.rows is None else self.here(folds.rows)[order]).ravel()
-        counts, sampling = self.here(folds.counts), self.here(self.refits.rows.sampling)
+        rows = (order if folds.rows is None else folds.rows[order]).ravel()
+        counts, sampling = folds.counts, self.refits.rows.sampling
         return Entries(
             order=order,
             rows=rows,
@@ -258,16 +258,16 @@ def fit_folds(
 ) -> tuple[np.ndarray, Array, np.ndarray, Troubles]:
     """The AUCs (P, R, F), the scores (P, values, R, N) and the null AUCs (P, permutations)."""
     rows, (repeats, n), k = refits.rows, folds.codes.shape, len(refits.rows.classes)
-    problems, troubles = len(rows.cells), Troubles()
+    xp, problems, troubles = namespace(rows.cells), len(rows.cells), Troubles()
     aucs = np.empty((problems, repeats, folds.count))
-    scores = namespace(rows.cells).empty((problems, 1 if k == 2 else k, repeats, n))
+    scores = xp.empty((problems, 1 if k == 2 else k, repeats, n))
     null, defined = np.zeros((problems, permutations)), np.zeros((problems, permutations), np.int32)
     done, total = 0, aucs.size * (1 + permutations)
-    with refits.engine.resident(rows.cells) as cells, reporter(progress, "fits") as report:
-        jobs = [Trials(refits=refits, cells=cells, folds=folds)]
+    with reporter(progress, "fits") as report:
+        jobs = [Trials(refits=refits, folds=folds)]
         if permutations:
             counted = (
-                np.full(len(rows.labels), True) if rows.sampling is None else rows.sampling > 0
+                xp.ones(len(rows.labels), bool) if rows.sampling is None else rows.sampling > 0
             )
             copies = one_by_one(folds, counted, seed)
             clusters = None if rows.clusters is None else copies.of_entries(rows.clusters)
@@ -286,9 +286,7 @@ def fit_folds(
                         defined[place] += (~np.isnan(outcome.aucs)).sum(axis=(2, 3))
                     else:
                         aucs[outcome.problems, outcome.repeats] = outcome.aucs[:, 0]
-                        scores[outcome.problems, :, outcome.repeats] = to_device_of(
-                            scores, outcome.scores
-                        )
+                        scores[outcome.problems, :, outcome.repeats] = outcome.scores
                     troubles.add(outcome.troubles)
                     report(done := done + outcome.aucs.size, total)
             if np.isnan(aucs).all():

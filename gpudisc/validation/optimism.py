@@ -175,8 +175,8 @@ def optimism(
         raise InputError("X has three axes, and optimism takes one problem. Give X[:, :, problem].")
     if positive is not None:
         positive_index(rows.classes, positive)
-    refits = Refits.planned(learner, rows, count)
-    result, troubles = estimate_optimism(refits, count, seed, executor, progress)
+    with Refits.planned(learner, rows, count) as refits:
+        result, troubles = estimate_optimism(refits, count, seed, executor, progress)
     troubles.warn(count, "replicates")
     return result
 
@@ -186,8 +186,8 @@ def estimate_optimism(
 ) -> tuple[Optimism, Troubles]:
     rows, troubles = refits.rows, Troubles()
     replicates, done = np.empty((count, 2, len(STATISTICS))), 0
-    with refits.engine.resident(rows.cells) as cells, reporter(progress, "bootstrap") as report:
-        job = Replicates(refits=refits, cells=cells, count=count, seed=seed)
+    with reporter(progress, "bootstrap") as report:
+        job = Replicates(refits=refits, count=count, seed=seed)
         apparent = job.apparent()
         with closing(run_batches(job, executor)) as outcomes:
             for values, more in outcomes:

@@ -1,7 +1,8 @@
 """One model refitted many times: in a batch where that is safe, and otherwise by the single fit."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import totals_by
+from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.inputs.sources import Data
 from gpudisc.metrics.estimates import warn_unreliable
@@ -122,12 +124,20 @@ class Refits:
     chosen: str  # the backend of the batches
 
     @classmethod
-    def planned(cls, learner: Learner, rows: Rows, fits: int) -> "Refits":
-        learner.check(rows)
-        size, d, backend = rows.cells.size * fits, rows.cells.shape[2], rows.backend
+    @contextmanager
+    def planned(cls, learner: Learner, rows: Rows, fits: int) -> Iterator["Refits"]:
+        """For about so many fits. The rows go to the backend once, for all of the work."""
+        n, backend, matrix = len(rows.labels), rows.backend, rows.features.matrix
+        d = rows.features.read(slice(0, n)).schema.width
+        size = n * d * fits * (1 if rows.stack is None else len(rows.stack))
         # NumPy factorises each system alone, which is most of its work on short, wide problems.
-        foresee(backend, "fits", size * (1 + min(d * d / rows.cells.shape[1], d) / 6), d / 2)
-        return cls(learner, rows, resolve(backend, "fits", size, rows.cells[0], d / 2))
+        foresee(backend, "fits", size * (1 + min(d * d / n, d) / 6), d / 2)
+        typical = np.empty((n, 0)) if matrix is None else matrix
+        chosen = resolve(backend, "fits", size, typical, d / 2)
+        with ExitStack() as held:
+            rows = rows.placed(lambda array: held.enter_context(load(chosen).resident(array)))
+            learner.check(rows)
+            yield cls(learner, rows, chosen)
 
     @property
     def engine(self) -> Backend:
@@ -204,10 +214,10 @@ class Refits:
 
         Gives None, and notes the reason, if there is no such model.
         """
-        data, test, order = self.rows, to_host(test), to_host(training[0]).argsort(kind="stable")
-        rows, labels = to_host(training[0])[order], to_host(training[1])[order]
-        counts = None if training[2] is None else to_host(training[2])[order]
-        weight = np.bincount(labels, data.weights(rows, counts), len(data.classes))
+        data, order = self.rows, namespace(test).argsort(training[0], kind="stable")
+        rows, labels = training[0][order], training[1][order]
+        counts = None if training[2] is None else training[2][order]
+        weight = data.class_totals(labels, data.weights(rows, counts))
         if not weight.all():
             absent = listed(data.classes[weight == 0].tolist())
             troubles.failures[f"No training row is of class {absent}."] += 1
@@ -227,13 +237,12 @@ class Refits:
         troubles.warnings.update(model.warnings[:1])
         return scores.reshape(len(test), -1).T
 
-    def fitted(
-        self, problem: int, rows: np.ndarray, labels: np.ndarray, counts: np.ndarray | None
-    ) -> Model:
+    def fitted(self, problem: int, rows: Array, labels: Array, counts: Array | None) -> Model:
         """The single fit to those rows."""
         data = self.rows
         sampling = None if data.sampling is None else data.sampling[rows]
-        given = data.taken(problem, rows), data.classes[labels], sampling, counts
+        y = Labels(data.classes, labels) if on_device(labels) else data.classes[labels]
+        given = data.taken(problem, rows), y, sampling, counts
         return self.learner.fit(Data(*given, gaps=data.treatment.fills), data.backend)
 
     def aucs(self, scores: Array, bounds: np.ndarray, weights: Array | None) -> np.ndarray:

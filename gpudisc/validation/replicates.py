@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from gpudisc.models.logistic.newton import solve
 from gpudisc.models.many_fits import ManyMoments, fit_many_logistic
 from gpudisc.models.moments import class_sizes
 from gpudisc.validation.batches import Job
-from gpudisc.validation.folds import replicate_keys
+from gpudisc.validation.folds import MOST_COPIES, replicate_keys
 from gpudisc.validation.refits import (
     Troubles,
     class_of_entries,
@@ -25,8 +25,6 @@ FEW_REPLICATES = 12  # in a batch, if memory allows: enough to repay gathering t
 MOST_CELLS = 2**24  # in a batch that is enlarged for that reason
 SLOPE_TOLERANCE = 5e-10
 STATISTICS = "auc", "brier", "slope"
-
-MOST_COPIES = 16  # of a row on average, up to which copies are drawn one by one
 
 
 @dataclass(kw_only=True)
@@ -39,16 +37,16 @@ class Replicates(Job):
     whole_fit: tuple[np.ndarray, ...] = ()
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        data, k = self.refits.rows, len(self.refits.rows.classes)
-        rows, weights = data.labels.argsort(kind="stable"), data.weights(slice(None), data.counts)
+        xp, data, k = namespace(self.cells), self.refits.rows, len(self.refits.rows.classes)
+        rows = xp.argsort(data.labels, kind="stable")
+        weights = data.weights(slice(None), data.counts)
         self.rows = rows if weights is None else rows[weights[rows] > 0]
-        self.bounds = data.labels[self.rows].searchsorted(np.arange(k + 1))
+        self.bounds = to_host(xp.searchsorted(data.labels[self.rows], xp.arange(k + 1)))
         self.counts, self.sampling, clusters = (
             None if values is None else values[self.rows]
             for values in (data.counts, data.sampling, data.clusters)
         )
-        self.clusters = None if clusters is None else np.unique(clusters, return_inverse=True)[1]
+        self.clusters = None if clusters is None else xp.unique(clusters, return_inverse=True)[1]
         each = 4 * len(self.rows) * (1 if k == 2 else k) + 3 * k * (self.cells.shape[2] + 1) ** 2
         step = max(self.room // each, min(FEW_REPLICATES, MOST_CELLS // each), 1)
         self.step = step if self.refits.can_batch(1) else 1
@@ -59,13 +57,13 @@ class Replicates(Job):
     def apparent(self) -> np.ndarray:
         """The statistics of the fit to all the rows. A logistic one becomes the refits' start."""
         xp = namespace(self.cells)
-        once = (xp.ones(len(self.rows)) if self.counts is None else self.here(self.counts))[None]
+        once = (xp.ones(len(self.rows)) if self.counts is None else self.counts)[None]
         with np.errstate(all="ignore"):
             values, troubles, coefficients = self._assessed(once, threading.Event())
         if troubles.failures:
             raise InputError(next(iter(troubles.failures)))
         if self.refits.learner.name == "Logistic" and coefficients is not None:
-            weights = weighed(self.here(self.sampling), once)[None]
+            weights = weighed(self.sampling, once)[None]
             given = self._stack(by_class=False), self._labels(), weights, coefficients
             hessian = to_host(self.refits.engine.stack_logistic(*given, True)[1])[0, 0, 0]
             if not np.isnan(point := to_host(coefficients)[0, 0, 0]).any():
@@ -81,28 +79,33 @@ class Replicates(Job):
         keys, xp = replicate_keys(self.seed, numbers), namespace(self.cells)
         draw = partial(self.refits.engine.draw_counts, to_device_of(self.cells, keys))
         if self.clusters is not None:
-            drawn = draw(int(self.clusters.max()) + 1).take(self.here(self.clusters), axis=1)
-            return weighed(self.here(self.counts), drawn)
+            drawn = draw(int(self.clusters.max()) + 1).take(self.clusters, axis=1)
+            return weighed(self.counts, drawn)
         if self.counts is None:
             return draw(len(self.rows))
         if (total := int(self.counts.sum())) <= MOST_COPIES * len(self.rows):
-            last = self.here(self.counts).cumsum().astype(np.int64) - 1
+            last = self.counts.cumsum().astype(np.int64) - 1
             return xp.diff(draw(total).cumsum(axis=1).take(last, axis=1), axis=1, prepend=0)
         generators = map(np.random.default_rng, keys.tolist())
-        drawn = [rng.multinomial(total, self.counts / total) for rng in generators]
+        drawn = [rng.multinomial(total, self._chances) for rng in generators]
         return to_device_of(self.cells, np.array(drawn, float))
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        counts = to_host(self.counts)
+        return counts / counts.sum()
 
     def _labels(self) -> Array:
         return class_of_entries(len(self.bounds) - 1, self.bounds, self.cells)
 
     def _stack(self, by_class: bool) -> Stack:
         bounds = self.bounds if by_class else self.bounds[[0, -1]]
-        return self.refits.stack(self.cells, self.here(self.rows), bounds)
+        return self.refits.stack(self.cells, self.rows, bounds)
 
     def _assessed(self, drawn: Array, stop: threading.Event) -> tuple[np.ndarray, Troubles, Array]:
         """Each refit's statistics (replicates, 2, 3), in its own sample and in the original one."""
         refits, k, labels = self.refits, len(self.bounds) - 1, self._labels()
-        weights, troubles = weighed(self.here(self.sampling), drawn), Troubles()
+        weights, troubles = weighed(self.sampling, drawn), Troubles()
         if refits.can_batch(1):
             scores, usual, coefficients = self._batched(drawn, weights, labels)
         else:
@@ -113,11 +116,11 @@ class Replicates(Job):
             if stop.is_set():
                 break
             kept = drawn[replicate] > 0
-            training = self.here(self.rows)[kept], labels[kept], drawn[replicate][kept]
+            training = self.rows[kept], labels[kept], drawn[replicate][kept]
             own = refits.single(0, training, self.rows, troubles)
             failed[replicate] = own is None
             scores[replicate] = 0 if own is None else to_device_of(scores, own)
-        original = weighed(self.here(self.sampling), self.here(self.counts))
+        original = weighed(self.sampling, self.counts)
         values = np.full((len(drawn), 2, len(STATISTICS)), np.nan)
         errors = _squared_errors(scores, labels)
         for side, own in enumerate([weights, None if original is None else original[None]]):
@@ -151,7 +154,7 @@ class Replicates(Job):
 
     def _first_step(self, stack: Stack, labels: Array, weights: Array) -> Array:
         """Newton's step from the whole fit, whose Hessian saves each replicate making its own."""
-        point, inverse = map(self.here, self.whole_fit)
+        point, inverse = (to_device_of(weights, values) for values in self.whole_fit)
         start = namespace(point).broadcast_to(point, (1, 1, len(weights), len(point)))
         if self.refits.learner.l2:
             return start

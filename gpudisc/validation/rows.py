@@ -1,6 +1,6 @@
 """The labelled rows that a model is refitted on, read once for all of its fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,13 +14,14 @@ from gpudisc.inputs.arrays import (
     check_aligned,
     is_a,
     namespace,
+    on_device,
     refuse_dask,
-    to_device_of,
     to_host,
 )
 from gpudisc.inputs.blocks import Design, as_floats, is_block
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.features import Features, as_features
-from gpudisc.inputs.labels.classes import Labels, encode
+from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import as_counts, as_weights
 from gpudisc.inputs.schema import MISSING, Schema
 from gpudisc.inputs.sources import Data
@@ -30,15 +31,15 @@ from gpudisc.models.options import AS_GIVEN, Treatment
 
 @dataclass(frozen=True)
 class Rows:
-    """Only the features may be on a device."""
+    """The arrays lie where they were given, until `placed` gathers them."""
 
     features: Features  # with text coded; of the first problem, if there are several
     stack: Array | None  # (problems, rows, d), if X has an axis of problems
     classes: np.ndarray
-    labels: np.ndarray
-    sampling: np.ndarray | None
-    counts: np.ndarray | None
-    clusters: np.ndarray | None
+    labels: Array
+    sampling: Array | None
+    counts: Array | None
+    clusters: Array | None
     treatment: Treatment
     backend: str  # as the caller named it, which is what single fits are given
 
@@ -75,13 +76,25 @@ class Rows:
             features=features,
             stack=stack,
             classes=labels.classes,
-            labels=to_host(labels.codes),
-            sampling=to_host(as_weights(sample_weight, "sample_weight", n)),
-            counts=to_host(as_counts(counts, n)),
-            clusters=None if cluster is None else to_host(encode(cluster, "cluster", n).codes),
+            labels=labels.codes,
+            sampling=as_weights(sample_weight, "sample_weight", n),
+            counts=as_counts(counts, n),
+            clusters=None if cluster is None else encode(cluster, "cluster", n).codes,
             treatment=treatment,
             backend=backend,
         )
+
+    def placed(self, place: Callable[[Array], Array]) -> "Rows":
+        """These rows with all their arrays where `place` puts them, on the host or on a GPU."""
+        names = "stack", "labels", "sampling", "counts", "clusters"
+        moved = {name: place(own) for name in names if (own := getattr(self, name)) is not None}
+        if self.stack is not None:
+            features = replace(self.features, matrix=moved["stack"][0])
+        elif on_device(moved["labels"]):
+            features = self.features.sent(place)
+        else:
+            features = replace(self.features, matrix=to_host(self.features.matrix))
+        return replace(self, features=features, **moved)
 
     @cached_property
     def schema(self) -> Schema:
@@ -108,7 +121,7 @@ class Rows:
         )
 
     @cached_property
-    def conditions(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def conditions(self) -> list[tuple[Array, np.ndarray, np.ndarray]]:
         """What a training set must hold to be given the same features as all the rows.
 
         Each has a code for each row, and the fewest and most rows that each code may have.
@@ -128,9 +141,9 @@ class Rows:
                 )
                 conditions.append((column.codes, least, np.where(merged, max(rare - 1, 0), np.inf)))
             elif j in schema.gaps:
-                matrix = self.features.matrix
-                values = self.features.columns[j] if matrix is None else to_host(matrix[:, j])
-                gaps = np.isnan(as_floats(np.asarray(values), "X")).view(np.uint8)
+                columns, matrix = self.features.columns, self.features.matrix
+                values = as_floats(as_array(columns[j] if columns else matrix[:, j], "X"), "X")
+                gaps = namespace(values).isnan(values).view(np.uint8)
                 conditions.append((gaps, np.ones(2), np.full(2, np.inf)))
         return conditions
 
@@ -146,7 +159,7 @@ class Rows:
         # A worker makes the numbers again sooner than it could be sent them.
         return {name: value for name, value in vars(self).items() if name != "cells"}
 
-    def weights(self, rows: Any, counts: np.ndarray | None) -> np.ndarray | None:
+    def weights(self, rows: Any, counts: Array | None) -> Array | None:
         """The weight of entries for those rows, each standing for `counts` copies."""
         return weighed(None if self.sampling is None else self.sampling[rows], counts)
 
@@ -157,7 +170,10 @@ class Rows:
 
     @cached_property
     def class_weights(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights(slice(None), self.counts))
+        return self.class_totals(self.labels, self.weights(slice(None), self.counts))
+
+    def class_totals(self, labels: Array, weights: Array | None) -> np.ndarray:
+        return to_host(totals_by(labels, weights, len(self.classes)))
 
     def check_usable(self) -> None:
         """Refuse what would make every fit of any model fail."""
@@ -177,35 +193,13 @@ class Rows:
                 "more, or leave it out."
             )
 
-        schema = self.schema
-        check_size(schema, self.classes, 0)
-        check_identifiers(schema, len(self.labels) if self.counts is None else self.counts.sum())
+        rows = len(self.labels) if self.counts is None else float(self.counts.sum())
+        check_size(self.schema, self.classes, 0)
+        check_identifiers(self.schema, rows)
 
-    def taken(self, problem: int, rows: np.ndarray, names: Sequence[str] | None = None) -> Features:
+    def taken(self, problem: int, rows: Array, names: Sequence[str] | None = None) -> Features:
         """Some rows of one problem, with only the levels that they hold and any `names`."""
-
-        def take(column: Any) -> Any:
-            if not isinstance(column, Labels):
-                return np.asarray(column)[rows]
-            held, codes = np.unique(column.codes[rows], return_inverse=True)
-            return Labels(column.classes[held], codes.astype(column.codes.dtype))
-
-        features = self._of_problem(problem)
-        matrix = (
-            None
-            if features.matrix is None
-            else features.matrix[to_device_of(features.matrix, rows)]
-        )
-        columns = [take(column) for column in features.columns]
-        features = replace(features, rows=len(rows), matrix=matrix, columns=columns)
-        if not (names and features.names) or len(names) == len(features.names):
-            return features
-        places, each = (
-            map(features.names.index, names),
-            columns if matrix is None else list(matrix.T),
-        )
-        columns, text = zip(*((each[j], features.text[j]) for j in places), strict=True)
-        return replace(features, names=tuple(names), matrix=None, columns=[*columns], text=[*text])
+        return self._of_problem(problem).take(rows).select(names)
 
     def _of_problem(self, problem: int) -> Features:
         if self.stack is None:

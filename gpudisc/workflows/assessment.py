@@ -11,6 +11,7 @@ import numpy as np
 from gpudisc import __version__
 from gpudisc.backends.compiling import foresee
 from gpudisc.errors import InputError, keyword
+from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.metrics.classification.confusion import Confusion
 from gpudisc.metrics.comparison.compare import compare, standalone
 from gpudisc.metrics.comparison.differences import PairedAucs
@@ -67,8 +68,8 @@ class Assessor:
 
     def assess(
         self,
-        y: np.ndarray,
-        scores: Mapping[str, np.ndarray],
+        y: Array,
+        scores: Mapping[str, Array],
         data: Dataset,
         lower: Collection[str] = (),
         paired: bool = True,
@@ -95,7 +96,9 @@ class Assessor:
                 with quietly():  # the default interval gave the warnings that matter
                     textbook = partial(together.auc, name) if together else curve.delong
                     delong = textbook("auc", level=level)
-                one = Assessment(name=name, auc=auc, curve=curve, scores=scores[name])
+                # The user's rows were on the host, so the curve's arrays are to be there too.
+                curve = replace(curve, _like=np.empty(0))
+                one = Assessment(name=name, auc=auc, curve=curve, scores=to_host(scores[name]))
                 found.append(replace(one, delong_auc=delong, lower=name in lower))
             names = list(combinations(scores, 2)) if together else []
             pairs = {(a, b): together.pair(a, b, level=level) for a, b in names}

@@ -7,19 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, Message, listed, quietly, quoted
+from gpudisc.inputs.arrays import Array, namespace, to_device_of
 from gpudisc.inputs.blocks import Design
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.options import as_seed
 from gpudisc.inputs.schema import MISSING, MOST_LEVELS
 from gpudisc.metrics.estimates import logit
+from gpudisc.models.logistic.fit import USUAL_PASSES
 from gpudisc.models.moments import FEW_LEVELS, ClassSums, summarise
 from gpudisc.models.scoring import Model
 from gpudisc.validation.folds import Folds
 from gpudisc.validation.held_out import LACKS_A_CLASS, fit_folds
 from gpudisc.validation.optimism import Optimism, estimate_optimism
 from gpudisc.validation.refits import Troubles, slope_count
-from gpudisc.workflows.dataset import Batches, Dataset, score_design, sent
+from gpudisc.workflows.dataset import Batches, Dataset, score_design
 from gpudisc.workflows.fit import fit_model, note_model, treatment
 from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.options import EvaluateOptions
@@ -35,11 +38,11 @@ class Prediction:
     """A model, and its scores of the test rows."""
 
     model: Model
-    scores: np.ndarray  # the positive class's log-odds; without one, (rows, K) probabilities
+    scores: Array  # the positive class's log-odds; without one, (rows, K) probabilities
     cutoff: Any  # the log-odds from which a row is called positive; for each row if folds chose it
     converged: bool  # whether every fit behind the scores did
     regularised: bool  # whether any of them was a QDA whose pooling or shrinkage had to be chosen
-    later: Sequence[np.ndarray] = ()  # the scores in each further repeat of the folds
+    later: Sequence[Array] = ()  # the scores in each further repeat of the folds
 
     @property
     def slopes(self) -> int:
@@ -59,6 +62,17 @@ class Candidates:
     is_default: bool = False  # whether the features are all that can serve, and not a user's list
     failures: dict[str, Message] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # why, in the latest fit
+
+    def sender(self, data: Dataset, split: Split) -> Sender:
+        """What sends the rows to the GPU, if all the work on them together repays that."""
+        levels = (len(getattr(column, "classes", ())) for column in data.columns.values())
+        width = sum(count if 0 < count <= MOST_LEVELS else 1 for count in levels)
+        folds = 0 if split.dealt is None else split.dealt.count * len(split.dealt.codes)
+        backend, sets = self.options.backend, len(self.feature_sets)
+        if refits := folds + (self.options.optimism or 0):
+            return Sender.of_features(backend, "fits", width, sets * len(self.kinds) * refits)
+        passes = 1 + USUAL_PASSES * ("logistic" in self.kinds)
+        return Sender.of_features(backend, "logistic", width, sets * passes)
 
     def fit(self, train: Dataset) -> dict[str, Model]:
         """The models that can be fitted to `train`, by name. They learn from nothing else."""
@@ -96,8 +110,7 @@ class Candidates:
             if self.is_default and len(getattr(train.columns[name], "classes", ())) > MOST_LEVELS
         }
         if not 0 < len(useless) < len(features):
-            backend = self.options.backend
-            source = train.source(features, backend)
+            backend, source = self.options.backend, train.source(features)
             moments = summarise(source, pooled, backend, treatment=treatment(self.options))
             if not (useless := useless_columns(moments, self.is_default)):
                 return source, moments
@@ -120,7 +133,7 @@ class Candidates:
     def predict(self, train: Dataset, test: Dataset) -> dict[str, Prediction]:
         """The models of `train`, applied to `test`."""
         predictions = {}
-        design = lru_cache(1)(lambda names: sent(test.design(names), self.options.backend))
+        design = lru_cache(1)(test.design)
         for name, model in self.fit(train).items():
             with self.journal.step("score", name):
                 scores = self._scores(model, design(model.schema.names or ()))
@@ -153,7 +166,8 @@ class Candidates:
         if self.options.costs or (self.positive is not None and len(data.labels.classes) > 2):
             return True
         return self.is_default and any(
-            8 * len(column.classes) > data.size((column.classes != MISSING)[column.codes])
+            8 * len(column.classes)
+            > data.size(to_device_of(column.codes, column.classes != MISSING)[column.codes])
             for column in data.columns.values()
             if isinstance(column, Labels) and len(column.classes) > FEW_LEVELS
         )
@@ -161,15 +175,19 @@ class Candidates:
     def _in_batches(
         self, model: Model, data: Dataset, folds: Folds, advance: Callable[[float], None]
     ) -> Prediction:
-        refits = refits_of(model, data, self.options, len(folds.codes))
-        _, scores, _, troubles = fit_folds(refits, folds, 0, 0, None, lambda n, of: advance(n / of))
-        if np.isnan(scores).any():  # the paired tests need every fold of every model
+        with refits_of(model, data, self.options, len(folds.codes)) as refits:
+            folds = folds.beside(refits.rows.labels)
+            _, scores, _, troubles = fit_folds(
+                refits, folds, 0, 0, None, lambda n, of: advance(n / of)
+            )
+        scores, xp = to_device_of(data.labels.codes, scores), namespace(data.labels.codes)
+        if xp.isnan(scores).any():  # the paired tests need every fold of every model
             raise InputError(next(why for why in troubles.failures if why != LACKS_A_CLASS))
         for said in model.warnings:  # of the fit to all rows, which `note` tells
             troubles.warnings.pop(said, None)
         Troubles(warnings=troubles.warnings).warn(len(folds.codes) * folds.count, "folds")
         if self.positive is None:
-            first, *later = np.ascontiguousarray(scores[0].transpose(1, 2, 0))
+            first, *later = xp.ascontiguousarray(scores[0].transpose(1, 2, 0))
         else:
             first, *later = (
                 scores[0, 0] if model.classes.tolist().index(self.positive) else -scores[0, 0]
@@ -185,12 +203,16 @@ class Candidates:
         predictions = {}
         for name, model in self.fit(data).items():
             fits = [fold[name] for _, each in repeats for fold in each]
-            scores = np.empty((len(repeats), len(data), *fits[0].scores.shape[1:]))
+            scores = namespace(fits[0].scores).empty(
+                (len(repeats), len(data), *fits[0].scores.shape[1:])
+            )
             for own, (folds, each) in zip(scores, repeats, strict=True):
                 for k, fold in enumerate(each):
                     own[folds == k] = fold[name].scores
             cutoffs = np.array([fit.cutoff for fit in fits])
-            cutoff = cutoffs[split.folds] if self.options.costs else float(cutoffs[0])
+            cutoff = float(cutoffs[0])
+            if self.options.costs:
+                cutoff = to_device_of(scores, cutoffs)[split.folds]
             converged = all(fit.converged for fit in fits)
             regularised = any(fit.regularised for fit in fits)
             first, *later = scores
@@ -203,17 +225,16 @@ class Candidates:
             return None
         with self.journal.step("optimism", name) as advance:
             try:
-                refits = refits_of(model, train, self.options, count)
-                result, troubles = estimate_optimism(
-                    refits, count, as_seed(self.options.seed), None, lambda n, of: advance(n / of)
-                )
+                with refits_of(model, train, self.options, count) as refits:
+                    job = refits, count, as_seed(self.options.seed), None
+                    result, troubles = estimate_optimism(*job, lambda n, of: advance(n / of))
             except InputError as error:
                 self.journal.note(f"{name} has no optimism. {Message(error).template}")
                 return None
             troubles.warn(count, "replicates")
         return result
 
-    def _scores(self, model: Model, design: Design) -> np.ndarray:
+    def _scores(self, model: Model, design: Design) -> Array:
         classes, model, backend = model.classes.tolist(), model.lenient, self.options.backend
         if self.positive is None:
             return score_design(model, design, "proba", backend)
@@ -222,9 +243,8 @@ class Candidates:
         place = classes.index(self.positive)
         if len(classes) == 2:
             log_odds = score_design(model, design, "log_odds", backend)
-            return log_odds if place else np.negative(log_odds, out=log_odds)
-        logs = score_design(model, design, "log_proba", backend)
-        return logs[:, place] - np.logaddexp.reduce(np.delete(logs, place, axis=1), axis=1)
+            return log_odds if place else namespace(log_odds).negative(log_odds, out=log_odds)
+        return _against_the_rest(score_design(model, design, "log_proba", backend), place)
 
     def _cutoff(self, model: Model, train: Dataset) -> float:
         if self.options.costs is None:
@@ -233,6 +253,16 @@ class Candidates:
             y = train.is_class(self.positive)
             scores = self._scores(model, train.design(model.schema.names or ()))
             return least_cost_cutoff(y, scores, train, self.options.costs, self.options.backend)
+
+
+@np.errstate(divide="ignore")
+def _against_the_rest(logs: Array, place: int) -> Array:
+    """One class's log-odds, from the log-probabilities of all, which are overwritten."""
+    xp, own = namespace(logs), logs[:, place].copy()
+    logs[:, place] = -np.inf
+    top = xp.maximum(logs.max(axis=1), np.finfo(float).min)
+    logs -= top[:, None]
+    return own - top - xp.log(xp.exp(logs, out=logs).sum(axis=1))
 
 
 def note_unseen_levels(model: Model, test: Dataset, journal: Journal) -> None:

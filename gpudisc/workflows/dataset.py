@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
-from gpudisc.backends.sending import Sender, demands_gpu
+from gpudisc.backends.sending import Sender
 from gpudisc.backends.shared.dense import Output
 from gpudisc.errors import InputError, quoted
-from gpudisc.inputs.arrays import to_device_of, to_host
+from gpudisc.inputs.arrays import Array, namespace
 from gpudisc.inputs.blocks import Design, total
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.features import Features
 from gpudisc.inputs.frames import as_one_block
 from gpudisc.inputs.labels.classes import Labels
+from gpudisc.inputs.sample import product
 from gpudisc.inputs.schema import Schema, check_levels
 from gpudisc.inputs.sources import Batch
 from gpudisc.models.scoring import Model
-from gpudisc.tables.parsing.labels import drop_unused_classes
 from gpudisc.threads import parallel_map
 
 Column: TypeAlias = np.ndarray | Labels
@@ -31,38 +31,38 @@ class Dataset:
 
     columns: dict[str, Column]
     labels: Labels
-    weights: np.ndarray | None = None
-    counts: np.ndarray | None = None
-    clusters: np.ndarray | None = None
+    weights: Array | None = None
+    counts: Array | None = None
+    clusters: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels.codes)
 
-    def size(self, mask: np.ndarray | None = None) -> int:
+    def size(self, mask: Array | None = None) -> int:
         """How many rows these stand for, or those in `mask`."""
         if self.counts is not None:
             return int((self.counts if mask is None else self.counts[mask]).sum())
-        return len(self) if mask is None else int(np.count_nonzero(mask))
+        return len(self) if mask is None else int(namespace(mask).count_nonzero(mask))
 
     def count_clusters(self) -> int | None:
         """The clusters that have any weight, or None without clusters."""
         if self.clusters is None:
             return None
-        weights = [values for values in (self.weights, self.counts) if values is not None]
-        present = np.logical_and.reduce([values > 0 for values in weights]) if weights else None
-        return int(np.count_nonzero(np.bincount(self.clusters, present)))
+        return int((totals_by(self.clusters, product(self.weights, self.counts)) > 0).sum())
 
     @property
     def weighting(self) -> dict[str, Any]:
         """The weights, counts and clusters, as the keywords that every statistic takes."""
         return {"sample_weight": self.weights, "counts": self.counts, "cluster": self.clusters}
 
-    def is_class(self, label: Any) -> np.ndarray:
+    def is_class(self, label: Any) -> Array:
         """Which rows are of that class."""
-        classes = self.labels.classes.tolist()
-        return self.labels.codes == (classes.index(label) if label in classes else -1)
+        classes, codes = self.labels.classes.tolist(), self.labels.codes
+        if label in classes:
+            return codes == classes.index(label)
+        return namespace(codes).zeros(len(codes), bool)
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: Array) -> "Dataset":
         """The rows with those numbers, and only the classes and levels that they have."""
         floats = [name for name, c in self.columns.items() if getattr(c, "dtype", 0) == np.float64]
         # The float columns share one array, so that the backends can read them without a copy.
@@ -70,16 +70,17 @@ class Dataset:
 
         def part(values: Any, out: np.ndarray | None = None) -> Any:
             if isinstance(values, Labels):
-                return drop_unused_classes(values.classes, values.codes.take(rows))
+                return values.take(rows)
             return None if values is None else values.take(rows, out=out, mode="clip")
 
         parts = parallel_map(lambda c: part(self.columns[c], places.get(c)), list(self.columns))
         others = map(part, (self.labels, self.weights, self.counts, self.clusters))
         return Dataset(dict(zip(self.columns, parts, strict=True)), *others)
 
-    def divide(self, held: np.ndarray) -> tuple["Dataset", "Dataset"]:
+    def divide(self, held: Array) -> tuple["Dataset", "Dataset"]:
         """The training rows, and the test rows that the mask `held` marks."""
-        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
+        xp = namespace(held)
+        return self.take(xp.flatnonzero(~held)), self.take(xp.flatnonzero(held))
 
     def design(self, features: Sequence[str]) -> Design:
         return design_of({name: self.columns[name] for name in features}, len(self))
@@ -88,16 +89,39 @@ class Dataset:
         rows = replace(self, columns={name: self.columns[name] for name in features})
         return DatasetBatch(self.design(features), self.labels, self.weights, self.counts, rows)
 
-    def source(self, features: Sequence[str], backend: str = "auto") -> "Batches":
-        """The rows, which are sent to the GPU once for all their models, if `sent` sends them."""
+    def source(self, features: Sequence[str]) -> "Batches":
         batch = self.batch(features)
-        if (design := sent(batch.design, backend)) is not batch.design:
-            there = partial(to_device_of, design.matrix)
-            labels = Labels(self.labels.classes, there(self.labels.codes))
-            batch = DatasetBatch(
-                design, labels, there(self.weights), there(self.counts), batch.rows
-            )
         return Batches(lambda: [batch])
+
+    def sent(self, send: Sender) -> "Dataset":
+        """These rows on the GPU, once `send` has agreed that their job belongs there."""
+        values = list(self.columns.values())
+        matrix, text = as_one_block(values), [isinstance(c, Labels) for c in values]
+        columns = values if matrix is None else []
+        table = Features(len(self), tuple(self.columns), matrix, columns, text).sent(send)
+        labels = Labels(self.labels.classes, send(self.labels.codes))
+        return SentDataset.of(table, labels, *map(send, (self.weights, self.counts, self.clusters)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentDataset(Dataset):
+    """Rows on a GPU, where the numeric columns are read and moved as one matrix."""
+
+    table: Features  # of which `columns` are views
+
+    @classmethod
+    def of(cls, table: Features, labels: Labels, *weighting: Array | None) -> "SentDataset":
+        columns = dict(zip(table.names or (), table.columns or table.matrix.T, strict=True))
+        return cls(columns, labels, *weighting, table=table)
+
+    def take(self, rows: Array) -> "Dataset":
+        weighting = (None if own is None else own[rows] for own in self.weighting.values())
+        table = self.table.select(list(self.columns)).take(rows)
+        return self.of(table, self.labels.take(rows), *weighting)
+
+    def design(self, features: Sequence[str]) -> Design:
+        table = self.table.select(features)
+        return replace(super().design(features), matrix=table.matrix, columns=table.columns)
 
 
 @dataclass(frozen=True)
@@ -132,16 +156,11 @@ def design_of(columns: dict[str, Column], rows: int) -> Design:
     return Design(Schema(tuple(columns), levels), rows, matrix, values if matrix is None else [])
 
 
-def sent(design: Design, backend: str) -> Design:
-    """Rows on the GPU, if that backend is named and they are one array that fits there."""
-    if not (demands_gpu(backend) and design.is_whole):
-        return design
-    send = Sender.of_features(backend, "moments", design.schema.width, 1)
-    return replace(design, matrix=send(design.matrix))
-
-
-def score_design(model: Model, design: Design, output: Output, backend: str) -> np.ndarray:
-    """A model's `output` for each row."""
+def features_of(design: Design) -> Features:
     text = [levels is not None for levels in design.schema.levels]
-    features = Features(design.rows, design.schema.names, design.matrix, design.columns, text)
-    return to_host(model.compared(features, output, backend=backend))
+    return Features(design.rows, design.schema.names, design.matrix, design.columns, text)
+
+
+def score_design(model: Model, design: Design, output: Output, backend: str) -> Array:
+    """A model's `output` for each row, where the rows are."""
+    return model.compared(features_of(design), output, backend=backend)

@@ -11,6 +11,8 @@ import numpy as np
 
 from gpudisc.backends.choice import recording
 from gpudisc.errors import InputError, keyword, listed, quoted
+from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.metrics.classification.confusion import confusion
 from gpudisc.metrics.comparison.differences import PairedAucs
 from gpudisc.metrics.comparison.folds import fold_aucs, fold_multiclass_aucs, over_repeats
@@ -160,16 +162,20 @@ def _replicates(
 
 def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Assessor) -> Group:
     """Fit the models, score the test rows, and assess the scores."""
-    if split.folds is not None:
-        train, test, predictions = data, data, candidates.cross_validate(data, split)
+    send = candidates.sender(data, split)
+    with assessor.journal.step("split"):
+        parts = [data] if split.held is None else data.divide(split.held)
+        parts = [part.sent(send) for part in parts] if send.agrees(len(data)) else parts
+    train, test = parts[0], parts[-1]
+    if split.dealt is not None:
+        split = replace(split, dealt=split.dealt.beside(train.labels.codes))
+        predictions = candidates.cross_validate(train, split)
         if any(prediction.later for prediction in predictions.values()):
             assessor.journal.note(
                 "The AUCs and their tests are means over the repeats. Decisions and curves are "
                 "those of the first."
             )
     else:
-        with assessor.journal.step("split"):
-            train, test = (data, data) if split.held is None else data.divide(split.held)
         _check_classes_on_both_sides(train, test, candidates.positive, assessor.options.target)
         predictions = candidates.predict(train, test)
         for prediction in predictions.values():
@@ -191,7 +197,7 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
                     table = one.curve.best(*costs)
                 else:
                     table = confusion(y, prediction.scores >= cutoff, **test.weighting)
-            threshold = _shown_threshold(one.name, prediction, candidates)
+            threshold = _shown_threshold(one, cutoff, candidates)
             rule = {"threshold": threshold, "cutoff": None if np.ndim(cutoff) else cutoff}
             found.append(assessor.with_decisions(one, replace(table, threshold=threshold), **rule))
     assessments = tuple(
@@ -218,7 +224,7 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
 
 def _over_folds(
     mean: Callable[..., PairedAucs],
-    y: np.ndarray,
+    y: Array,
     predictions: dict[str, Prediction],
     data: Dataset,
     split: Split,
@@ -250,17 +256,17 @@ def _check_classes_on_both_sides(train: Dataset, test: Dataset, positive: Any, t
         )
 
 
-def _shown_threshold(name: str, prediction: Prediction, candidates: Candidates) -> float:
-    """The prediction's cutoff as a probability."""
-    cutoff = prediction.cutoff
+def _shown_threshold(one: Assessment, cutoff: Any, candidates: Candidates) -> float:
+    """A model's cutoff as a probability."""
     if not candidates.options.costs:
         return candidates.options.probability
     if np.ndim(cutoff):  # each fold chose its own
-        return float(f"{expit(np.median(cutoff)):.6g}")
-    if (threshold := as_probability(cutoff, prediction.scores)) is not None:
+        return float(f"{expit(float(namespace(cutoff).median(cutoff))):.6g}")
+    assert one.scores is not None
+    if (threshold := as_probability(cutoff, one.scores)) is not None:
         return threshold
     candidates.journal.note(
-        f"{name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
+        f"{one.name}: the threshold is a log-odds of {cutoff:.6g}, which is too extreme to be "
         f"given as a probability to {keyword('threshold')}."
     )
     return float(expit(cutoff))
@@ -274,12 +280,13 @@ def _assess_many_classes(
     if weightless := [label for label in tested if label not in known]:
         raise InputError(f"No training row of class {listed(weightless)} has any weight.")
     places = np.array([known.index(label) for label in tested])
-    y, how = places[test.labels.codes], test.weighting
+    columns, how = to_device_of(probabilities, places), test.weighting
+    y = columns[test.labels.codes]
     if absent := [label for label in known if label not in tested]:
         assessor.journal.note(f"No test row is of class {listed(absent)}, so the AUC omits it.")
     with assessor.journal.step("AUC and DeLong", name):
         backend, level = assessor.options.backend, assessor.options.level
-        scores = {name: probabilities[:, places] if absent else probabilities}
+        scores = {name: probabilities[:, columns] if absent else probabilities}
         aucs = _over_folds(fold_multiclass_aucs, y, {name: prediction}, test, split, backend)
         aucs = aucs or fold_multiclass_aucs(y, scores, None, backend=backend, **how)
         auc = aucs.auc(name, level=level)
@@ -287,8 +294,8 @@ def _assess_many_classes(
             delong = aucs.auc(name, "auc", level=level)
     with assessor.journal.step("confusion", name):
         predicted = model.decide(probabilities)
-        seen = np.flatnonzero(np.bincount(np.concatenate([places, predicted])))
+        seen = np.union1d(places, np.flatnonzero(to_host(totals_by(predicted, None, len(known)))))
         table = confusion(y, predicted, positive=seen[1] if len(seen) == 2 else None, **how)
         table = replace(table, classes=model.classes[table.classes])
-    one = Assessment(name=name, auc=auc, delong_auc=delong, probabilities=probabilities)
+    one = Assessment(name=name, auc=auc, delong_auc=delong, probabilities=to_host(probabilities))
     return assessor.with_decisions(one, table)

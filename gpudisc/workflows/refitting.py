@@ -1,15 +1,16 @@
 """`evaluate`'s models refitted in batches, for its folds and for its estimate of optimism."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from gpudisc.inputs.features import Features, as_features
+from gpudisc.inputs.arrays import Array, to_device_of
+from gpudisc.inputs.features import as_features
 from gpudisc.models.moments import summarise
 from gpudisc.models.scoring import Model
 from gpudisc.validation.refits import Learner, Refits
 from gpudisc.validation.rows import Rows
-from gpudisc.workflows.dataset import Dataset
+from gpudisc.workflows.dataset import Dataset, features_of
 from gpudisc.workflows.fit import discriminant_options, fit_model, treatment
 from gpudisc.workflows.options import ModelOptions
 from gpudisc.workflows.screening import useless_columns
@@ -23,9 +24,8 @@ class CommandRefits(Refits):
     options: ModelOptions
     events: set[str] = field(default_factory=set)  # "regularised" and "unconverged", in any fit
 
-    def fitted(
-        self, problem: int, rows: np.ndarray, labels: np.ndarray, counts: np.ndarray | None
-    ) -> Model:
+    def fitted(self, problem: int, rows: Array, labels: Array, counts: Array | None) -> Model:
+        rows, counts = (to_device_of(self.data.labels.codes, own) for own in (rows, counts))
         train, kind = replace(self.data.take(rows), counts=counts), self.learner.name.lower()
         features = list(train.columns)
         while True:
@@ -44,7 +44,10 @@ class CommandRefits(Refits):
         return model
 
 
-def refits_of(model: Model, data: Dataset, options: ModelOptions, fits: int) -> CommandRefits:
+@contextmanager
+def refits_of(
+    model: Model, data: Dataset, options: ModelOptions, fits: int
+) -> Iterator[CommandRefits]:
     """For about so many `fits` of that kind of model, with its columns, to the rows of `data`."""
     data = replace(data, columns={name: data.columns[name] for name in model.schema.column_names})
     classes, design = data.labels.classes, data.design(list(data.columns))
@@ -52,10 +55,8 @@ def refits_of(model: Model, data: Dataset, options: ModelOptions, fits: int) -> 
     if model.name != "Logistic":
         given = discriminant_options(options, classes, options.pooling, options.shrinkage)
         learner = Learner(model.name, given, treatment=learner.treatment)
-    text = [levels is not None for levels in design.schema.levels]
-    features = Features(len(data), design.schema.names, design.matrix, design.columns, text)
     rows = Rows(
-        features=as_features(features, gaps=True),
+        features=as_features(features_of(design), gaps=True),
         stack=None,
         classes=classes,
         labels=data.labels.codes,
@@ -65,5 +66,5 @@ def refits_of(model: Model, data: Dataset, options: ModelOptions, fits: int) -> 
         treatment=learner.treatment,
         backend=options.backend,
     )
-    planned = Refits.planned(learner, rows, fits)
-    return CommandRefits(**vars(planned), data=data, options=options)
+    with Refits.planned(learner, rows, fits) as planned:
+        yield CommandRefits(**vars(planned), data=data, options=options)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, quietly
+from gpudisc.inputs.arrays import Array, namespace, to_host
 from gpudisc.inputs.blocks import total
 from gpudisc.inputs.sources import BatchSource
 from gpudisc.models.discriminant.qda import fit_qda
@@ -97,17 +98,17 @@ def loosened(moments: ClassSums) -> ClassSums:
     return replace(moments, sums=replace(moments.sums, scatter=scatter))
 
 
-def _folds(batch: Any) -> tuple[Dataset, np.ndarray]:
+def _folds(batch: Any) -> tuple[Dataset, Array]:
     """A batch's rows and their folds, which are the same in both passes."""
     rows: Dataset = batch.rows
     if rows.counts is not None and not rows.counts.any():
-        return rows, np.full(len(rows), FOLDS)
+        return rows, namespace(rows.counts).full(len(rows), FOLDS)
     return assign_folds(rows, FOLDS, seed=0)
 
 
 def _fold_moments(treatment: Treatment, backend: str, batch: Any) -> _ByFold:
     rows, folds = _folds(batch)
-    parts = (rows.take(np.flatnonzero(folds == fold)) for fold in range(FOLDS))
+    parts = (rows.take(namespace(folds).flatnonzero(folds == fold)) for fold in range(FOLDS))
     summed = partial(batch_moments, pooled=False, backend=backend, treatment=treatment)
     return _ByFold([summed(p.batch(list(p.columns))) if len(p) else None for p in parts])
 
@@ -136,17 +137,17 @@ def _log_losses(
 ) -> np.ndarray | None:
     """Each point's log loss, summed over every `steps[label]`th row of each class."""
     rows, folds = _folds(batch)
-    losses = []
+    xp, losses = namespace(folds), []
     for fold, fits in enumerate(models):
         for place, label in enumerate(fits[0].classes.tolist() if fits else ()):
-            held = np.flatnonzero((folds == fold) & rows.is_class(label))
+            held = xp.flatnonzero((folds == fold) & rows.is_class(label))
             if not (fits and len(held)):
                 continue
             part = rows.take(held[:: steps[label]])
             scored = part.batch(list(part.columns))
-            weights = np.ones(len(part)) if scored.weights is None else scored.weights
+            weights = xp.ones(len(part)) if scored.weights is None else scored.weights
             logs = [
                 score_design(fit, scored.design, "log_proba", backend)[:, place] for fit in fits
             ]
-            losses.append(-(np.array(logs) @ weights) * len(held) / len(part))
+            losses.append(-to_host(xp.stack(logs) @ weights) * len(held) / len(part))
     return total(losses)

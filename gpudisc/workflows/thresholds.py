@@ -5,13 +5,14 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
+from gpudisc.inputs.arrays import Array
 from gpudisc.metrics.estimates import expit
 from gpudisc.metrics.roc.curve import roc
 from gpudisc.workflows.dataset import Dataset
 
 
 def least_cost_cutoff(
-    y: np.ndarray, log_odds: np.ndarray, rows: Dataset, costs: tuple[float, float], backend: str
+    y: Array, log_odds: Array, rows: Dataset, costs: tuple[float, float], backend: str
 ) -> float:
     """The log-odds from which to call `rows` positive, at those costs of the two errors."""
     curve = roc(y, log_odds, backend=backend, **replace(rows, clusters=None).weighting)

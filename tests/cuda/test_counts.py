@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import gpudisc as gd
+from gpudisc.inputs import blocks
 from gpudisc.inputs.labels import numbers
 from gpudisc.metrics.bootstrap import replicates
 from gpudisc.models.logistic import fit as logistic_fit
@@ -106,9 +107,35 @@ def distances(r):
     return gd.mahalanobis(r.X, model.means_, model.covariance_, backend=r.backend)
 
 
-def evaluate(r):
-    columns = {f"x{j}": column for j, column in enumerate(r.X.T)}
-    return gd.evaluate(pd.DataFrame(columns | {"y": r.y}), "y", backend=r.backend)
+def evaluate(more=lambda r: {}, **options):
+    def call(r):
+        columns = {f"x{j}": column for j, column in enumerate(r.X.T)} | more(r)
+        frame = pd.DataFrame(columns if "y" in columns else columns | {"y": r.y})
+        return gd.evaluate(frame, "y", backend=r.backend, bootstrap=16, **options)
+
+    return call
+
+
+def text(r):
+    """Levels, counted as the byte that codes each."""
+    return {"level": np.where(r.predicted, "u", "v")}
+
+
+def permutations(r):
+    result = gd.cross_validate(gd.QDA(), r.X, r.y, folds=2, repeats=2, permutations=2, **r.how)
+    result.interval()
+    return result
+
+
+def single_fits(function, **options):
+    """A column that repeats another sends every member to the single fit."""
+
+    def call(r):
+        X = r.X.copy()
+        X[:, 2] = X[:, 1]
+        return function(gd.LDA(), X, r.y, **options, **r.how)
+
+    return call
 
 
 def scoring(name, method):
@@ -159,8 +186,11 @@ STATISTICS = {
     "calibration by group": lambda r: gd.calibration(r.y, r.probability, by=r.by, **r.how),
     "net_benefit": lambda r: gd.net_benefit(r.y, r.probability, [0.2, 0.4], **r.how),
     "monitor": lambda r: gd.monitor(r.y, r.scores, r.by, probability=r.probability, **r.how),
-    "cross_validate LDA": validation(gd.cross_validate, "LDA"),
-    "cross_validate Logistic": validation(gd.cross_validate, "Logistic"),
+    "cross_validate LDA": validation(gd.cross_validate, "LDA", folds=4),
+    "cross_validate Logistic": validation(gd.cross_validate, "Logistic", folds=4),
+    "cross_validate with permutations": permutations,
+    "cross_validate by single fits": single_fits(gd.cross_validate, folds=2),
+    "optimism by single fits": single_fits(gd.optimism, n_resamples=2),
     "optimism LDA": validation(gd.optimism, "LDA", n_resamples=4),
     "optimism Logistic": validation(gd.optimism, "Logistic", n_resamples=4),
 }
@@ -186,7 +216,9 @@ OTHERS = {
         r.curve(), gd.roc(r.predicted, r.probability, backend=r.backend)
     ),
     "monitor before the outcomes": lambda r: gd.monitor(r.pending, r.scores, r.by, **r.how),
-    "evaluate": evaluate,
+    "cross_validate of given folds": lambda r: gd.cross_validate(
+        gd.LDA(), r.X, r.classes, folds=r.by, **r.how
+    ),
 }
 PROJECTIONS = {
     **{f"projection_index {index}": projection(index) for index in INDICES},
@@ -201,12 +233,33 @@ PROJECTIONS = {
         .transform(r.X)
     ),
 }
-CALLS = STATISTICS | FITS | SCORES | OTHERS | PROJECTIONS
+# These take frames, which are on the host.
+FRAMES = {
+    "evaluate": evaluate(),
+    "evaluate text": evaluate(text),
+    "evaluate other types": evaluate(lambda r: {"z": r.score.astype("f4"), "n": r.counts // 2 > 0}),
+    "evaluate gaps": evaluate(lambda r: {"z": r.pending * 0 + r.host.score}),
+    "evaluate a useless column": evaluate(lambda r: {"z": r.score * 0}),
+    "evaluate sets": evaluate(text, features=[["x0"], ["level", "x2", "x1"]]),
+    "evaluate costs": evaluate(text, cost_fn=3),
+    "evaluate weights": evaluate(lambda r: text(r) | {"w": r.sample_weight}, weights="w"),
+    "evaluate optimism": evaluate(text, in_sample=True, optimism=2),
+    "evaluate classes": evaluate(lambda r: {"y": r.classes}),
+    "evaluate one class of three": evaluate(lambda r: {"y": r.classes}, positive=0),
+    "cross_validate a frame": lambda r: gd.cross_validate(
+        gd.Logistic(missing="indicator", rare=5),
+        pd.DataFrame(text(r) | {"z": r.pending * 0 + r.host.score}),
+        r.y,
+        **r.how,
+    ),
+}
+# The host deals these folds, so they are a further byte to send.
+FOLDED = {
+    "evaluate folds": evaluate(text, folds=2),
+    "evaluate folds with costs": evaluate(text, folds=2, cost_fn=3),
+}
+CALLS = STATISTICS | FITS | SCORES | OTHERS | PROJECTIONS | FRAMES | FOLDED
 WITHOUT_ROWS = {"auc_power", "available_backends", "likelihood_ratio_test", "load"}
-
-# These are led by the host, so some of their rows do cross, and each has a test of its own.
-REFITS = [name for name in CALLS if name.startswith(("cross_validate", "optimism"))]
-LED_BY_THE_HOST = [*REFITS, "evaluate"]
 
 CASES = [
     (name, by_row)
@@ -216,11 +269,21 @@ CASES = [
         (STATISTICS, ("cluster",)),
     ]
     for name in names
-    if name not in LED_BY_THE_HOST
+    if name not in FRAMES | FOLDED
 ]
 every_case = pytest.mark.parametrize(
     ("name", "by_row"), CASES, ids=[", ".join([name, *by_row]) for name, by_row in CASES]
 )
+
+
+def returned(result):
+    """The bytes of what a result holds for each row."""
+    if hasattr(result, "fold_aucs"):
+        return sum(map(returned, [result.scores, result.folds, result.rows, result.counts]))
+    if hasattr(result, "_findings") and hasattr(result, "models"):
+        found = result._findings.overall.assessments
+        return sum(returned(one.scores) + returned(one.probabilities) for one in found)
+    return getattr(result, "nbytes", 0)
 
 
 @pytest.fixture
@@ -229,7 +292,7 @@ def count(pretend):  # noqa: F811
         data = Rows(*((np.asarray, "cupy") if host else (pretend.asarray, "auto")), rows, **shape)
         with counting() as counts:
             counts.result = CALLS[name](data)
-        counts.given, counts.returned = data.taken, getattr(counts.result, "nbytes", 0)
+        counts.given, counts.returned = data.taken, returned(counts.result)
         return counts
 
     return counted
@@ -241,6 +304,7 @@ def per_row(count, name, few=FEW, many=MANY, **options):
         # Labels are coded as long columns are, and samples of a fixed size are made small.
         patch.setattr(numbers, "SHORT", 0)
         patch.setattr(numbers, "SAMPLE", 64)
+        patch.setattr(blocks, "PROBE_ROWS", 64)
         patch.setattr(replicates, "FINGERPRINTED", 16)
         a, b = count(name, few, **options), count(name, many, **options)
     fields = "sent", "fetched", "moved", "given", "returned"
@@ -276,24 +340,6 @@ def test_host_data_crosses_once(count, name, by_row):
 
 
 @pytest.mark.parametrize("host", [False, True])
-@pytest.mark.parametrize("name", REFITS)
-def test_refits_move_only_labels_folds_and_scores_beyond_the_features(count, name, host):
-    """Folds are dealt by the host's generator, so that every backend has the same ones."""
-    growth = per_row(count, name, 512, 1024, host=host, d=5)
-    order, scores = 8, 8
-    assert growth.sent < host * growth.given + order + SLACK, growth
-    assert growth.fetched < (scores if host else 1) + SLACK, growth
-
-
-@pytest.mark.parametrize("name", REFITS)
-def test_refits_fetch_device_weights_once_and_send_them_back_once(count, name):
-    growth = per_row(count, name, 512, 1024, d=5, by_row=("sample_weight",))
-    labels, weights, folds, order = 1, 8, 2, 8
-    assert growth.fetched < labels + weights + SLACK, growth
-    assert growth.sent < weights + folds + order + SLACK, growth
-
-
-@pytest.mark.parametrize("host", [False, True])
 def test_a_tied_bootstrap_moves_nothing_that_grows_with_groups_times_replicates(pretend, host):  # noqa: F811
     def counted(levels, n_resamples):
         put, backend = (np.asarray, "cupy") if host else (pretend.asarray, "auto")
@@ -311,34 +357,11 @@ def test_a_tied_bootstrap_moves_nothing_that_grows_with_groups_times_replicates(
     assert launches <= 4 and waits == 0  # a launch for each doubling of the groups
 
 
-def test_evaluate_sends_its_features_once_for_all_its_models(count):
-    narrow, wide = (per_row(count, "evaluate", 2048, 4096, host=True, d=d) for d in (3, 6))
-    assert wide.sent - narrow.sent <= wide.given - narrow.given + SLACK
-
-
-@pytest.mark.parametrize("trouble", [None, "gaps", "twins", "rare", "separation", "classes"])
-@pytest.mark.parametrize(
-    "options", [{}, {"weights": "w", "cost_fn": 5, "cost_fp": 1}, {"folds": 2}], ids=str
-)
-def test_evaluate_on_rows_that_were_sent_gives_the_hosts_answers(pretend, trouble, options):  # noqa: F811
-    data = Rows(np.asarray, "cupy", 400).host
-    frame = pd.DataFrame(data.X, columns=[*"abc"]).assign(y=data.y, w=data.sample_weight)
-    changes = {
-        "gaps": {"a": frame.a.where(data.by > 0)},
-        "twins": {"c": frame.a + 1e-7 * frame.c},
-        "rare": {"c": frame.c * ~data.y},
-        "separation": {"c": 1.0 * (data.y & data.predicted)},
-        "classes": {"y": data.classes},
-    }
-    frame = frame.assign(**changes.get(trouble, {}))
-    options = options | {"bootstrap": 0} | ({"positive": 0} if trouble == "classes" else {})
-    found, expected = (
-        gd.evaluate(frame, "y", features=[*"abc"], backend=backend, **options).curves
-        for backend in ("cupy", "numpy")
-    )
-    assert found.keys() == expected.keys()
-    for name, curve in expected.items():
-        assert found[name].auc == pytest.approx(curve.auc, rel=1e-9)
+@pytest.mark.parametrize("name", FRAMES | FOLDED)
+def test_a_frame_crosses_once_for_all_its_fits(count, name):
+    growth = per_row(count, name, host=True)
+    assert growth.sent < growth.given + (name in FOLDED) + SLACK, growth
+    assert growth.fetched < growth.returned + SLACK, growth
 
 
 @pytest.mark.parametrize("text", [False, True])
@@ -376,6 +399,8 @@ GROWING = [
     *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group", "monitor")),
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
     ("compare", "scores", 5, 12),
+    ("cross_validate of given folds", "k", 3, 9),
+    ("cross_validate with permutations", "d", 3, 9),
     *((name, "k", 5, 8) for name in PROJECTIONS if name.split()[1] not in TWO_CLASSES),
     # A frame's descent takes one more gradient for each trial that happens to succeed.
     *((name, "d", 3, 6) for name in PROJECTIONS if name.split()[1] not in (*GAUSSIAN, "frame")),
@@ -385,6 +410,15 @@ GROWING = [
 @pytest.mark.parametrize(("name", "what", "few", "many"), GROWING)
 def test_launches_and_waits_do_not_grow_with_the_shape(count, name, what, few, many):
     a, b = (count(name, 600, **{"k": 5, what: size}) for size in (few, many))
+    assert b.launches <= a.launches and b.waits <= a.waits
+
+
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [("evaluate text", "d"), ("evaluate folds", "d"), ("evaluate classes", "k")],
+)
+def test_nor_do_they_grow_with_a_frame(count, name, what):
+    a, b = (count(name, 600, host=True, **{what: n}) for n in (5, 9))
     assert b.launches <= a.launches and b.waits <= a.waits
 
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.base import clone
 
 import gpudisc as gd
 from gpudisc.metrics.comparison.folds import fold_aucs
+from gpudisc.validation.folds import deal_folds
 from tests.validation import loops
 from tests.validation.loops import MODELS, TWO_CLASSES, sample, weighting
 
@@ -177,6 +180,15 @@ def test_each_repeat_has_its_own_stratified_folds(model, classes, real_backend):
             assert_allclose(found, expected, atol=1e-9)
 
 
+def test_every_stratified_deal_is_equally_likely():
+    dealt = deal_folds(
+        np.array([0, 1, 0, 1, 0, 1, 1]), None, None, 3, 3000, np.random.default_rng(0)
+    )
+    seen = Counter(map(bytes, dealt.codes))
+    assert len(seen) == 6 * 12  # one row of class 0 in each fold; two, one and one of class 1
+    assert stats.chisquare(list(seen.values())).pvalue > 0.001
+
+
 def test_folds_keep_clusters_whole():
     (X, y), cluster = sample(), np.arange(150) % 23
     folds = gd.cross_validate(gd.LDA(), X, y, cluster=cluster).folds
@@ -184,8 +196,10 @@ def test_folds_keep_clusters_whole():
     assert set(folds) == set(range(5))
 
 
-def test_the_copies_of_a_row_are_dealt_one_by_one():
-    X, y, counts = np.array([[0.0], [0], [1], [1]]), np.array([0, 1, 0, 1]), [300, 100, 100, 300]
+@pytest.mark.parametrize("rows", [1, 20], ids=["by rows", "by copies"])
+def test_the_copies_of_a_row_are_dealt_one_by_one(rows):
+    X, y = np.array([[0.0], [0], [1], [1]] * rows), np.array([0, 1, 0, 1] * rows)
+    counts = np.array([300, 100, 100, 300] * rows) // rows
     result = gd.cross_validate(gd.Logistic(), X, y, counts=counts)
     assert_array_equal(np.bincount(result.rows, result.counts), counts)
     assert_array_equal(np.bincount(result.folds, result.counts), [160] * 5)

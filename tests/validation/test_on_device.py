@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
+from gpudisc.inputs.arrays import to_host
 from tests.cuda.pretend import counting
 from tests.cuda.test_device_data import cupy, pretend  # noqa: F401
-from tests.validation.loops import MODELS, sample, weighting
+from tests.validation.loops import MODELS, raw_frame, sample, weighting
 
 
 @pytest.mark.parametrize(("kind", "place"), [("both", "device"), ("clusters", "host")])
@@ -26,6 +27,8 @@ def test_a_device_gives_the_hosts_answers(model, classes, kind, place, cupy):  #
         own["X"] = own["X"][:, :, None] * (own["X"][:3, 0] + 1)
     found, expected = (gd.cross_validate(model, permutations=3, **own) for own in (moved, given))
     assert isinstance(found.scores, cupy.ndarray) == (place == "device")
+    assert isinstance(found.folds, cupy.ndarray) == (place == "device")
+    assert (to_host(found.folds) == expected.folds).all()
     scores = found.scores.get() if place == "device" else found.scores
     assert_allclose(scores, expected.scores, atol=1e-9)
     for name in "fold_aucs", "accuracy", "null":
@@ -42,6 +45,34 @@ def test_unusual_members_on_a_device_go_to_the_single_fit(model, cupy):  # noqa:
     assert_allclose(found.scores.get(), expected.scores, atol=1e-8)
     found, expected = (gd.optimism(model, own, y, 3) for own in (cupy.asarray(X), X))
     assert found.corrected == pytest.approx(expected.corrected)
+
+
+@pytest.mark.filterwarnings("ignore:.*gave a warning")
+@pytest.mark.parametrize("scale", [1, 100], ids=["few copies", "many copies"])
+@pytest.mark.parametrize("shrinkage", [0, 0.3], ids=["in a batch", "by single fits"])
+def test_a_frame_that_was_sent_gives_the_hosts_answers(shrinkage, scale, cupy):  # noqa: F811
+    (frame, y), how = raw_frame(), weighting("both", 300)
+    frame, y = frame.assign(d=frame.d > 0, e=frame.e.astype("f4")), np.where(y, "yes", "no")
+    model = gd.LDA(shrinkage=shrinkage, missing="indicator", rare=6 * scale)
+    how |= {"model": model, "X": frame, "y": y, "counts": how["counts"] * scale}
+    found, expected = (
+        gd.cross_validate(folds=2, repeats=2, permutations=1, backend=name, **how)
+        for name in ("cupy", "numpy")
+    )
+    for name in "folds", "rows", "counts", "scores", "null":
+        assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-9)
+    found, expected = (gd.optimism(n_resamples=2, backend=b, **how) for b in ("cupy", "numpy"))
+    assert found.corrected == pytest.approx(expected.corrected, abs=1e-9)
+
+
+def test_a_device_and_the_host_may_each_hold_some_of_the_arrays(cupy):  # noqa: F811
+    (X, y), folds = sample(), np.arange(150) % 3
+    expected = gd.cross_validate(gd.LDA(), X, y, folds=folds, backend="numpy").scores
+    for backend in "numpy", "cupy":
+        for moved in range(3):
+            a, b, c = (cupy.asarray(v) if j == moved else v for j, v in enumerate([X, y, folds]))
+            found = gd.cross_validate(gd.LDA(), a, b, folds=c, backend=backend).scores
+            assert_allclose(to_host(found), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["plain", "both"])

@@ -16,6 +16,13 @@ def test_the_default_split_is_a_seeded_stratified_quarter(shell):
     assert first["models"] == again["models"] != other["models"]
 
 
+def test_a_seed_keeps_the_folds_that_it_gave_in_the_first_release():
+    labels, clusters = encode(np.arange(16) % 3 == 0), np.arange(16, dtype=np.int32) // 2
+    for given, expected in (None, "3002311320201110"), (clusters, "1122220000331133"):
+        folds = splits.assign_folds(Dataset({}, labels, clusters=given), 4, 7)[1]
+        assert "".join(map(str, folds)) == expected
+
+
 def test_no_cluster_is_split():
     rng = np.random.default_rng(0)
     clusters = rng.integers(0, 80, 1000).astype(np.int32)

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from gpudisc.errors import InputError, keyword, listed, quoted
-from gpudisc.inputs.arrays import Array, as_vector, namespace, on_device, subject, to_device_of
+from gpudisc.inputs.arrays import (
+    Array,
+    as_vector,
+    namespace,
+    on_device,
+    subject,
+    to_device_of,
+    to_host,
+)
 from gpudisc.inputs.labels.coding import code_column
 from gpudisc.inputs.labels.numbers import extremes
 
@@ -21,6 +29,21 @@ class Labels:
 
     classes: np.ndarray  # the distinct labels, sorted, on the host
     codes: Array  # contiguous uint8, or int32 past 256 classes; where the labels live
+
+    def held(self) -> "Labels":
+        """These labels, with only the classes that some row has."""
+        flags = namespace(self.codes).zeros(len(self.classes), bool)
+        flags[self.codes] = True
+        used = to_host(flags)
+        dtype = np.uint8 if used.sum() <= 256 else np.int32
+        if used.all():
+            return Labels(self.classes, self.codes.astype(dtype, copy=False))
+        codes = to_device_of(flags, (np.cumsum(used) - 1).astype(dtype))
+        return Labels(self.classes[used], codes[self.codes])
+
+    def take(self, rows: Array) -> "Labels":
+        """Those of the rows with these numbers."""
+        return Labels(self.classes, self.codes.take(rows)).held()
 
 
 def encode(value: Any, name: str = "y", rows: int | None = None) -> Labels:

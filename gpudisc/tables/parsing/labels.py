@@ -101,12 +101,7 @@ def recoded(labels: Sequence[Any], codes: np.ndarray) -> tuple[list[Any], np.nda
 def drop_unused_classes(classes: Sequence[Any] | np.ndarray, codes: np.ndarray) -> Labels:
     """Labels with only those of `classes` that some row has."""
     classes = classes if isinstance(classes, np.ndarray) else np.array(classes, dtype=object)
-    used = np.zeros(len(classes), bool)
-    used[codes] = True
-    dtype = np.uint8 if used.sum() <= 256 else np.int32
-    if used.all():
-        return Labels(classes, codes.astype(dtype, copy=False))
-    return Labels(classes[used], (np.cumsum(used) - 1).astype(dtype)[codes])
+    return Labels(classes, codes).held()
 
 
 def as_natural_type(texts: Sequence[str]) -> np.ndarray:
