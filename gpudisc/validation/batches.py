@@ -11,7 +11,7 @@ import numpy as np
 
 from gpudisc.backends.protocol import NotFinite
 from gpudisc.backends.shared.blas_threads import one_blas_thread
-from gpudisc.inputs.arrays import Array, on_device, to_host
+from gpudisc.inputs.arrays import Array, namespace, on_device, to_host
 from gpudisc.metrics.long_runs import on_executor
 from gpudisc.threads import parallel_map, spans, thread_count
 from gpudisc.validation.refits import Refits
@@ -35,15 +35,21 @@ class Job(ABC):
     def room(self) -> int:
         return DEVICE_BATCH_CELLS if on_device(self.cells) else BATCH_CELLS
 
-    def has_same_features(self, tally: Callable[[Array, int], Array]) -> Any:
-        """Which training sets would be given the features that all the rows are.
+    def has_same_features(
+        self, rows: Array, tally: Callable[[Array, int], Array], size: int
+    ) -> Any:
+        """Which training sets, of entries for those rows, would get the features of all the rows.
 
-        `tally(codes, k)` counts each set's rows of each of k codes, along its last axis.
+        `tally(codes, k)` counts each set's rows of each of k codes, along its last axis. The codes
+        are (columns, entries), and it needs `size` numbers for each column.
         """
-        same: Any = True
+        xp, same = namespace(rows), np.True_
         for codes, least, most in self.refits.rows.conditions:
-            rows = to_host(tally(codes, len(least)))
-            same = same & ((rows >= least) & (rows <= most)).all(axis=-1)
+            for some in spans(len(codes), max(1, self.room // size)):
+                own, k = codes[some].take(rows, axis=1), len(least)
+                found = to_host(tally(own + k * xp.arange(len(own))[:, None], k * len(own)))
+                found = found.reshape(-1, len(own), k)
+                same = same & ((found >= least) & (found <= most)).all(axis=(1, 2))
         return same
 
     @abstractmethod

@@ -22,7 +22,7 @@ from gpudisc.models.moments import class_sizes
 from gpudisc.threads import spans
 from gpudisc.validation.batches import Job, run_batches
 from gpudisc.validation.folds import Folds, Shuffles, one_by_one, replicate_keys
-from gpudisc.validation.refits import Refits, Troubles, class_of_entries, for_entries
+from gpudisc.validation.refits import Refits, Troubles, class_of_entries, for_entries, tallied
 from gpudisc.validation.rows import weighed
 
 FEW_PROBLEMS = 8  # in a batch of many trials: enough to repay listing their entries
@@ -59,7 +59,7 @@ class Entries:
         trials, f, k = self.sizes.shape
         cells = for_entries(np.arange(trials * f) * count, self.bounds[::k], codes) + codes
         copies = weighed(None if self.sampling is None else 1.0 * (self.sampling > 0), self.counts)
-        own = namespace(cells).bincount(cells, copies, trials * f * count).reshape(trials, f, -1)
+        own = tallied(cells, copies, trials * f * count).reshape(trials, f, -1)
         return own.sum(axis=1, keepdims=True) - own
 
 
@@ -192,10 +192,8 @@ class Trials(Job):
             replace(stack, bounds=entries.bounds[::k].copy()), coefficients, usual
         )
 
-        def tally(codes: Array, count: int) -> Array:
-            return entries.in_training(codes[entries.rows], count).reshape(-1, count)
-
-        return scores[:, 0], to_host(usual)[:, :, 0] & self.has_same_features(tally)
+        same = self.has_same_features(entries.rows, entries.in_training, len(entries.rows))
+        return scores[:, 0], to_host(usual)[:, :, 0] & same
 
     def _moments(self, stack: Stack, entries: Entries) -> ManyMoments:
         engine, (trials, f, k), problems = self.refits.engine, entries.sizes.shape, len(stack.cells)

@@ -290,6 +290,13 @@ def class_of_entries(k: int, bounds: np.ndarray, like: Array) -> Array:
     return for_entries(np.resize(classes, len(bounds) - 1), bounds, like)
 
 
+def tallied(codes: Array, copies: Array | None, count: int) -> Array:
+    """The total of each of `count` codes, of any shape, against which `copies` is broadcast."""
+    xp = namespace(codes)
+    copies = None if copies is None else xp.broadcast_to(copies, codes.shape).ravel()
+    return xp.bincount(codes.ravel(), copies, count)
+
+
 def mean_of_defined(values: np.ndarray, axis: Any) -> np.ndarray:
     """The mean without NaN, or NaN if there is nothing else."""
     count = (~np.isnan(values)).sum(axis=axis)

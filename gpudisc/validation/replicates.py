@@ -15,10 +15,7 @@ from gpudisc.models.many_fits import ManyMoments, fit_many_logistic
 from gpudisc.models.moments import class_sizes
 from gpudisc.validation.batches import Job
 from gpudisc.validation.folds import MOST_COPIES, replicate_keys
-from gpudisc.validation.refits import (
-    Troubles,
-    class_of_entries,
-)
+from gpudisc.validation.refits import Troubles, class_of_entries, tallied
 from gpudisc.validation.rows import weighed
 
 FEW_REPLICATES = 12  # in a batch, if memory allows: enough to repay gathering the rows
@@ -149,7 +146,7 @@ class Replicates(Job):
         else:
             found, usual = refits.gaussian(self._moments(drawn, weights, labels))
             coefficients, usual = found[None, None, :, 0], usual[None, None, :, 0]
-        same = self.has_same_features(lambda codes, k: _tally(drawn, codes[whole.rows], k))
+        same = self.has_same_features(self.rows, partial(_tally, drawn), drawn.size)
         return refits.scores(whole, coefficients, usual)[0], to_host(usual)[0, 0] & same, found
 
     def _first_step(self, stack: Stack, labels: Array, weights: Array) -> Array:
@@ -199,9 +196,8 @@ def _squared_errors(scores: Array, labels: Array) -> Array:
 
 def _tally(drawn: Array, codes: Array, count: int) -> Array:
     """(replicates, count): the copies that were drawn of the entries with each code."""
-    xp = namespace(drawn)
-    cells = codes + count * xp.arange(len(drawn))[:, None]
-    return xp.bincount(cells.ravel(), drawn.ravel(), count * len(drawn)).reshape(-1, count)
+    cells = codes[..., None, :] + count * namespace(drawn).arange(len(drawn))[:, None]
+    return tallied(cells, drawn, count * len(drawn)).reshape(-1, count)
 
 
 def _mean(values: Array, weights: Array | None) -> Array:

@@ -16,6 +16,7 @@ from gpudisc.inputs.arrays import (
     namespace,
     on_device,
     refuse_dask,
+    to_device_of,
     to_host,
 )
 from gpudisc.inputs.blocks import Design, as_floats, is_block
@@ -121,10 +122,10 @@ class Rows:
         )
 
     @cached_property
-    def conditions(self) -> list[tuple[Array, np.ndarray, np.ndarray]]:
+    def conditions(self) -> list[tuple[Array, np.ndarray, Any]]:
         """What a training set must hold to be given the same features as all the rows.
 
-        Each has a code for each row, and the fewest and most rows that each code may have.
+        Each has codes (columns, rows), and the fewest and most rows that each code may have.
         """
         schema, rare, conditions = self.schema, self.treatment.rare, []
         for j, levels in enumerate(schema.levels):
@@ -139,13 +140,21 @@ class Rows:
                 least = np.where(
                     merged, 0, rare if rare > 1 else np.arange(len(own)) == merged.argmin()
                 )
-                conditions.append((column.codes, least, np.where(merged, max(rare - 1, 0), np.inf)))
-            elif j in schema.gaps:
-                columns, matrix = self.features.columns, self.features.matrix
-                values = as_floats(as_array(columns[j] if columns else matrix[:, j], "X"), "X")
-                gaps = namespace(values).isnan(values).view(np.uint8)
-                conditions.append((gaps, np.ones(2), np.full(2, np.inf)))
+                most = np.where(merged, max(rare - 1, 0), np.inf)
+                conditions.append((column.codes[None], least, most))
+        if schema.gaps:
+            conditions.append((self._gaps(list(schema.gaps)).view(np.uint8), np.ones(2), np.inf))
         return conditions
+
+    def _gaps(self, places: list[int]) -> Array:
+        """(places, rows): where those numeric columns have gaps."""
+        features = self.features
+        if features.matrix is None:
+            columns = (as_floats(np.asarray(features.columns[j]), "X") for j in places)
+            return np.array([np.isnan(column) for column in columns])
+        matrix = features.matrix if is_block(features.matrix) else as_floats(features.matrix, "X")
+        numeric = np.cumsum(np.logical_not(features.text)) - 1
+        return namespace(matrix).isnan(matrix).T[to_device_of(matrix, numeric[places])]
 
     @cached_property
     def cells(self) -> Array:

@@ -127,6 +127,12 @@ def permutations(r):
     return result
 
 
+def gaps(r):
+    X = r.X.copy()
+    X[abs(X * 1000) % 1 < 0.1] = np.nan
+    return gd.cross_validate(gd.LDA(missing="indicator"), X, r.y, folds=2, **r.how)
+
+
 def single_fits(function, **options):
     """A column that repeats another sends every member to the single fit."""
 
@@ -216,6 +222,7 @@ OTHERS = {
         r.curve(), gd.roc(r.predicted, r.probability, backend=r.backend)
     ),
     "monitor before the outcomes": lambda r: gd.monitor(r.pending, r.scores, r.by, **r.how),
+    "cross_validate with gaps": gaps,
     "cross_validate of given folds": lambda r: gd.cross_validate(
         gd.LDA(), r.X, r.classes, folds=r.by, **r.how
     ),
@@ -400,7 +407,7 @@ GROWING = [
     *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
     ("compare", "scores", 5, 12),
     ("cross_validate of given folds", "k", 3, 9),
-    ("cross_validate with permutations", "d", 3, 9),
+    *((f"cross_validate with {what}", "d", 3, 9) for what in ("permutations", "gaps")),
     *((name, "k", 5, 8) for name in PROJECTIONS if name.split()[1] not in TWO_CLASSES),
     # A frame's descent takes one more gradient for each trial that happens to succeed.
     *((name, "d", 3, 6) for name in PROJECTIONS if name.split()[1] not in (*GAUSSIAN, "frame")),
