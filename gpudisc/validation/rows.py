@@ -127,7 +127,8 @@ class Rows:
 
         Each has codes (columns, rows), and the fewest and most rows that each code may have.
         """
-        schema, rare, conditions = self.schema, self.treatment.rare, []
+        schema, rare = self.schema, self.treatment.rare
+        conditions: list[tuple[Array, np.ndarray, Any]] = []
         for j, levels in enumerate(schema.levels):
             if levels:
                 column = self.features.columns[j]

@@ -1,5 +1,8 @@
 """Many fits on a device give the host's answers, from rows that cross the link once."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -63,6 +66,18 @@ def test_a_frame_that_was_sent_gives_the_hosts_answers(shrinkage, scale, cupy): 
         assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-9)
     found, expected = (gd.optimism(n_resamples=2, backend=b, **how) for b in ("cupy", "numpy"))
     assert found.corrected == pytest.approx(expected.corrected, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*gave a warning")
+def test_workers_that_are_sent_a_pickled_job_give_the_same_answers(cupy):  # noqa: F811
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, *task):
+            return super().submit(*pickle.loads(pickle.dumps(task)))
+
+    given = gd.LDA(missing="indicator", rare=6), *raw_frame()
+    with Pickling(1) as pool:
+        found = gd.cross_validate(*given, folds=2, backend="cupy", executor=pool)
+    assert_allclose(found.scores, gd.cross_validate(*given, folds=2).scores, atol=1e-9)
 
 
 def test_a_device_and_the_host_may_each_hold_some_of_the_arrays(cupy):  # noqa: F811
