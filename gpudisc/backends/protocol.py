@@ -182,6 +182,9 @@ class GpuBackend(Backend, Protocol):
     def send(self, array: np.ndarray) -> Array:
         """A copy of a host array on the card."""
 
+    def fetch(self, array: Array) -> np.ndarray:
+        """A copy on the host of a C-ordered array on the card."""
+
     def leave_out(
         self, block: Array, codes: Array, scorer: Quadratic, change: Downdate, out: Array
     ) -> np.ndarray:

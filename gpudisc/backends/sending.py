@@ -11,12 +11,24 @@ import numpy as np
 
 from gpudisc.backends.choice import load_gpu, prefers_gpu
 from gpudisc.backends.costs import COSTS, Work
-from gpudisc.inputs.arrays import is_a
+from gpudisc.inputs.arrays import Array, is_a, on_device
 
 
 def demands_gpu(backend: str) -> bool:
     """Whether that backend would send host rows for every pass, whatever it costs."""
     return backend == "cupy"
+
+
+def sent_whole(X: Any, backend: str) -> Any:
+    """A host matrix on the card, if that backend would send it anyway and it fits, or else X."""
+    if not (demands_gpu(backend) and type(X) is np.ndarray and X.ndim == 2 and X.size):
+        return X
+    return Sender.of_features(backend, "score", X.shape[1], 1)(X)
+
+
+def brought_back(result: Array) -> np.ndarray:
+    """A C-ordered result on the host, through the backend's quick copies."""
+    return load_gpu().fetch(result) if on_device(result) else result
 
 
 @dataclass

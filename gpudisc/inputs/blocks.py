@@ -314,17 +314,19 @@ def _column_totals(block: Array, _: slice) -> np.ndarray:
     return to_host(namespace(block).ones(len(block), block.dtype) @ block)
 
 
-def _middle_values(block: np.ndarray) -> np.ndarray:
+def _middle_values(block: Array) -> np.ndarray:
     """A median of each column that is one of its numbers, or NaN if it has none."""
     if not len(block):
         return np.full(block.shape[1], np.nan)
-    ordered = np.sort(block, axis=0)  # which puts NaN last
-    return ordered[(ordered == ordered).sum(axis=0) // 2, np.arange(block.shape[1])].astype(float)
+    xp = namespace(block)
+    ordered = xp.sort(block, axis=0)  # which puts NaN last
+    middles = ordered[(ordered == ordered).sum(axis=0) // 2, xp.arange(block.shape[1])]
+    return to_host(middles).astype(float)
 
 
 def _middles(block: Array, rows: slice, weights: Array | None) -> list[np.ndarray]:
-    block = to_host(block)
-    return [_middle_values(block if weights is None else block[to_host(weights[rows]) > 0])]
+    kept = slice(None) if weights is None else to_device_of(block, weights[rows] > 0)
+    return [_middle_values(block[kept])]
 
 
 def _check_levels(seen: tuple[Any, ...], schema: Schema, place: int) -> None:

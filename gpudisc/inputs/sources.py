@@ -15,6 +15,7 @@ from gpudisc.inputs.arrays import (
     check_aligned,
     check_length,
     is_dask,
+    on_device,
     to_device_of,
 )
 from gpudisc.inputs.blocks import Design, total
@@ -103,17 +104,19 @@ class Data:
         return Batch(self.features.read(rows), labels, weights, read("counts", as_counts))
 
     def sent(self, send: Callable[[Array], Array]) -> "Data":
-        """These rows on a GPU, for a job of several passes, if they are one array that is sent."""
+        """These rows on a GPU, for a job of several passes, if they are one array that is sent.
+
+        Labels and weights also follow an array that is there already.
+        """
         matrix, rows = self.features.matrix, slice(0, self.features.rows)
-        if not (rows.stop and self.features.is_whole) or (there := send(matrix)) is matrix:
+        if not (rows.stop and self.features.is_whole) or not on_device(there := send(matrix)):
             return self
         moved = copy(self)
         moved.features, moved._slabs = replace(self.features, matrix=there), [rows]
-        batch = moved._read(rows)
-        labels = Labels(batch.labels.classes, send(batch.labels.codes))
-        moved._kept = {
-            0: Batch(batch.design, labels, send(batch.sample_weight), send(batch.counts))
-        }
+        batch = (self._kept.get(0) if there is matrix else None) or moved._read(rows)
+        columns = batch.labels.codes, batch.sample_weight, batch.counts
+        codes, *weights = (to_device_of(there, send(column)) for column in columns)
+        moved._kept = {0: Batch(batch.design, Labels(batch.labels.classes, codes), *weights)}
         return moved
 
     def batches(self) -> Iterator[tuple[slice, Batch]]:

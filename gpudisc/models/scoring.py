@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpudisc.backends.choice import choose
+from gpudisc.backends.choice import choose, prefers_gpu
 from gpudisc.backends.protocol import Backend, NotFinite
+from gpudisc.backends.sending import brought_back, demands_gpu, sent_whole
 from gpudisc.backends.shared.dense import Linear, Output, Quadratic, Scorer, result_layout
 from gpudisc.errors import InputError, argument, keyword, listed, quoted, warn
 from gpudisc.inputs.arrays import (
@@ -49,7 +50,7 @@ def scoring_function(
     design: Design, scorer: Scorer, output: Output, backend: str, dtype: np.dtype
 ) -> Callable[[Array], Array]:
     """The function that scores one block of `design`."""
-    if _is_expanded(scorer, output, design.rows, design.matrix):
+    if _is_expanded(scorer, output, design.rows, design.matrix, backend):
         return _expanded(design, scorer, backend, dtype)
     return _direct(design, scorer, output, backend, dtype)
 
@@ -62,17 +63,34 @@ def _direct(
 
 
 def scoring_engine(design: Design, scorer: Scorer, backend: str) -> Backend:
-    d, values = design.schema.width, len(scorer.offsets)
-    intensity = values if isinstance(scorer, Linear) else len(scorer.factors) * d / 2 + values
-    return choose(backend, "score", design.rows * d, design.typical, intensity)
+    cells = design.rows * design.schema.width
+    return choose(backend, "score", cells, design.typical, _intensity(scorer))
 
 
-def _is_expanded(scorer: Scorer, output: Output, rows: int, matrix: Array | None) -> bool:
+def _intensity(scorer: Scorer) -> float:
+    """The multiply-adds for each cell of X."""
+    if isinstance(scorer, Linear):
+        return len(scorer.offsets)
+    return len(scorer.factors) * scorer.centres.shape[1] / 2 + len(scorer.offsets)
+
+
+def _is_for_gpu(scorer: Scorer, rows: int, matrix: Array | None, backend: str) -> bool:
+    """Whether a GPU will score these rows, which it does best in one piece and one pass."""
+    if matrix is None:
+        return demands_gpu(backend)
+    cells = rows * matrix.shape[1]
+    return on_device(matrix) or prefers_gpu(backend, "score", cells, _intensity(scorer), 1)
+
+
+def _is_expanded(
+    scorer: Scorer, output: Output, rows: int, matrix: Array | None, backend: str
+) -> bool:
     """Whether these are distances under one covariance, and enough of them for `_expanded`."""
     if not isinstance(scorer, Quadratic) or len(scorer.factors) > 1 or output != "raw":
         return False
     k, d = scorer.centres.shape
-    return k >= FEW_CENTRES and d >= FEW_COLUMNS and rows > FEW_ROWS and not on_device(matrix)
+    is_large = k >= FEW_CENTRES and d >= FEW_COLUMNS and rows > FEW_ROWS
+    return is_large and not _is_for_gpu(scorer, rows, matrix, backend)
 
 
 def _expanded(
@@ -134,9 +152,17 @@ def score_rows(
         features = as_features(X, schema, owner)
         if features.rows == 0:
             raise InputError(f"{argument('X')} is empty. Give at least one row.")
+        is_sent, optimistic = False, schema.lenient
+        if demands_gpu(backend) and not on_device(features.matrix):
+            # What the host would widen, fill or decide is sent as it is, and the card does that.
+            is_plain = features.is_whole and not schema.fills_gaps
+            if not (schema.has_text or (is_plain and not (finish and output == "proba"))):
+                is_sent = on_device(there := sent_whole(features.matrix, backend))
+                features = features.sent(lambda _: there) if is_sent else features
+            optimistic &= is_sent
         job = features, scorer, output, backend, precision, finish, empty
         # Filling costs time, so the columns that had no gaps are first assumed to have none still.
-        for layout in (replace(schema, lenient=False), schema) if schema.lenient else (schema,):
+        for layout in (replace(schema, lenient=False), schema) if optimistic else (schema,):
             try:
                 result = _score_features(*job, layout, schema.lenient)
                 break
@@ -147,6 +173,7 @@ def score_rows(
     except InputError as error:
         shown = advised(error, _TO_FILL, _TO_ACCEPT) if owner in OPTION_NAMES else error
         raise shown from error.__cause__
+    result = brought_back(result) if is_sent else result
     if type(X) in (np.ndarray, Features) or result.dtype.kind not in "biuf":
         return result
     return like_input(result, X)
@@ -163,11 +190,9 @@ def _score_features(
     schema: Schema,
     any_level: bool,
 ) -> Array:
-    expanded, is_whole = (
-        _is_expanded(scorer, output, features.rows, features.matrix),
-        features.is_whole,
-    )
-    at_once = finish is None or features.rows <= FEW_ROWS or on_device(features.matrix)
+    expanded = _is_expanded(scorer, output, features.rows, features.matrix, backend)
+    is_whole, at_once = features.is_whole, finish is None or features.rows <= FEW_ROWS
+    at_once = at_once or _is_for_gpu(scorer, features.rows, features.matrix, backend)
     at_once &= is_whole and not expanded
     result = None
     for rows in [slice(0, features.rows)] if is_whole else features.slabs():

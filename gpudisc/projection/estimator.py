@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.inputs.arrays import Array
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.frames import has_names
-from gpudisc.models.estimators.base import ModelEstimator, fitted
+from gpudisc.models.estimators.base import ModelEstimator, Transformer, fitted
 from gpudisc.projection.options import IndexName, SearchOptions
 from gpudisc.projection.result import Projection
 from gpudisc.projection.rows import LabelledRows
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimator):
+class ProjectionPursuit(Transformer, ModelEstimator):
     """The directions that tell classes apart best by a projection index.
 
     It finds what Fisher's direction misses: a gap hidden by outliers, one class on both sides of
@@ -153,6 +152,9 @@ class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         >>> view.transform([[2, 7]]).round(3).tolist()
         [[2.449]]
         """
+        return self._transformed(X)
+
+    def _transformed(self, X: Any) -> Array:
         return self._model_for(X).transform(X, self.backend)
 
     def summary(self) -> Projection:

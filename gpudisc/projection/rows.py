@@ -133,6 +133,7 @@ class LabelledRows:
         if features.rows == 0:
             raise InputError(f"{argument('X')} is empty. Give at least one row of each class.")
         labels = encode(y, "y", features.rows)
+        labels = Labels(labels.classes, to_device_of(features.matrix, labels.codes))
         return cls(features.read(slice(0, features.rows)), labels, features)
 
     def _refuse_not_finite(self) -> NoReturn:

@@ -42,6 +42,7 @@ class CudaBackend:
     placements = _primitive(ranking.placements)
     table = _primitive(ranking.table)
     send = _primitive(transfer.upload_as_laid_out)
+    fetch = _primitive(transfer.fetched)
     close_pairs = _primitive(pairs.close_pairs)
 
     # Many fits are matrix products and factors, which CuPy gives to cuBLAS and cuSOLVER.

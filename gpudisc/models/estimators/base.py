@@ -5,22 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from gpudisc.backends.sending import Sender, brought_back, sent_whole
 from gpudisc.errors import InputError, warn
-from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_host
+from gpudisc.inputs.arrays import Array, check_aligned, is_dask, to_device_of
+from gpudisc.inputs.blocks import is_block
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.options import flag
 from gpudisc.inputs.sample import as_weights
 from gpudisc.inputs.schema import Schema
-from gpudisc.inputs.sources import BatchSource, as_source
+from gpudisc.inputs.sources import BatchSource, Data, as_source
 from gpudisc.models.moments import merged_classes
 from gpudisc.models.options import AS_GIVEN, Missing, Treatment, as_dtype
 from gpudisc.models.saved import save_model
@@ -76,6 +84,41 @@ class ModelEstimator(BaseEstimator):
         else:
             self.__dict__.pop("feature_names_in_", None)
         return self
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    backend: str
+
+    def _transformed(self, X: Any) -> Array:
+        """As `transform`, which scikit-learn wraps to make frames."""
+        raise NotImplementedError
+
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, **fit_params: Any) -> Array:
+        """`fit`, and then `transform` the same rows.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n, columns)
+            The features: an array, or a pandas, polars or Arrow table.
+        y : array-like of shape (n,)
+            True labels. Rows are matched by position, and pandas objects whose indexes hold the
+            same labels in different orders are refused.
+        **fit_params
+            Passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, components)
+
+        Examples
+        --------
+        >>> import gpudisc as gd
+        >>> gd.LDA().fit_transform([[0], [2], [4], [6]], ["a", "a", "b", "b"]).shape
+        (4, 1)
+        """
+        there = sent_whole(X, self.backend)
+        self.fit(there, y, **fit_params)
+        return self.transform(X) if there is X else brought_back(self._transformed(there))
 
 
 class Classifier(ClassifierMixin, ModelEstimator):
@@ -211,19 +254,21 @@ class Classifier(ClassifierMixin, ModelEstimator):
                 "score would bring a Dask collection's rows to one machine. "
                 "Use confusion(y, model.predict(X)).accuracy, which counts them where they are."
             )
-        predicted = encode(self.predict(X))
+        predicted = encode(self.predict(sent_whole(X, self.backend)))
         truth = encode(y, "y", len(predicted.codes))
         if not set(truth.classes.tolist()) & set(self.classes_.tolist()):
             merged_classes(self.classes_, truth.classes)  # which refuses labels of another type
         place = {label: code for code, label in enumerate(truth.classes.tolist())}
         codes = np.array([place.get(label, -1) for label in predicted.classes.tolist()])
-        right = codes[to_host(predicted.codes)] == to_host(truth.codes)
+        here = partial(to_device_of, predicted.codes)
+        right = here(codes)[predicted.codes] == here(truth.codes)
         if sample_weight is None:
             return float(right.mean())
-        weights = to_host(as_weights(sample_weight, name="sample_weight", rows=len(right)))
+        weights = here(as_weights(sample_weight, name="sample_weight", rows=len(right)))
         if not weights.any():
             raise InputError("sample_weight is zero in every row. Give some row a positive weight.")
-        return float(np.average(right, weights=weights / weights.max()))
+        weights = weights / weights.max()
+        return float((weights * right).sum() / weights.sum())
 
     def summary(self) -> DiscriminantSummary | LogisticSummary:
         """The tables that R prints for this model.
@@ -326,4 +371,9 @@ class Classifier(ClassifierMixin, ModelEstimator):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warn(message, DataConversionWarning)
         owner, gaps = type(self).__name__, self._treatment().fills
-        return as_source(X, y, sample_weight, counts, schema=schema, owner=owner, gaps=gaps)
+        is_raw = type(X) is np.ndarray and (gaps or not is_block(X))
+        there = sent_whole(X, self.backend) if is_raw else X  # a GPU fills or widens them itself
+        source = as_source(there, y, sample_weight, counts, schema=schema, owner=owner, gaps=gaps)
+        if there is X or not isinstance(source, Data):
+            return source
+        return source.sent(Sender(self.backend, "moments"))

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpudisc.backends.sending import Sender, demands_gpu
 from gpudisc.errors import InputError, Message, listed
@@ -24,7 +23,7 @@ from gpudisc.models.discriminant.lda import fit_lda
 from gpudisc.models.discriminant.leave_one_out import check_closed_form, leave_one_out
 from gpudisc.models.discriminant.qda import check_enough_rows, fit_qda
 from gpudisc.models.discriminant.row_space import fit_in_row_space
-from gpudisc.models.estimators.base import Classifier, NotReady, fitted
+from gpudisc.models.estimators.base import Classifier, NotReady, Transformer, fitted
 from gpudisc.models.moments import (
     MOST_CELLS,
     SMALL_CELLS,
@@ -283,7 +282,7 @@ def _declare(classes: Any, earlier: np.ndarray | None) -> np.ndarray:
     return declared
 
 
-class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
+class LDA(Transformer, Discriminant):
     """Linear discriminant analysis: Gaussian classes that share one covariance matrix.
 
     It gives the answers of R's `MASS::lda` (Venables and Ripley, 2002, chapter 12). Constant
@@ -402,6 +401,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
         >>> gd.LDA().fit(X, y).transform([[5]]).round(4).tolist()
         [[1.4142]]
         """
+        return self._transformed(X)
+
+    def _transformed(self, X: Any) -> Array:
         return self._model_for(X).transform(X, backend=self.backend, dtype=self.dtype)
 
 

@@ -179,7 +179,7 @@ def _undecided(batch: Batch, model: Linear, step: Linear, backend: str) -> Momen
         odds *= (2.0 * here(batch.labels.codes[rows]) - 1)[:, None]
         kept = (odds[:, 0] < PERFECT) & (odds[:, 1] < MOVING)
         block = block[kept if weights is None else kept & (here(weights[rows]) > 0)]
-        one_class = np.zeros(len(block), np.uint8)
+        one_class = namespace(block).zeros(len(block), np.uint8)
         return engine.moments(block, one_class, 1, None, True) if len(block) else None
 
     return design.fold_blocks(moments, d * d)

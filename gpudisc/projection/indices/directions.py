@@ -80,15 +80,15 @@ class Tuples:
     def total(self, term: Callable[[Iterator[Array], Array], Array], values: int) -> np.ndarray:
         """The sum of `term(gaps, weights)` over pieces of the list.
 
-        `gaps` yields the later members' rows less the first member's, as (members, tuples, d), and
-        `term` works out about `values` numbers for each member of a tuple.
+        `gaps` yields each later member's rows less the first member's; on a GPU several members
+        come at once, as (members, tuples, d). `term` works out about `values` numbers for each.
         """
         device, later = on_device(self.rows), len(self.members) - 1
-        together = spans(later, later if device else 1)
+        together = [slice(1, None)] if device and later > 1 else range(1, later + 1)
 
         def piece(part: slice) -> Array:
-            origin, others = self.rows.take(self.members[:1, part], axis=0), self.members[1:, part]
-            gaps = (self.rows.take(others[some], axis=0) - origin for some in together)
+            origin = self.rows.take(self.members[0, part], axis=0)
+            gaps = (self.rows.take(self.members[m, part], axis=0) - origin for m in together)
             return term(gaps, self.weights[part])
 
         cells = GROUP_CELLS // later if device else TUPLE_CELLS

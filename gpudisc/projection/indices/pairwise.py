@@ -199,7 +199,7 @@ def pair_index(
         pairs = replace(pairs, rows=pairs.rows @ namespace(earlier).vstack([directions, earlier]).T)
 
     def term(gaps: Iterator[Array], weights: Array) -> Array:
-        gap = next(gaps)[0]
+        gap = next(gaps)
         distance = gap[:, :count] if projected else gap @ directions.T
         np.abs(distance, out=distance)
         if index == "collision":

@@ -90,12 +90,12 @@ def ball_share(tuples: Tuples, directions: np.ndarray, width: float) -> np.ndarr
     columns = to_device_of(tuples.rows, directions).T
 
     def summed(t: Array) -> Array:
-        return t[0] if len(t) == 1 else t.sum(axis=0)
+        return t if t.ndim == 2 else t.sum(axis=0)
 
     def term(gaps: Iterator[Array], weights: Array) -> Array:
         total, squares = xp.zeros((2, len(weights), len(directions)))
         for gap in gaps:
-            t = (gap.reshape(-1, gap.shape[2]) @ columns).reshape(len(gap), *total.shape)
+            t = gap @ columns
             total += summed(t)
             squares += summed(np.square(t, out=t))
         # Free of division, so that whole numbers on the boundary are counted exactly.
