@@ -14,7 +14,7 @@ Not all array work is behind the seam. What is a short chain of array operations
 above it, for NumPy and CuPy alike (`inputs.arrays.namespace`), and runs where the data lives
 whichever backend is named:
 
-- checking inputs and coding labels;
+- checking inputs, coding labels, and dealing and shuffling folds;
 - weighted and clustered DeLong sums, from `placements`;
 - the sample's own curve and its reductions, from `table` (`shared.resampling.Traces`);
 - BCa's influence values, confusion counts, and calibration's bins;
@@ -111,7 +111,7 @@ class Backend(Protocol):
         """
 
     def resident(self, cells: Array) -> AbstractContextManager[Array]:
-        """A stack's cells where the next five primitives want them, while the context is open.
+        """Any array of a batch where the next five primitives want it, while the context is open.
 
         Those take and give arrays in that one place, and let NaN through: see `shared.stacks`.
         """
