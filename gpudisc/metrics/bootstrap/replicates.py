@@ -171,12 +171,10 @@ def _walk(
 
 
 def _repeated(side: Side, repeats: Array) -> Side:
-    """Each row repeated, in consecutive units. CuPy's `repeat` takes no array of counts."""
+    """Each row repeated, in consecutive units."""
     xp = namespace(repeats)
     starts = xp.concatenate([xp.zeros(1, np.int64), repeats.cumsum()])
-    source = xp.zeros(int(starts[-1]), np.int64)
-    source[starts[1:-1]] = 1
-    source = source.cumsum()
+    source = xp.arange(len(repeats)).repeat(repeats)
     units = (side.units - starts[:-1]).astype(np.int32).take(source)
     units += xp.arange(len(source), dtype=np.int32)
     return Side(
