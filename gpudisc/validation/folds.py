@@ -1,9 +1,8 @@
 """Dealing rows into folds, and shuffling labels within them.
 
-Both are done where the labels live, by sorting integer hashes, so every backend gets the same.
+The labels stay where they live, and every backend gets the same folds and shuffles.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from gpudisc.backends.shared.draws import words
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
-from gpudisc.inputs.options import as_seed
+from gpudisc.inputs.deterministic_sums import totals_by
 
 MOST_COPIES = 16  # of a row on average, up to which copies are dealt or drawn one by one
 MOST_DEALT = 10**9  # copies in a class that NumPy can deal exactly; more fall independently
@@ -56,14 +55,10 @@ def deal_folds(
     count: int,
     repeats: int,
     rng: np.random.Generator,
-    dealer: Callable[[int, np.random.Generator, Array], Array] | None = None,
 ) -> Folds:
-    """Random folds, each with its share of each class, that keep clusters whole.
-
-    A `dealer` takes the place of `_deal`.
-    """
+    """Random folds, each with its share of each class, that keep clusters whole."""
     xp = namespace(labels)
-    deal = partial(dealer or _deal, count, rng)
+    deal = partial(_deal, count, rng, clusters is not None)
     if clusters is not None:
         # A cluster goes with the rarest class that it holds.
         rarity = to_host(xp.bincount(labels)).argsort(kind="stable").argsort().astype(np.int32)
@@ -116,12 +111,21 @@ def _shuffled(groups: Array, keys: Array) -> Array:
     return packed.view(np.int64)
 
 
-def _deal(count: int, rng: np.random.Generator, strata: Array) -> Array:
-    """The folds of units that are shuffled within each stratum, and then dealt in turn."""
-    xp, n = namespace(strata), len(strata)
-    (order,) = _shuffled(strata, to_device_of(strata, replicate_keys(as_seed(rng), range(1))))
-    folds = xp.empty(n, np.min_scalar_type(count))
-    folds[order] = xp.tile(xp.arange(count, dtype=folds.dtype), n // count + 1)[:n]
+def _deal(count: int, rng: np.random.Generator, carry: bool, strata: Array) -> Array:
+    """Folds dealt in turn within each stratum, then shuffled.
+
+    Users record a seed to get their split again, so its draws must not change. The last fold is
+    served last, so that a class of under `count` rows stays in training. With `carry`, each stratum
+    starts where the one before it stopped.
+    """
+    xp, hands, turn = namespace(strata), [], 0
+    for size in to_host(totals_by(strata, None, int(strata.max()) + 1)).tolist():
+        hands.append(np.tile(np.arange(count), size // count + 2)[turn : turn + size])
+        rng.shuffle(hands[-1])
+        turn = (turn + size) % count if carry else 0
+    folds = xp.empty(len(strata), np.min_scalar_type(count))
+    dealt = np.concatenate(hands, dtype=folds.dtype, casting="unsafe")
+    folds[xp.argsort(strata, kind="stable")] = to_device_of(folds, dealt)
     return folds
 
 

@@ -8,12 +8,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from gpudisc.errors import InputError, Refusals, keyword, quoted
-from gpudisc.inputs.arrays import Array, namespace, to_device_of
 from gpudisc.tables.parsing.dates import from_value_up
 from gpudisc.tables.parsing.kinds import Kind
 from gpudisc.tables.rows import Rows
@@ -130,29 +128,10 @@ def _dealt(data: Dataset, count: int, seed: int, repeats: int) -> tuple[Dataset,
     if data.counts is not None and not data.counts.any():
         raise InputError(f"Every count is zero. Give {keyword('counts')} another column.")
     rng = np.random.default_rng(seed)
-    dealer = partial(_deal, carry=data.clusters is not None)
-    dealt = deal_folds(data.labels.codes, data.clusters, data.counts, count, repeats, rng, dealer)
+    dealt = deal_folds(data.labels.codes, data.clusters, data.counts, count, repeats, rng)
     if dealt.rows is not None and dealt.counts is not None:
         data = replace(data.take(dealt.rows), counts=dealt.counts[0])
     return data, replace(dealt, rows=None)
-
-
-def _deal(count: int, rng: np.random.Generator, strata: Array, *, carry: bool) -> Array:
-    """Folds dealt in turn within each stratum, then shuffled by the host's generator.
-
-    Users record a seed to get their split again, so its draws must not change. The last fold is
-    served last, so that a class of under `count` rows stays in training. With `carry`, each stratum
-    starts where the one before it stopped.
-    """
-    xp, turn = namespace(strata), 0
-    folds = xp.empty(len(strata), np.min_scalar_type(count))
-    for stratum in range(int(strata.max()) + 1):
-        members = xp.flatnonzero(strata == stratum)
-        hand = np.tile(np.arange(count), len(members) // count + 2)[turn : turn + len(members)]
-        rng.shuffle(hand)
-        folds[members] = to_device_of(folds, hand.astype(folds.dtype))
-        turn = (turn + len(members)) % count if carry else 0
-    return folds
 
 
 @dataclass(frozen=True)

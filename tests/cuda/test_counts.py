@@ -259,13 +259,10 @@ FRAMES = {
         r.y,
         **r.how,
     ),
-}
-# The host deals these folds, so they are a further byte to send.
-FOLDED = {
     "evaluate folds": evaluate(text, folds=2),
     "evaluate folds with costs": evaluate(text, folds=2, cost_fn=3),
 }
-CALLS = STATISTICS | FITS | SCORES | OTHERS | PROJECTIONS | FRAMES | FOLDED
+CALLS = STATISTICS | FITS | SCORES | OTHERS | PROJECTIONS | FRAMES
 WITHOUT_ROWS = {"auc_power", "available_backends", "likelihood_ratio_test", "load"}
 
 CASES = [
@@ -276,11 +273,19 @@ CASES = [
         (STATISTICS, ("cluster",)),
     ]
     for name in names
-    if name not in FRAMES | FOLDED
+    if name not in FRAMES
 ]
 every_case = pytest.mark.parametrize(
     ("name", "by_row"), CASES, ids=[", ".join([name, *by_row]) for name, by_row in CASES]
 )
+
+
+def dealt(name, by_row=()):
+    """The host's generator deals random folds, which cross once: a byte for each row and repeat."""
+    if not name.startswith(("cross_validate", "evaluate folds")) or "given" in name:
+        return 0
+    repeats, copies = 1 + ("permutations" in name), 1.5 if "counts" in by_row else 1
+    return 0 if "cluster" in by_row else repeats * copies
 
 
 def returned(result):
@@ -337,13 +342,14 @@ def test_the_counts_see_copies_waits_and_passes(pretend):  # noqa: F811
 @every_case
 def test_device_data_sends_back_only_results(count, name, by_row):
     growth = per_row(count, name, by_row=by_row)
-    assert growth.fetched < SLACK and growth.sent < SLACK, growth
+    assert growth.fetched < SLACK and growth.sent < dealt(name, by_row) + SLACK, growth
 
 
 @every_case
 def test_host_data_crosses_once(count, name, by_row):
     growth = per_row(count, name, host=True, by_row=by_row)
-    assert growth.sent < growth.given + SLACK and growth.fetched < growth.returned + SLACK, growth
+    assert growth.sent < growth.given + dealt(name, by_row) + SLACK, growth
+    assert growth.fetched < growth.returned + SLACK, growth
 
 
 @pytest.mark.parametrize("host", [False, True])
@@ -364,10 +370,10 @@ def test_a_tied_bootstrap_moves_nothing_that_grows_with_groups_times_replicates(
     assert launches <= 4 and waits == 0  # a launch for each doubling of the groups
 
 
-@pytest.mark.parametrize("name", FRAMES | FOLDED)
+@pytest.mark.parametrize("name", FRAMES)
 def test_a_frame_crosses_once_for_all_its_fits(count, name):
     growth = per_row(count, name, host=True)
-    assert growth.sent < growth.given + (name in FOLDED) + SLACK, growth
+    assert growth.sent < growth.given + dealt(name) + SLACK, growth
     assert growth.fetched < growth.returned + SLACK, growth
 
 

@@ -5,8 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
-from gpudisc.validation import folds
-from gpudisc.workflows import splits
 from gpudisc.workflows.candidates import Candidates
 from tests.validation.loops import raw_frame
 
@@ -31,8 +29,7 @@ def given(column):
 
 
 @pytest.mark.parametrize("column", [None, *COLUMNS])
-def test_repeated_folds_give_the_figures_of_cross_validate(column, monkeypatch):
-    monkeypatch.setattr(splits, "_deal", lambda *given, carry: folds._deal(*given))
+def test_repeated_folds_give_the_figures_of_cross_validate(column):
     found = evaluated(column, folds=4, repeats=3, seed=2, model=list(MODELS)).to_dict()
     assert found["split"].endswith("repeated 3 times")
     for name, model in MODELS.items():
