@@ -130,7 +130,10 @@ def resampled_tests(cell: Cell, rng: Rng) -> Outcomes:
         "sensitivity": ("sensitivity", {"statistic": "sensitivity", "specificity": 0.9}),
         "precision": ("top", {"statistic": "precision", "top": _budget(cell, y, options)}),
     }
-    scores = {name: rival(cell, key).scores(y, noise[1]) for name, (key, _) in tested.items()}
+    rivals = {
+        name: rival(cell.shape, cell.auc, cell.prevalence, key) for name, (key, _) in tested.items()
+    }
+    scores = {name: other.scores(y, noise[1]) for name, other in rivals.items()}
     scores["own"] = cell.population.scores(y, noise[0])
     bootstrap = gd.compare(y, scores, **options).bootstrap(REPLICATES, rng=rng)
     for name, (_, how) in tested.items():

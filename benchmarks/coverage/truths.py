@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from benchmarks.coverage.cells import Cell, Population
+from benchmarks.coverage.cells import Cell, Population, population
 
 BAND = np.arange(1, 20) / 20  # specificities
 TOP = 0.15  # the share of the rows that a budget allows
@@ -38,16 +38,17 @@ def truths(cell: Cell) -> dict[str, Any]:
 
 
 @cache
-def rival(cell: Cell, key: str) -> Population:
-    """A population with the cell's value of one statistic, whose positives spread otherwise.
+def rival(shape: str, auc: float, prevalence: float, key: str) -> Population:
+    """A population that shares one statistic with that one, but whose positives spread otherwise.
 
-    Where none has that value, as with a KS below what unequal spreads alone give, it is the cell's.
+    Where none has that value, as with a KS below what unequal spreads alone give, it is the same.
     """
-    shape, least = "narrow" if cell.shape == "wide" else "wide", 0.5 if key == "ks" else 0.1
+    other, least = "narrow" if shape == "wide" else "wide", 0.5 if key == "ks" else 0.1
+    wanted = _values(population(shape, auc), prevalence)[key]
 
     def excess(separation: float) -> float:
-        return _values(Population(shape, separation), cell.prevalence)[key] - truths(cell)[key]
+        return _values(Population(other, separation), prevalence)[key] - wanted
 
     if excess(least) * excess(0.9999) >= 0:
-        return cell.population
-    return Population(shape, brentq(excess, least, 0.9999, xtol=1e-6))
+        return Population(shape, auc)
+    return Population(other, brentq(excess, least, 0.9999, xtol=1e-6))
