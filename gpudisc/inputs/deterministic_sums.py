@@ -70,3 +70,13 @@ def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
     if values is None:
         return count(codes, minlength=size)
     return deterministically(lambda part: count(codes, part, size), values)
+
+
+def totals_along(codes: Array, values: Array | None, size: int) -> Array:
+    """`totals_by` along the last axis of `values`, for all of its other axes at once."""
+    if values is None or values.ndim == 1:
+        return totals_by(codes, values, size)
+    lines, xp = values.size // len(codes), namespace(codes)
+    if lines > 1:
+        codes = (codes + size * xp.arange(lines)[:, None]).ravel()
+    return totals_by(codes, values.ravel(), lines * size).reshape(*values.shape[:-1], size)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, is_a, native, to_device_of
+from gpudisc.inputs.arrays import Array, is_a, namespace, native, to_device_of
 from gpudisc.inputs.labels.classes import Labels, encode
 from gpudisc.inputs.scores import named_columns
 
@@ -78,6 +78,15 @@ def pair_numbers(first: Array, second: Array, size: int) -> Array:
     numbers *= size
     numbers += to_device_of(numbers, second)
     return numbers
+
+
+def pair_codes(first: Array, second: Array, size: int) -> tuple[Array, Array]:
+    """The sorted `pair_numbers` that occur, and each row's place among them, on their device."""
+    pairs = pair_numbers(first, second, size)
+    if namespace(pairs) is not np:  # `encode` would bring a number for each pair to the host
+        return namespace(pairs).unique(pairs, return_inverse=True)
+    coded = encode(pairs)
+    return coded.classes, coded.codes
 
 
 def _in_declared_order(labels: Labels, column: Any) -> Labels:

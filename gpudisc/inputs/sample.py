@@ -22,7 +22,7 @@ from gpudisc.inputs.arrays import (
     to_device_of,
     to_host,
 )
-from gpudisc.inputs.deterministic_sums import FEW_CODES, totals_by
+from gpudisc.inputs.deterministic_sums import FEW_CODES, totals_along, totals_by
 from gpudisc.inputs.labels.classes import binary, encode
 from gpudisc.inputs.labels.numbers import extremes, number_on_device
 from gpudisc.inputs.stretches import DealtRows, is_long, looked_up, mapped, over, rows_where, summed
@@ -111,19 +111,22 @@ class Sample:
         )
         if size > FEW_CODES and is_long(cells):
             return DealtRows(cells, size).totals
-        return partial(totals_by, cells, size=size)
+        return partial(totals_along, cells, size=size)
 
     def cluster_totals(self, values: Array | None) -> Array:
-        """Of shape (classes, clusters): the sum of the values, or the number of rows."""
-        return self._totals_by_cell(values).astype(float, copy=False).reshape(-1, self.n_clusters)
+        """Of shape (classes, clusters): the sum of the values, or the number of rows.
+
+        On a device `values` may have several lines, and the result then has a first axis for them.
+        """
+        totals = self._totals_by_cell(values).astype(float, copy=False)
+        return totals.reshape(*totals.shape[:-1], -1, self.n_clusters)
 
     @cached_property
     def _cluster_sums(self) -> np.ndarray:
         """By class, the clusters that hold it, and the sum of its squared weights in them."""
-        xp = namespace(self.codes)
 
         def sums(part: Array) -> np.ndarray:
-            return to_host(xp.stack([(part.T > 0).sum(axis=1), (part.T * part.T).sum(axis=1)]))
+            return np.array([to_host(v.sum(axis=1)) for v in (part.T > 0, part.T * part.T)])
 
         return summed(sums, self.cluster_totals(self.weights).T)
 
@@ -232,7 +235,9 @@ def as_sample(
 
 
 def _cluster_codes(cluster: Any, rows: int) -> Array:
-    if on_device(cluster) and (values := as_vector(cluster, "cluster", rows)).dtype.kind in "iu":
+    if on_device(cluster) and (values := as_vector(cluster, "cluster", rows)).dtype.kind in "iuf":
+        if values.dtype.kind == "f":
+            refuse_missing(values != values, "cluster")
         return number_on_device(values)
     return encode(cluster, "cluster", rows).codes
 

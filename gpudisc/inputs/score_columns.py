@@ -1,19 +1,21 @@
 """Any number of scores of the same rows, as a few matrices that a backend can rank."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpudisc.errors import quoted
-from gpudisc.inputs.arrays import Array, as_array, is_a, namespace, refuse_missing
+from gpudisc.inputs.arrays import Array, as_array, is_a, namespace, refuse_missing, to_device_of
 from gpudisc.inputs.frames import is_frame
 from gpudisc.inputs.scores import as_scores, named_columns, ranked_type
 from gpudisc.threads import spans
 
 BATCH_CELLS = 2**24  # scores at a time, which bounds the memory for their copies and placements
 DEVICE_BATCH_CELLS = 2**26
+WORKING_CELLS = 2**22  # likewise for a chain of array operations, of which so many fill a card
+SHORTEST = 2**11  # vectors count as this long, so that a batch's Gram matrix fits that bound too
 LONG = 2**17  # rows from which a column on the host is worth a call of its own, and is not copied
 
 
@@ -25,6 +27,7 @@ class ScoreColumns:
     columns: Array | list[Array]  # a (scores, rows) matrix, or vectors of any types
     argument: str  # what messages call a column, before its name; alone, if `single`
     single: bool = False
+    matrices: list[tuple[np.ndarray, Array]] | None = None  # the `batches`, once they are kept
 
     @classmethod
     def of(cls, value: Any, argument: str, rows: int, each: str = "score") -> "ScoreColumns":
@@ -39,6 +42,9 @@ class ScoreColumns:
 
     def batches(self) -> Iterator[tuple[np.ndarray, Array]]:
         """Matrices of shape (scores, rows), each after the places of its scores among `names`."""
+        if self.matrices is not None:
+            yield from self.matrices
+            return
         kinds: dict[Any, list[int]] = {}
         if isinstance(self.columns, list):
             for place, column in enumerate(self.columns):
@@ -55,12 +61,39 @@ class ScoreColumns:
                 chosen = [self.columns[place] for place in places[part].tolist()]
                 yield places[part], xp.stack(chosen) if len(chosen) > 1 else chosen[0][None]
 
+    def mapped(self, function: Callable[[Array], Array]) -> "ScoreColumns":
+        """What the function makes of each of the `batches`."""
+        matrices = [(places, function(batch)) for places, batch in self.batches()]
+        lines = {p: line for ps, batch in matrices for p, line in zip(ps, batch, strict=True)}
+        return replace(self, columns=[lines[p] for p in range(len(lines))], matrices=matrices)
+
+    def take(self, rows: Array) -> "ScoreColumns":
+        """Some rows of every score."""
+
+        def taken(batch: Array) -> Array:
+            own = to_device_of(batch, rows)  # `take` would first copy a column that has a stride
+            return batch.take(own, axis=1) if len(batch) > 1 else batch[0][own][None]
+
+        return self.mapped(taken)
+
     def refuse_missing(self, places: np.ndarray, batch: Array) -> None:
         """Raise for the first score of a batch that holds NaN, if any does."""
         missing = batch != batch
         first = int(missing.any(axis=1).argmax())
         name = "" if self.single else f" {quoted(self.names[places[first]])}"
         refuse_missing(missing[first], self.argument + name)
+
+
+def working_batches(count: int, like: Array) -> list[slice]:
+    """Which of so many vectors to work on together: one on the host, or enough to fill a card."""
+    if namespace(like) is np:
+        return spans(count, 1)
+    return spans(count, max(WORKING_CELLS // max(len(like), SHORTEST), 1))
+
+
+def stacked(vectors: Sequence[Array]) -> Array:
+    """Several vectors as a matrix. A single one stays as it is."""
+    return namespace(vectors[0]).stack(vectors) if len(vectors) > 1 else vectors[0]
 
 
 def _as_one_matrix(value: Any, argument: str, rows: int) -> tuple[Sequence[Any], Array] | None:

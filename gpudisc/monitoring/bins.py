@@ -11,15 +11,15 @@ from scipy.special import betainc, chdtrc
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import running_total
-from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.stretches import stretches
 from gpudisc.metrics.classification.calibration import bin_numbers
 from gpudisc.metrics.classification.proportions import Tally, cell_sums, clopper_pearson
 from gpudisc.metrics.estimates import normal_quantile
 from gpudisc.metrics.roc.measures import RATE_TOLERANCE
+from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import student_quantile
 from gpudisc.monitoring.flags import holm
-from gpudisc.monitoring.portfolio import Portfolio, Rows, Table
+from gpudisc.monitoring.portfolio import Portfolio, Table
 from gpudisc.threads import parallel_map
 
 DECILES = 10
@@ -43,19 +43,21 @@ class Shares:
 
     @classmethod
     @np.errstate(invalid="ignore", divide="ignore")  # in the groups that have no rows
-    def of(cls, sample: Sample, group: Array, groups: int, own: Array, bins: int) -> "Shares":
-        """From each row's group and its `own` bin.
+    def of(cls, grouped: Segmented, own: Array, bins: int) -> "Shares":
+        """From rows in groups, and each one's `own` bin.
 
         The effective rows are Rao and Scott's (1981). With a share a_b in each of B bins, and
         units u of weight w_u, of which w_ub is in bin b, the mean of a_b (1 − a_b) / variance is
 
             (B − 1) W² / (Σ_b Σ_u w_ub² / a_b − Σ_u w_u²)
         """
+        sample, group, groups = grouped.sample, grouped.segment, grouped.n_segments
+        assert group is not None
         if not len(group):
             return cls(np.zeros((groups, bins)), np.zeros(groups), np.full(groups, np.nan))
-        tally = Tally.of(group * np.int32(bins) + own, groups * bins, sample)
+        tally = Tally.of_rows(cells := group * np.int32(bins) + own, groups * bins, sample)
         weights, rows = tally.weights.reshape(-1, bins), tally.rows.reshape(-1, bins).sum(axis=1)
-        if tally.plain:
+        if tally.plain and sample.clusters is None:
             return cls(weights, rows, np.where(rows > 0, rows, np.nan))
         total, free = weights.sum(axis=1), np.count_nonzero(weights, axis=1) - 1
 
@@ -65,24 +67,16 @@ class Shares:
             return total**2 / np.where(free > 0, np.maximum(spread, 0) / free, whole)
 
         found = effective(tally.squares, tally.squares.reshape(-1, bins).sum(axis=1))
-        if tally.clusters is not None:
-            from scipy.sparse import csc_array
-
-            cells = tally.clusters
-            merged = csc_array(
-                (cells.data, cells.indices, cells.indptr[::bins]),
-                copy=True,
-                shape=(cells.shape[0], groups),
-            )
-            merged.sum_duplicates()
-            units = np.diff(merged.indptr)
-            clustered = effective(cells.power(2).sum(axis=0), merged.power(2).sum(axis=0))
+        if sample.clusters is not None:
+            clusters, units = grouped.clusters, grouped.clusters.counts[1]
+            by_bin = cell_sums(cells, clusters.squares_by_row(own, bins), groups * bins)
+            clustered = effective(by_bin, clusters.squares)
             few = (1 - 1 / units) * (FLAG_Z / student_quantile(FLAG_Z, units - 1.0)) ** 2
             found = np.where(units > 1, np.minimum(found, clustered * few), np.nan)
         return cls(weights, rows, found)
 
 
-def _decile_edges(reference: Rows, values: Array) -> np.ndarray:
+def _decile_edges(reference: Segmented, values: Array) -> np.ndarray:
     """The nine edges of each segment's deciles, of which a bin holds its upper one."""
     edges = np.zeros((reference.n_segments, DECILES - 1), values.dtype)
     depths, weights = np.arange(1, DECILES) / DECILES - RATE_TOLERANCE, reference.sample.weights
@@ -99,8 +93,9 @@ def _decile_edges(reference: Rows, values: Array) -> np.ndarray:
     return edges
 
 
-def _quantiles_on_device(rows: Rows, values: Array, depths: np.ndarray) -> np.ndarray:
+def _quantiles_on_device(rows: Segmented, values: Array, depths: np.ndarray) -> np.ndarray:
     """Every segment's quantiles from one ordering, with zeros for a segment that has no rows."""
+    assert rows.segment is not None
     xp, weights, order = namespace(values), rows.sample.weights, values.argsort()
     order = order[xp.argsort(rows.segment[order], kind="stable")]
     bounds = rows.segment[order].searchsorted(xp.arange(rows.n_segments + 1))[:, None]
@@ -157,29 +152,30 @@ def _stability(now: Shares, then: Shares, segments: np.ndarray, level: float) ->
 def stability(portfolio: Portfolio, level: float) -> Table:
     """How far each score's distribution in each period is from the reference's."""
     rows, reference, cells = portfolio.rows, portfolio.reference, portfolio.shown(matured=False)
-    each = []
-    for name in rows.scores:
-        edges = _decile_edges(reference, reference.scores[name])
+    figures: Table = {}
+    batches = (one.batches(like=rows.segment) for one in (rows, reference))
+    for (places, *current), (_, *earlier) in zip(*batches, strict=True):
+        edges = _decile_edges(*earlier)
         now, then = (
             Shares.of(
-                one.sample,
-                one.segment,
-                one.n_segments,
-                _deciles(one.scores[name], edges, one.segment, one.n_segments // len(edges)),
-                DECILES,
+                one, _deciles(values, edges, one.segment, one.n_segments // len(edges)), DECILES
             )
-            for one in (rows, reference)
+            for one, values in (current, earlier)
         )
-        each.append(_stability(now, then, portfolio.segment_of, level))
-        for test in "pvalue", "pearson_pvalue":
-            each[-1][test][portfolio.in_reference] = np.nan
-    figures = {name: np.array([one[name][cells] for one in each]) for name in each[0]}
+        segments = np.arange(len(now.rows)) // len(portfolio.periods)
+        for name, values in _stability(now, then, segments, level).items():
+            found = figures.setdefault(
+                name, np.empty((len(portfolio.lower), len(cells)), values.dtype)
+            )
+            found[places] = values.reshape(len(places), -1)[:, cells]
+    for test in "pvalue", "pearson_pvalue":
+        figures[test][:, portfolio.in_reference[cells]] = np.nan
     table = portfolio.by_score(cells, figures)
     details = {name: table.pop(name) for name in ("decile", "share", "reference_share")}
     # With about ten rows in a bin, PSI's own test raises up to three times too many false alarms.
     beyond_chance = holm(np.maximum(table["pvalue"], table["pearson_pvalue"]), level)
     flagged = beyond_chance & (table["psi"] >= NOTABLE_PSI)
-    sizes = now.rows[cells].astype(np.int64).repeat(len(each))
+    sizes = now.rows[cells].astype(np.int64).repeat(len(portfolio.lower))
     return table | {"flagged": flagged, "rows": sizes} | details
 
 
@@ -215,7 +211,7 @@ def calibration(portfolio: Portfolio, level: float) -> Table:
             f"{MOST_GRADE_CELLS:,} tests. Give {argument('grade')} fewer values."
         )
     groups = rows.segment * np.int32(len(grades)) + codes
-    found = Shares.of(sample, groups, size, sample.codes, 2)
+    found = Shares.of(Segmented(sample, groups, size), sample.codes, 2)
     kept = (shown[:, None] * len(grades) + np.arange(len(grades))).ravel()
     kept = kept[found.rows[kept] > 0]
     weights, effective = found.weights[kept], found.effective[kept]

@@ -5,22 +5,23 @@ The figures are those of `roc_table`, and the tests those of `compare_unpaired` 
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, product
 from typing import Any
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, on_device, to_device_of, to_host
-from gpudisc.inputs.deterministic_sums import totals_by
-from gpudisc.inputs.groups import pair_numbers
-from gpudisc.inputs.labels.classes import encode
-from gpudisc.inputs.score_columns import ScoreColumns
+from gpudisc.inputs.arrays import Array, on_device, to_host
+from gpudisc.inputs.deterministic_sums import totals_along
+from gpudisc.inputs.groups import pair_codes, pair_numbers
+from gpudisc.inputs.score_columns import stacked, working_batches
 from gpudisc.metrics.bootstrap.automatic import Peak
+from gpudisc.metrics.comparison.differences import contrast_estimate, first_less_second
 from gpudisc.metrics.estimates import MIN_SE, normal_cdf
 from gpudisc.metrics.roc.curve import roc
+from gpudisc.metrics.roc.delong import differences
 from gpudisc.metrics.roc.groups import GroupFigures, group_figures, variance_within_groups
 from gpudisc.metrics.roc.peaks import peak_tallies
-from gpudisc.metrics.uncertainty import Contrast, Uncertainty
+from gpudisc.metrics.uncertainty import Uncertainty
 from gpudisc.monitoring.flags import holm
 from gpudisc.monitoring.portfolio import Portfolio, Rows, Table
 from gpudisc.threads import parallel_map
@@ -39,11 +40,10 @@ class Curves:
     @classmethod
     def of(cls, rows: Rows, lower: dict[Any, bool], backend: str, paired: bool) -> "Curves":
         directions = {name: "lower" if low else "higher" for name, low in lower.items()}
-        scores = ScoreColumns(list(rows.scores), list(rows.scores.values()), "score")
         influences: dict[int, Array] = {}
         if len(rows.sample.codes):
             kept = influences if paired or rows.sample.n_clusters else None
-            figures, _ = group_figures(rows, scores, directions, True, backend, kept)
+            figures, _ = group_figures(rows, rows.scores, directions, True, backend, kept)
         else:
             shape = len(lower), rows.n_segments
             nothing = (np.full((*planes, *shape), np.nan) for planes in [(), (), (3,), (2,)])
@@ -79,18 +79,20 @@ class Curves:
             own = members[cells[place]]
             how: Any = {name: None if v is None else v[own] for name, v in weighting.items()}
             y = sample.positive[own]
-            for score, (name, direction) in enumerate(self.directions.items()):
-                values = rows.scores[name][own]
+            for score, direction in enumerate(self.directions.values()):
+                values = rows.scores.columns[score][own]
                 curve = roc(y, values, direction=direction, backend=self.backend, **how)
                 interval = curve.interval("ks", level)
                 bounds[:, score, place] = interval.low, interval.high
 
         defined = np.flatnonzero(~np.isnan(self.figures.variance[0, cells])).tolist()
-        if defined and on_device(rows.segment) and sample.clusters is None:
-            for score, (name, direction) in enumerate(self.directions.items()):
-                ks = self.figures.curve[0, score]
-                tallies = peak_tallies(rows, rows.scores[name], direction == "lower", ks)
-                for place, cell in zip(defined, cells[defined], strict=True):
+        if defined and on_device(rows.segment):
+            lower = np.array([direction == "lower" for direction in self.directions.values()])
+            for scores, repeated, values in rows.batches(like=rows.segment):
+                ks = self.figures.curve[0, scores].ravel()
+                tallies = peak_tallies(repeated, values, lower[scores].repeat(rows.n_segments), ks)
+                for (line, score), place in product(enumerate(scores), defined):
+                    cell = line * rows.n_segments + cells[place]
                     bounds[:, score, place] = Peak.at(ks[cell], tallies[cell]).bounds(level)
         elif defined:
             members = rows.members
@@ -106,9 +108,9 @@ def _difference(
     if math.isnan(variance):
         return aucs[0] - aucs[1], math.nan, math.nan, math.nan
     variance = variance if variance >= MIN_SE**2 else 0.0
-    contrast = Contrast(np.array([1.0, -1.0]), aucs, Uncertainty(*uncertainty), variances, variance)
-    low, high = contrast.bounds(level)
-    return contrast.value, max(low, -1.0), min(high, 1.0), contrast.deviate(null)
+    contrast = first_less_second(aucs, Uncertainty(*uncertainty), variances, variance)
+    gap = contrast_estimate(contrast, level, method="DeLong", clusters=0)
+    return gap.value, gap.low, gap.high, contrast.deviate(null)
 
 
 def _covariances(portfolio: Portfolio, now: Curves, then: Curves) -> np.ndarray:
@@ -117,22 +119,19 @@ def _covariances(portfolio: Portfolio, now: Curves, then: Curves) -> np.ndarray:
     if sample.clusters is None or not then.influences:
         return covariances
     segments = now.rows.segment // len(portfolio.periods), then.rows.segment
-    clusters = sample.clusters, then.rows.sample.clusters
+    (units, earlier_units), count = (sample.clusters, then.rows.sample.clusters), sample.n_clusters
     if portfolio.n_segments > 1:  # a cluster's rows in one segment say nothing of another's AUC
-        pairs = [
-            pair_numbers(*each, sample.n_clusters) for each in zip(segments, clusters, strict=True)
-        ]
-        coded = encode(pairs[0])
-        clusters = coded.codes, to_device_of(pairs[1], coded.classes).searchsorted(pairs[1])
-    for score, covariance in enumerate(covariances):
+        numbers, units = pair_codes(segments[0], units, count)
+        earlier_units = numbers.searchsorted(pair_numbers(segments[1], earlier_units, count))
+        count = len(numbers)
+    for batch in working_batches(len(covariances), sample.codes):
         current, earlier = (
-            one.influences[score]
+            stacked([one.influences[score] for score in range(batch.start, batch.stop)])
             * (1 if one.rows.sample.weights is None else one.rows.sample.weights)
             for one in (now, then)
         )
-        totals = totals_by(clusters[1], earlier, int(clusters[0].max()) + 1)
-        products = current * totals[clusters[0]]
-        covariance[:] = to_host(totals_by(now.rows.segment, products, len(covariance)))
+        products = current * totals_along(earlier_units, earlier, count).take(units, axis=-1)
+        covariances[batch] = to_host(totals_along(now.rows.segment, products, now.rows.n_segments))
     return covariances
 
 
@@ -176,9 +175,11 @@ def comparison(portfolio: Portfolio, now: Curves, level: float) -> Table:
     cells, names = portfolio.shown(matured=True), portfolio.score_names
     pairs = np.array(list(combinations(range(len(names)), 2)), int).reshape(-1, 2)
     tests = np.empty((4, len(cells), len(pairs)))
-    for pair, (a, b) in enumerate(pairs.tolist()):
-        apart = now.influences[a] - now.influences[b]
-        variances = variance_within_groups(now.rows, apart, now.figures.sizes)
+    influences = [now.influences[score] for score in sorted(now.influences)]
+    batches = differences(influences, pairs.tolist()) if len(pairs) else ()
+    each_pair = (variance_within_groups(now.rows, apart, now.figures.sizes) for apart in batches)
+    for pair, variances in enumerate(chain.from_iterable(each_pair)):
+        a, b = pairs[pair]
         for place, cell in enumerate(cells.tolist()):
             *gap, z = _difference([now.term(a, cell), now.term(b, cell)], variances[cell], level, 0)
             tests[:, place, pair] = *gap, 2 * normal_cdf(-abs(z))

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from gpudisc.backends.sending import Sender
 from gpudisc.errors import InputError, Message, argument, keyword, quietly, quoted
-from gpudisc.inputs.arrays import check_aligned, refuse_missing
+from gpudisc.inputs.arrays import check_aligned, on_device
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.groups import as_groups, key_columns, name_of
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.options import as_level, non_negative
 from gpudisc.inputs.sample import as_sample
+from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.inputs.scores import as_probabilities, as_scores, named_columns
 from gpudisc.metrics.parameter_types import Columns, Directions
 from gpudisc.metrics.roc.ranked import directions
@@ -149,12 +150,14 @@ def portfolio_of(
             f"There are {len(scores):,} scores, and the limit is {MOST_SCORES}, as each two are "
             "compared. Monitor fewer at a time."
         )
-    columns: dict[str, Any] = {"scores": {}}
-    send = Sender(backend, "rank_segments", width=len(scores))
-    for name, column in scores.items():
-        values = send(as_scores(column, f"score {quoted(name)}", rows).values)
-        refuse_missing(values != values, f"score {quoted(name)}")
-        columns["scores"][name] = values
+    send, names = Sender(backend, "rank_segments", width=len(scores)), list(scores)
+    values = [as_scores(scores[name], f"score {quoted(name)}", rows).values for name in names]
+    if not all(map(on_device, values)) and send.agrees(rows):
+        values = ScoreColumns(names, values, "score").mapped(send).columns
+    checked = ScoreColumns(names, values, "score").mapped(lambda batch: batch)
+    for batch in checked.batches():
+        checked.refuse_missing(*batch)
+    columns: dict[str, Any] = {"scores": checked}
     if probability is not None:
         columns["probability"] = send(
             as_probabilities(probability, argument("probability"), rows).values
@@ -174,7 +177,7 @@ def portfolio_of(
     keys = {"by_" * (name in _OWN_COLUMNS) + name: c for name, c in key_columns(by).items()}
     sample = as_sample(outcomes.classes, outcomes.positive.view(np.uint8), **weighting, send=send)
     return Portfolio.of(
-        sample.to_device_of(values),
+        sample.to_device_of(values[-1]),
         columns,
         periods,
         as_groups(keys, rows),

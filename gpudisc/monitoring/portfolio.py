@@ -1,6 +1,6 @@
 """The rows that are monitored, checked and put in cells: one for each segment and period."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,16 +15,15 @@ from gpudisc.inputs.arrays import (
     missing_objects,
     namespace,
     to_device_of,
-    to_host,
 )
-from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import Groups
 from gpudisc.inputs.labels.classes import Labels, binary
 from gpudisc.inputs.sample import Sample
+from gpudisc.inputs.score_columns import ScoreColumns, working_batches
 from gpudisc.metrics.classification.proportions import cell_sums
 from gpudisc.metrics.roc.segmented import Segmented
 
-MOST_CELLS = 50_000  # fewer than 2¹⁶, for `Rows.members`
+MOST_CELLS = 50_000
 
 Table = dict[str, np.ndarray]
 
@@ -62,7 +61,7 @@ class Rows(Segmented):
     """Rows of some weight in cells, with their scores and whatever else is known of them."""
 
     segment: Array = None  # each row's cell
-    scores: Mapping[Any, Array] = field(default_factory=dict)
+    scores: ScoreColumns = field(kw_only=True)
     probability: Array | None = None
     grades: Labels | None = None
 
@@ -70,19 +69,18 @@ class Rows(Segmented):
         """Some of these rows, in other cells. Their clusters keep their numbers."""
         names = "codes", "counts", "sampling", "clusters"
         own: Any = {name: _taken(getattr(self.sample, name), rows) for name in names}
-        scores = {name: values[rows] for name, values in self.scores.items()}
         sample = replace(self.sample, rows=len(rows), **own)
-        return Rows(sample, cells, n_cells, scores, _taken(self.probability, rows))
+        probability = _taken(self.probability, rows)
+        return Rows(sample, cells, n_cells, probability, scores=self.scores.take(rows))
 
-    @cached_property
-    def members(self) -> list[Array]:
-        """The row numbers of each cell."""
-        small = self.segment.astype(np.uint16)  # which NumPy sorts by counting
-        order, ends = (
-            small.argsort(kind="stable"),
-            to_host(totals_by(small, None, self.n_segments)).cumsum(),
-        )
-        return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    def batches(self, like: Array) -> Iterator[tuple[np.ndarray, Segmented, Array]]:
+        """A few scores at a time, end to end: their places, the rows `repeated`, and the values.
+
+        They are as many as suit vectors as long as `like`.
+        """
+        for places, scores in self.scores.batches():
+            for batch in working_batches(len(places), like):
+                yield places[batch], self.repeated(len(places[batch])), scores[batch].reshape(-1)
 
 
 def _taken(values: Array | None, rows: Array) -> Array | None:
@@ -133,6 +131,9 @@ class Portfolio:
         def counted(values: Any) -> Any:
             if isinstance(values, dict):
                 return {name: counted(each) for name, each in values.items()}
+            if isinstance(values, ScoreColumns):
+                scores = values.mapped(lambda batch: to_device_of(place, batch))
+                return scores if sample.kept is None else scores.take(sample.kept)
             if isinstance(values, Labels):
                 return Labels(values.classes, counted(values.codes))
             return None if values is None else sample.select(to_device_of(place, values))

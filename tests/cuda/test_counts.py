@@ -32,9 +32,10 @@ SLACK = 0.5  # bytes a row, which is less than any array with a value for each
 class Rows:
     """Seeded data, where `put` leaves it. `taken` adds up the bytes of the arrays asked for."""
 
-    def __init__(self, put, backend, rows, *, d=3, k=3, groups=4, scores=2, by_row=()):
+    def __init__(self, put, backend, rows, *, d=3, k=3, groups=4, scores=2, points=2, by_row=()):
         rng = np.random.default_rng(0)
         self.put, self.backend, self.by_row, self.taken = put, backend, by_row, 0
+        self.points, self.shares = points, np.linspace(0.1, 0.9, points)
         classes = rng.permutation(rows) % k
         y = classes == 0
         self.host = SimpleNamespace(
@@ -47,12 +48,15 @@ class Rows:
             probability=rng.random(rows) / 2 + y / 4,
             probabilities=rng.random((rows, k)),
             predicted=rng.random(rows) < 0.3,
+            called=(rng.permutation(rows) % k).astype(np.uint8),
             by=(rng.permutation(rows) % groups).astype(np.int32),
             sample_weight=rng.random(rows) + 0.5,
             counts=rng.integers(1, 3, rows).astype(float),
-            cluster=(rng.permutation(rows) % 4).astype(np.int32),
+            cluster=(rng.permutation(rows) // 3).astype(np.int32),
         )
         self.host.pending = np.where(self.host.by == groups - 1, np.nan, y)
+        self.host.single = self.host.scores.astype(np.float32)
+        self.host.twins = self.host.score[:, None] * np.arange(1, scores + 1)
         self.arrays = {name: put(array) for name, array in vars(self.host).items()}
 
     def __getattr__(self, name):
@@ -82,8 +86,27 @@ class Rows:
 
 def points(r):
     curve = r.curve()
-    found = curve.at(threshold=0.5), curve.at(specificity=0.9), curve.best(), curve.gains()
-    return *found, curve.ks, curve.average_precision, curve.partial_auc(specificity=(0.8, 1))
+    found = str(curve.at(threshold=0.5)), curve.at(specificity=0.9), curve.best().interval("ppv")
+    areas = curve.average_precision, curve.partial_auc(specificity=(0.8, 1))
+    return *found, *areas, curve.interval("ks"), curve.gains(r.points)
+
+
+def band(r):
+    boot = r.bootstrap()
+    return [boot.sensitivity(specificity=r.shares, method=method) for method in ("auto", "bca")]
+
+
+def decisions(r):
+    table = gd.confusion(r.classes, r.called, **r.how)
+    return str(table), table.interval("sensitivity"), table.interval("kappa")
+
+
+def of_two_types(r):
+    return dict(enumerate([*r.scores.T, *r.single.T]))
+
+
+def monitor(r, scores, **options):
+    return gd.monitor(r.y, scores, r.by, probability=r.probability, **options, **r.how)
 
 
 def intervals(r, method, score="score"):
@@ -182,16 +205,21 @@ STATISTICS = {
     "roc bootstrap": lambda r: intervals(r, "percentile"),
     "roc bootstrap with BCa": lambda r: intervals(r, "bca"),
     "roc bootstrap of ties": lambda r: intervals(r, "bca", "tied"),
+    "roc band": band,
     "roc_table": lambda r: gd.roc_table(r.y, r.scores, by=r.by, **r.how),
     "compare": lambda r: gd.compare(r.y, r.scores, **r.how).pvalue,
+    "compare of two types": lambda r: gd.compare(r.y, of_two_types(r), **r.how).pvalue,
+    "compare of scores that rank alike": lambda r: gd.compare(r.y, r.twins, **r.how).pvalue,
     "compare by bootstrap": paired,
     "multiclass_auc": lambda r: gd.multiclass_auc(r.classes, r.probabilities, **r.how),
     "multiclass_auc ovr": lambda r: gd.multiclass_auc(r.classes, r.probabilities, "ovr", **r.how),
     "confusion": lambda r: gd.confusion(r.y, r.predicted, **r.how).interval("sensitivity"),
-    "calibration": lambda r: gd.calibration(r.y, r.probability, **r.how),
+    "confusion of classes": decisions,
+    "calibration": lambda r: str(gd.calibration(r.y, r.probability, r.points, **r.how)),
     "calibration by group": lambda r: gd.calibration(r.y, r.probability, by=r.by, **r.how),
-    "net_benefit": lambda r: gd.net_benefit(r.y, r.probability, [0.2, 0.4], **r.how),
-    "monitor": lambda r: gd.monitor(r.y, r.scores, r.by, probability=r.probability, **r.how),
+    "net_benefit": lambda r: gd.net_benefit(r.y, r.probability, r.shares, **r.how),
+    "monitor": lambda r: monitor(r, r.scores),
+    "monitor of two types in segments": lambda r: monitor(r, of_two_types(r), by=r.classes),
     "cross_validate LDA": validation(gd.cross_validate, "LDA", folds=4),
     "cross_validate Logistic": validation(gd.cross_validate, "Logistic", folds=4),
     "cross_validate with permutations": permutations,
@@ -408,10 +436,6 @@ WIDE_CALLS = [name for name in FITS | SCORES if "Logistic" not in name]
 GROWING = [
     *((name, "k", 20, 40) for name in WIDE_CALLS),
     *((name, "d", 65, 97) for name in [*WIDE_CALLS, "Logistic predict_proba"]),
-    *((name, "k", 3, 9) for name in CALLS if name.startswith("multiclass")),
-    *((name, "groups", 3, 30) for name in ("roc_table", "calibration by group", "monitor")),
-    *((name, "scores", 2, 12) for name in ("roc_table", "auc of columns")),
-    ("compare", "scores", 5, 12),
     ("cross_validate of given folds", "k", 3, 9),
     *((f"cross_validate with {what}", "d", 3, 9) for what in ("permutations", "gaps")),
     *((name, "k", 5, 8) for name in PROJECTIONS if name.split()[1] not in TWO_CLASSES),
@@ -426,18 +450,49 @@ def test_launches_and_waits_do_not_grow_with_the_shape(count, name, what, few, m
     assert b.launches <= a.launches and b.waits <= a.waits
 
 
+# The sizes that each statistic has, beside its rows. The validation tests count the refits.
+SIZES = {"k": (5, 9), "groups": (3, 12), "scores": (5, 8), "points": (3, 12)}
+SHAPES = {
+    "auc": [],
+    "auc of columns": ["scores"],
+    "roc with DeLong": [],
+    "roc points": ["points"],
+    "roc bootstrap": [],
+    "roc bootstrap with BCa": [],
+    "roc bootstrap of ties": [],
+    "roc band": ["points"],
+    "roc_table": ["groups", "scores"],
+    "compare": ["scores"],
+    "compare of two types": ["scores"],
+    "compare of scores that rank alike": ["scores"],
+    "compare by bootstrap": ["scores"],
+    "multiclass_auc": ["k"],
+    "multiclass_auc ovr": ["k"],
+    "confusion": [],
+    "confusion of classes": ["k"],
+    "calibration": ["points"],
+    "calibration by group": ["groups"],
+    "net_benefit": ["points"],
+    "monitor": ["groups", "scores"],
+    "monitor of two types in segments": ["k", "scores"],
+}
+OF_CURVES = [name for name in STATISTICS if not name.startswith(("cross_validate", "optimism"))]
+
+
+@pytest.mark.parametrize("by_row", [(), ("sample_weight", "counts"), ("cluster",)], ids=", ".join)
+@pytest.mark.parametrize(("name", "what"), [(n, what) for n in OF_CURVES for what in SHAPES[n]])
+@pytest.mark.parametrize("host", [False, True])
+def test_nor_do_those_of_any_statistic(count, name, what, by_row, host):
+    a, b = (count(name, 300, host=host, by_row=by_row, **{what: size}) for size in SIZES[what])
+    assert b.launches <= a.launches and b.waits <= a.waits
+
+
 @pytest.mark.parametrize(
     ("name", "what"),
     [("evaluate text", "d"), ("evaluate folds", "d"), ("evaluate classes", "k")],
 )
 def test_nor_do_they_grow_with_a_frame(count, name, what):
     a, b = (count(name, 600, host=True, **{what: n}) for n in (5, 9))
-    assert b.launches <= a.launches and b.waits <= a.waits
-
-
-@pytest.mark.parametrize(("name", "what"), [("compare", "scores"), ("monitor", "groups")])
-def test_nor_do_they_grow_with_weights(count, name, what):
-    a, b = (count(name, 600, by_row=("sample_weight", "counts"), **{what: n}) for n in (5, 12))
     assert b.launches <= a.launches and b.waits <= a.waits
 
 

@@ -143,6 +143,10 @@ def evaluation(put, options, backend):
         table.mean(),
         gd.multiclass_auc(put(Y3), put(shares), "ovr", **options),
         gd.confusion(y, put(X[:, 0] > 0.5), **options),
+        decisions := gd.confusion(put(Y3), put(X[:, :3].argmax(axis=1)), **options),
+        decisions.interval("npv"),
+        gd.net_benefit(y, put(shares[:, 2]), **options),
+        boot.sensitivity(specificity=np.array([0.5, 0.9]), method="bca"),
         gd.multiclass_auc(put(Y3), put(shares), **options),
         gd.calibration(y, put(shares[:, 2]), **options),
         gd.calibration(y, put(shares[:, 2]), by=put(Y3), **options),
@@ -248,7 +252,7 @@ def test_no_rows_have_totals_of_zero(cupy):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("options", ["plain", "sample_weight", "counts"])
+@pytest.mark.parametrize("options", ROW_OPTIONS)
 def test_the_ks_intervals_of_all_periods_at_once_are_those_of_each_alone(cupy, options):
     """Short periods of noise have gaps that peak more than once, and on both sides."""
     rows, rng = 900, np.random.default_rng(1)
@@ -267,3 +271,19 @@ def test_the_ks_intervals_of_all_periods_at_once_are_those_of_each_alone(cupy, o
     found, expected = result(cupy.asarray, "auto"), result(np.asarray, "numpy")
     for column in "ks", "ks_low", "ks_high":
         assert_allclose(found[column], expected[column], rtol=1e-8, atol=1e-12)
+
+
+def test_a_period_without_any_gap_has_the_ks_interval_of_its_own_curve(cupy):
+    y, score = np.tile([0, 1], 12), np.arange(24) // 2 % 3
+    found = gd.monitor(*map(cupy.asarray, (y, score, np.arange(24) // 12))).discrimination
+    expected = gd.roc(y[:12], score[:12]).interval("ks")
+    assert_allclose(found["ks_high"], expected.high)
+
+
+def test_clusters_may_be_floats_but_not_missing(cupy):
+    y, score, cluster = Y[:90], X[:90, 0], np.arange(90) // 3 / 7
+    found = gd.roc(cupy.asarray(y), cupy.asarray(score), cluster=cupy.asarray(cluster))
+    assert found.delong().se == pytest.approx(gd.roc(y, score, cluster=cluster).delong().se)
+    cluster[5] = np.nan
+    with pytest.raises(gd.InputError, match="row 5"):
+        gd.roc(cupy.asarray(y), cupy.asarray(score), cluster=cupy.asarray(cluster))

@@ -84,9 +84,9 @@ def code_whole(values: Array, name: str) -> Coded:
 
 
 def number_on_device(values: Array) -> Array:
-    """The codes of integers on a device, but not their classes, which may be very many."""
+    """The codes of numbers on a device, but not their classes, which may be very many."""
     xp, (low, high) = namespace(values), extremes(values)
-    if high - low >= _widest_table(len(values)):
+    if values.dtype.kind == "f" or high - low >= _widest_table(len(values)):
         return xp.unique(values, return_inverse=True)[1].astype(np.int32)
     offsets, present = _offsets(values, low), xp.zeros(high - low + 1, np.int32)
     present[offsets] = 1

@@ -18,8 +18,9 @@ import numpy as np
 
 from gpudisc.backends.shared.resampling import Plan, Side
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
-from gpudisc.inputs.deterministic_sums import running_total, totals_by
+from gpudisc.inputs.deterministic_sums import running_total, totals_along
 from gpudisc.inputs.sample import product, weighted_sum
+from gpudisc.inputs.score_columns import working_batches
 from gpudisc.inputs.stretches import mapped, over, stretches, summed
 from gpudisc.metrics.bootstrap.intervals import quantiles
 from gpudisc.metrics.estimates import normal_cdf, normal_quantile
@@ -62,7 +63,7 @@ def acceleration(plan: Plan, curves: Sequence[Ranked], measure: measures.Measure
     if len(curves) == 1 and (sample is None or sample.clusters is None):
         sums = np.array(list(_row_sums(plan, influences[0])))
     else:
-        sums = np.stack(list(_unit_sums(plan, influences)), axis=-1)
+        sums = np.dstack(list(_unit_sums(plan, influences)))
     if not plan.sampling.stratified:
         sums = sums.sum(axis=0, keepdims=True)
     n, first, second, third = np.moveaxis(sums, 1, 0)
@@ -131,7 +132,7 @@ def _row_sums(plan: Plan, influence: Influence) -> Iterator[np.ndarray]:
 
 
 def _unit_sums(plan: Plan, influences: Sequence[Influence]) -> Iterator[np.ndarray]:
-    """For each value, the sums of U⁰ to U³ in each run, where U adds up a unit's rows."""
+    """The sums of U⁰ to U³ in each run, for a few values at a time. U adds up a unit's rows."""
     sampling, like = plan.sampling, plan.walks[0][0].ends
     xp, groups = namespace(like), to_device_of(like, sampling.groups)
     sides = [
@@ -142,18 +143,21 @@ def _unit_sums(plan: Plan, influences: Sequence[Influence]) -> Iterator[np.ndarr
     runs = [slice(*ends) for ends in pairwise([0, *accumulate(sampling.runs)])]
 
     def powers(u: Array, counts: Array | None) -> np.ndarray:
-        ones = xp.ones(len(u)) if counts is None else counts.astype(float)
+        ones = xp.ones(u.shape) if counts is None else xp.broadcast_to(counts * 1.0, u.shape)
         terms = accumulate([ones, u, u, u], mul)
-        return to_host(xp.stack([term.sum() for term in terms]))
+        return to_host(xp.stack([term.sum(axis=-1) for term in terms]))
 
-    def unit_totals(column: int, side: tuple) -> Array:
+    def unit_totals(lines: int | slice, side: tuple) -> Array:
         values, steps, units, weights = side
-        return totals_by(units, product(values[column].take(steps), weights), sampling.units)
+        by_row = product(values[lines].take(steps, axis=-1), weights)
+        return totals_along(units, by_row, sampling.units)
 
-    for column in range(len(influences[0].values[0])):
-        total = mapped(lambda *u: sum(u), *parallel_map(partial(unit_totals, column), sides))
+    longest = max((steps for _, steps, _, _ in sides), key=len)
+    for batch in working_batches(len(influences[0].values[0]), longest):
+        lines = batch if batch.stop > batch.start + 1 else batch.start
+        total = mapped(lambda *u: sum(u), *parallel_map(partial(unit_totals, lines), sides))
         yield np.array(
-            [summed(powers, total[r], None if groups is None else groups[r]) for r in runs]
+            [summed(powers, total[..., r], None if groups is None else groups[r]) for r in runs]
         )
 
 

@@ -19,6 +19,7 @@ from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.sample import Sample
+from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.inputs.stretches import looked_up, summed
 from gpudisc.metrics.long_runs import on_executor, reporter
 from gpudisc.metrics.roc.measures import Measure
@@ -61,15 +62,15 @@ def seed_of_draws(seed: int, curve: Ranked, plan: Plan) -> int:
     return seed ^ _fingerprint(arrays, curve.comparison or 0)
 
 
-def fingerprint_of_rows(sample: Sample, columns: list[Array] | Array) -> int:
+def fingerprint_of_rows(sample: Sample, columns: ScoreColumns | list[Array]) -> int:
     """A fingerprint of several scores of the same rows, from their ranks among a few rows."""
     rows = namespace(sample.codes).concatenate([_spaced(members) for members in sample.members])
     counts = None if sample.counts is None else sample.counts[rows]
     rows = rows if sample.kept is None else sample.kept[rows]
     if isinstance(columns, list):
         few = [to_host(column[to_device_of(column, rows)]) for column in columns]
-    else:  # a matrix, with a row for each score
-        few = list(to_host(columns.take(rows, axis=1)))
+    else:
+        few = columns.take(rows).mapped(to_host).columns
     return _fingerprint([counts, *(np.sort(scores).searchsorted(scores) for scores in few)])
 
 

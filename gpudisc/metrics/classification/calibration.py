@@ -33,6 +33,7 @@ from gpudisc.metrics.classification.proportions import (
     cell_sums,
     proportion_intervals,
 )
+from gpudisc.metrics.clusters import ClusterSums
 from gpudisc.metrics.estimates import (
     Estimate,
     ReadOnly,
@@ -56,6 +57,7 @@ ROW_CELLS = 8  # for each row, both lines cost what a logistic fit does for this
 PILOT_ROWS = 2**15  # A fit to this many rows leaves the full fit about two Newton steps.
 MAX_BINS = 1000
 FEW_EDGES = 32  # Up to this many edges, comparing with each is faster than a binary search.
+_POSITIVE = np.array([0.0, 1.0]), np.ones(2)  # the part and the whole, of a tally by class
 
 OverallMeasure = Literal[
     "brier", "log_loss", "intercept", "slope", "in_the_large", "observed_expected"
@@ -120,7 +122,7 @@ class Calibration(ReadOnly, TableResult):
     in_the_large: float
     observed_expected: float
     _variances: tuple[float, ...]  # of the measures in `_BOUNDS`
-    _tally: Tally  # of each bin's negatives and positives
+    _tally: Tally  # of the negatives and the positives
     _clusters: int
     _share: float  # the largest of `Sample.shares` with sampling weights or clusters; otherwise 0
 
@@ -167,9 +169,10 @@ class Calibration(ReadOnly, TableResult):
 
     @np.errstate(divide="ignore", invalid="ignore")
     def _ratio_interval(self, level: float) -> Estimate:
-        positives = np.arange(len(self._tally.rows)) % 2.0
-        share = np.array([self._tally.weights @ positives / self._tally.weights.sum()])
-        source = self._tally, positives, np.ones(len(positives))
+        share, source = (
+            self._tally.weights[1:] / self._tally.weights.sum(),
+            (self._tally, *_POSITIVE),
+        )
         *ends, method = proportion_intervals(share, [source], level)
         low, high, se = (np.ravel(ends) / np.average(self.expected, weights=self.rows)).tolist()
         how: Any = {"level": level, "method": method, "_clusters": self._clusters}
@@ -365,20 +368,22 @@ def _binned(
         return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
 
     expected = _sum_over_chunks(place, p)
-    tally = Tally.of(cells, 2 * bins, sample)
+    tally = Tally.of_rows(cells, 2 * bins, sample)
     weight = tally.weights[::2] + tally.weights[1::2]
     filled = weight.nonzero()[0]
     weight = weight[filled]
-    observed, cell = tally.weights[1::2][filled] / weight, np.arange(2 * bins)
-    sources = [(tally, 1.0 * (cell == 2 * k + 1), 1.0 * (cell // 2 == k)) for k in filled]
+    observed, by_bin = tally.weights[1::2][filled] / weight, tally.split(2, sample, cells)
+    sources = [(by_bin[k], *_POSITIVE) for k in filled]
     low, high, *_ = proportion_intervals(observed, sources, level)
     if np.isnan(low).any():
         warn_unreliable("The rows of a bin lie in a single cluster, so its interval is NaN.")
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = float(tally.weights[1::2].sum() / expected.sum())
+    by_class = np.reshape([tally.rows, tally.weights, tally.squares], (3, -1, 2)).sum(axis=1)
+    clusters = ClusterSums.of(sample.cluster_totals(weights)) if sample.n_clusters else None
     return filled, {
         "observed_expected": ratio,
-        "_tally": tally,
+        "_tally": Tally(*by_class, clusters=clusters),
         "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,
         "expected": expected[filled] / weight,
         "observed": observed,

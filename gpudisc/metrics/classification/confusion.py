@@ -511,7 +511,7 @@ class Confusion(ReadOnly, TableResult):
         """For each value of a proportion, its tally and the cells of its part and its whole."""
         k = len(self.classes)
         if name == "accuracy":
-            return [(self._tally, np.eye(k).ravel(), np.ones(k * k))]
+            return [self._tally.agreement(k)]
         tallies = [self._tally] if k == 2 else self._tally.each_class(k)
         return [(tally, *PROPORTIONS[name](*np.eye(4))) for tally in tallies]
 

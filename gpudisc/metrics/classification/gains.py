@@ -109,8 +109,8 @@ def gains_table(curve: Ranked, bins: Any) -> Gains:
         rows, positives = rows * curve.unit, positives * curve.unit
     else:
         rows, positives = rows.astype(np.int64), positives.astype(np.int64)
-    scores = [curve.threshold(vertex) for vertex in ends.tolist()]
-    thresholds = np.array(scores, None if curve.levels is None else curve.levels.dtype)
+    scores = to_host(curve.table.scores[to_device_of(tp, ends - 1)])
+    thresholds = np.array(scores.tolist()) if curve.levels is None else curve.levels[scores]
     return Gains(
         threshold=thresholds,
         rows=rows,

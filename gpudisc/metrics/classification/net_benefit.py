@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 from gpudisc.backends.choice import choose
 from gpudisc.errors import InputError
 from gpudisc.inputs import options
-from gpudisc.inputs.arrays import check_aligned, to_device_of
+from gpudisc.inputs.arrays import Array, check_aligned, to_device_of
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.labels.classes import binary
-from gpudisc.inputs.sample import as_sample
+from gpudisc.inputs.sample import Sample, as_sample
 from gpudisc.inputs.scores import as_probabilities, read_threshold
 from gpudisc.inputs.stretches import mapped
 from gpudisc.metrics.bootstrap.intervals import at_least_wilson
 from gpudisc.metrics.classification.proportions import Tally
+from gpudisc.metrics.clusters import cell_products, scatter
 from gpudisc.metrics.estimates import ReadOnly, normal_quantile, percent, with_clusters
 from gpudisc.metrics.uncertainty import student_quantile
 from gpudisc.results import Columns, TableResult
@@ -157,12 +158,12 @@ def net_benefit(
     edges, places = np.unique(limits, return_inverse=True)
     find = to_device_of(p, edges).searchsorted
     cells = mapped(lambda x, y: (2 * find(x, "right") + y).astype(np.int16), p, sample.codes)
-    tally = Tally.of(cells, 2 * len(edges) + 2, sample)
+    tally = Tally.of_rows(cells, 2 * len(edges) + 2, sample)
     between, is_positive = np.divmod(np.arange(len(tally.rows)), 2)
     treated, shares = between > places[:, None], tally.weights / tally.weights.sum()
     hits, alarms, harm = treated * is_positive, treated * (1 - is_positive), cuts / (1 - cuts)
     tp, fp, prevalence = hits @ shares, alarms @ shares, shares @ is_positive
-    rows = _effective_rows(tally, hits - harm[:, None] * alarms, level)
+    rows = _effective_rows(tally, sample, cells, hits - harm[:, None] * alarms, level)
     low, high = _interval(tp, fp, harm, rows, level)
     everyone = prevalence - harm * (1 - prevalence)
     return NetBenefit(cuts, tp - harm * fp, low, high, everyone, level, sample.n_clusters)
@@ -179,21 +180,29 @@ def _checked(thresholds: ArrayLike) -> np.ndarray:
     return cuts
 
 
-def _effective_rows(tally: Tally, gains: np.ndarray, level: float) -> np.ndarray:
-    """How many plain rows would estimate as precisely the mean of each line of `gains` by cell."""
+def _effective_rows(
+    tally: Tally, sample: Sample, cells: Array, gains: np.ndarray, level: float
+) -> np.ndarray:
+    """How many plain rows would estimate as precisely the mean of each line of `gains` by cell.
+
+    Unlike `Tally.effective_rows` it is for any values, and clusters can only lower it.
+    """
     total = tally.weights.sum()
-    if tally.plain:
+    if tally.plain and sample.clusters is None:
         return np.full(len(gains), total)
     shares = tally.weights / total
     residuals = gains - (gains @ shares)[:, None]
     # Where no row differs, assume that whole units would.
     residuals[residuals**2 @ shares < 1e-24] = 1
-    scatter = residuals**2 @ tally.squares
-    if units := tally.n_clusters:
-        z, products = normal_quantile(level), (tally.clusters.T @ tally.clusters).toarray()
+    spread = residuals**2 @ tally.squares
+    if units := sample.n_clusters:
+        z, products = (
+            normal_quantile(level),
+            cell_products(cells, len(shares), sample, sample.weights),
+        )
         widening = units / (units - 1) * (student_quantile(z, units - 1) / z) ** 2
-        scatter = np.maximum(scatter, ((residuals @ products) * residuals).sum(axis=1) * widening)
-    return residuals**2 @ shares * total**2 / scatter
+        spread = np.maximum(spread, scatter(products, residuals) * widening)
+    return residuals**2 @ shares * total**2 / spread
 
 
 def _interval(

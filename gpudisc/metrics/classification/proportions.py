@@ -7,18 +7,26 @@ plain rows is their number, so that one formula serves all.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpudisc.inputs.arrays import Array, namespace, on_device, to_host
+from gpudisc.inputs.arrays import Array, to_host
 from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.sample import Sample
+from gpudisc.metrics.clusters import (
+    ClusteredDecisions,
+    ClusterSums,
+    ClusterUnits,
+    totals_by_cluster,
+)
 from gpudisc.metrics.estimates import chi2_pvalue
 from gpudisc.metrics.uncertainty import Uncertainty, rate_step
 
 ROUNDING = 4e-16  # the share of a total that subtraction may leave in an empty cell
 MAX_PAIRS = 1000  # pairs of classes in a clustered test of symmetry
+ONE_WAY = np.array([[0.0, 1.0, -1.0, 0.0]])  # FP less FN
 
 
 def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
@@ -28,10 +36,7 @@ def cell_sums(cells: Array, weights: Array | None, size: int) -> np.ndarray:
 
 def against_the_rest(matrix: np.ndarray) -> np.ndarray:
     """(4, K): each class's TN, FP, FN and TP, from a K × K table with the truth in rows."""
-    return _fourfold(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0), matrix.sum())
-
-
-def _fourfold(hits: Any, true: Any, called: Any, total: Any) -> np.ndarray:
+    hits, true, called, total = matrix.diagonal(), matrix.sum(1), matrix.sum(0), matrix.sum()
     cells = np.array([total - true - called + hits, called - hits, true - hits, hits])
     return cells * (cells > ROUNDING * total) if cells.dtype.kind == "f" else cells
 
@@ -43,7 +48,7 @@ class Tally:
     rows: np.ndarray  # Σ count
     weights: np.ndarray  # Σ count × sampling weight
     squares: np.ndarray  # Σ count × sampling weight²
-    clusters: Any = None  # (clusters, cells), sparse or dense: the weights of each cluster
+    clusters: Any = None  # `ClusterSums`, or `ClusteredDecisions` past four cells
 
     @classmethod
     def of_counts(cls, counts: Any) -> "Tally":
@@ -51,43 +56,56 @@ class Tally:
         return cls(cells, cells, cells)
 
     @classmethod
-    def of(cls, cells: Array, size: int, sample: Sample) -> "Tally":
+    def of_rows(cls, cells: Array, size: int, sample: Sample) -> "Tally":
+        """Without regard to clusters."""
         rows = weights = squares = cell_sums(cells, sample.counts, size).astype(float)
         if sample.sampling is not None:
             weights, squares = (cell_sums(cells, w, size) for w in (sample.weights, sample.squares))
-        if sample.clusters is None:
-            return cls(rows, weights, squares)
-        from scipy.sparse import csc_array
+        return cls(rows, weights, squares)
 
-        places, values = (sample.clusters, cells), sample.weights
-        if on_device(cells):  # only each cluster's totals need go to the host
-            pairs = sample.clusters.astype(np.int64) * size + cells
-            pairs, codes = namespace(cells).unique(pairs, return_inverse=True)
-            places, values = np.divmod(to_host(pairs), size), cell_sums(codes, values, len(pairs))
-        values = np.ones(len(cells)) if values is None else values.astype(float, copy=False)
-        return cls(rows, weights, squares, csc_array((values, places), (sample.n_clusters, size)))
+    @classmethod
+    def of(cls, cells: Array, size: int, sample: Sample) -> "Tally":
+        """Of up to four cells, or of the sample's classes against those that were called."""
+        tally = cls.of_rows(cells, size, sample)
+        if sample.clusters is None:
+            return tally
+        if size > 4:
+            return replace(tally, clusters=ClusteredDecisions(replace(sample, codes=cells)))
+        return replace(tally, clusters=ClusterSums.of(totals_by_cluster(cells, size, sample)))
+
+    def split(self, size: int, sample: Sample, cells: Array) -> list["Tally"]:
+        """One from `of_rows`, cut into tables of `size` cells that have the sample's clusters."""
+        sums = np.reshape([self.rows, self.weights, self.squares], (3, -1, size)).swapaxes(0, 1)
+        if sample.clusters is None:
+            return [Tally(*own) for own in sums]
+        units = ClusterUnits(sample, cells // size, len(sums))
+        clusters = units.sums(units.by_cell(cells % size, size, sample.weights))
+        return [Tally(*own, clusters=each) for own, each in zip(sums, clusters, strict=True)]
 
     @property
     def n_clusters(self) -> int:
-        return 0 if self.clusters is None else self.clusters.shape[0]
+        return 0 if self.clusters is None else self.clusters.count
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Whether the rows are independent and of equal weight."""
-        return self.clusters is None and np.array_equal(self.weights, self.rows)
+        sums = self.rows, self.weights, self.squares
+        return self.clusters is None and sums[0].tolist() == sums[1].tolist() == sums[2].tolist()
 
     def each_class(self, k: int) -> Iterator["Tally"]:
         """The 2 × 2 table of each class against the rest, from a k × k one."""
         sums = [against_the_rest(v.reshape(k, k)) for v in (self.rows, self.weights, self.squares)]
-        cells = np.arange(k * k).reshape(k, k)
-        total = None if self.clusters is None else self.clusters.sum(axis=1)
         for own in range(k):
-            clusters = None
-            if self.clusters is not None:
-                parts = cells[own, [own]], cells[own], cells[:, own]
-                hits, true, called = (self.clusters[:, part].sum(axis=1) for part in parts)
-                clusters = _fourfold(hits, true, called, total).T
+            clusters = self.clusters and self.clusters.by_class[own]
             yield Tally(sums[0][:, own], sums[1][:, own], sums[2][:, own], clusters)
+
+    def agreement(self, k: int) -> tuple["Tally", np.ndarray, np.ndarray]:
+        """The accuracy of a k × k table: a tally, and the cells of its part and its whole."""
+        right = np.eye(k).ravel()
+        if not isinstance(self.clusters, ClusteredDecisions):
+            return self, right, np.ones(k * k)
+        sums = np.array([self.rows, self.weights, self.squares]) @ np.array([1 - right, right]).T
+        return Tally(*sums, clusters=self.clusters.agreement), np.array([0.0, 1.0]), np.ones(2)
 
     def effective_rows(self, part: np.ndarray, whole: np.ndarray, level: float = 0.95) -> float:
         """How many independent rows of equal weight would estimate `part`/`whole` as precisely.
@@ -106,10 +124,10 @@ class Tally:
         binomial = share * (1 - share) if mixed else 1.0
         if self.clusters is None:
             return min(rows, binomial * total**2 / float(self.squares @ residuals**2))
-        units = np.count_nonzero(self.clusters @ whole)
+        units = float(self.clusters.holding(whole))
         if units < 2:
             return math.nan
-        scatter = float(np.square(self.clusters @ residuals).sum())
+        scatter = float(self.clusters.scatter(residuals))
         if mixed:
             from scipy.special import stdtrit
 
@@ -127,7 +145,7 @@ class Tally:
         parts, wholes = np.swapaxes(np.array(proportions), 0, 1)
         totals, units = wholes @ self.weights, wholes @ self.rows
         if self.clusters is not None:
-            units = np.count_nonzero(weights := self.clusters @ wholes.T, axis=0)
+            units = self.clusters.holding(wholes)
         if units.min() < 2:
             return math.nan, Uncertainty(math.nan, math.nan, math.nan)
         residuals = parts - (parts @ self.weights / totals)[:, None] * wholes
@@ -138,9 +156,9 @@ class Tally:
             variance = float(corrections @ rows)
             found = Uncertainty.of_rows(variance, row_share)
         else:
-            each = self.clusters @ influences.T
-            variance = float(corrections.max() * np.square(each.sum(axis=1)).sum())
-            share, apart = np.square(weights / totals).sum(axis=0).max(), np.square(each).sum()
+            variance = float(corrections.max() * self.clusters.scatter(influences.sum(axis=0)))
+            share = (self.clusters.scatter(wholes) / totals**2).max()
+            apart = self.clusters.scatter(influences).sum()
             found = Uncertainty.of_clusters(variance, apart, rows.sum(), row_share, share)
         step = rate_step(found.step, row_share, 1 / (1 + found.df))
         return variance, replace(found, step=step / len(totals))
@@ -157,10 +175,10 @@ class Tally:
             gaps = np.maximum(abs(gaps) - squares / (self.weights[upper] + self.weights[lower]), 0)
         if self.clusters is None:
             return chi2_pvalue((gaps**2 / squares).sum(), len(gaps))
-        each = self.clusters[:, upper] - self.clusters[:, lower]
-        if len(gaps) > min(each.shape[0] - 1, MAX_PAIRS):
+        if len(gaps) > min(self.n_clusters - 1, MAX_PAIRS):
             return math.nan
-        solution, _, rank, _ = np.linalg.lstsq((each.T @ each).toarray(), gaps)
+        each = self.clusters.asymmetry if k > 2 else [self.clusters.scatter(ONE_WAY)]
+        solution, _, rank, _ = np.linalg.lstsq(each, gaps)
         return chi2_pvalue(gaps @ solution, rank)
 
 

@@ -20,7 +20,6 @@ from gpudisc.inputs.arrays import (
     check_aligned,
     is_dask,
     like_input,
-    namespace,
     on_device,
     to_device_of,
 )
@@ -38,6 +37,7 @@ from gpudisc.metrics.comparison.differences import (
     PairedAucs,
     contrast_estimate,
     difference_estimate,
+    first_less_second,
     is_textbook,
     paired_fields,
 )
@@ -64,12 +64,13 @@ from gpudisc.metrics.roc.measures import (
 )
 from gpudisc.metrics.roc.ranked import Deferred, Ranking, directions, rank
 from gpudisc.metrics.roc.segmented import Segmented
-from gpudisc.metrics.uncertainty import Contrast, Uncertainty
+from gpudisc.metrics.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# On a card, more scores than this are ranked as one batch, unless each is long enough to fill it.
+# On a card, more scores than this are ranked together. A long score fills the card by itself, so
+# it is a batch of its own, which keeps the sort's working memory to that of one score.
 FEW_SCORES, LONG_SCORE = 4, 2**20
 
 # The statistics of a paired bootstrap, and the options that each one takes.
@@ -380,7 +381,8 @@ def compare(
     columns = _several(named_columns(scores, "scores", sample.rows))
     lowers = directions(direction, columns)
     checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
-    ranker = _together if _is_batch(sample, checked) else _in_turn
+    many = len(checked) > FEW_SCORES and sample.rows <= LONG_SCORE
+    ranker = _together if many and on_device(sample.codes) else _in_turn
     rankings, aucs, influences = zip(*ranker(sample, checked, lowers, backend), strict=True)
     likes = (like_input(np.empty(0), column) for column in columns.values())
     sample = rankings[0].sample
@@ -402,27 +404,23 @@ def _in_turn(
         yield ranked, *ranked.influences()
 
 
-def _is_batch(sample: Sample, scores: dict[Any, Scores]) -> bool:
-    many = len(scores) > FEW_SCORES and sample.rows <= LONG_SCORE and on_device(sample.codes)
-    return many and len({score.values.dtype for score in scores.values()}) == 1
-
-
 def _together(
     sample: Sample, scores: dict[Any, Scores], lowers: dict[Any, bool], backend: str
 ) -> Iterator[tuple[Ranking, float, Array]]:
     """As `_in_turn`, with launches that do not grow with the scores."""
     names, rows = list(scores), Segmented(sample)
-    found: list[tuple[float, Array]] = []
+    found: dict[int, tuple[float, Array]] = {}
     values = [to_device_of(sample.codes, score.values) for score in scores.values()]
-    matrix = namespace(sample.codes).stack(values)  # a copy, which the caller cannot change
-    fingerprint = fingerprint_of_rows(sample, matrix)
-    columns, wanted = ScoreColumns(names, matrix, "score"), Wanted(placements=True)
+    # The curves keep copies, which the caller cannot change. Several scores are stacked as one.
+    columns = ScoreColumns(names, values, "score").mapped(lambda m: m if len(m) > 1 else m.copy())
+    fingerprint = fingerprint_of_rows(sample, columns)
     direction = {name: "lower" for name in names if lowers[name]}
-    for _, sums in rows.ranked(columns, direction, wanted, backend):
-        found += zip(sums.auc[:, 0].tolist(), rows.influences(sums), strict=True)
-    for name, own, (auc, influence) in zip(names, matrix, found, strict=True):
+    for places, sums in rows.ranked(columns, direction, Wanted(placements=True), backend):
+        each = zip(sums.auc[:, 0].tolist(), rows.influences(sums), strict=True)
+        found.update(zip(places.tolist(), each, strict=True))
+    for place, (name, own) in enumerate(zip(names, columns.columns, strict=True)):
         score = replace(scores[name], values=own)
-        yield Deferred(sample, score, lowers[name], backend, fingerprint), auc, influence
+        yield Deferred(sample, score, lowers[name], backend, fingerprint), *found[place]
 
 
 def _several(columns: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
@@ -502,11 +500,8 @@ def compare_unpaired(
         df = variance**2 / spread if spread else math.inf
         gap = difference_estimate(curve_a.auc - curve_b.auc, variance, level, df=df, **how)
         return hypothesis.test("a", "b", gap, df)
-    contrast = Contrast(
-        weights=np.array([1.0, -1.0]),
-        values=np.array([curve_a.auc, curve_b.auc]),
-        terms=Uncertainty.stacked([curve_a._ranking.uncertainty, curve_b._ranking.uncertainty]),
-        variances=np.array([curve_a._ranking.variance, curve_b._ranking.variance]),
-        variance=variance,
-    )
+    both = curve_a._ranking, curve_b._ranking
+    terms = Uncertainty.stacked([one.uncertainty for one in both])
+    variances = [one.variance for one in both]
+    contrast = first_less_second([curve_a.auc, curve_b.auc], terms, variances, variance)
     return hypothesis.test("a", "b", contrast_estimate(contrast, level, **how), by=contrast)

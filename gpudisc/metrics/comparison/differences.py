@@ -281,6 +281,11 @@ def difference_estimate(
     return Estimate(gap, low, high, se, level=level, name="AUC", method=method, _clusters=clusters)
 
 
+def first_less_second(aucs: Any, terms: Uncertainty, variances: Any, variance: float) -> Contrast:
+    """The difference of two AUCs, from their own variances and that of the difference."""
+    return Contrast(np.array([1.0, -1.0]), np.array(aucs), terms, np.array(variances), variance)
+
+
 def contrast_estimate(contrast: Contrast, level: float, *, method: str, clusters: int) -> Estimate:
     """The default interval of a difference of AUCs, which builds on the textbook `method`."""
     gap = difference_estimate(
@@ -313,11 +318,12 @@ def paired_fields(
     covariance, uncertainty = delong.variation(sample, influences, means, counted, added)
     terms = np.add.outer(covariance.diagonal(), covariance.diagonal())
     variances = terms - 2 * covariance
-    for a, b in combinations(range(len(aucs)), 2):
-        if variances[a, b] < CANCELLED * terms[a, b]:
-            apart = influences[a] - influences[b]
-            within = delong.covariance(sample, [apart], means).item()
-            variances[a, b] = variances[b, a] = within + np.square(between[a] - between[b]).sum()
+    cancelled = variances < CANCELLED * terms
+    pairs = [pair for pair in combinations(range(len(aucs)), 2) if cancelled[pair]]
+    batches = delong.differences(influences, pairs)
+    within = (v for apart in batches for v in delong.covariance(sample, [*apart], means).diagonal())
+    for (a, b), variance in zip(pairs, within, strict=True):
+        variances[a, b] = variances[b, a] = variance + np.square(between[a] - between[b]).sum()
     return {
         "names": tuple(lower),
         "aucs": np.array(aucs),

@@ -6,8 +6,7 @@ Clarke-Pearson, 1988). A row's influence is how far a unit of its weight moves t
 """
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -18,6 +17,7 @@ from gpudisc.backends.shared.ordering import ClassPlacements, PlacementSums
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.inputs.options import as_level, one_of
 from gpudisc.inputs.sample import Sample, product, weighted_sum
+from gpudisc.inputs.score_columns import stacked, working_batches
 from gpudisc.inputs.stretches import is_long, looked_up, over, summed
 from gpudisc.metrics.estimates import (
     MIN_DIFFERENCE,
@@ -71,13 +71,25 @@ def variance_of(sums: PlacementSums) -> float:
     total = 0.0
     for spread, wins in (sums.negative, pairs - sums.wins), (sums.positive, sums.wins):
         scatter = spread.scatter + spread.square * (spread.mean - wins / spread.weight) ** 2
-        total += _correction(spread.count) * scatter
+        total += unbiased(spread.count) * scatter
     return total / pairs / pairs
 
 
-def _correction(units: float, means: int = 1) -> float:
-    """The factor that makes a sum of squares unbiased, when that many means were estimated."""
+def unbiased(units: Any, means: int = 1) -> Any:
+    """The factor that makes a sum of squares about so many estimated means unbiased, or NaN."""
+    if isinstance(units, np.ndarray):
+        return units / np.where(units > means, units - means, np.nan)
     return units / (units - means) if units > means else math.nan
+
+
+def obuchowski_factors(holding: Any, clusters: Any, means: int = 1) -> tuple[Any, Any]:
+    """The weights in Obuchowski's (1997) variance, given the clusters that hold each class.
+
+    The first is for the squares of the clusters' influences through each class, and the second for
+    the squares of their whole influences.
+    """
+    overall = unbiased(clusters, means)
+    return unbiased(holding, means) - overall, overall
 
 
 def influences(placed: Array, sample: Sample) -> tuple[float, Array]:
@@ -103,36 +115,46 @@ def covariance(sample: Sample, columns: Sequence[Array], means: int = 1) -> np.n
     With clusters it is Obuchowski's (1997). `means` is the number of means that were estimated
     within each class, such as one for each fold.
     """
-    return _covariance_and_apart(sample, columns, means)[0]
+    if sample.clusters is not None:
+        return _of_clusters(sample, columns, means)[0]
+    xp = namespace(sample.codes)
+    factors = to_device_of(sample.codes, np.sqrt([unbiased(n, means) for n in sample.units]))
+
+    def of_rows(codes: Array, squares: Array | None, *parts: Array) -> np.ndarray:
+        matrix = xp.stack(parts)
+        matrix *= looked_up(factors, codes)
+        if squares is not None:
+            matrix *= xp.sqrt(squares)
+        return to_host(matrix.dot(matrix.T))
+
+    return _summed_products(of_rows, sample.codes, sample.squares, *columns)
 
 
-def _covariance_and_apart(
-    sample: Sample, columns: Sequence[Array], means: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance and, with clusters, each statistic's sum of their squared class totals."""
-    xp, apart = namespace(sample.codes), np.zeros(len(columns))
-    corrections = [_correction(units, means) for units in sample.units]
-    if sample.clusters is None:
-        factors = to_device_of(sample.codes, np.sqrt(corrections))
+def _of_clusters(sample: Sample, columns: Sequence[Array], means: int) -> tuple[np.ndarray, ...]:
+    """The covariance, and each statistic's sums of squares by cluster and class, and by row."""
+    xp, each, rows = namespace(sample.codes), [], []
+    factors = [obuchowski_factors(units, sample.n_clusters, means) for units in sample.units]
+    by_class, overall = (
+        to_device_of(sample.codes, np.array([f[:1] for f in factors])),
+        factors[0][1],
+    )
 
-        def of_rows(codes: Array, squares: Array | None, *parts: Array) -> np.ndarray:
-            matrix = xp.stack(parts)
-            matrix *= looked_up(factors, codes)
-            if squares is not None:
-                matrix *= xp.sqrt(squares)
-            return _gram(matrix)
-
-        return _summed_products(of_rows, sample.codes, sample.squares, *columns), apart
+    def of_rows(u: Array, squares: Array | None) -> np.ndarray:
+        return to_host(product(u * u, squares).sum(axis=-1, keepdims=True))
 
     def of_clusters(*parts: Array) -> np.ndarray:
-        by_class = xp.stack([part.T for part in parts], axis=1)
-        return np.array([_gram(totals) for totals in (by_class.sum(axis=0), *by_class)])
+        totals = xp.concatenate([part.T[None] for part in parts])
+        flat, whole = totals.reshape(len(parts), -1), totals.sum(axis=1)
+        within = (totals * by_class).reshape(flat.shape).dot(flat.T)
+        return np.array([to_host(m) for m in (within, whole.dot(whole.T), flat.dot(flat.T))])
 
-    overall = _correction(sample.n_clusters, means)
-    totals = [sample.cluster_totals(product(u, sample.weights)).T for u in columns]
-    whole, *by_class = _summed_products(of_clusters, *totals)
-    within = np.tensordot(np.subtract(corrections, overall), by_class, 1)
-    return within + overall * whole, np.sum(by_class, axis=0).diagonal()
+    for batch in working_batches(len(columns), sample.codes):
+        influences = stacked(columns[batch])
+        totals = sample.cluster_totals(product(influences, sample.weights))
+        each += [totals.T] if totals.ndim == 2 else [own.T for own in totals]
+        rows += summed(of_rows, influences, sample.squares).ravel().tolist()
+    within, whole, squares = _summed_products(of_clusters, *each)
+    return (within + within.T) / 2 + overall * whole, squares.diagonal(), np.array(rows)
 
 
 def variation(
@@ -147,28 +169,31 @@ def variation(
     For means over groups of rows, `counted` is the sample with the weights that the mean gives
     its rows, and `between` is a covariance to add, which the influences do not show.
     """
-    matrix, apart = _covariance_and_apart(sample, columns, means)
-    if between is not None:
-        matrix, apart = matrix + between, apart + between.diagonal()
     row_shares, shares = (counted or sample).shares
     # A row that is taken for another of K classes moves a mean of AUCs by 1/(K − 1) of its share.
     part, row_share, share = 1 / (len(shares) - 1), max(row_shares), max(shares)
     if sample.clusters is None:
+        matrix = covariance(sample, columns, means) + (0 if between is None else between)
         df = (1 / share - means) * max(sum(shares) / (2 * share), 1)
         return matrix, Uncertainty(matrix.diagonal(), part * share, df)
-    rows = np.array(
-        [summed(lambda u, q: weighted_sum(u * u, q), c, sample.squares) for c in columns]
-    )
+    matrix, apart, rows = _of_clusters(sample, columns, means)
+    if between is not None:
+        matrix, apart = matrix + between, apart + between.diagonal()
     found = Uncertainty.of_clusters(matrix.diagonal(), apart, rows, row_share, share)
     return matrix, Uncertainty(found.variance, part * found.step, found.df)
 
 
-def _gram(matrix: Array) -> np.ndarray:
-    return to_host(matrix.dot(matrix.T))
+def differences(columns: Sequence[Array], pairs: Sequence[Sequence[int]]) -> Iterator[Array]:
+    """For each pair of places, the first column less the second, as matrices of a few at a time."""
+    for batch in working_batches(len(pairs), columns[0]):
+        a, b = (stacked([columns[pair[side]] for pair in pairs[batch]]) for side in (0, 1))
+        yield (a - b).reshape(-1, len(columns[0]))
 
 
 def _summed_products(function: Callable[..., np.ndarray], *arrays: Any) -> np.ndarray:
-    with one_blas_thread() if is_long(arrays[0]) else nullcontext():
+    if not is_long(arrays[0]):
+        return function(*arrays)
+    with one_blas_thread():
         return summed(function, *arrays)
 
 

@@ -13,10 +13,11 @@ from gpudisc.backends.shared.ordering import PlacementSums
 from gpudisc.backends.shared.segments import SegmentSums, Wanted
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.arrays import Array, to_device_of, to_host
-from gpudisc.inputs.deterministic_sums import totals_by
+from gpudisc.inputs.deterministic_sums import totals_along
 from gpudisc.inputs.score_columns import ScoreColumns
-from gpudisc.metrics.roc.delong import auc_of
-from gpudisc.metrics.roc.segmented import ClusterUnits, Segmented
+from gpudisc.metrics.clusters import ClusterUnits
+from gpudisc.metrics.roc.delong import auc_of, obuchowski_factors, unbiased
+from gpudisc.metrics.roc.segmented import Segmented
 from gpudisc.metrics.uncertainty import Uncertainty, leverage
 
 WEIGHTINGS = "rows", "equal", "pairs"
@@ -64,7 +65,7 @@ class GroupFigures:
         for auc, *parts in zip(self.auc[:, used], *self.uncertainty[..., used], strict=True):
             # With a single row in a class, a group's own distance from the mean is all that shows
             # its error. That includes its true difference, so it errs on the large side.
-            distant = _unbiased(len(used)) * (auc - shares @ auc) ** 2
+            distant = unbiased(len(used)) * (auc - shares @ auc) ** 2
             variance = np.where(np.isnan(parts[0]), distant, parts[0])
             factor = leverage(parts[1], self.sizes[:, used].min(axis=0), len(used))
             of_mean = Uncertainty(variance * factor, *parts[1:]).mean(shares)
@@ -77,11 +78,6 @@ def group_shares(weights: np.ndarray, weighting: str) -> np.ndarray:
     pairs = weights[0] * weights[1]
     size = {"rows": weights[0] + weights[1], "equal": 1.0, "pairs": pairs}[weighting] * (pairs > 0)
     return size / (size.sum() or 1)
-
-
-def _unbiased(units: Any) -> Any:
-    """What makes a sum of squares about an estimated mean unbiased; NaN for a single unit."""
-    return units / np.where(units > 1, units - 1, np.nan)
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # in the groups that lack a class
@@ -121,7 +117,7 @@ def group_figures(
         if influences is not None:
             influences.update(zip(places.tolist(), each_row, strict=True))
         if clusters is None:
-            variance[places] = own = (_unbiased(sizes)[:, None] * sums.scatter).sum(axis=0)
+            variance[places] = own = (unbiased(sizes)[:, None] * sums.scatter).sum(axis=0)
             found = Uncertainty.of_rows(own, np.maximum(*shares))
         else:
             totals = clusters.totals(each_row)
@@ -137,16 +133,16 @@ def group_figures(
 
 
 def variance_within_groups(rows: Segmented, influences: Array, sizes: np.ndarray) -> np.ndarray:
-    """Each group's variance of a statistic with those influences, such as a difference of AUCs."""
+    """Each group's variance of the statistic, such as a difference, of each line of influences."""
     if rows.sample.clusters is not None:
-        units, totals = rows.clusters, rows.clusters.totals(influences[None])
+        units, totals = rows.clusters, rows.clusters.totals(influences)
         apart, together = units.by_segment(totals**2), units.by_segment(totals.sum(axis=1) ** 2)
-        return _obuchowski(apart, together, *units.counts)[0]
+        return _obuchowski(apart, together, *units.counts)
     squares = influences * influences
     if rows.sample.squares is not None:
         squares *= rows.sample.squares
-    scatter = to_host(totals_by(rows.cells, squares, sizes.size)).reshape(-1, 2).T
-    return (_unbiased(sizes) * scatter).sum(axis=0)
+    scatter = to_host(totals_along(rows.cells, squares, sizes.size)).reshape(len(squares), -1, 2)
+    return (unbiased(sizes.T) * scatter).sum(axis=2)
 
 
 def _within_groups(
@@ -174,7 +170,7 @@ def _of_mean(
     # it, if it has only one. That part shows in how the groups differ.
     squares, aucs = shares[used] ** 2, sums.auc[:, used]
     if len(squares) > 1:
-        spread = _unbiased(len(squares)) * (aucs - (aucs @ shares[used])[:, None]) ** 2
+        spread = unbiased(len(squares)) * (aucs - (aucs @ shares[used])[:, None]) ** 2
         between = spread @ (squares * units.shares[:, used].mean(axis=0))
         variance, apart = variance + between, apart + between
     row_variance = sums.scatter.sum(axis=0)[:, used] @ squares
@@ -187,5 +183,5 @@ def _of_mean(
 
 def _obuchowski(apart: Any, together: Any, holding: Any, units: Any) -> np.ndarray:
     """From the sums of squares of clusters' influences: through each class, and through both."""
-    overall = _unbiased(units)
-    return np.maximum(((_unbiased(holding) - overall) * apart).sum(axis=1) + overall * together, 0)
+    by_class, overall = obuchowski_factors(holding, units)
+    return np.maximum((by_class * apart).sum(axis=1) + overall * together, 0)

@@ -13,11 +13,10 @@ from gpudisc.backends.protocol import Backend, NotFinite
 from gpudisc.backends.shared.segments import Segments, SegmentSums, Wanted
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import totals_by
-from gpudisc.inputs.groups import pair_numbers
-from gpudisc.inputs.labels.classes import encode
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.score_columns import LONG, ScoreColumns
 from gpudisc.inputs.stretches import stretches
+from gpudisc.metrics.clusters import ClusterUnits
 from gpudisc.metrics.roc.ranked import directions, is_lower
 from gpudisc.threads import parallel_map
 
@@ -110,8 +109,30 @@ class Segmented:
         return totals_by(self.cells, self.sample.weights, size)
 
     @cached_property
-    def clusters(self) -> "ClusterUnits":
-        return ClusterUnits(self)
+    def members(self) -> list[Array]:
+        """The row numbers of each segment."""
+        assert self.segment is not None
+        small = self.segment.astype(
+            np.min_scalar_type(self.n_segments)
+        )  # NumPy sorts it by counting
+        order, sizes = small.argsort(kind="stable"), totals_by(self.segment, None, self.n_segments)
+        ends = to_host(sizes).cumsum()
+        return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    @cached_property
+    def clusters(self) -> ClusterUnits:
+        return ClusterUnits(self.sample, self.segment, self.n_segments)
+
+    def repeated(self, times: int) -> "Segmented":
+        """The rows again for each of so many scores, each time in segments of their own."""
+        if times == 1:
+            return self
+        xp, names = namespace(self.sample.codes), ("codes", "counts", "sampling", "clusters")
+        given = {name: getattr(self.sample, name) for name in names}
+        tiled: Any = {name: xp.tile(v, times) for name, v in given.items() if v is not None}
+        sample = replace(self.sample, rows=len(tiled["codes"]), kept=None, **tiled)
+        firsts = xp.arange(0, times * self.n_segments, self.n_segments, dtype=np.int32)
+        return Segmented(sample, (firsts[:, None] + self.segment).ravel(), times * self.n_segments)
 
     def influences(self, sums: SegmentSums) -> Array:
         """How far a unit of each row's weight moves its segment's AUC, for each score of a batch.
@@ -146,68 +167,3 @@ def centres_and_scales(sums: SegmentSums) -> tuple[np.ndarray, np.ndarray]:
     centres = np.array([pairs - sums.wins, sums.wins]) / np.where(pairs > 0, sums.weight, np.inf)
     scale = 1 / np.where(pairs > 0, pairs, np.inf)
     return centres, np.array([-scale, scale])
-
-
-class ClusterUnits:
-    """The *units* of clustered rows: what each cluster has in each segment.
-
-    Arrays with an entry for each unit or cluster stay where the rows live.
-    """
-
-    def __init__(self, rows: Segmented) -> None:
-        self._sample, self._n_segments = rows.sample, rows.n_segments
-        self.segment, self._cluster, unit = _units(rows)
-        shape = len(rows.sample.classes), len(self.segment)
-        self._cells = pair_numbers(rows.sample.codes, unit, shape[1])
-        weights = totals_by(self._cells, rows.sample.weights, shape[0] * shape[1])
-        self.weights = weights.reshape(shape).astype(float, copy=False)  # by class and unit
-
-    def by_segment(self, values: Array) -> np.ndarray:
-        """Totals along the last axis, which has an entry for each unit."""
-        return to_host(_totals_along(self.segment, values, self._n_segments))
-
-    def by_cluster(self, values: Array) -> Array:
-        """Likewise."""
-        return _totals_along(self._cluster, values, self._sample.n_clusters)
-
-    @cached_property
-    def counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """In each segment, the units that hold each class, and those that hold any."""
-        held = self.weights > 0
-        return self.by_segment(held * 1.0), self.by_segment(held.any(axis=0) * 1.0)
-
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """By class and segment, Σ weight² / (Σ weight)² over the units."""
-        return self.by_segment(self.weights**2) / self.by_segment(self.weights) ** 2
-
-    def totals(self, influences: Array) -> Array:
-        """Each unit's influence through each class, of shape (scores, classes, units)."""
-        if self._sample.weights is not None:
-            influences = influences * self._sample.weights
-        totals = _totals_along(self._cells, influences, self.weights.size)
-        return totals.reshape(-1, *self.weights.shape)
-
-
-def _units(rows: Segmented) -> tuple[Array, Array, Array]:
-    """The segment and the cluster of each pair of them that occurs, and each row's pair."""
-    clusters, size, xp = rows.sample.clusters, rows.sample.n_clusters, namespace(rows.sample.codes)
-    segment = xp.zeros(size, np.int32)
-    if rows.segment is not None:
-        segment[clusters] = rows.segment
-    if rows.segment is None or (segment.take(clusters) == rows.segment).all():
-        return segment, xp.arange(size), clusters
-    pairs = pair_numbers(rows.segment, clusters, size)
-    if xp is np:
-        numbers, unit = vars(encode(pairs)).values()
-    else:  # `encode` would bring a number for each pair to the host
-        numbers, unit = xp.unique(pairs, return_inverse=True)
-    return numbers // size, numbers % size, unit
-
-
-def _totals_along(codes: Array, values: Array, size: int) -> Array:
-    """`totals_by` along the last axis of `values`, for all of its other axes at once."""
-    lines, xp = values.size // len(codes), namespace(codes)
-    if lines > 1:
-        codes = (codes + size * xp.arange(lines)[:, None]).ravel()
-    return totals_by(codes, values.ravel(), lines * size).reshape(*values.shape[:-1], size)

@@ -160,3 +160,22 @@ def test_polars_chunks_with_their_own_categories_are_one_column():
 def test_intervals_of_many_classes_print_their_labels():
     lines = str(gd.confusion(list("aabbcc"), list("abbccc")).interval("ppv")).splitlines()
     assert [line.split()[0] for line in lines[:4]] == ["ppv", "a", "b", "c"]
+
+
+def test_unequal_weights_that_average_one_are_not_taken_for_equal_ones():
+    y, predicted = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], 20, axis=1)
+    weights = np.tile([0.5, 1.5], 40)
+    found = gd.confusion(y, predicted, sample_weight=weights).interval()
+    kish = weights.sum() ** 2 / (weights**2).sum()
+    assert found.se == pytest.approx((0.25 / kish) ** 0.5)
+
+
+def test_a_clustered_class_has_the_intervals_of_its_own_table_against_the_rest():
+    rng = np.random.default_rng(0)
+    y, predicted, cluster = rng.integers([[4], [4], [90]], size=(3, 200))
+    how = {"cluster": cluster, "sample_weight": rng.random(200)}
+    for name in "sensitivity", "specificity", "ppv", "npv", "prevalence":
+        found = gd.confusion(y, predicted, **how).interval(name)
+        each = [gd.confusion(y == k, predicted == k, **how).interval(name) for k in range(4)]
+        assert found.low == pytest.approx([one.low for one in each], rel=1e-9)
+        assert found.se == pytest.approx([one.se for one in each], rel=1e-9)
