@@ -3,6 +3,8 @@
 Replicates have the shape (replicates, values), and an interval's ends have the shape (2, values).
 """
 
+from bisect import bisect_right
+
 import numpy as np
 
 from gpudisc.metrics.estimates import normal_quantile, warn_unreliable
@@ -41,15 +43,15 @@ def pointwise_level(replicates: np.ndarray, level: float) -> float:
 
     This is the rank method of Mandel and Betensky (2008).
     """
-    n = len(replicates)
-    # A replicate's depth is its rank from the nearer end, at the point where it is most extreme.
-    depth = np.full(n, n)
-    for column in np.ascontiguousarray(replicates.T):
-        order = column.argsort()
-        starts = np.flatnonzero(np.diff(column[order], prepend=np.nan))  # of each run of ties
-        ties = np.diff(starts, append=n)
-        depth[order] = np.minimum(depth[order], np.minimum(starts + ties, n - starts).repeat(ties))
-    spared = np.quantile(depth, 1 - level, method="lower") - 1
+    n, points = len(replicates), np.ascontiguousarray(replicates.T)
+    ordered = np.sort(points)
+
+    def outside(trimmed: int) -> int:
+        """The replicates that leave the band which drops that many from each end of each point."""
+        beyond = (points < ordered[:, trimmed, None]) | (points > ordered[:, -1 - trimmed, None])
+        return np.count_nonzero(beyond.any(axis=0))
+
+    spared = bisect_right(range(n), int((n - 1) * (1 - level)), key=outside) - 1
     if not spared:
         warn_unreliable(
             f"{n:,} replicates are too few for so many points: the band may be too narrow."
