@@ -37,8 +37,14 @@ class ScoreColumns:
         named = named_columns(value, argument, rows)
         if named is None:
             return cls([each], [as_scores(value, argument, rows).values], argument, single=True)
-        columns = [as_scores(c, f"{each} {quoted(name)}", rows).values for name, c in named.items()]
-        return cls(list(named), columns, each)
+        return cls.of_named(named, rows, each)
+
+    @classmethod
+    def of_named(cls, named: Mapping[Any, Any], rows: int, each: str = "score") -> "ScoreColumns":
+        checked = (
+            as_scores(c, f"{each} {quoted(n)}", rows, batched=True) for n, c in named.items()
+        )
+        return cls(list(named), [scores.values for scores in checked], each)
 
     def batches(self) -> Iterator[tuple[np.ndarray, Array]]:
         """Matrices of shape (scores, rows), each after the places of its scores among `names`."""
@@ -59,7 +65,8 @@ class ScoreColumns:
                     yield places[part], self.columns[part]
                     continue
                 chosen = [self.columns[place] for place in places[part].tolist()]
-                yield places[part], xp.stack(chosen) if len(chosen) > 1 else chosen[0][None]
+                batch = xp.stack(chosen) if len(chosen) > 1 else chosen[0][None]
+                yield places[part], batch.astype(ranked_type(batch.dtype), copy=False)
 
     def mapped(self, function: Callable[[Array], Array]) -> "ScoreColumns":
         """What the function makes of each of the `batches`."""

@@ -20,6 +20,7 @@ from gpudisc.inputs.arrays import (
     is_a,
     is_bfloat16,
     missing_objects,
+    on_device,
     refuse_dask,
     refuse_missing,
     refuse_rows,
@@ -60,7 +61,8 @@ def ranked_type(dtype: np.dtype) -> Any:
     return _RANKED_AS.get(f"{dtype.kind}{dtype.itemsize}")
 
 
-def as_scores(value: Any, name: str, rows: int) -> Scores:
+def as_scores(value: Any, name: str, rows: int, batched: bool = False) -> Scores:
+    """If `batched`, a narrow type on a device is left for `ScoreColumns` to widen."""
     refuse_dask(value, name)
     if getattr(value, "shape", None) == (rows, 2):
         raise InputError(
@@ -75,7 +77,9 @@ def as_scores(value: Any, name: str, rows: int) -> Scores:
     kind = values.dtype.kind
     if ranked_as := _RANKED_AS.get(code := f"{kind}{values.dtype.itemsize}"):
         float_type = "bfloat16" if code == "f4" and is_bfloat16(value) else _FLOAT_TYPES.get(code)
-        return Scores(name, values.astype(ranked_as, copy=False), None, float_type)
+        if not (batched and on_device(values)):
+            values = values.astype(ranked_as, copy=False)
+        return Scores(name, values, None, float_type)
     if kind not in "ufO":
         what = {"M": "dates", "m": "durations", "c": "complex numbers"}.get(kind, "text")
         raise InputError(f"{name} holds {what}. Convert it to real numbers, one for each row.")

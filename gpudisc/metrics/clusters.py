@@ -14,8 +14,11 @@ from gpudisc.inputs.deterministic_sums import totals_along, totals_by
 from gpudisc.inputs.groups import pair_codes, pair_numbers
 from gpudisc.inputs.sample import Sample, product
 from gpudisc.inputs.score_columns import WORKING_CELLS
-from gpudisc.inputs.stretches import looked_up, summed
+from gpudisc.inputs.stretches import is_long, looked_up, summed
 from gpudisc.threads import spans
+
+SMALL_TABLE = 2**14  # totals, up to which a dense table is the quicker however few the rows
+_BITS = 1.0 * (np.arange(16) >> np.arange(4)[:, None] & 1)  # of each number of four bits
 
 
 class ClusterUnits:
@@ -23,7 +26,7 @@ class ClusterUnits:
 
     def __init__(self, sample: Sample, segment: Array | None, n_segments: int) -> None:
         self._sample, self._n_segments = sample, n_segments
-        self.segment, self.cluster, self._of_rows = _units(sample, segment)
+        self.segment, self.cluster, self._of_rows = _units(sample, segment, n_segments)
 
     @cached_property
     def _cells(self) -> Array:
@@ -81,6 +84,8 @@ class ClusterUnits:
     def sums(self, totals: Array) -> list["ClusterSums"]:
         """Each segment's sums, from its units' `totals` by cell."""
         size, count = len(totals), self._n_segments
+        if is_long(self._of_rows) and len(self.segment) == count * self._sample.n_clusters:
+            return [ClusterSums.of(own) for own in np.split(totals, count, axis=1)]
 
         def of_stretch(segment: Array, part: Array) -> np.ndarray:
             part = part.T
@@ -92,21 +97,24 @@ class ClusterUnits:
         return [ClusterSums.unpacked(self._sample.n_clusters, own, size) for own in found]
 
 
-def _units(sample: Sample, of_rows: Array | None) -> tuple[Array, Array, Array]:
-    """The segment and the cluster of each pair of them that occurs, and each row's pair."""
+def _units(sample: Sample, of_rows: Array | None, n_segments: int) -> tuple[Array, Array, Array]:
+    """The segment and the cluster of each pair of them that may occur, and each row's pair."""
     clusters, size, xp = sample.clusters, sample.n_clusters, namespace(sample.codes)
     segment = xp.zeros(size, np.int32)
     if of_rows is not None:
         segment[clusters] = of_rows
     if of_rows is None or (segment.take(clusters) == of_rows).all():
         return segment, xp.arange(size), clusters
-    numbers, unit = pair_codes(of_rows, clusters, size)
+    if is_long(clusters) and n_segments * size <= len(of_rows):
+        numbers, unit = np.arange(n_segments * size), pair_numbers(of_rows, clusters, size)
+    else:
+        numbers, unit = pair_codes(of_rows, clusters, size)
     return numbers // size, numbers % size, unit
 
 
 def _sets_held(totals: Array) -> Array:
     """For each cluster, a number with a bit for each cell in which it has weight."""
-    bits = to_device_of(totals, 1 << np.arange(len(totals), dtype=np.uint8)[:, None])
+    bits = to_device_of(totals, np.array([[1], [2], [4], [8]], np.uint8)[: len(totals)])
     return ((totals > 0) * bits).sum(axis=0, dtype=np.uint8)
 
 
@@ -125,7 +133,8 @@ class ClusterSums:
 
         def of_stretch(part: Array) -> np.ndarray:
             products = xp.einsum("ni,nj->ij", part, part).ravel()
-            return to_host(xp.hstack([products, totals_by(_sets_held(part.T), None, 1 << size)]))
+            sets = totals_by(_sets_held(part.T), None, 1 << size)
+            return np.concatenate([to_host(products), to_host(sets)])
 
         return cls.unpacked(totals.shape[1], summed(of_stretch, totals.T), size)
 
@@ -135,8 +144,7 @@ class ClusterSums:
 
     def holding(self, cells: np.ndarray) -> np.ndarray:
         """The clusters that have weight in a set of cells, or in each of several sets."""
-        bits = np.arange(len(self.sets)) >> np.arange(len(self.products))[:, None] & 1
-        return (cells @ bits > 0) @ self.sets
+        return np.sign(cells.dot(_BITS[: len(self.products), : len(self.sets)])).dot(self.sets)
 
     def scatter(self, values: np.ndarray) -> np.ndarray:
         return scatter(self.products, values)
@@ -144,12 +152,15 @@ class ClusterSums:
 
 def scatter(products: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Σ total² over the clusters, for a value of each cell, or for each line of such values."""
-    return np.maximum(((values @ products) * values).sum(axis=-1), 0)
+    return np.maximum((values.dot(products) * values).sum(axis=-1), 0)
 
 
 def cell_products(cells: Array, size: int, sample: Sample, weights: Array | None) -> np.ndarray:
     """`ClusterSums.products` for many cells, of which each cluster may hold only a few."""
     xp = namespace(cells)
+    if xp is np and size * sample.n_clusters <= max(2 * len(cells), SMALL_TABLE):
+        totals = totals_by_cluster(cells, size, sample, weights)
+        return totals.dot(totals.T)
     if xp is np:
         from scipy.sparse import csc_array
 
@@ -191,7 +202,7 @@ class ClusteredDecisions:
         """Of the wrong and the right decisions."""
         true, called = self._truth_and_call()
         right = (true == called).view(np.uint8)
-        return ClusterSums.of(totals_by_cluster(right, 2, self._sample))
+        return ClusterSums.of(totals_by_cluster(right, 2, self._sample, self._sample.weights))
 
     @cached_property
     def by_class(self) -> list[ClusterSums]:
@@ -236,6 +247,6 @@ class ClusteredDecisions:
         return cell_products(pair, size, sample, product(sign, sample.weights))
 
 
-def totals_by_cluster(cells: Array, size: int, sample: Sample) -> Array:
-    """Of shape (size, clusters): the weight in each cell."""
-    return replace(sample, classes=np.arange(size), codes=cells).cluster_totals(sample.weights)
+def totals_by_cluster(cells: Array, size: int, sample: Sample, values: Array | None) -> Array:
+    """Of shape (size, clusters): the sum of the rows' values, or their number, in each cell."""
+    return replace(sample, classes=np.arange(size), codes=cells).cluster_totals(values)

@@ -15,7 +15,7 @@ from gpudisc.inputs.deterministic_sums import totals_along
 from gpudisc.inputs.groups import pair_codes, pair_numbers
 from gpudisc.inputs.score_columns import stacked, working_batches
 from gpudisc.metrics.bootstrap.automatic import Peak
-from gpudisc.metrics.comparison.differences import contrast_estimate, first_less_second
+from gpudisc.metrics.comparison.differences import first_less_second
 from gpudisc.metrics.estimates import MIN_SE, normal_cdf
 from gpudisc.metrics.roc.curve import roc
 from gpudisc.metrics.roc.delong import differences
@@ -109,8 +109,8 @@ def _difference(
         return aucs[0] - aucs[1], math.nan, math.nan, math.nan
     variance = variance if variance >= MIN_SE**2 else 0.0
     contrast = first_less_second(aucs, Uncertainty(*uncertainty), variances, variance)
-    gap = contrast_estimate(contrast, level, method="DeLong", clusters=0)
-    return gap.value, gap.low, gap.high, contrast.deviate(null)
+    low, high = contrast.bounds(level)
+    return contrast.value, max(low, -1.0), min(high, 1.0), contrast.deviate(null)
 
 
 def _covariances(portfolio: Portfolio, now: Curves, then: Curves) -> np.ndarray:

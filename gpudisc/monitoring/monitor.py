@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.sending import Sender
-from gpudisc.errors import InputError, Message, argument, keyword, quietly, quoted
+from gpudisc.errors import InputError, Message, argument, keyword, quietly
 from gpudisc.inputs.arrays import check_aligned, on_device
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.groups import as_groups, key_columns, name_of
@@ -17,7 +18,7 @@ from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.options import as_level, non_negative
 from gpudisc.inputs.sample import as_sample
 from gpudisc.inputs.score_columns import ScoreColumns
-from gpudisc.inputs.scores import as_probabilities, as_scores, named_columns
+from gpudisc.inputs.scores import as_probabilities, named_columns
 from gpudisc.metrics.parameter_types import Columns, Directions
 from gpudisc.metrics.roc.ranked import directions
 from gpudisc.monitoring import bins, discrimination
@@ -150,11 +151,11 @@ def portfolio_of(
             f"There are {len(scores):,} scores, and the limit is {MOST_SCORES}, as each two are "
             "compared. Monitor fewer at a time."
         )
-    send, names = Sender(backend, "rank_segments", width=len(scores)), list(scores)
-    values = [as_scores(scores[name], f"score {quoted(name)}", rows).values for name in names]
-    if not all(map(on_device, values)) and send.agrees(rows):
-        values = ScoreColumns(names, values, "score").mapped(send).columns
-    checked = ScoreColumns(names, values, "score").mapped(lambda batch: batch)
+    send = Sender(backend, "rank_segments", width=len(scores))
+    checked = ScoreColumns.of_named(scores, rows)
+    if not all(map(on_device, checked.columns)) and send.agrees(rows):
+        checked = replace(checked, columns=checked.mapped(send).columns)  # for the card's batches
+    checked = checked.mapped(lambda batch: batch)
     for batch in checked.batches():
         checked.refuse_missing(*batch)
     columns: dict[str, Any] = {"scores": checked}
@@ -177,7 +178,7 @@ def portfolio_of(
     keys = {"by_" * (name in _OWN_COLUMNS) + name: c for name, c in key_columns(by).items()}
     sample = as_sample(outcomes.classes, outcomes.positive.view(np.uint8), **weighting, send=send)
     return Portfolio.of(
-        sample.to_device_of(values[-1]),
+        sample.to_device_of(checked.columns[-1]),
         columns,
         periods,
         as_groups(keys, rows),

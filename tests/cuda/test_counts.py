@@ -32,7 +32,9 @@ SLACK = 0.5  # bytes a row, which is less than any array with a value for each
 class Rows:
     """Seeded data, where `put` leaves it. `taken` adds up the bytes of the arrays asked for."""
 
-    def __init__(self, put, backend, rows, *, d=3, k=3, groups=4, scores=2, points=2, by_row=()):
+    def __init__(
+        self, put, backend, rows, *, d=3, k=3, groups=4, scores=2, points=2, narrow="f4", by_row=()
+    ):
         rng = np.random.default_rng(0)
         self.put, self.backend, self.by_row, self.taken = put, backend, by_row, 0
         self.points, self.shares = points, np.linspace(0.1, 0.9, points)
@@ -55,7 +57,7 @@ class Rows:
             cluster=(rng.permutation(rows) // 3).astype(np.int32),
         )
         self.host.pending = np.where(self.host.by == groups - 1, np.nan, y)
-        self.host.single = self.host.scores.astype(np.float32)
+        self.host.narrow = (100 * self.host.scores).astype(narrow)
         self.host.twins = self.host.score[:, None] * np.arange(1, scores + 1)
         self.arrays = {name: put(array) for name, array in vars(self.host).items()}
 
@@ -102,7 +104,7 @@ def decisions(r):
 
 
 def of_two_types(r):
-    return dict(enumerate([*r.scores.T, *r.single.T]))
+    return dict(enumerate([*r.scores.T, *r.narrow.T]))
 
 
 def monitor(r, scores, **options):
@@ -200,6 +202,7 @@ def validation(function, name, **options):
 STATISTICS = {
     "auc": lambda r: gd.auc(r.y, r.score, **r.how),
     "auc of columns": lambda r: gd.auc(r.y, r.scores, **r.how),
+    "auc of two types": lambda r: gd.auc(r.y, of_two_types(r), **r.how),
     "roc with DeLong": lambda r: r.curve().delong(),
     "roc points": points,
     "roc bootstrap": lambda r: intervals(r, "percentile"),
@@ -455,6 +458,7 @@ SIZES = {"k": (5, 9), "groups": (3, 12), "scores": (5, 8), "points": (3, 12)}
 SHAPES = {
     "auc": [],
     "auc of columns": ["scores"],
+    "auc of two types": ["scores"],
     "roc with DeLong": [],
     "roc points": ["points"],
     "roc bootstrap": [],
@@ -483,7 +487,8 @@ OF_CURVES = [name for name in STATISTICS if not name.startswith(("cross_validate
 @pytest.mark.parametrize(("name", "what"), [(n, what) for n in OF_CURVES for what in SHAPES[n]])
 @pytest.mark.parametrize("host", [False, True])
 def test_nor_do_those_of_any_statistic(count, name, what, by_row, host):
-    a, b = (count(name, 300, host=host, by_row=by_row, **{what: size}) for size in SIZES[what])
+    options = {"host": host, "by_row": by_row, "narrow": "i2"}
+    a, b = (count(name, 300, **options, **{what: size}) for size in SIZES[what])
     assert b.launches <= a.launches and b.waits <= a.waits
 
 

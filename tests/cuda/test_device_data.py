@@ -287,3 +287,16 @@ def test_clusters_may_be_floats_but_not_missing(cupy):
     cluster[5] = np.nan
     with pytest.raises(gd.InputError, match="row 5"):
         gd.roc(cupy.asarray(y), cupy.asarray(score), cluster=cupy.asarray(cluster))
+
+
+def test_scores_of_several_types_are_compared_and_monitored_as_on_the_host(cupy):
+    types = "i2", "f8", "f2", "i2", "u1", "f4"
+    scores = {k: abs(30 * X[:300, k % 5] + k).astype(kind) for k, kind in enumerate(types)}
+
+    def results(put):
+        y, given = put(Y[:300]), {name: put(values) for name, values in scores.items()}
+        both = gd.compare(y, given)
+        found = both, both.curves[2].at(20.1), both.bootstrap(16, rng=1).pair(0, 4)
+        return [one.to_dict() for one in (*found, gd.monitor(y, given, put(np.arange(300) % 2)))]
+
+    assert_same(results(cupy.asarray), results(np.asarray))

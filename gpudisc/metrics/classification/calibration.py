@@ -383,7 +383,7 @@ def _binned(
     clusters = ClusterSums.of(sample.cluster_totals(weights)) if sample.n_clusters else None
     return filled, {
         "observed_expected": ratio,
-        "_tally": Tally(*by_class, clusters=clusters),
+        "_tally": Tally(by_class[0], by_class[1], by_class[2], clusters),
         "rows": weight.astype(np.int64) if sample.sampling is None else weight * sample.unit,
         "expected": expected[filled] / weight,
         "observed": observed,
@@ -401,18 +401,32 @@ def _totals(sample: Sample, terms: Callable[[slice], Array]) -> tuple[np.ndarray
     """The weighted total of the rows' terms, and the unbiased scatter of the units' totals."""
     xp, weights, squares = namespace(sample.codes), sample.weights, sample.squares
 
-    @np.errstate(divide="ignore", invalid="ignore")
-    def part(rows: slice) -> np.ndarray:
-        values = weighted = terms(rows)
-        if weights is not None:
-            weighted = values * weights[rows]
-        if sample.clusters is not None:
-            values = weighted = xp.stack([totals_by(sample.clusters, row) for row in weighted])
-        other = values if squares is None or sample.clusters is not None else values * squares[rows]
-        scatter = xp.einsum("in,jn->ij", values, other)
-        return to_host(xp.vstack([weighted.sum(axis=1), scatter]))
+    def sums_of(weighted: Array, a: Array, b: Array) -> np.ndarray:
+        return to_host(xp.vstack([weighted.sum(axis=1), xp.einsum("in,jn->ij", a, b)]))
 
-    sums = part(slice(None)) if sample.n_clusters else _sum_over_chunks(part, sample.codes)
+    @np.errstate(divide="ignore", invalid="ignore")
+    def of_rows(rows: slice) -> np.ndarray:
+        values = terms(rows)
+        weighted = values if weights is None else values * weights[rows]
+        return sums_of(weighted, values, values if squares is None else values * squares[rows])
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def weighted_terms(rows: slice) -> Array:
+        return terms(rows) if weights is None else terms(rows) * weights[rows]
+
+    def by_cluster(line: tuple[Array, ...]) -> Array:
+        return totals_by(sample.clusters, xp.concatenate(line), sample.n_clusters)
+
+    if sample.clusters is None:
+        sums = _sum_over_chunks(of_rows, sample.codes)
+    else:
+        parts = parallel_map(weighted_terms, stretches(sample.codes, len(sample.codes)))
+        if len(parts) == 1:
+            totals = xp.stack([totals_by(sample.clusters, line) for line in parts[0]])
+        else:
+            totals = np.array(parallel_map(by_cluster, [*zip(*parts, strict=True)]))
+        with np.errstate(invalid="ignore"):
+            sums = sums_of(totals, totals, totals)
     units = sample.n_clusters or (len(sample.codes) if sample.counts is None else sum(sample.sizes))
     return sums[0], sums[1:] * (units / (units - 1) if units > 1 else math.nan)
 

@@ -71,7 +71,8 @@ class Tally:
             return tally
         if size > 4:
             return replace(tally, clusters=ClusteredDecisions(replace(sample, codes=cells)))
-        return replace(tally, clusters=ClusterSums.of(totals_by_cluster(cells, size, sample)))
+        totals = totals_by_cluster(cells, size, sample, sample.weights)
+        return cls(tally.rows, tally.weights, tally.squares, ClusterSums.of(totals))
 
     def split(self, size: int, sample: Sample, cells: Array) -> list["Tally"]:
         """One from `of_rows`, cut into tables of `size` cells that have the sample's clusters."""
@@ -80,7 +81,9 @@ class Tally:
             return [Tally(*own) for own in sums]
         units = ClusterUnits(sample, cells // size, len(sums))
         clusters = units.sums(units.by_cell(cells % size, size, sample.weights))
-        return [Tally(*own, clusters=each) for own, each in zip(sums, clusters, strict=True)]
+        return [
+            Tally(own[0], own[1], own[2], each) for own, each in zip(sums, clusters, strict=True)
+        ]
 
     @property
     def n_clusters(self) -> int:
@@ -105,7 +108,8 @@ class Tally:
         if not isinstance(self.clusters, ClusteredDecisions):
             return self, right, np.ones(k * k)
         sums = np.array([self.rows, self.weights, self.squares]) @ np.array([1 - right, right]).T
-        return Tally(*sums, clusters=self.clusters.agreement), np.array([0.0, 1.0]), np.ones(2)
+        tally = Tally(sums[0], sums[1], sums[2], self.clusters.agreement)
+        return tally, np.array([0.0, 1.0]), np.ones(2)
 
     def effective_rows(self, part: np.ndarray, whole: np.ndarray, level: float = 0.95) -> float:
         """How many independent rows of equal weight would estimate `part`/`whole` as precisely.

@@ -380,9 +380,9 @@ def compare(
     sample = binary_sample(y, positive, sample_weight, counts, cluster, send).owned()
     columns = _several(named_columns(scores, "scores", sample.rows))
     lowers = directions(direction, columns)
-    checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows) for n, c in columns.items()}
-    many = len(checked) > FEW_SCORES and sample.rows <= LONG_SCORE
-    ranker = _together if many and on_device(sample.codes) else _in_turn
+    many = len(columns) > FEW_SCORES and sample.rows <= LONG_SCORE and on_device(sample.codes)
+    checked = {n: as_scores(c, f"score {quoted(n)}", sample.rows, many) for n, c in columns.items()}
+    ranker = _together if many else _in_turn
     rankings, aucs, influences = zip(*ranker(sample, checked, lowers, backend), strict=True)
     likes = (like_input(np.empty(0), column) for column in columns.values())
     sample = rankings[0].sample

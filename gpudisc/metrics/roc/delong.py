@@ -130,7 +130,7 @@ def covariance(sample: Sample, columns: Sequence[Array], means: int = 1) -> np.n
     return _summed_products(of_rows, sample.codes, sample.squares, *columns)
 
 
-def _of_clusters(sample: Sample, columns: Sequence[Array], means: int) -> tuple[np.ndarray, ...]:
+def _of_clusters(sample: Sample, columns: Sequence[Array], means: int) -> tuple[Any, ...]:
     """The covariance, and each statistic's sums of squares by cluster and class, and by row."""
     xp, each, rows = namespace(sample.codes), [], []
     factors = [obuchowski_factors(units, sample.n_clusters, means) for units in sample.units]
@@ -140,7 +140,8 @@ def _of_clusters(sample: Sample, columns: Sequence[Array], means: int) -> tuple[
     )
 
     def of_rows(u: Array, squares: Array | None) -> np.ndarray:
-        return to_host(product(u * u, squares).sum(axis=-1, keepdims=True))
+        terms = u * u if squares is None else u * u * squares
+        return to_host(terms.sum(axis=-1, keepdims=True))
 
     def of_clusters(*parts: Array) -> np.ndarray:
         totals = xp.concatenate([part.T[None] for part in parts])
@@ -154,7 +155,7 @@ def _of_clusters(sample: Sample, columns: Sequence[Array], means: int) -> tuple[
         each += [totals.T] if totals.ndim == 2 else [own.T for own in totals]
         rows += summed(of_rows, influences, sample.squares).ravel().tolist()
     within, whole, squares = _summed_products(of_clusters, *each)
-    return (within + within.T) / 2 + overall * whole, squares.diagonal(), np.array(rows)
+    return (within + within.T) / 2 + overall * whole, squares.diagonal(), rows
 
 
 def variation(
@@ -179,8 +180,10 @@ def variation(
     matrix, apart, rows = _of_clusters(sample, columns, means)
     if between is not None:
         matrix, apart = matrix + between, apart + between.diagonal()
-    found = Uncertainty.of_clusters(matrix.diagonal(), apart, rows, row_share, share)
-    return matrix, Uncertainty(found.variance, part * found.step, found.df)
+    each = zip(matrix.diagonal().tolist(), apart.tolist(), rows, strict=True)
+    found = [Uncertainty.of_clusters(*own, row_share, share) for own in each]
+    variances, steps = np.array([(one.variance, part * one.step) for one in found]).T
+    return matrix, Uncertainty(variances, steps, found[0].df)
 
 
 def differences(columns: Sequence[Array], pairs: Sequence[Sequence[int]]) -> Iterator[Array]:

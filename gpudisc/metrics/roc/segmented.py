@@ -59,15 +59,12 @@ class Segmented:
         simple = sample.weights is None and self.segment is None
         simple = simple and not (wanted.curve or wanted.placements)
         engines: dict[tuple[Work, Any], Backend] = {}
+        labels = sample.positive[None]
         for places, given in scores.batches():
             batch = given
             if sample.kept is not None:
                 scores.refuse_missing(places, given)
                 batch = given.take(to_device_of(given, sample.kept), axis=1)
-            classes = sample.positive[None] if positive is None else positive(places)
-            rows = Segments(
-                batch, classes, self.segment, self.n_segments, counts, sampling, lower[places]
-            )
             # A long, plain column on the host is sorted faster alone, without its row numbers.
             alone = simple and batch.shape[1] > LONG and namespace(batch) is np
             work: Work = "rank" if alone else "rank_segments"
@@ -78,6 +75,12 @@ class Segmented:
                 intensity = 0.2 if batch.shape[1] <= SHORT else 1 + (self.segment is not None)
                 engines[work, batch.dtype] = choose(backend, work, size, data, intensity)
             engine = engines[work, batch.dtype]
+            if simple and hasattr(engine, "send") and not on_device(labels):
+                labels = engine.send(labels)  # once, and not with each batch
+            classes = labels if positive is None else positive(places)
+            rows = Segments(
+                batch, classes, self.segment, self.n_segments, counts, sampling, lower[places]
+            )
             try:
                 sums = _one_by_one(engine, rows) if alone else engine.rank_segments(rows, wanted)
             except NotFinite:
