@@ -49,6 +49,18 @@ def _totals_by_masks(size: int, codes: np.ndarray, values: np.ndarray | None) ->
     return totals if np.isfinite(totals).all() else add_by(np.zeros(size), codes, values)
 
 
+def occurrences(codes: Array, size: int = 0) -> Array:
+    """`bincount` without weights, for any number of codes.
+
+    CuPy gives that to CUB, which keeps a whole table for each of hundreds of thread blocks. With
+    millions of codes that takes gigabytes, or writes out of bounds. With weights it keeps one.
+    """
+    xp = namespace(codes)
+    if xp is np or 0 < size <= FEW_CODES:
+        return xp.bincount(codes, minlength=size)
+    return xp.bincount(codes, xp.broadcast_to(xp.ones(1), codes.shape), size).astype(np.intp)
+
+
 def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
     """`bincount`: the sum of the values, or the number of rows, for each code.
 
@@ -66,10 +78,9 @@ def totals_by(codes: Array, values: Array | None, size: int = 0) -> Array:
         return totals
     if not len(codes):  # which CuPy's `bincount` refuses
         return namespace(codes).zeros(size, dtype)
-    count = namespace(codes).bincount
     if values is None:
-        return count(codes, minlength=size)
-    return deterministically(lambda part: count(codes, part, size), values)
+        return occurrences(codes, size)
+    return deterministically(lambda part: namespace(codes).bincount(codes, part, size), values)
 
 
 def totals_along(codes: Array, values: Array | None, size: int) -> Array:

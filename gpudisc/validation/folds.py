@@ -12,7 +12,7 @@ import numpy as np
 from gpudisc.backends.shared.draws import words
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
-from gpudisc.inputs.deterministic_sums import totals_by
+from gpudisc.inputs.deterministic_sums import occurrences, totals_by
 
 MOST_COPIES = 16  # of a row on average, up to which copies are dealt or drawn one by one
 MOST_DEALT = 10**9  # copies in a class that NumPy can deal exactly; more fall independently
@@ -72,7 +72,7 @@ def deal_folds(
     if counts.sum() <= MOST_COPIES * len(counts):
         rows, cells = _copies(counts), len(counts) * count
         strata, first = labels[rows], rows * count
-        each = [xp.bincount(first + deal(strata), minlength=cells) for _ in range(repeats)]
+        each = [occurrences(first + deal(strata), cells) for _ in range(repeats)]
     else:
         given = to_host(labels), to_host(counts), count, rng
         each = [to_device_of(labels, _split(*given).ravel()) for _ in range(repeats)]

@@ -156,7 +156,7 @@ class Trials(Job):
             cells = cells.take(donors, axis=1).swapaxes(0, 1).reshape(-1, cells.shape[1])
         order = xp.argsort(cells, axis=1, kind="stable")
         numbered = (cells + width * xp.arange(len(cells))[:, None]).ravel()
-        sizes = to_host(xp.bincount(numbered, minlength=len(cells) * width))
+        sizes = to_host(tallied(numbered, None, len(cells) * width))
         rows = (order if folds.rows is None else folds.rows[order]).ravel()
         counts, sampling = folds.counts, self.refits.rows.sampling
         return Entries(

@@ -17,7 +17,7 @@ from gpudisc.backends.shared.segments import Segments, Wanted
 from gpudisc.backends.shared.stacks import Stack
 from gpudisc.errors import BackendError, InputError, Message, argument, listed, quietly
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
-from gpudisc.inputs.deterministic_sums import totals_by
+from gpudisc.inputs.deterministic_sums import occurrences, totals_by
 from gpudisc.inputs.labels.classes import Labels
 from gpudisc.inputs.schema import MISSING, RARE
 from gpudisc.inputs.sources import Data
@@ -292,9 +292,10 @@ def class_of_entries(k: int, bounds: np.ndarray, like: Array) -> Array:
 
 def tallied(codes: Array, copies: Array | None, count: int) -> Array:
     """The total of each of `count` codes, of any shape, against which `copies` is broadcast."""
+    if copies is None:
+        return occurrences(codes.ravel(), count)
     xp = namespace(codes)
-    copies = None if copies is None else xp.broadcast_to(copies, codes.shape).ravel()
-    return xp.bincount(codes.ravel(), copies, count)
+    return xp.bincount(codes.ravel(), xp.broadcast_to(copies, codes.shape).ravel(), count)
 
 
 def mean_of_defined(values: np.ndarray, axis: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpudisc as gd
+from gpudisc.inputs import deterministic_sums
 from gpudisc.inputs.arrays import to_host
 from tests.cuda.pretend import counting
 from tests.cuda.test_device_data import cupy, pretend  # noqa: F401
@@ -107,3 +108,24 @@ def test_further_fits_add_no_launches_and_no_rows_on_the_link(model, kind, prete
         assert many.launches < 1.3 * few.launches  # the slowest member may take one more step
         if call is not calls[-1]:
             assert many.sent + many.fetched - few.sent - few.fetched < 36 * len(X)
+
+
+def test_a_card_keeps_one_table_to_count_many_codes(cupy, monkeypatch):  # noqa: F811
+    """Without weights, CuPy's `bincount` keeps hundreds, which fails at millions of codes."""
+    (X, y), tables, bincount = sample(), [], cupy.bincount
+
+    def watched(codes, weights=None, minlength=0):
+        totals = bincount(codes, weights, minlength)
+        tables.append(len(totals) if weights is None else 0)
+        return totals
+
+    def answers(backend):
+        how = {"counts": 1 + np.arange(150) % 2, "backend": backend}
+        folded = gd.cross_validate(gd.LDA(), X, y, permutations=20, **how)
+        corrected = gd.optimism(gd.LDA(), X, y, 3, **how).corrected
+        return [*folded.counts, *folded.null, corrected]
+
+    monkeypatch.setattr(cupy, "bincount", watched)
+    monkeypatch.setattr(deterministic_sums, "FEW_CODES", 100)
+    assert_allclose(answers("cupy"), answers("numpy"), atol=1e-9)
+    assert 0 < max(tables) <= 100

@@ -8,6 +8,7 @@ import numpy as np
 from gpudisc.backends.shared.draws import words
 from gpudisc.backends.shared.stacks import Stack, Systems
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import occurrences
 
 SLAB_CELLS, DEVICE_SLAB_CELLS = 2**18, 2**26  # in the largest temporary array
 ROUND = 16  # BLAS may round a ragged edge differently, which would part the scores of equal rows
@@ -153,4 +154,4 @@ def draw_counts(keys: Array, units: int) -> Array:
     xp = namespace(keys)
     picks = (words(keys[:, None], xp.arange(units)) >> np.uint64(12)) * (units / 2**52)
     cells = picks.astype(np.int64) + units * xp.arange(len(keys))[:, None]
-    return xp.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(np.float64)
+    return occurrences(cells.ravel(), cells.size).reshape(cells.shape).astype(np.float64)

@@ -18,6 +18,7 @@ from gpudisc.backends.shared.draws import Sampling
 from gpudisc.backends.shared.resampling import MAX_UNITS, Plan, Side, summable
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
+from gpudisc.inputs.deterministic_sums import occurrences
 from gpudisc.inputs.sample import Sample
 from gpudisc.inputs.score_columns import ScoreColumns
 from gpudisc.inputs.stretches import looked_up, summed
@@ -135,7 +136,7 @@ def _of_clusters(curves: Sequence[Ranked], sample: Sample, stratified: bool) -> 
                 "Leave stratified out."
             )
         xp = namespace(units)
-        positive = xp.bincount(units[sample.positive], minlength=sample.n_clusters) > 0
+        positive = occurrences(units[sample.positive], sample.n_clusters) > 0
         numbers = xp.where(positive, sample.units[0] + positive.cumsum(), (~positive).cumsum()) - 1
         units, runs = numbers.astype(np.int32)[units], sample.units
     weights = _summable(sample, sample.weights)
