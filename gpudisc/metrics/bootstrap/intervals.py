@@ -49,7 +49,7 @@ def pointwise_level(replicates: np.ndarray, level: float) -> float:
     def outside(trimmed: int) -> int:
         """The replicates that leave the band which drops that many from each end of each point."""
         beyond = (points < ordered[:, trimmed, None]) | (points > ordered[:, -1 - trimmed, None])
-        return np.count_nonzero(beyond.any(axis=0))
+        return int(np.count_nonzero(beyond.any(axis=0)))
 
     spared = bisect_right(range(n), int((n - 1) * (1 - level)), key=outside) - 1
     if not spared:
