@@ -41,6 +41,13 @@ def test_every_kernel_in_the_sources_is_in_the_list():
     assert written == {(file, name.split("<")[0]) for name, file in kernels.instances().items()}
 
 
+def test_cmake_reads_every_instance_in_the_list():
+    script = (kernels.FOLDER.parent / "CMakeLists.txt").read_text()
+    (pattern,) = re.findall(r'string\(REGEX MATCH "(.+?)"', script)
+    for name, file in kernels.instances().items():
+        assert re.findall(pattern, f"{file} {name}") == [(file, name)]
+
+
 def test_parameters_are_read_through_macros_and_templates():
     found = {p.name: (p.dtype, p.pointer) for p in kernels.parameters("linear<float,double,4>")}
     assert len(found) == 15
