@@ -4,6 +4,7 @@ A backend uploads what it is given for each operation. That suits a job of one p
 several, or one with array work above the seam, would send its rows again and again.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from gpudisc.backends.choice import load_gpu, prefers_gpu
 from gpudisc.backends.costs import COSTS, Work
 from gpudisc.inputs.arrays import Array, is_a, on_device
+from gpudisc.inputs.cards import explaining_memory
 
 
 def demands_gpu(backend: str) -> bool:
@@ -19,11 +21,19 @@ def demands_gpu(backend: str) -> bool:
     return backend == "cupy"
 
 
-def sent_whole(X: Any, backend: str) -> Any:
-    """A host matrix on the card, if that backend would send it anyway and it fits, or else X."""
+def minding_memory(backend: str) -> AbstractContextManager[None]:
+    """For array work on rows that this backend sends to the card whether or not there is room."""
+    return explaining_memory() if demands_gpu(backend) else nullcontext()
+
+
+def sent_whole(X: Any, backend: str, values: int = 0) -> Any:
+    """A host matrix on the card, if that backend would send it anyway, or else X.
+
+    It must fit there beside so many computed `values` for each row.
+    """
     if not (demands_gpu(backend) and type(X) is np.ndarray and X.ndim == 2 and X.size):
         return X
-    return Sender.of_features(backend, "score", X.shape[1], 1)(X)
+    return Sender.of_features(backend, "score", X.shape[1] + values, 1)(X)
 
 
 def brought_back(result: Array) -> np.ndarray:

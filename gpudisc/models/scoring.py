@@ -157,7 +157,8 @@ def score_rows(
             # What the host would widen, fill or decide is sent as it is, and the card does that.
             is_plain = features.is_whole and not schema.fills_gaps
             if not (schema.has_text or (is_plain and not (finish and output == "proba"))):
-                is_sent = on_device(there := sent_whole(features.matrix, backend))
+                there = sent_whole(features.matrix, backend, len(scorer.offsets))
+                is_sent = on_device(there)
                 features = features.sent(lambda _: there) if is_sent else features
             optimistic &= is_sent
         job = features, scorer, output, backend, precision, finish, empty

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpudisc as gd
 from gpudisc.backends import choice
+from gpudisc.backends import cupy as cuda
 from gpudisc.backends.cupy.device import Device
 from gpudisc.inputs.cards import on_data_card
 from gpudisc.threads import parallel_map
@@ -63,6 +64,11 @@ def test_the_other_functions_run_on_the_card_of_their_data():
     assert_allclose(gd.mahalanobis(x, np.zeros(5), axes).host, gd.mahalanobis(X, np.zeros(5), axes))
     assert_allclose(gd.projection_index(x, y, axes), gd.projection_index(X, Y3, axes))
     assert gd.ProjectionPursuit(n_components=1).fit(x, y).transform(x).device.id == 1
+
+
+def test_fit_transform_sends_host_rows_to_the_card_of_their_labels():
+    found = gd.LDA(backend="cupy").fit_transform(X[:99], on_second(Y3[:99]))
+    assert_allclose(found, gd.LDA(backend="numpy").fit_transform(X[:99], Y3[:99]))
 
 
 def test_a_curve_stays_with_its_card_when_another_is_current():
@@ -124,6 +130,30 @@ def test_the_plain_memory_error_of_a_sort_is_explained_but_the_hosts_is_not(new_
         raise MemoryError("std::bad_alloc")
     with pytest.raises(MemoryError), new_and_old.working_on(None):
         np.empty(2**60, np.uint8)
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_projection_of_host_rows_that_fills_the_card_is_explained(monkeypatch, searched):
+    def full(*_):
+        raise MemoryError("std::bad_alloc")
+
+    monkeypatch.setitem(vars(PretendDevice.xp), "sort", full)
+    with pytest.raises(gd.BackendError, match="too little free"):
+        if searched:
+            gd.ProjectionPursuit("median", backend="cupy").fit(X[:99], Y[:99])
+        else:
+            gd.projection_index(X[:99], Y[:99], np.eye(5), "median", backend="cupy")
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "score"])
+def test_host_rows_stay_there_if_their_values_would_not_fit_on_the_card(monkeypatch, method):
+    x, y = (9 * X[:200, :2]).astype(np.int16), np.arange(200) % 20
+    model, given = gd.LDA(backend="numpy").fit(x, y), (x, y) if method == "score" else (x,)
+    expected = getattr(model, method)(*given)
+    room = cuda.STREAMING_BYTES + 8 * 200 * 20  # for the probabilities, but not also for the rows
+    monkeypatch.setattr(PretendDevice, "free_bytes", lambda _: room)
+    monkeypatch.setattr(cuda.CudaBackend, "send", lambda *_: pytest.fail("all rows were sent"))
+    assert_allclose(getattr(model.set_params(backend="cupy"), method)(*given), expected)
 
 
 def test_precision_does_not_depend_on_the_order_in_which_cupy_sums(monkeypatch):

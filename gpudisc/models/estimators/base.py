@@ -93,6 +93,7 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         """As `transform`, which scikit-learn wraps to make frames."""
         raise NotImplementedError
 
+    @on_data_card
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, **fit_params: Any) -> Array:
         """`fit`, and then `transform` the same rows.
 
@@ -254,7 +255,7 @@ class Classifier(ClassifierMixin, ModelEstimator):
                 "score would bring a Dask collection's rows to one machine. "
                 "Use confusion(y, model.predict(X)).accuracy, which counts them where they are."
             )
-        predicted = encode(self.predict(sent_whole(X, self.backend)))
+        predicted = encode(self.predict(sent_whole(X, self.backend, len(self.model_.classes))))
         truth = encode(y, "y", len(predicted.codes))
         if not set(truth.classes.tolist()) & set(self.classes_.tolist()):
             merged_classes(self.classes_, truth.classes)  # which refuses labels of another type

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpudisc.backends.choice import choose
+from gpudisc.backends.sending import minding_memory
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.errors import InputError
 from gpudisc.inputs.arrays import as_array, refuse_rows, to_host
@@ -90,7 +91,7 @@ def projection_index(
     groups = data.groups()
     engine = choose(backend, "close_pairs", len(groups.rows) * len(directions), groups.rows)
     measure = ProjectionIndex(index, float(resolution), class_weights(groups), engine)
-    with one_blas_thread():
+    with one_blas_thread(), minding_memory(backend):
         return measure.of_rows(groups.placed(engine), np.random.default_rng(0))(directions)
 
 

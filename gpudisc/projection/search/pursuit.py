@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpudisc.backends.choice import choose
-from gpudisc.backends.sending import demands_gpu
+from gpudisc.backends.sending import demands_gpu, minding_memory
 from gpudisc.backends.shared.blas_threads import one_blas_thread
 from gpudisc.errors import InputError, argument
 from gpudisc.inputs.options import as_generator
@@ -41,7 +41,7 @@ def pursue(
     sent = demands_gpu(backend) and options.index not in GAUSSIAN
     sent = sent and not options.centres(np.diff(data.bounds))
     moments = data.moments(options.index in POOLED, "auto" if sent else backend)
-    with one_blas_thread():
+    with one_blas_thread(), minding_memory(backend):
         if options.index in GAUSSIAN:
             found = normal_axes(moments, options.index, options.n_components, generator)
         else:
