@@ -70,8 +70,9 @@ def deal_folds(
         return Folds(count, xp.stack([deal(labels) for _ in range(repeats)]))
     # Holding out all the copies of a row together would turn each model against its test rows.
     if counts.sum() <= MOST_COPIES * len(counts):
-        rows, cells = _copies(counts), len(counts) * count
-        strata, first = labels[rows], rows * count
+        first, cells = _copies(counts), len(counts) * count
+        strata = labels[first]
+        first *= count
         each = [occurrences(first + deal(strata), cells) for _ in range(repeats)]
     else:
         given = to_host(labels), to_host(counts), count, rng
