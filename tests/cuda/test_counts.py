@@ -316,7 +316,7 @@ def dealt(name, by_row=()):
     if not name.startswith(("cross_validate", "evaluate folds")) or "given" in name:
         return 0
     repeats, copies = 1 + ("permutations" in name), 1.5 if "counts" in by_row else 1
-    return 0 if "cluster" in by_row else repeats * copies
+    return repeats / 3 if "cluster" in by_row else repeats * copies  # a cluster has three rows
 
 
 def returned(result):
