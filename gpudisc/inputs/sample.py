@@ -22,7 +22,7 @@ from gpudisc.inputs.arrays import (
     to_device_of,
     to_host,
 )
-from gpudisc.inputs.deterministic_sums import FEW_CODES, totals_along, totals_by
+from gpudisc.inputs.deterministic_sums import FEW_CODES, occurrences, totals_along, totals_by
 from gpudisc.inputs.labels.classes import binary, encode
 from gpudisc.inputs.labels.numbers import extremes, number_on_device
 from gpudisc.inputs.stretches import DealtRows, is_long, looked_up, mapped, over, rows_where, summed
@@ -254,7 +254,7 @@ def _numbered(clusters: Array | None, kept: Array | None) -> tuple[Array | None,
     if clusters is None:
         return None, 0
     if kept is not None:  # some clusters may have lost all their rows
-        clusters = looked_up((namespace(clusters).bincount(clusters) > 0).cumsum() - 1, clusters)
+        clusters = looked_up((occurrences(clusters) > 0).cumsum() - 1, clusters)
     if (count := extremes(clusters)[1] + 1) < 2:
         raise InputError(
             f"{argument('cluster')} puts every row in a single cluster, which leaves no variance "

@@ -25,7 +25,7 @@ from gpudisc.inputs.cards import on_data_card
 from gpudisc.inputs.deterministic_sums import totals_by
 from gpudisc.inputs.groups import as_groups
 from gpudisc.inputs.labels.classes import binary
-from gpudisc.inputs.sample import Sample, as_sample
+from gpudisc.inputs.sample import Sample, as_sample, product
 from gpudisc.inputs.scores import as_probabilities, read_threshold
 from gpudisc.inputs.stretches import stretches, summed
 from gpudisc.metrics.classification.proportions import (
@@ -362,12 +362,11 @@ def _binned(
     """The bins that have rows, and the fields of a `Calibration` that follow from them."""
     weights, cells = sample.weights, namespace(p).empty_like(p, dtype=np.int16)
 
-    def place(rows: slice) -> np.ndarray:
-        chunk, own = p[rows], bins_of(rows)
-        cells[rows] = 2 * own.astype(np.int16) + sample.codes[rows]
-        return cell_sums(own, chunk if weights is None else chunk * weights[rows], bins)
+    def place(rows: slice) -> None:
+        cells[rows] = 2 * bins_of(rows).astype(np.int16) + sample.codes[rows]
 
-    expected = _sum_over_chunks(place, p)
+    parallel_map(place, stretches(p, len(p)))
+    expected = cell_sums(cells, product(p, weights), 2 * bins).reshape(bins, 2).sum(axis=1)
     tally = Tally.of_rows(cells, 2 * bins, sample)
     weight = tally.weights[::2] + tally.weights[1::2]
     filled = weight.nonzero()[0]
