@@ -200,3 +200,13 @@ def test_any_shape(backend, n, d, values, kind):
 @pytest.mark.parametrize(("n", "d", "values"), [(200_003, 3, 2), (9001, 33, 21), (700, 530, 3)])
 def test_large_blocks(real_backend, n, d, values, kind, dtype):
     check(real_backend, blocks.rows(n, d), scorer_of(kind, d, values), dtype=dtype)
+
+
+@every_kind
+@pytest.mark.parametrize("values", [1, 3])
+@pytest.mark.parametrize("d", [2, 9, 17])
+def test_equal_rows_get_equal_scores_wherever_they_stand(backend, kind, values, d):
+    """Or rounding would break the ties of a scorecard, and change its AUC."""
+    distinct, which = np.random.default_rng(d).normal(size=(7, d)), np.arange(47) % 7
+    found = load(backend).score(distinct[which], scorer_of(kind, d, values), "raw", DOUBLE)
+    assert (found == found[which]).all()

@@ -22,6 +22,7 @@ from gpudisc.inputs.arrays import Array, namespace, to_device_of, to_host
 from gpudisc.threads import parallel_map, spans
 
 SUM_CELLS = 2**18  # in a chunk: enough to pay for merging its sums
+ROUND = 16  # rows: BLAS may round a ragged edge otherwise, and part the scores of equal rows
 SCORE_CELLS = 2**15  # few enough that temporaries stay in cache and cause no page faults
 LOGISTIC_ROWS = 2**13
 TASK_CHUNKS = 8  # in a task: enough to be worth waking a thread for
@@ -102,20 +103,23 @@ def _score(x: Array, scorer: Scorer, output: Output, dtype: np.dtype, out: Array
 
 def _raw(x: Array, scorer: Scorer, dtype: np.dtype) -> Array:
     """(values, rows): with the rows last, reductions over the classes are vectorised."""
+    rows, padded = len(x), -(-len(x) // ROUND) * ROUND
 
     def product(matrix: Array, centre: Array) -> Array:
         # NumPy broadcasts slowly along short rows, so the centre is repeated instead.
-        centred = centre[None].repeat(len(x), axis=0)
-        np.subtract(x, centred, out=centred)
+        centred = centre[None].repeat(padded, axis=0)
+        np.subtract(x, centred[:rows], out=centred[:rows])
         return matrix.astype(dtype, copy=False) @ centred.astype(dtype, copy=False).T
 
     if isinstance(scorer, Linear):
-        return product(scorer.weights, scorer.centre) + scorer.offsets.astype(dtype)[:, None]
-    raw = np.empty((len(scorer.centres), len(x)), dtype)
+        return (
+            product(scorer.weights, scorer.centre)[:, :rows] + scorer.offsets.astype(dtype)[:, None]
+        )
+    raw = np.empty((len(scorer.centres), padded), dtype)
     for k, centre in enumerate(scorer.centres):
         whitened = product(scorer.factors[k % len(scorer.factors)], centre)
         np.einsum("ij,ij->j", whitened, whitened, out=raw[k])
-    return raw
+    return raw[:, :rows]
 
 
 def _class_scores(raw: Array, scorer: Scorer) -> Array:

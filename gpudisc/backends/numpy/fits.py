@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from gpudisc.backends.numpy.dense import ROUND
 from gpudisc.backends.shared.draws import words
 from gpudisc.backends.shared.stacks import Stack, Systems
 from gpudisc.inputs.arrays import Array, namespace, on_device, to_device_of, to_host
 from gpudisc.inputs.deterministic_sums import occurrences
 
 SLAB_CELLS, DEVICE_SLAB_CELLS = 2**18, 2**26  # in the largest temporary array
-ROUND = 16  # BLAS may round a ragged edge differently, which would part the scores of equal rows
 
 
 def resident(cells: Array) -> AbstractContextManager[Array]:
