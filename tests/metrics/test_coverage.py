@@ -16,7 +16,7 @@ CASES = [
     (trials.tests, Cell(10, 500, 0.95, "wide"), 200),
     (trials.maxima, Cell(50, 500, 0.55), 200),
     (trials.means, FIVE_SITES, 200),
-    (trials.means, Cell(180, 420, 0.55, "wide", weighted=True), 400),
+    (trials.means, Cell(180, 420, 0.55, "wide", weighted=True), 2000),
     (trials.evaluated, Cell(100, 100, 0.5, folds=5), 200),
     (trials.resampled, Cell(30, 300, 0.99, "exponential"), 100),
     (trials.resampled_tests, Cell(30, 500, 0.99), 100),
