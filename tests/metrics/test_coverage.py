@@ -20,6 +20,9 @@ CASES = [
     (trials.evaluated, Cell(100, 100, 0.5, folds=5), 200),
     (trials.resampled, Cell(30, 300, 0.99, "exponential"), 100),
     (trials.resampled_tests, Cell(30, 500, 0.99), 100),
+    (trials.resampled_tests, Cell(100, 100, 0.95, "graded"), 400),
+    (trials.resampled_tests, Cell(100, 100, 0.95, "narrow"), 400),
+    (trials.band, Cell(100, 1000, 0.99, "graded"), 200),
 ]
 
 

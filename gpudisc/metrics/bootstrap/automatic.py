@@ -29,6 +29,7 @@ from gpudisc.metrics.uncertainty import (
 
 BIAS = 1.5  # replicates show only part of the bias of a statistic that is not smooth
 MISSED_PEAK = 0.5826  # how far a random walk's maximum is under Brownian motion's, in steps
+FEW_GRADES = 50  # up to which a threshold moves in jumps
 KS_METHOD = "score interval, allowing for the choice of threshold"
 
 
@@ -74,6 +75,17 @@ def ks_interval(curve: Ranked, level: float) -> tuple[float, float, float, float
     """KS, the ends of its interval, and its standard error."""
     peak = Peak.of(curve)
     return peak.ks, *peak.bounds(level), peak.se
+
+
+def is_graded(curve: Ranked) -> bool:
+    """Whether the score is in a few grades, which hold several rows each."""
+    return len(curve.table.scores) <= min(FEW_GRADES, sum(curve.sizes) / 2)
+
+
+def band_level(curve: Ranked, pointwise: float, level: float, points: int) -> float:
+    """The level of each point. Bonferroni's is enough, and a grade's jumps need all of it."""
+    bonferroni = 1 - (1 - level) / points
+    return bonferroni if is_graded(curve) else min(pointwise, bonferroni)
 
 
 def _unequal_selection(curves: list[Ranked]) -> float:
@@ -130,13 +142,24 @@ def contrast(
     least, most = measure.bounds
     variances = replicates.var(axis=0, ddof=1) / (most - least) ** 2
     raised = variances * leverage(max(curves[0].row_shares), min(curves[0].sizes))
+    bias = 0.0
+    if isinstance(measure, measures.Proportion) and isinstance(measure.rule, TargetRate):
+        # Replicates cannot show a threshold past the last row, and a wrong grade is a bias.
+        ends = np.array([_over_thresholds(c, measure, measure.rule, 0.95)[:, 0] for c in curves])
+        jumps = np.array([max(own, key=abs) for own in values - ends])
+        raised = np.maximum(raised, (jumps[:, None] / normal_quantile(0.95)) ** 2)
+        bias = float(jumps @ [is_graded(curves[0]), -is_graded(curves[1])])
     terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, raised, strict=True)]
     gaps = replicates[:, 0] - replicates[:, 1]
-    variance, bias = float(gaps.var(ddof=1)), 0.0
+    variance = float(gaps.var(ddof=1))
     if isinstance(measure, measures.KolmogorovSmirnov):
         bias = _unequal_selection(curves)
     elif isinstance(measure, measures.AveragePrecision):
         bias = BIAS * float(gaps.mean() - (values[0, 0] - values[1, 0]))
+        # A negative that outranks every positive lowers the precision at each of them.
+        positive = curves[0].row_shares[1]
+        step = positive * np.log1p(1 / positive)
+        terms = [replace(term, step=max(term.step, step)) for term in terms]
     return Contrast(
         weights=np.array([1.0, -1.0]) * (most - least),
         values=((values[:, 0] - least) / (most - least)).clip(0, 1),

@@ -127,7 +127,8 @@ class Resampler(Result):
                 extra["contrast"] = automatic.contrast(curves, measure, values, each)
                 ends = np.array(extra["contrast"].bounds(level))[:, None]
             elif method == "auto":
-                pointwise = min(pointwise, 1 - (1 - level) / len(value))  # Bonferroni's is enough
+                if simultaneous:
+                    pointwise = automatic.band_level(first, pointwise, level, len(value))
                 ends, name = _automatic(first, measure, values[0], replicates, pointwise)
                 kind = f"{name}; se from a" if name else kind
             elif method == "bca":
