@@ -3,7 +3,7 @@
     python -m benchmarks.coverage [--trials 2000] [--only FAMILY ...] [--every 1] [--cells]
 
 Prints a Markdown table with a row for each statistic, and then any cell that covers under 92%.
-It uses every core, and the whole grid takes about three hours of one.
+It uses every core, and the whole grid takes about four hours of one.
 """
 
 import argparse
