@@ -198,3 +198,16 @@ def test_a_score_does_not_beat_its_own_grades_on_ks_by_having_more_thresholds():
 def test_options_that_do_not_suit_the_statistic_are_refused(options, message):
     with pytest.raises(gd.InputError, match=message):
         gd.compare(Y, {"a": SCORE, "b": Y}).bootstrap(20).pair("a", "b", **options)
+
+
+def test_a_paired_ks_interval_allows_for_one_hidden_error():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) < 100
+    score = rng.normal(size=200) + 3 * y
+    scores = {"a": score, "b": score + 0.1 * rng.normal(size=200), "twin": 2 * score}
+    bootstrap = gd.compare(y, scores).bootstrap(500, rng=0)
+    test = bootstrap.pair("a", "b", statistic="ks")
+    least = 1.96 * np.hypot(test.se, 1 / 100)
+    assert test.low <= test.difference - least and test.difference + least <= test.high
+    twins = bootstrap.pair("a", "twin", statistic="ks")
+    assert (twins.low, twins.high, twins.pvalue) == (0, 0, 1)
