@@ -1,6 +1,7 @@
 """With an empty cache, "auto" compiles only once the time that NumPy loses would have paid."""
 
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +95,16 @@ def test_a_fresh_machine_imports_no_compiler_until_its_kernels_are_cached(tmp_pa
         for backend in ("auto", "numba", "auto")
     ]
     assert imported == ["False", "True", "True"]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="counts the faults of glibc's heap")
+def test_numpy_reuses_its_temporaries_in_a_new_process():
+    code = """
+import resource, numpy as np, gpudisc as gd
+curve = gd.roc(np.arange(10_000) % 3 == 0, np.arange(10_000.0), backend="numpy")
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+curve.bootstrap(500, rng=0).auc()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    faults = int(subprocess.check_output([sys.executable, "-c", code]))
+    assert faults < 20_000  # a heap that is given back after each batch takes about 60,000
