@@ -297,7 +297,7 @@ def as_weights(value: Any, name: str, rows: int) -> Array | None:
     if value is None:
         return None
     weights = _as_floats(as_vector(value, name, rows), name)
-    if not all(over(_in_range, weights)):
+    if not _in_range(weights):
         refuse_missing(weights != weights, name)
         refuse_rows(weights < 0, name, "negative", "Weights must be zero or more.")
         refuse_rows(weights == np.inf, name, "infinite", "Weights must be finite.")

@@ -8,7 +8,8 @@ narrower than `intp`, and `@` with a small result (`dot` releases it).
 """
 
 from collections.abc import Callable
-from functools import reduce
+from copy import copy
+from functools import lru_cache, reduce
 from operator import add
 from typing import Any
 
@@ -96,13 +97,23 @@ def add_by(totals: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> 
     return totals
 
 
-def _add_unlocked(totals: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> np.ndarray:
-    """`add_by`, as the product of a sparse column, which holds no interpreter lock."""
+@lru_cache(maxsize=8)
+def _empty_column(size: int, dtype: np.dtype) -> tuple[Any, np.ndarray]:
+    """A sparse column to copy, since making one holds the lock for long, and a vector of one 1."""
     from scipy.sparse import csc_array
 
-    added = np.ones(len(codes), totals.dtype) if values is None else values
-    parts = added, codes.astype(np.int32, copy=False), np.array([0, len(codes)], np.int32)
-    totals += csc_array(parts, (len(totals), 1), totals.dtype) @ np.ones(1, totals.dtype)
+    return csc_array((size, 1), dtype=dtype), np.ones(1, dtype)
+
+
+def _add_unlocked(totals: np.ndarray, codes: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+    """`add_by`, as the product of a sparse column, which holds no interpreter lock."""
+    empty, one = _empty_column(len(totals), totals.dtype)
+    column = copy(empty)
+    added = np.ones(len(codes), one.dtype) if values is None else values
+    column.data = added.astype(one.dtype, copy=False)
+    column.indices = codes.astype(np.int32, copy=False)
+    column.indptr = np.array([0, len(codes)], np.int32)
+    totals += column @ one
     return totals
 
 

@@ -62,6 +62,7 @@ _POSITIVE = np.array([0.0, 1.0]), np.ones(2)  # the part and the whole, of a tal
 OverallMeasure = Literal[
     "brier", "log_loss", "intercept", "slope", "in_the_large", "observed_expected"
 ]
+Line = tuple[list[float], np.ndarray]  # an intercept and a slope, and the inverse Hessian
 _BOUNDS = {
     "brier": (0, 1),
     "log_loss": (0, math.inf),
@@ -470,9 +471,8 @@ def _calibration_line(sample: Sample, p: Array, backend: str) -> tuple[list[floa
 
     kept = slice(None) if _sum_over_chunks(fill, p) == len(p) else finite
     weights = None if sample.weights is None else sample.weights[kept]
-    rows = logit[kept], sample.codes[kept], weights, backend
     foresee(backend, "logistic", ROW_CELLS * len(p))
-    sloped, shifted = _logistic_line(*rows, terms=2), _logistic_line(*rows, terms=1)
+    sloped, shifted = _logistic_lines(logit[kept], sample.codes[kept], weights, backend)
     if sloped is None:
         warn_unreliable(
             "The calibration slope and intercept are undefined, so they are NaN: the "
@@ -509,21 +509,33 @@ def _classes_overlap(x: Array, y: Array) -> bool:
     return False
 
 
-def _logistic_line(
-    x: Array, y: Array, weights: Array | None, backend: str, terms: int
-) -> tuple[list[float], np.ndarray] | None:
-    """The intercept and slope of y on x, and the inverse Hessian; None if no single fit is best.
-
-    With one term the slope is held at 1.
-    """
-    if len(x) == 0 or not (_classes_overlap(x, y) if terms == 2 else y.any() and not y.all()):
-        return None
-    start = [0.0, 1.0]
+def _logistic_lines(x: Array, y: Array, weights: Array | None, backend: str) -> list[Line | None]:
+    """The line of y on x, and the line of slope 1. Each is None if no single fit is best."""
+    if len(x) == 0:
+        return [None, None]
+    pilots: list[Line | None] = [None, None]
     if step := len(x) // PILOT_ROWS // 2 * 2:
         few = [None if a is None else a[:: step + 1].copy() for a in (x, y, weights)]
-        if pilot := _logistic_line(few[0], few[1], few[2], backend, terms):
-            start = pilot[0]
+        pilots = _logistic_lines(few[0], few[1], few[2], backend)
     centre = to_host(summed(lambda part: part.sum(keepdims=True), x)) / len(x)
+    rows, overlap = (x, y, weights, centre, backend), _classes_overlap(x, y)
+    return [
+        _logistic_line(*rows, 2, pilots[0]) if overlap else None,
+        _logistic_line(*rows, 1, pilots[1]) if overlap or (y.any() and not y.all()) else None,
+    ]
+
+
+def _logistic_line(
+    x: Array,
+    y: Array,
+    weights: Array | None,
+    centre: np.ndarray,
+    backend: str,
+    terms: int,
+    pilot: Line | None,
+) -> Line | None:
+    """With one term the slope is held at 1."""
+    start = pilot[0] if pilot else [0.0, 1.0]
     engine = choose(backend, "logistic", len(x), x)
     uncentre = np.array([[1, -centre.item()], [0, 1]])
 

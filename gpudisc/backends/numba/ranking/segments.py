@@ -124,15 +124,16 @@ def _rank_long(
     runs = (list(same) for _, same in groupby(buckets, lambda bucket: bucket.segments))
     large = [parts for parts in runs if len(parts) > 1]  # each large segment's
     sums = {part: np.zeros((len(planes), 1, 1)) for parts in large for part in parts}
-    again = wanted != Wanted()
+    plain, reverse = Wanted(), segments.reversed_in(slice(0, 1))
+    again = wanted != plain
     kept: dict[_Block, _Sorted] = {}
     contexts: dict[_Block, np.ndarray] = {}
 
     def walk_first(bucket: _Block) -> None:
-        ranked = bucket.sort(segments.scores.dtype, segments.reversed_in(slice(0, 1)))
+        ranked = bucket.sort(segments.scores.dtype, reverse)
         if bucket not in sums:
             return bucket.walk(ranked, wanted, planes, (column, 0))
-        bucket.walk(ranked, Wanted(), sums[bucket], (0, -bucket.segments.start))
+        bucket.walk(ranked, plain, sums[bucket], (0, -bucket.segments.start))
         if again:
             kept[bucket] = ranked
 
