@@ -80,27 +80,26 @@ class Group:
     delong_pvalues: dict[tuple[str, str], float] = field(default_factory=dict)  # of those pairs
     joint_pvalue: float | None = None  # that three AUCs or more are all equal
     failures: dict[str, str] = field(default_factory=dict)  # by name, why it is not assessed
+    intervals: bool = True  # False where the rows lie in too few clusters for any interval or test
 
     def without_intervals(self) -> "Group":
-        """The same figures, with NaN for every interval and test."""
-
-        def bare(result: Any) -> Any:
-            names = {"low", "high", "se", "statistic", "pvalue"} & set(vars(result))
-            return replace(result, **{name: getattr(result, name) * math.nan for name in names})
-
+        """The same figures, with NaN for every interval. It is to have no bootstrap or pairs."""
         assessments = tuple(
             replace(
                 one,
                 auc=bare(one.auc),
-                bootstrap=None,
-                bootstrap_auc=one.bootstrap_auc and bare(one.bootstrap_auc),
+                delong_auc=bare(one.delong_auc),
                 rates={name: bare(rate) for name, rate in one.rates.items()},
             )
             for one in self.assessments
         )
-        pairs = {names: bare(test) for names, test in self.pairs.items()}
-        joint = None if self.joint_pvalue is None else math.nan
-        return replace(self, assessments=assessments, pairs=pairs, joint_pvalue=joint)
+        return replace(self, assessments=assessments, intervals=False)
+
+
+def bare(result: Any) -> Any:
+    """A result with NaN for its interval."""
+    names = {"low", "high", "se"} & set(vars(result))
+    return replace(result, **{name: getattr(result, name) * math.nan for name in names})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudisc.errors import listed
-from gpudisc.metrics.estimates import percent
+from gpudisc.metrics.estimates import MIN_DIFFERENCE, percent
 from gpudisc.report.findings import Assessment, Findings, Group
 from gpudisc.report.segments import END_SEGMENTS, MOST_DETAILED, MOST_PRINTED
 from gpudisc.results import plain
@@ -63,8 +63,10 @@ def headline(findings: Findings) -> str:
         f"on {group.rows:,} {rows}"
     )
     if group.clusters is not None:
-        sentence += f" in {group.clusters:,} clusters"
-    if others:
+        sentence += f" in {group.clusters:,} cluster{'s' * (group.clusters > 1)}"
+    if others and best.auc.value - others[0].auc.value <= MIN_DIFFERENCE:
+        sentence += f"; that of {others[0].name} is the same"
+    elif others:
         sentence += f"; {_lead(best.name, others[0].name, group, setting.level)}"
     if unsettled := [one.name for one in group.assessments if not one.converged]:
         sentence += f"; but the fit of {' and of '.join(unsettled)} did not converge"
@@ -312,6 +314,8 @@ def _assessment_data(one: Assessment, findings: Findings) -> dict[str, Any]:
     if one.confusion:
         data |= {"threshold": one.threshold, "confusion": one.confusion.to_dict()}
         data["rates"] = one.rates
+        if not findings.overall.intervals:
+            data["confusion"] |= dict.fromkeys(["accuracy_pvalue", "mcnemar_pvalue"], math.nan)
         if findings.setting.positive is not None:
             del data["confusion"]["classes"]  # False and True
         if findings.setting.costs:

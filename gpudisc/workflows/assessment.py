@@ -100,7 +100,7 @@ class Assessor:
                 curve = replace(curve, _like=np.empty(0))
                 one = Assessment(name=name, auc=auc, curve=curve, scores=to_host(scores[name]))
                 found.append(replace(one, delong_auc=delong, lower=name in lower))
-            names = list(combinations(scores, 2)) if together else []
+            names = list(combinations(scores, 2)) if paired else []
             pairs = {(a, b): together.pair(a, b, level=level) for a, b in names}
             with quietly():
                 pvalues = {pair: together.pair(*pair, method="delong").pvalue for pair in names}
@@ -108,7 +108,7 @@ class Assessor:
         return Group(
             rows=data.size(),
             positives=data.size(y),
-            clusters=data.count_clusters(),
+            clusters=data.count_clusters() or None,
             assessments=tuple(map(self._bootstrapped, found)),
             pairs=pairs,
             delong_pvalues=pvalues,

@@ -44,11 +44,12 @@ class Dataset:
             return int((self.counts if mask is None else self.counts[mask]).sum())
         return len(self) if mask is None else int(namespace(mask).count_nonzero(mask))
 
-    def count_clusters(self) -> int | None:
-        """The clusters that have any weight, or None without clusters."""
+    def count_clusters(self, mask: Array | None = None) -> int:
+        """The clusters that have any weight, or any in the rows of `mask`; 0 without clusters."""
         if self.clusters is None:
-            return None
-        return int((totals_by(self.clusters, product(self.weights, self.counts)) > 0).sum())
+            return 0
+        weights = product(product(self.weights, self.counts), None if mask is None else 1.0 * mask)
+        return int((totals_by(self.clusters, weights) > 0).sum())
 
     @property
     def weighting(self) -> dict[str, Any]:

@@ -111,9 +111,11 @@ def evaluate_rows(
         journal.note("Logistic regression is left out, as it takes only two classes.")
     journal.note(*options.unused_by(kinds))
     candidates = Candidates(kinds, feature_sets, options, positive, journal, not options.features)
-    assessor = Assessor(options, _replicates(data, split, positive, options, journal), journal)
+    intervals = _has_enough_clusters(data, split, positive, journal)
+    replicates = _replicates(data, split, positive, options, journal) if intervals else 0
+    assessor = Assessor(options, replicates, journal)
     with recording() as backends:
-        overall = _assess(data, split, candidates, assessor)
+        overall = _assess(data, split, candidates, assessor, intervals)
     if split.in_sample and len(overall.assessments) > 1:
         journal.note("Models are not tested against each other on their training rows.")
     elif positive is None and len(overall.assessments) > 1:
@@ -149,6 +151,23 @@ def _positive_class(data: Dataset, split: Split, options: EvaluateOptions, journ
     return positive
 
 
+def _has_enough_clusters(data: Dataset, split: Split, positive: Any, journal: Journal) -> bool:
+    """Whether the test rows can give intervals. A note says so if they rest on few clusters."""
+    if data.clusters is None:
+        return True
+    fewest, every = splits.tested_clusters(data, split, positive), data.count_clusters(split.held)
+    where = f"The test rows{' of one class' * (fewest < every)} lie in {fewest} cluster"
+    where += "s" * (fewest != 1)
+    if fewest < splits.LEAST_CLUSTERS:
+        journal.note(
+            f"{where}, which cannot show how clusters vary, so there are no intervals or tests. "
+            "Test on three clusters or more of each class."
+        )
+    elif fewest < min(every, splits.FEW_CLUSTERS // 4):
+        journal.note(f"{where}, and the intervals rest on those.")
+    return fewest >= splits.LEAST_CLUSTERS
+
+
 def _replicates(
     data: Dataset, split: Split, positive: Any, options: EvaluateOptions, journal: Journal
 ) -> int:
@@ -160,7 +179,9 @@ def _replicates(
     return 0
 
 
-def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Assessor) -> Group:
+def _assess(
+    data: Dataset, split: Split, candidates: Candidates, assessor: Assessor, intervals: bool
+) -> Group:
     """Fit the models, score the test rows, and assess the scores."""
     send = candidates.sender(data, split)
     with assessor.journal.step("split"):
@@ -181,15 +202,18 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
         for prediction in predictions.values():
             note_unseen_levels(prediction.model, test, assessor.journal)
     candidates.note(predictions)
+    if (clusters := test.count_clusters()) == 1:  # which the statistics would refuse
+        test = replace(test, clusters=None)
     if candidates.positive is None:
-        group = Group(rows=test.size(), clusters=test.count_clusters())
+        group = Group(rows=test.size())
         found = [_assess_many_classes(*one, test, split, assessor) for one in predictions.items()]
     else:
         y, found = test.is_class(candidates.positive), []
         scores = {name: prediction.scores for name, prediction in predictions.items()}
         with assessor.journal.step("AUC and DeLong"):
             means = _over_folds(fold_aucs, y, predictions, test, split, assessor.options.backend)
-        group = assessor.assess(y, scores, test, paired=not split.in_sample, over_folds=means)
+        paired = intervals and not split.in_sample
+        group = assessor.assess(y, scores, test, paired=paired, over_folds=means)
         for one, prediction in zip(group.assessments, predictions.values(), strict=True):
             cutoff, costs = prediction.cutoff, candidates.options.costs
             with assessor.journal.step("confusion", one.name):
@@ -212,14 +236,8 @@ def _assess(data: Dataset, split: Split, candidates: Candidates, assessor: Asses
         for one, prediction in zip(found, predictions.values(), strict=True)
     )
     failures = {name: assessor.journal.text(why) for name, why in candidates.failures.items()}
-    group = replace(group, assessments=assessments, failures=failures)
-    if group.clusters is not None and group.clusters < 3:
-        assessor.journal.note(
-            f"The test rows lie in {group.clusters} clusters, which cannot show how clusters vary, "
-            "so there are no intervals or tests. Test on three clusters or more."
-        )
-        return group.without_intervals()
-    return group
+    group = replace(group, assessments=assessments, failures=failures, clusters=clusters or None)
+    return group if intervals else group.without_intervals()
 
 
 def _over_folds(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from gpudisc.workflows.journal import Journal
 from gpudisc.workflows.roles import Roles
 
 FEW_CLUSTERS = 40  # below it, a held-out quarter would have fewer than ten
+LEAST_CLUSTERS = 3  # of test rows, in each class, that can show how clusters vary
 FEW_TEST_ROWS = 10  # of a class, below which the user is told of cross-validation
 _MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")  # 01.2024 is later than 12.2023
 
@@ -57,9 +59,12 @@ IN_SAMPLE = Split("the training rows themselves, so the figures are optimistic")
 def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, Split]:
     """A random quarter of each class held out; or folds, if that would be too few clusters."""
     if data.clusters is None or (clusters := int(data.clusters.max()) + 1) >= FEW_CLUSTERS:
-        data, split = held_out_quarter(data, seed)
-        _note_few_test_rows(data, split, journal)
-        return data, split
+        rows, split = held_out_quarter(data, seed)
+        classes = data.labels.classes.tolist()
+        positive = classes[1] if len(classes) == 2 else None
+        if data.clusters is None or tested_clusters(rows, split, positive) >= LEAST_CLUSTERS:
+            _note_few_test_rows(rows, split, journal)
+            return rows, split
     for count in range(min(clusters, 5), 1, -1) if clusters > 2 else ():
         with suppress(InputError):  # some fold lacks a class
             result = cross_validation(data, count, seed)
@@ -72,6 +77,14 @@ def default_split(data: Dataset, seed: int, journal: Journal) -> tuple[Dataset, 
         f"There are too few clusters ({clusters}) to test on: it takes three, with each class in "
         f"two of them. Give {keyword('in_sample', True)}, or another {keyword('cluster')} column."
     )
+
+
+def tested_clusters(data: Dataset, split: Split, positive: Any) -> int:
+    """The clusters of the test rows. With a positive class, those of it or the rest, if fewer."""
+    if positive is None:
+        return data.count_clusters(split.held)
+    y, held = data.is_class(positive), True if split.held is None else split.held
+    return min(data.count_clusters(y & held), data.count_clusters(~y & held))
 
 
 def _note_few_test_rows(data: Dataset, split: Split, journal: Journal) -> None:

@@ -9,7 +9,7 @@ from gpudisc.metrics.classification.calibration import Calibration, calibration
 from gpudisc.metrics.classification.gains import Gains
 from gpudisc.metrics.estimates import expit, quietly
 from gpudisc.metrics.roc.curve import Roc, roc
-from gpudisc.report.findings import Assessment, Findings
+from gpudisc.report.findings import Assessment, Findings, bare
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.threads import parallel_map
 
@@ -39,7 +39,7 @@ def score_curves(findings: Findings) -> list[ScoreCurves]:
     setting, held = findings.setting, findings.evaluated
     rows = slice(None) if held is None else np.flatnonzero(held)
     given = {"sample_weight": findings.weights, "counts": findings.counts}
-    given["cluster"] = findings.clusters
+    given["cluster"] = findings.clusters if findings.overall.intervals else None
     how: dict[str, Any] = {name: None if v is None else v[rows] for name, v in given.items()}
     how["backend"] = findings.backend
     classes, codes = findings.labels.classes.tolist(), findings.labels.codes[rows]
@@ -49,6 +49,8 @@ def score_curves(findings: Findings) -> list[ScoreCurves]:
     ) -> ScoreCurves:
         with quietly():  # the tables say what is undefined
             reliability = None if p is None else calibration(y, p, level=setting.level, **how)
+        if reliability and not findings.overall.intervals:
+            reliability = bare(reliability)
         return ScoreCurves(name, curve, curve.gains(), reliability, one)
 
     if setting.positive is not None:

@@ -75,8 +75,9 @@ def _overlaid(findings: Findings, score_curves: list[ScoreCurves]) -> Iterator[P
         root = all(np.average(c.observed, weights=c.rows) < RARE for *_, c in calibrated)
         yield picture(
             "Calibration",
-            f"What happened against what was predicted, in tenths of the rows, with {level} "
-            "intervals. True probabilities lie on the diagonal."
+            "What happened against what was predicted, in tenths of the rows"
+            + f", with {level} intervals" * findings.overall.intervals
+            + ". True probabilities lie on the diagonal."
             + " Both axes are on a square-root scale." * root
             + which,
             lambda ax: [
