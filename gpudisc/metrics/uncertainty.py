@@ -172,6 +172,7 @@ class Contrast:
     variances: np.ndarray  # of each term, by the textbook
     variance: float  # of the sum, likewise
     bias: float = 0.0  # how much the sum may be overstated, which moves one end of its interval
+    hidden: float = 0.0  # what `variance` may miss, which widens the least interval
 
     @property
     def value(self) -> float:
@@ -189,7 +190,7 @@ class Contrast:
         )
         uncancelled = 1.0 if unknown else self.variance / independent
         reach = np.sqrt(uncancelled * (each**2 @ self.weights**2))
-        return np.maximum(reach, t.min(axis=-1) * self.variance**0.5)
+        return np.maximum(reach, t.min(axis=-1) * (self.variance + self.hidden) ** 0.5)
 
     def bounds(self, level: float) -> tuple[float, float]:
         z = normal_quantile(level)

@@ -152,11 +152,11 @@ def contrast(
     terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, raised, strict=True)]
     gaps = replicates[:, 0] - replicates[:, 1]
     variance = float(gaps.var(ddof=1))
-    variance = variance if variance >= MIN_SE**2 else 0.0
+    variance, hidden = variance if variance >= MIN_SE**2 else 0.0, 0.0
     if isinstance(measure, measures.KolmogorovSmirnov):
         bias = _unequal_selection(curves)
         if variance:  # The best threshold hides about one row's error from the replicates.
-            variance += max(curves[0].row_shares) ** 2
+            hidden = max(curves[0].row_shares) ** 2
     elif isinstance(measure, measures.AveragePrecision):
         bias = BIAS * float(gaps.mean() - (values[0, 0] - values[1, 0]))
         # A negative that outranks every positive lowers the precision at each of them.
@@ -170,6 +170,7 @@ def contrast(
         variances=variances[:, 0],
         variance=variance,
         bias=bias,
+        hidden=hidden,
     )
 
 
