@@ -59,11 +59,12 @@ def _cell_numbers(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     spared = len(sample) // 100
     low, high = sample[[spared, -1 - spared]].tolist() if len(sample) else (0, 0)
     shift = ((high - low) // (CELLS - 2)).bit_length()
-    first = (low >> shift) - 1
+    first = np.intp(low >> shift) - 1  # `clip` holds the lock while it checks a Python integer
+    last = first + CELLS - 1
 
     def cells_of(part: np.ndarray) -> np.ndarray:
         cells = np.right_shift(part.view(kind), shift, dtype=np.intp)
-        np.clip(cells, first, first + CELLS - 1, out=cells)
+        cells.clip(first, last, out=cells)
         cells -= first
         return cells
 

@@ -350,9 +350,11 @@ def bin_numbers(values: Array, edges: Array) -> Array:
     if len(edges) > FEW_EDGES:
         return edges.searchsorted(values)
     if isinstance(values, np.ndarray):  # where broadcasting would hold the interpreter lock
-        numbers = np.zeros(len(values), np.uint8)
+        numbers, above = np.zeros(len(values), np.uint8), np.empty(len(values), np.uint8)
+        mask = above.view(bool)
         for edge in edges:
-            numbers += (values > edge).view(np.uint8)
+            np.greater(values, edge, mask)
+            numbers += above
         return numbers
     return (values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
 
