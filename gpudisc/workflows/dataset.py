@@ -48,8 +48,9 @@ class Dataset:
         """The clusters that have any weight, or any in the rows of `mask`; 0 without clusters."""
         if self.clusters is None:
             return 0
-        weights = product(product(self.weights, self.counts), None if mask is None else 1.0 * mask)
-        return int((totals_by(self.clusters, weights) > 0).sum())
+        rows = slice(None) if mask is None else namespace(mask).flatnonzero(mask)
+        weights = product(*(None if w is None else w[rows] for w in (self.weights, self.counts)))
+        return int((totals_by(self.clusters[rows], weights) > 0).sum())
 
     @property
     def weighting(self) -> dict[str, Any]:
