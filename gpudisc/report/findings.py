@@ -87,16 +87,20 @@ class Group:
         assessments = tuple(
             replace(
                 one,
-                auc=bare(one.auc),
-                delong_auc=bare(one.delong_auc),
-                rates={name: bare(rate) for name, rate in one.rates.items()},
+                auc=_bare(one.auc),
+                delong_auc=_bare(one.delong_auc),
+                rates={name: _bare(rate) for name, rate in one.rates.items()},
             )
             for one in self.assessments
         )
         return replace(self, assessments=assessments, intervals=False)
 
+    def shown(self, result: Any) -> Any:
+        """A further result on these rows, with its interval only if they can give one."""
+        return result if self.intervals else _bare(result)
 
-def bare(result: Any) -> Any:
+
+def _bare(result: Any) -> Any:
     """A result with NaN for its interval."""
     names = {"low", "high", "se"} & set(vars(result))
     return replace(result, **{name: getattr(result, name) * math.nan for name in names})

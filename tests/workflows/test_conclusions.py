@@ -46,6 +46,7 @@ def test_one_or_two_held_out_clusters_give_no_interval(shell, first, where):
         "intervals or tests. Test on three clusters or more of each class."
     ]
     assert f"rows {where};" in found["finding"] and "could be chance" not in found["finding"]
+    assert "was not tested" in found["finding"]
     page = Path("out.html").read_text()
     assert "Brier score" in page and not re.search(r"\d to [-−]?\d+\.\d|Bands are", page)
 

@@ -9,7 +9,7 @@ from gpudisc.metrics.classification.calibration import Calibration, calibration
 from gpudisc.metrics.classification.gains import Gains
 from gpudisc.metrics.estimates import expit, quietly
 from gpudisc.metrics.roc.curve import Roc, roc
-from gpudisc.report.findings import Assessment, Findings, bare
+from gpudisc.report.findings import Assessment, Findings
 from gpudisc.report.plots.style import COLOURS
 from gpudisc.threads import parallel_map
 
@@ -49,8 +49,7 @@ def score_curves(findings: Findings) -> list[ScoreCurves]:
     ) -> ScoreCurves:
         with quietly():  # the tables say what is undefined
             reliability = None if p is None else calibration(y, p, level=setting.level, **how)
-        if reliability and not findings.overall.intervals:
-            reliability = bare(reliability)
+        reliability = reliability and findings.overall.shown(reliability)
         return ScoreCurves(name, curve, curve.gains(), reliability, one)
 
     if setting.positive is not None:

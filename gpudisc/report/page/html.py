@@ -79,9 +79,9 @@ def _over_interval(value: float, low: float, high: float) -> tuple[str, str]:
     return f"{value:.4f}", f"{low:.4f} to {high:.4f}" * math.isfinite(high - low)
 
 
-def _interval(estimate: Estimate, shown: bool) -> str:
+def _interval(estimate: Estimate) -> str:
     value, low, high = estimate.value, estimate.low, estimate.high
-    return figure(value) + f" ({cell(low)} to {cell(high)})" * (shown and math.isfinite(high - low))
+    return figure(value) + f" ({cell(low)} to {cell(high)})" * math.isfinite(high - low)
 
 
 def _model_tables(one: Assessment) -> Iterator[TextTable]:
@@ -113,14 +113,15 @@ def _model_tables(one: Assessment) -> Iterator[TextTable]:
 def _curve_tables(findings: Findings, drawn: list[ScoreCurves]) -> Iterator[TextTable]:
     best = max(drawn, key=lambda one: one.curve.auc)
     subject = "class" if best.assessment is None else "model" if findings.has_models else "score"
-    shown = findings.overall.intervals
+    group = findings.overall
     rows = [
-        [one.name, *(_interval(one.calibration.interval(key), shown) for key in _CALIBRATION)]
+        [one.name, *(_interval(group.shown(one.calibration.interval(k))) for k in _CALIBRATION)]
         for one in drawn
         if one.calibration
     ]
     if rows:
-        title = "Calibration" + f", with {percent(findings.setting.level)} intervals" * shown
+        level = percent(findings.setting.level)
+        title = "Calibration" + f", with {level} intervals" * group.intervals
         yield TextTable(title, [subject, *_CALIBRATION.values()], rows)
     if best.assessment:
         gains = best.gains
