@@ -142,7 +142,7 @@ def contrast(
     least, most = measure.bounds
     variances = replicates.var(axis=0, ddof=1) / (most - least) ** 2
     raised = variances * leverage(max(curves[0].row_shares), min(curves[0].sizes))
-    bias = 0.0
+    bias = hidden = 0.0
     if isinstance(measure, measures.Proportion) and isinstance(measure.rule, TargetRate):
         # Replicates cannot show a threshold past the last row, and a wrong grade is a bias.
         ends = np.array([_over_thresholds(c, measure, measure.rule, 0.95)[:, 0] for c in curves])
@@ -152,7 +152,8 @@ def contrast(
     terms = [uncertainty_of(c, measure, v)[0] for c, v in zip(curves, raised, strict=True)]
     gaps = replicates[:, 0] - replicates[:, 1]
     variance = float(gaps.var(ddof=1))
-    variance, hidden = variance if variance >= MIN_SE**2 else 0.0, 0.0
+    if not variance >= MIN_SE**2:
+        variance = 0.0
     if isinstance(measure, measures.KolmogorovSmirnov):
         bias = _unequal_selection(curves)
         if variance:  # The best threshold hides about one row's error from the replicates.
