@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from gpudisc import threads
 
 NAP = 2e-4  # seconds between samples
-LEAST_SECONDS = 5  # of calls, so that the samples give the share to about 0.1%
+LEAST_SECONDS = 5  # of calls, which gives over ten thousand samples
 
 
 @dataclass
